@@ -1,0 +1,44 @@
+"""One frame a line: base64 of the payload and its CRC-32."""
+
+import binascii
+import struct
+
+# A whole line must fit the RP2040's USB buffers: 512 bytes in, 256 out.
+MAX_REQUEST_LINE = 504
+MAX_REPLY_LINE = 252
+_CRC_SIZE = 4
+MAX_REQUEST_PAYLOAD = MAX_REQUEST_LINE // 4 * 3 - _CRC_SIZE
+MAX_REPLY_PAYLOAD = MAX_REPLY_LINE // 4 * 3 - _CRC_SIZE
+
+
+def _crc(payload: bytes) -> bytes:
+    return struct.pack("<I", binascii.crc32(payload))
+
+
+def encode(payload: bytes) -> bytes:
+    # The leading newline ends any noise before the frame, so that the noise cannot spoil it.
+    return b"\n" + binascii.b2a_base64(payload + _crc(payload))
+
+
+def decode(line: bytes) -> bytes | None:
+    """The payload, or None if the line is not an intact frame."""
+    try:
+        raw = binascii.a2b_base64(line)
+    except ValueError:
+        return None
+    payload = raw[:-_CRC_SIZE]
+    return payload if payload and raw[-_CRC_SIZE:] == _crc(payload) else None
+
+
+class LineSplitter:
+    """Cuts a byte stream into lines. Blank lines and those over `limit` are dropped."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._unfinished = b""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        lines = (self._unfinished + data).split(b"\n")
+        # One byte past the limit is enough to remember that a line is too long.
+        self._unfinished = lines.pop()[: self._limit + 1]
+        return [line for line in lines if 0 < len(line) <= self._limit]

@@ -1,0 +1,94 @@
+"""Operations, statuses and the layout of requests and replies. See docs/protocol.md."""
+
+import json
+import struct
+
+from sxmproto.framing import MAX_REPLY_PAYLOAD, MAX_REQUEST_PAYLOAD
+
+PRODUCT = "sxmctl"
+PROTOCOL_VERSION = 1
+
+HELLO = 1
+NEXT_PAGE = 2
+DESCRIBE = 3
+TELEMETRY = 4
+STATE = 5
+EVENTS = 6
+SET_CURVE = 7
+SET_OVERRIDE = 8
+FEED = 9
+READ_BOARD = 10
+UPLOAD = 11
+STORE_BOARD = 12
+
+OK = 0
+MORE = 1
+REBOOTED = 2
+UNKNOWN_OPERATION = 3
+INVALID = 4
+NOT_FOUND = 5
+BUSY = 6
+FAILED = 7
+
+ANY_BOOT = b"\0\0\0\0"
+MAX_BOARD_SIZE = 12288
+MAX_OVERRIDE_SECONDS = 86400
+FEED_QUANTITIES = ("temperature", "memory_temperature", "power")
+
+_REPLY_FLAG = 0x80
+_REQUEST = "<BI4s"
+_REPLY = "<BIB"
+_OFFSET = "<I"
+_REQUEST_SIZE = struct.calcsize(_REQUEST)
+_REPLY_SIZE = struct.calcsize(_REPLY)
+_OFFSET_SIZE = struct.calcsize(_OFFSET)
+MAX_REQUEST_BODY = MAX_REQUEST_PAYLOAD - _REQUEST_SIZE
+MAX_REPLY_BODY = MAX_REPLY_PAYLOAD - _REPLY_SIZE
+MAX_UPLOAD_CHUNK = MAX_REQUEST_BODY - _OFFSET_SIZE
+
+
+class RefusedError(Exception):
+    """A request that the firmware answers with an error status and a reason."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reason = reason
+
+
+def pack_request(operation: int, request_id: int, boot_id: bytes, body: bytes) -> bytes:
+    return struct.pack(_REQUEST, operation, request_id, boot_id) + body
+
+
+def unpack_request(payload: bytes) -> tuple[int, int, bytes, bytes] | None:
+    """Operation, request id, boot id and body; None for anything but a request."""
+    if len(payload) < _REQUEST_SIZE or payload[0] & _REPLY_FLAG:
+        return None
+    operation, request_id, boot_id = struct.unpack_from(_REQUEST, payload)
+    return operation, request_id, boot_id, payload[_REQUEST_SIZE:]
+
+
+def pack_reply(operation: int, request_id: int, status: int, body: bytes) -> bytes:
+    return struct.pack(_REPLY, operation | _REPLY_FLAG, request_id, status) + body
+
+
+def unpack_reply(payload: bytes) -> tuple[int, int, int, bytes] | None:
+    """Operation, request id, status and body; None for anything else, such as an echo."""
+    if len(payload) < _REPLY_SIZE or not payload[0] & _REPLY_FLAG:
+        return None
+    operation, request_id, status = struct.unpack_from(_REPLY, payload)
+    return operation & ~_REPLY_FLAG, request_id, status, payload[_REPLY_SIZE:]
+
+
+def pack_upload(offset: int, chunk: bytes) -> bytes:
+    return struct.pack(_OFFSET, offset) + chunk
+
+
+def unpack_upload(body: bytes) -> tuple[int, bytes]:
+    if len(body) < _OFFSET_SIZE:
+        raise ValueError("an upload starts with its offset")
+    return struct.unpack_from(_OFFSET, body)[0], body[_OFFSET_SIZE:]
+
+
+def pack_json(document: object) -> bytes:
+    return json.dumps(document, separators=(",", ":")).encode()

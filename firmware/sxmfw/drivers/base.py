@@ -1,0 +1,46 @@
+"""What every sensor driver offers."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from sxmfw.bus import Device
+
+    Options = dict[str, Any]
+    Sample = tuple[int | None, ...]
+
+
+class ChipError(Exception):
+    """The chip answered, but with something that cannot be right."""
+
+
+class Sensor:
+    # Named as in the board's sensors. One with a dot belongs to another part.
+    quantities: tuple[str, ...] = ()
+    # How long a sample stays valid. 0: until the next tick.
+    max_age_ms = 0
+    # The chip is silent while the supply is off, and that is no fault.
+    needs_12v = False
+    # Silence is a fault only where a zone depends on it.
+    optional = False
+
+    def start(self) -> None:
+        """Checks the chip's identity. Runs before the first read, and again after any error."""
+
+    def read(self, elapsed_ms: int) -> "Sample | None":
+        """A value for each quantity, in thousandths; or None if there is nothing new."""
+        raise NotImplementedError
+
+
+def signed(value: int, bits: int) -> int:
+    return value - (1 << bits) if value >> (bits - 1) else value
+
+
+def read_big_endian(device: "Device", register: int) -> int:
+    high, low = device.read(register, 2)
+    return high << 8 | low
+
+
+def expect(register: int, found: int, wanted: int) -> None:
+    if found != wanted:
+        raise ChipError(f"register 0x{register:02x} reads 0x{found:04x}, not 0x{wanted:04x}")

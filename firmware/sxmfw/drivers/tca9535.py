@@ -1,0 +1,53 @@
+"""TI TCA9535 16-bit I/O expander. In every mask, bit 0 is P00 and bit 15 is P17.
+
+Source: TCA9535 datasheet SCPS201E. It has no id register and no reset pin.
+"""
+
+from sxmfw.drivers.base import ChipError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.bus import Device
+
+_INPUT = 0
+_OUTPUT = 2
+_POLARITY = 4
+_DIRECTION = 6  # 1 is an input
+_ALL = 0xFFFF
+
+
+class Tca9535:
+    def __init__(self, device: "Device") -> None:
+        self._device = device
+
+    def driven_pins(self) -> int:
+        """None are driven after the chip's own power-up."""
+        inputs = self._read(_DIRECTION)
+        # A floating bus reads all ones too, and must not pass for a cold board.
+        if inputs == _ALL and (self._read(_POLARITY) == _ALL or self._read(_DIRECTION) != _ALL):
+            raise ChipError("it reads all ones")
+        return ~inputs & _ALL
+
+    def drive_low(self, pins: int) -> None:
+        # The output registers power up as all ones: the other order would pulse every enable.
+        self._write(_OUTPUT, 0)
+        self._write(_DIRECTION, ~pins & _ALL)
+
+    def set_outputs(self, levels: int) -> None:
+        self._write(_OUTPUT, levels)
+
+    def output_levels(self) -> int:
+        levels = self._read(_OUTPUT)
+        if levels != self._read(_OUTPUT):  # there is no checksum, and this gets written back
+            raise ChipError("two reads of its outputs differ")
+        return levels
+
+    def input_levels(self) -> int:
+        return self._read(_INPUT)
+
+    def _read(self, register: int) -> int:
+        low, high = self._device.read(register, 2)
+        return high << 8 | low
+
+    def _write(self, register: int, value: int) -> None:
+        self._device.write(bytes((register, value & 0xFF, value >> 8)))

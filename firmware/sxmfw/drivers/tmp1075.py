@@ -1,0 +1,41 @@
+"""LM75 and TI TMP1075 temperature sensors.
+
+Sources: zephyr drivers/sensor/ti/tmp1075 @41f327ff; bitaxeorg/ESP-Miner @5c277131; the LM75
+values in groeck/module-tests @c17c091.
+"""
+
+from sxmfw.drivers.base import ChipError, Sensor, expect, read_big_endian, signed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.bus import Device
+    from sxmfw.drivers.base import Options, Sample
+
+_TEMPERATURE = 0x00
+_DIE_ID = 0x0F
+_TMP1075_ID = 0x7500
+
+
+class Lm75(Sensor):
+    """Has no id register."""
+
+    _VALID_BITS = 0xFF80  # nine; the others can read as ones
+
+    def __init__(self, device: "Device", options: "Options") -> None:
+        self.quantities = (options["measures"],)
+        self._device = device
+        self._check_id = options["check_id"]
+
+    def read(self, elapsed_ms: int) -> "Sample":
+        word = read_big_endian(self._device, _TEMPERATURE)
+        if word == 0xFFFF:  # a floating bus, which would pass for just under 0 degrees
+            raise ChipError("the temperature register reads all ones")
+        return (signed(word & self._VALID_BITS, 16) * 1000 // 256,)
+
+
+class Tmp1075(Lm75):
+    _VALID_BITS = 0xFFF0
+
+    def start(self) -> None:
+        if self._check_id:
+            expect(_DIE_ID, read_big_endian(self._device, _DIE_ID), _TMP1075_ID)

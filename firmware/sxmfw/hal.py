@@ -1,0 +1,121 @@
+"""Everything that touches the RP2040 itself: the only importer of machine, rp2 and time."""
+
+import select
+import sys
+import time
+
+import machine
+import rp2
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from rp2.asm_pio import jmp, label, pin, wait, x_dec
+
+IMPLEMENTATION: str = sys.implementation.name
+
+# Three times the longest transfer at 100 kHz. The default of 50 ms would let two stuck
+# transfers use up a tick.
+_I2C_TIMEOUT_US = 5000
+_EDGE_COUNTER_HZ = 100_000
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._started = time.ticks_ms()
+
+    def elapsed_ms(self) -> int:
+        return time.ticks_diff(time.ticks_ms(), self._started)
+
+    def lap_ms(self) -> int:
+        """The time since the last lap. Laps add up with no time lost between them."""
+        now = time.ticks_ms()
+        lap = time.ticks_diff(now, self._started)
+        self._started = now
+        return lap
+
+
+def unique_id() -> bytes:
+    return machine.unique_id()
+
+
+def reset() -> None:
+    machine.reset()
+
+
+def open_i2c(number: int, sda: int, scl: int, hertz: int) -> machine.I2C:
+    return machine.I2C(
+        number, sda=machine.Pin(sda), scl=machine.Pin(scl), freq=hertz, timeout=_I2C_TIMEOUT_US
+    )
+
+
+def open_adc(gpio: int) -> machine.ADC:
+    return machine.ADC(machine.Pin(gpio))
+
+
+def open_pwm(gpio: int, hertz: int, duty_u16: int) -> machine.PWM:
+    return machine.PWM(machine.Pin(gpio), freq=hertz, duty_u16=duty_u16)
+
+
+def pulse_low(gpio: int) -> None:
+    line = machine.Pin(gpio, machine.Pin.OUT, value=0)
+    time.sleep_us(10)
+    line.value(1)
+
+
+@rp2.asm_pio()
+def _count_pulses() -> None:
+    # Each level is sampled twice, 60 us apart, so a spike from the PWM wire is not a pulse.
+    label("high")
+    wait(0, pin, 0).delay(5)
+    jmp(pin, "high")
+    label("low")
+    wait(1, pin, 0).delay(5)
+    jmp(pin, "count")
+    jmp("low")
+    label("count")
+    jmp(x_dec, "high")
+
+
+class PulseCounter:
+    """Counts pulses in a PIO state machine, which goes on while the CPU is stalled."""
+
+    _COPY_COUNT = rp2.asm_pio_encode("in_(x, 16)", 0)
+    _PUSH = rp2.asm_pio_encode("push(noblock)", 0)
+
+    def __init__(self, number: int, gpio: int) -> None:
+        line = machine.Pin(gpio, machine.Pin.IN, machine.Pin.PULL_UP)
+        self._machine = rp2.StateMachine(
+            number, _count_pulses, freq=_EDGE_COUNTER_HZ, in_base=line, jmp_pin=line
+        )
+        self._machine.active(1)
+
+    def count(self) -> int:
+        """Pulses so far, modulo 2^16."""
+        self._machine.exec(self._COPY_COUNT)
+        self._machine.exec(self._PUSH)
+        return -self._machine.get() & 0xFFFF
+
+
+class UsbSerial:
+    """The USB port. Reads never block; a write does unless the buffer has room."""
+
+    def __init__(self) -> None:
+        self._input = sys.stdin.buffer
+        self._output = sys.stdout.buffer
+        self._readable = select.poll()
+        self._readable.register(self._input, select.POLLIN)
+        self._writable = select.poll()
+        self._writable.register(self._output, select.POLLOUT)
+
+    def read(self, limit: int, wait_ms: int) -> bytes:
+        data = bytearray()
+        # A longer read would block until it is filled.
+        while len(data) < limit and self._readable.poll(0 if data else wait_ms):
+            data.extend(self._input.read(1))
+        return bytes(data)
+
+    def writable(self, wait_ms: int) -> bool:
+        return bool(self._writable.poll(wait_ms))
+
+    def write(self, data: bytes) -> None:
+        self._output.write(data)

@@ -1,0 +1,65 @@
+"""The firmware's end of the serial link: frames, retries and paging. It only ever answers."""
+
+from sxmproto import framing, messages
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from sxmfw.hal import UsbSerial
+
+_READ_LIMIT = 64
+# "Writable" promises only one free byte, and a write that does not fit stalls for 500 ms. USB
+# drains the buffer in 64-byte packets, so writing only whole packets makes it promise 64.
+_PACKET = 64
+
+
+class Link:
+    def __init__(
+        self, port: "UsbSerial", boot_id: bytes, answer: "Callable[[int, bytes], bytes]"
+    ) -> None:
+        self._port = port
+        self._boot_id = boot_id
+        self._answer = answer
+        self._splitter = framing.LineSplitter(framing.MAX_REQUEST_LINE)
+        self._lines: list[bytes] = []
+        self._unsent = b""
+        self._later_pages = memoryview(b"")
+        self._last_request = b""
+        self._last_reply = b""
+
+    def step(self, wait_ms: int) -> None:
+        """Does one short piece of work, waiting up to `wait_ms` for the port."""
+        if self._unsent:
+            if self._port.writable(wait_ms):
+                self._port.write(self._unsent[:_PACKET])
+                self._unsent = self._unsent[_PACKET:]
+        elif self._lines:
+            self._receive(self._lines.pop(0))
+        else:
+            self._lines = self._splitter.feed(self._port.read(_READ_LIMIT, wait_ms))
+
+    def _receive(self, line: bytes) -> None:
+        payload = framing.decode(line) or b""
+        request = messages.unpack_request(payload)
+        if request is None:
+            return
+        if payload != self._last_request:  # a retry gets the same reply, and does not act again
+            operation, request_id, boot_id, body = request
+            status, page = self._respond(operation, boot_id, body)
+            frame = framing.encode(messages.pack_reply(operation, request_id, status, page))
+            self._last_request = payload
+            self._last_reply = b"\n" * (-len(frame) % _PACKET) + frame
+        self._unsent = self._last_reply
+
+    def _respond(self, operation: int, boot_id: bytes, body: bytes) -> tuple[int, bytes]:
+        if operation != messages.HELLO and boot_id != self._boot_id:
+            return messages.REBOOTED, b""
+        if operation != messages.NEXT_PAGE:
+            try:
+                self._later_pages = memoryview(self._answer(operation, body))
+            except messages.RefusedError as refusal:
+                return refusal.status, refusal.reason.encode()[: messages.MAX_REPLY_BODY]
+        page = bytes(self._later_pages[: messages.MAX_REPLY_BODY])
+        self._later_pages = self._later_pages[len(page) :]
+        return messages.MORE if len(self._later_pages) else messages.OK, page

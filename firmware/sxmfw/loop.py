@@ -1,0 +1,34 @@
+"""The main loop: a control tick every 100 ms, and the link in the time left."""
+
+import os
+
+from sxmfw import hal
+from sxmfw.commands import Commands
+from sxmfw.link import Link
+from sxmfw.startup import start_controller
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+TICK_MS = 100
+_TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
+
+
+def run(feed_watchdog: "Callable[[], None]") -> None:
+    feed_watchdog()
+    controller = start_controller()
+    boot_id = os.urandom(4)
+    commands = Commands(controller, hal.unique_id(), boot_id, hal.IMPLEMENTATION)
+    link = Link(hal.UsbSerial(), boot_id, commands.answer)
+    tick = hal.Stopwatch()
+    ticks_left = _TICKS_BEFORE_RESTART
+    while ticks_left:
+        feed_watchdog()
+        link.step(0)  # even after a tick that overran, so that the host learns why
+        while (left_ms := TICK_MS - tick.elapsed_ms()) > 0:
+            link.step(left_ms)
+        controller.tick(tick.lap_ms())
+        if commands.restart_wanted:
+            ticks_left -= 1
+    hal.reset()

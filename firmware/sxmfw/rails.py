@@ -1,0 +1,70 @@
+"""Judges fuses and converters from their readings and status."""
+
+from sxmfw.faults import CRITICAL, WARNING
+from sxmfw.sensing import highest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.drivers.pmbus import Converter
+    from sxmfw.faults import FaultLog
+    from sxmfw.sensing import Reading
+
+# A judgement, not from a datasheet. Back-feed can hold a dead rail well above 0 V, and the
+# LM25066 reads 0.76 A with no current at all.
+_SUPPLY_GOOD_MV = 10_000
+_BLOWN_DROP_MV = 3000
+_BLOWN_BELOW_MA = 2000
+_CONFIRM_TICKS = 3
+
+
+def report_converter(faults: "FaultLog", part: str, converter: "Converter") -> None:
+    """For a converter or hot-swap controller that is meant to be on."""
+    for kind in converter.faults:
+        faults.observe(part, kind, CRITICAL, "output off" if converter.off else "")
+    if converter.warnings:
+        faults.observe(part, "converter-warning", WARNING, ", ".join(converter.warnings))
+    if converter.off and not converter.faults:
+        faults.observe(part, "converter-off", CRITICAL, "", _CONFIRM_TICKS)
+    if converter.out_of_regulation:
+        faults.observe(part, "power-not-good", CRITICAL, "", _CONFIRM_TICKS)
+
+
+class Fuse:
+    """State is "ok", "tripped" (a hot-swap controller cut off), "blown" or "unknown"."""
+
+    def __init__(
+        self,
+        part: str,
+        supply: "list[Reading]",
+        voltage: "Reading",
+        current: "Reading",
+        hot_swap: "Converter | None",
+    ) -> None:
+        self.part = part
+        self.state = "unknown"
+        self._supply = supply
+        self._voltage = voltage
+        self._current = current
+        self._hot_swap = hot_swap
+        self._ticks_open = 0
+
+    def update(self, faults: "FaultLog", powered: bool) -> None:
+        verdict = self._judge() if powered else "unknown"
+        self._ticks_open = min(self._ticks_open + 1, _CONFIRM_TICKS) if verdict == "blown" else 0
+        if verdict != "blown" or self._ticks_open == _CONFIRM_TICKS:
+            self.state = verdict
+        if self.state == "blown":
+            detail = f"{self._voltage.value} mV after it, {highest(self._supply)} mV before"
+            faults.observe(self.part, "fuse-blown", CRITICAL, detail)
+
+    def _judge(self) -> str:
+        load, current, supply = self._voltage.value, self._current.value, highest(self._supply)
+        if load is None or current is None:
+            return "unknown"  # a silent chip is a sensor fault, not a blown fuse
+        if self._hot_swap and self._hot_swap.off:
+            return "tripped" if self._hot_swap.faults else "unknown"
+        if load >= _SUPPLY_GOOD_MV or current >= _BLOWN_BELOW_MA:
+            return "ok"
+        if supply is not None and supply >= _SUPPLY_GOOD_MV and supply - load >= _BLOWN_DROP_MV:
+            return "blown"
+        return "unknown"

@@ -1,0 +1,3 @@
+from sxmctl.cli.main import main
+
+main()

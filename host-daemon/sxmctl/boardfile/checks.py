@@ -1,0 +1,143 @@
+"""Rules that span several sections of a board file: pins, addresses and references."""
+
+from collections.abc import Callable, Iterator
+
+from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.problems import Location, Problem
+from sxmctl.wording import unknown
+
+LineOf = Callable[[Location], int]
+Findings = Iterator[tuple[Location, str]]
+
+_HEADER_PINS = [*range(23), 26, 27, 28]
+_ADC_PINS = [26, 27, 28]
+_PWM_CHANNELS = 16
+
+
+def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
+    findings = (
+        *_check_pins(board, line_of),
+        *_check_addresses(board, line_of),
+        *_check_zones(board),
+        *_check_parts(board),
+        *_check_sequence(board),
+    )
+    return [Problem(line_of(location), message) for location, message in findings]
+
+
+def _chips(board: BoardFile) -> Iterator[tuple[Location, str, Chip]]:
+    for name, part in board.parts.items():
+        for index, chip in enumerate(part.chips):
+            yield ("parts", name, "chips", index), name, chip
+
+
+def _sensors(board: BoardFile) -> list[str]:
+    return [sensor for _, part, chip in _chips(board) for sensor in chip.sensors(part)]
+
+
+def _pin_uses(board: BoardFile) -> Iterator[tuple[Location, str | None, str, list[int]]]:
+    """Where, which pin, for what job, and the GPIOs that can do that job."""
+    for name, bus in board.buses.items():
+        sda = 2 * int(name[-1])  # the functions repeat every four pins
+        for offset, (key, pin) in enumerate((("sda", bus.sda), ("scl", bus.scl))):
+            able = [gpio for gpio in _HEADER_PINS if gpio % 4 == sda + offset]
+            yield ("buses", name, key), pin, f"{name}'s {key.upper()}", able
+        if bus.mux:
+            yield ("buses", name, "mux", "reset"), bus.mux.reset, "the mux's reset", _HEADER_PINS
+    for location, part, chip in _chips(board):
+        if isinstance(chip, Thermistor):
+            yield (*location, "pin"), chip.pin, f"{part}'s thermistor (ADC)", _ADC_PINS
+    for fan_name, fan in board.fans.items():
+        yield ("fans", fan_name, "pwm"), fan.pwm, f"{fan_name}'s PWM", _HEADER_PINS
+        yield ("fans", fan_name, "tach"), fan.tach, f"{fan_name}'s tach", _HEADER_PINS
+    for index, step in enumerate(board.power.sequence if board.power else []):
+        for key, line in (("enable", step.enable), ("good", step.good)):
+            yield ("power", "sequence", index, key), line, f"step {step.name}'s {key}", []
+
+
+def _check_pins(board: BoardFile, line_of: LineOf) -> Findings:
+    used: dict[str, str] = {}
+    channels: dict[int, str] = {}
+    for location, pin, job, able in sorted(_pin_uses(board), key=lambda use: line_of(use[0])):
+        if pin is None:
+            continue
+        if pin in used:
+            yield location, f"{pin} is used twice: for {job} and for {used[pin]}"
+            continue
+        used[pin] = f"{job} on line {line_of(location)}"
+        if able and int(pin[2:]) not in able:
+            choices = ", ".join(f"GP{gpio}" for gpio in able)
+            hint = "GP0 to GP22 or GP26 to GP28" if able is _HEADER_PINS else choices
+            yield location, f"{pin} cannot be {job}; use {hint}"
+        elif location[-1] == "pwm":
+            other = channels.setdefault(int(pin[2:]) % _PWM_CHANNELS, pin)
+            if other != pin:
+                yield location, f"{job} on {pin} shares a PWM channel with {other}, {used[other]}"
+
+
+def _check_addresses(board: BoardFile, line_of: LineOf) -> Findings:
+    users = [(at, f"{part}'s {chip.chip}", chip) for at, part, chip in _chips(board)]
+    if board.power:
+        users.append((("power", "expander"), "the expander", board.power.expander))
+    taken: list[tuple[str, int | None, int, str]] = [
+        (name, None, bus.mux.address, "the mux") for name, bus in board.buses.items() if bus.mux
+    ]
+    for location, label, chip in sorted(users, key=lambda user: line_of(user[0])):
+        if not isinstance(chip, OnBus):
+            continue
+        if chip.bus not in board.buses:
+            yield (*location, "bus"), f"{chip.bus} is not listed under `buses`"
+        elif chip.channel is not None and not board.buses[chip.bus].mux:
+            yield (*location, "channel"), f"{chip.bus} has no mux, and so no channels"
+        at = (*location, "address")
+        for bus, channel, address, other in taken:
+            # The trunk is connected whichever channel is selected.
+            meet = channel == chip.channel or None in (channel, chip.channel)
+            if meet and (bus, address) == (chip.bus, chip.address):
+                yield at, f"address clash at 0x{address:02x} on {bus}: {label} and {other}"
+        where = "the trunk" if chip.channel is None else f"channel {chip.channel}"
+        taken.append(
+            (chip.bus, chip.channel, chip.address, f"{label} ({where}, line {line_of(at)})")
+        )
+
+
+def _check_zones(board: BoardFile) -> Findings:
+    temperatures = sorted({name for name in _sensors(board) if name.endswith("temperature")})
+    for name, zone in board.zones.items():
+        if not zone.sources:
+            yield ("zones", name, "sources"), f"zone {name} has no source: list a temperature"
+        for index, source in enumerate(zone.sources):
+            if source.sensor not in temperatures:
+                message = unknown("temperature sensor", source.sensor, temperatures)
+                yield ("zones", name, "sources", index), message
+        for index, fan in enumerate(zone.fans):
+            if fan not in board.fans:
+                yield ("zones", name, "fans", index), unknown("fan", fan, board.fans)
+    for name, spec in board.fans.items():
+        if spec.fitted and not any(name in zone.fans for zone in board.zones.values()):
+            yield ("fans", name), f"{name} is in no zone; add it to one, or set `fitted: false`"
+
+
+def _check_parts(board: BoardFile) -> Findings:
+    sensors = _sensors(board)
+    for name, part in board.parts.items():
+        if name == "board" or name in board.fans:
+            yield ("parts", name), f"{name} is already the name of the board or of a fan"
+        if sum(chip.chip == "host" for chip in part.chips) > 1:
+            yield ("parts", name, "chips"), f"{name} lists `host` twice"
+        needed = (f"{name}.voltage", f"{name}.current", "input.voltage")
+        if part.fuse and (lacking := [sensor for sensor in needed if sensor not in sensors]):
+            yield ("parts", name, "fuse"), f"watching a fuse needs a chip that gives {lacking[0]}"
+
+
+def _check_sequence(board: BoardFile) -> Findings:
+    steps = board.power.sequence if board.power else []
+    for index, step in enumerate(steps):
+        location = ("power", "sequence", index)
+        if step.name in (earlier.name for earlier in steps[:index]):
+            yield (*location, "name"), f"two steps are named {step.name}"
+        if step.part and index == 0:
+            yield (*location, "part"), "the first step switches the whole supply, not one part"
+        elif step.part and step.part not in board.parts:
+            yield (*location, "part"), unknown("part", step.part, board.parts)

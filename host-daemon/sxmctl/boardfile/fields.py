@@ -1,0 +1,63 @@
+"""The board file's scalar types, and the base of its sections."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic_core import PydanticCustomError
+
+from sxmctl.wording import unknown
+
+NAME_PATTERN = "[a-z][a-z0-9_]{0,15}"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise ValueError(f"expected `key: value` entries ({', '.join(cls.model_fields)})")
+        for key in data:
+            if key not in cls.model_fields:
+                context = {"text": unknown("key", key, cls.model_fields), "key": key}
+                raise PydanticCustomError("unknown_key", "{text}", context)
+        return {key: value for key, value in data.items() if value is not None}
+
+
+def _spelled(pattern: str, template: str, expected: str) -> BeforeValidator:
+    def convert(value: object) -> str:
+        match = re.fullmatch(pattern, str(value), re.IGNORECASE | re.ASCII)
+        if not match:
+            raise ValueError(f"{str(value)[:40]!r} is not {expected}")
+        return match.expand(template)
+
+    return BeforeValidator(convert)
+
+
+def _hex_or_decimal(value: object) -> object:
+    is_hex = isinstance(value, str) and re.fullmatch("0x[0-9a-f]{1,8}", value)
+    return int(str(value), 16) if is_hex else value
+
+
+Name = Annotated[
+    str,
+    _spelled(f"({NAME_PATTERN})", r"\1", "a name: a letter, then up to 15 letters, digits or _"),
+    WithJsonSchema({"type": "string", "pattern": f"^{NAME_PATTERN}$"}),
+]
+ProfileName = Annotated[
+    str,
+    _spelled(r"([\w.-]{1,32})", r"\1", "a name of up to 32 letters, digits, dots, - or _"),
+]
+Gpio = Annotated[
+    str,
+    _spelled(r"(?:gp|gpio)?0?(\d\d?)", r"GP\1", "a Pico pin such as GP6"),
+    WithJsonSchema({"type": ["string", "integer"], "pattern": "^GP[0-9]{1,2}$"}),
+]
+ExpanderPin = Annotated[
+    str,
+    _spelled("p([01][0-7])", r"P\1", "an expander pin: P00 to P07 or P10 to P17"),
+    WithJsonSchema({"type": "string", "pattern": "^P[01][0-7]$"}),
+]
+Address = Annotated[int, BeforeValidator(_hex_or_decimal), Field(description="7-bit, as 0x48")]

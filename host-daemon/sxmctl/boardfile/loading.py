@@ -1,0 +1,75 @@
+"""From a board file's bytes to a checked model."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from sxmctl.boardfile import checks, yaml_tree
+from sxmctl.boardfile.chips import SENSORS
+from sxmctl.boardfile.compiled import compile_board
+from sxmctl.boardfile.model import VERSION, BoardFile
+from sxmctl.boardfile.problems import BoardFileError, Problem
+from sxmctl.wording import unknown, validation_message
+from sxmproto.messages import MAX_BOARD_SIZE
+
+MAX_FILE_SIZE = 256_000
+
+
+def load(data: bytes, origin: str = "board file") -> BoardFile:
+    try:
+        return _validate(yaml_tree.parse(_decode(data)))
+    except BoardFileError as error:
+        raise BoardFileError(error.problems, origin) from None
+
+
+def _decode(data: bytes) -> str:
+    if len(data) > MAX_FILE_SIZE:
+        raise BoardFileError([Problem(1, f"the file is over {MAX_FILE_SIZE // 1000} kB")])
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BoardFileError([Problem(line, "not UTF-8 text; save the file as UTF-8")]) from None
+
+
+def _validate(tree: yaml_tree.Node) -> BoardFile:
+    document = tree.plain()
+    # First, because a later version's keys would otherwise be reported as typing mistakes.
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, str) and version.isdecimal() and version != str(VERSION):
+        message = f"this sxmctl reads version {VERSION}, not {version[:9]}; upgrade sxmctl"
+        raise BoardFileError([Problem(tree.line_of(("version",)), message)])
+    try:
+        board = BoardFile.model_validate(document)
+    except ValidationError as error:
+        raise BoardFileError([_explain(each, tree) for each in error.errors()]) from None
+    if problems := checks.find_problems(board, tree.line_of):
+        raise BoardFileError(problems)
+    if len(compile_board(board)) > MAX_BOARD_SIZE:
+        message = f"too much for the MCU: it compiles to over {MAX_BOARD_SIZE} bytes"
+        raise BoardFileError([Problem(1, message)])
+    return board
+
+
+def _explain(error: Any, tree: yaml_tree.Node) -> Problem:
+    location, context = error["loc"], error.get("ctx", {})
+    keys = [step for step in location if isinstance(step, str) and step != "[key]"]
+    key = keys[-1] if keys else "the file"
+    match error["type"]:
+        case "unknown_key":
+            location, message = (*location, context["key"]), context["text"]
+        case "union_tag_invalid":
+            location, message = (*location, "chip"), unknown("chip", context["tag"], SENSORS)
+        case "union_tag_not_found":
+            message = "the key 'chip' is missing"
+        case "missing":
+            message = f"the key {key!r} is missing"
+        case "literal_error":
+            choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            message = unknown("name" if location[-1] == "[key]" else key, error["input"], choices)
+        case "value_error":
+            message = f"{key}: {validation_message(error)}"
+        case _:
+            found = f", not {error['input'][:40]!r}" if isinstance(error["input"], str) else ""
+            message = f"{key}: {validation_message(error).split(', unable')[0]}{found}"
+    return Problem(tree.line_of(location), message)

@@ -1,0 +1,32 @@
+"""Finds a board file: a shipped profile by its name, or the user's by its path."""
+
+from pathlib import Path
+
+from sxmctl.boardfile.loading import MAX_FILE_SIZE, load
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.errors import BadInputError
+from sxmctl.wording import unknown
+
+PROFILES = Path(__file__).parent.parent / "profiles"
+
+
+def profile_names() -> list[str]:
+    return sorted(path.stem for path in PROFILES.glob("*.yaml"))
+
+
+def read_source(name_or_path: str) -> bytes:
+    """A file in the way wins over a profile of the same name."""
+    path = Path(name_or_path).expanduser()
+    if not path.is_file() and name_or_path.lower() in profile_names():
+        path = PROFILES / f"{name_or_path.lower()}.yaml"
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_SIZE + 1)
+    except OSError as error:
+        if name_or_path.isalnum() and not path.exists():
+            raise BadInputError(unknown("profile", name_or_path, profile_names())) from None
+        raise BadInputError(f"cannot read {name_or_path}: {error.strerror}") from None
+
+
+def load_source(name_or_path: str) -> BoardFile:
+    return load(read_source(name_or_path), name_or_path)

@@ -1,0 +1,19 @@
+"""Phrases that several error messages share."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> str:
+    """Names an unknown thing, with the nearest match or else all that there are."""
+    known = list(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), known, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"known: {', '.join(known) or 'none'}"
+    return f"unknown {what} {str(name)[:64]!r}; {hint}"
+
+
+def validation_message(error: Any) -> str:
+    """The text of one pydantic error, without the prefix that it puts before ours."""
+    message: str = error["msg"].removeprefix("Value error, ")
+    return message[0].lower() + message[1:]

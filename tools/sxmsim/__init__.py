@@ -1,0 +1,1 @@
+"""The simulated board, which the unchanged firmware runs against."""

@@ -1,0 +1,141 @@
+"""The same firmware and board in this process, on the simulated clock alone. For tests.
+
+Every boot imports the firmware afresh, so a reset still loses its memory. It runs in a thread
+that takes turns with the caller, and so is deterministic.
+"""
+
+import builtins
+import contextlib
+import functools
+import importlib
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from types import CodeType, ModuleType, SimpleNamespace
+from typing import Any
+
+from sxmsim.board import Board
+from sxmsim.firmware import launcher_folder, package_folder
+from sxmsim.mcu import Mcu, ResetError
+from sxmsim.parts import Spec
+from sxmsim.standins.modules import build_modules
+from sxmsim.usb import UsbBuffers
+
+_ALSO_ON_THE_CHIP = {"binascii", "errno", "json", "math", "struct"}
+_HOST_BUFFER = 4096
+
+
+@functools.cache
+def _compiled(path: Path) -> CodeType:
+    return compile(path.read_text(), path, "exec")
+
+
+class _Interpreter:
+    """A module table of its own, in which files are those of the flash folder."""
+
+    def __init__(self, standins: dict[str, Any], file: Callable[[str, str], Path]) -> None:
+        self._modules = standins
+        self._modules["os"] = SimpleNamespace(
+            urandom=os.urandom,
+            stat=lambda name: file("stat", name).stat(),
+            rename=lambda old, new: file("stat", old).replace(file("rename", new)),
+        )
+        self._builtins = vars(builtins) | {
+            "__import__": self._import,
+            "open": lambda name, mode: file(mode, name).open(mode),
+        }
+
+    def run(self, path: Path, module: ModuleType) -> None:
+        vars(module)["__builtins__"] = self._builtins
+        exec(_compiled(path), vars(module))
+
+    def _import(self, name: str, _: Any, __: Any, wanted: Any, level: int) -> Any:
+        module = self._load(name)
+        for attribute in wanted or ():
+            if not hasattr(module, attribute):
+                setattr(module, attribute, self._load(f"{name}.{attribute}"))
+        return module
+
+    def _load(self, name: str) -> Any:
+        if name in _ALSO_ON_THE_CHIP:
+            return importlib.import_module(name)
+        if name not in self._modules:
+            package, *inner = name.split(".")
+            if package not in ("sxmfw", "sxmproto"):
+                raise ImportError(f"no module named {name!r} on the chip")
+            path = package_folder(package).joinpath(*inner)
+            self._modules[name] = ModuleType(name)
+            source = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+            self.run(source, self._modules[name])
+        return self._modules[name]
+
+
+class Bench:
+    def __init__(self, document: Spec, flash: Path, board_id: str = "e66038b7134f2a29") -> None:
+        self.board = Board(document)
+        self.mcu = Mcu(self.board, board_id, self)
+        self.flash = flash
+        self.to_mcu = bytearray()
+        self.from_mcu = bytearray()
+        # Called before each use of a file, with "stat", "rename" or the mode it is opened in.
+        self.on_flash: Callable[[str, str], None] = lambda action, name: None
+        self._until = 0.0
+        self._closed = False
+        self._firmware_turn = threading.Semaphore(0)
+        self._caller_turn = threading.Semaphore(0)
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def run(self, seconds: float) -> None:
+        self._until = self.board.time + seconds
+        self._firmware_turn.release()
+        self._caller_turn.acquire()
+        if self._closed:
+            raise RuntimeError("the firmware's launcher returned")
+        self.board.settle()
+
+    def close(self) -> None:
+        self._closed = True
+        self._firmware_turn.release()
+        self._thread.join()
+
+    def _file(self, action: str, name: str) -> Path:
+        self.on_flash(action, name)
+        return self.flash / name
+
+    def _run(self) -> None:
+        self._firmware_turn.acquire()
+        try:
+            while not self._closed:
+                interpreter = _Interpreter(build_modules(self.mcu.call), self._file)
+                with contextlib.suppress(ResetError):
+                    for script in ("boot.py", "main.py"):
+                        interpreter.run(launcher_folder() / script, ModuleType("__main__"))
+                    return
+                with contextlib.suppress(ResetError):
+                    self.mcu.reboot()
+        finally:
+            self._closed = True
+            self._caller_turn.release()
+
+    def exchange(self, usb: UsbBuffers) -> None:
+        room = usb.inbound_room
+        usb.inbound += self.to_mcu[:room]
+        del self.to_mcu[:room]
+        usb.drain(self._accept)
+
+    def _accept(self, data: bytes) -> int:
+        taken = data[: max(0, _HOST_BUFFER - len(self.from_mcu))]
+        self.from_mcu += taken
+        return len(taken)
+
+    def wait(self, now: float, until: float, usb: UsbBuffers) -> float:
+        if now < self._until and not self._closed:
+            return min(until, self._until)
+        if not self._closed:
+            self._caller_turn.release()
+            self._firmware_turn.acquire()
+        if self._closed:
+            raise ResetError
+        return now

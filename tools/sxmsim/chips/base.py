@@ -1,0 +1,64 @@
+"""What the I2C chip models have in common."""
+
+from sxmsim.parts import Gpu, Part, Spec
+
+
+class NackError(Exception):
+    """Nothing acknowledged the transfer."""
+
+
+def clamp(value: float, lowest: int, highest: int) -> int:
+    return max(lowest, min(highest, round(value)))
+
+
+class I2cChip:
+    def __init__(self, address: int) -> None:
+        self.address = address
+
+    @property
+    def answers(self) -> bool:
+        return True
+
+    def write(self, data: bytes) -> None:
+        raise NotImplementedError
+
+    def read(self, written: bytes) -> bytes:
+        """All that the chip would send after `written` and a repeated start."""
+        raise NotImplementedError
+
+
+class PartChip(I2cChip):
+    """Measures a part. `sensor-lost` silences it; on a GPU, only if it is a thermometer."""
+
+    is_thermometer = False
+
+    def __init__(self, part: Part, options: Spec) -> None:
+        super().__init__(options["address"])
+        self.part = part
+        self.options = options
+
+    @property
+    def answers(self) -> bool:
+        spared = isinstance(self.part, Gpu) and not self.is_thermometer
+        return spared or "sensor-lost" not in self.part.damage
+
+
+class WordRegisterChip(PartChip):
+    """16-bit registers, high byte first, behind a pointer that stays where it was last set."""
+
+    def __init__(self, part: Part, options: Spec) -> None:
+        super().__init__(part, options)
+        self.written: dict[int, int] = {}
+        self._pointer = 0
+
+    def registers(self) -> dict[int, int]:
+        raise NotImplementedError
+
+    def write(self, data: bytes) -> None:
+        self._pointer = data[0] if data else self._pointer
+        if len(data) == 3:
+            self.written[self._pointer] = int.from_bytes(data[1:], "big")
+
+    def read(self, written: bytes) -> bytes:
+        self.write(written)
+        return (self.registers().get(self._pointer, -1) & 0xFFFF).to_bytes(2, "big")

@@ -1,0 +1,94 @@
+"""PMBus framing, number formats and latched status. Source: oxidecomputer/pmbus @e74f190."""
+
+from sxmsim.chips.base import NackError, PartChip, clamp
+from sxmsim.parts import Part, Spec
+
+CLEAR_FAULTS = 0x03
+STATUS_WORD = 0x79
+STATUS_VOUT, STATUS_IOUT, STATUS_INPUT, STATUS_TEMPERATURE, STATUS_CML = range(0x7A, 0x7F)
+STATUS_MFR_SPECIFIC = 0x80
+
+_BAD_COMMAND = 0x80
+_OFF_AND_NOT_GOOD = 0x0840
+# STATUS_WORD's bits: the register behind each, and which of its bits set it.
+_SUMMARY = (
+    (15, STATUS_VOUT, 0xFF),
+    (14, STATUS_IOUT, 0xFF),
+    (13, STATUS_INPUT, 0xFF),
+    (12, STATUS_MFR_SPECIFIC, 0xFF),
+    (5, STATUS_VOUT, 0x80),
+    (4, STATUS_IOUT, 0x80),
+    (3, STATUS_INPUT, 0x10),
+    (2, STATUS_TEMPERATURE, 0xFF),
+    (1, STATUS_CML, 0xFF),
+)
+
+
+def crc8(data: bytes) -> int:
+    crc = 0
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc << 1 ^ 0x107 if crc & 0x80 else crc << 1
+    return crc
+
+
+def word(value: int) -> bytes:
+    return value.to_bytes(2, "little")
+
+
+def block(data: bytes) -> bytes:
+    return bytes([len(data)]) + data
+
+
+def to_linear11(value: float) -> int:
+    exponent = next(n for n in range(-16, 16) if -1024 <= round(value / 2.0**n) <= 1023)
+    return (exponent & 0x1F) << 11 | round(value / 2.0**exponent) & 0x7FF
+
+
+def to_direct(value: float, m: float, b: float, r: int) -> int:
+    """For a 12-bit converter."""
+    return clamp((m * value + b) * 10.0**r, 0, 4095)
+
+
+class PmbusChip(PartChip):
+    status_registers: tuple[int, ...] = ()
+
+    def __init__(self, part: Part, options: Spec) -> None:
+        super().__init__(part, options)
+        self.status = dict.fromkeys(self.status_registers, 0)
+
+    @property
+    def answers(self) -> bool:
+        return self.part.supply.up and super().answers
+
+    def latch_conditions(self) -> None:
+        raise NotImplementedError
+
+    def respond(self, command: int) -> bytes | None:
+        raise NotImplementedError
+
+    def status_word(self) -> int:
+        summary = sum(1 << bit for bit, at, mask in _SUMMARY if self.status.get(at, 0) & mask)
+        return summary | (0 if self.part.switched_on else _OFF_AND_NOT_GOOD)
+
+    def write(self, data: bytes) -> None:
+        if data[0] != CLEAR_FAULTS:
+            self._refuse()
+        self.status = dict.fromkeys(self.status_registers, 0)
+
+    def read(self, written: bytes) -> bytes:
+        self.latch_conditions()
+        command = written[0]
+        if command in self.status:
+            data = bytes([self.status[command]])
+        elif command == STATUS_WORD:
+            data = word(self.status_word())
+        else:
+            data = self.respond(command) or self._refuse()
+        header = bytes([self.address << 1, command, self.address << 1 | 1])
+        return data + bytes([crc8(header + data)])
+
+    def _refuse(self) -> bytes:
+        self.status[STATUS_CML] |= _BAD_COMMAND
+        raise NackError

@@ -1,0 +1,32 @@
+"""TCA9535, with every pin pulled low on the board. Source: datasheet SCPS201E."""
+
+from sxmsim.chips.base import I2cChip
+
+_INPUT, _OUTPUT, _POLARITY, _DIRECTION = 0, 2, 4, 6
+
+
+class Tca9535(I2cChip):
+    def __init__(self, address: int) -> None:
+        super().__init__(address)
+        self.registers = bytearray.fromhex("0000 ffff 0000 ffff")
+        self._applied = [0, 0]
+
+    def _levels(self, port: int) -> int:
+        inputs = self.registers[_DIRECTION + port]
+        return self._applied[port] & inputs | self.registers[_OUTPUT + port] & ~inputs
+
+    def drives_high(self, pin: str) -> bool:
+        return bool(self._levels(int(pin[1])) >> int(pin[2]) & 1)
+
+    def apply(self, pin: str, high: bool) -> None:
+        port, bit = int(pin[1]), int(pin[2])
+        self._applied[port] = self._applied[port] & ~(1 << bit) | high << bit
+
+    def write(self, data: bytes) -> None:
+        for index, value in enumerate(data[1:]):
+            self.registers[data[0] ^ index & 1] = value  # a transfer stays within its pair
+
+    def read(self, written: bytes) -> bytes:
+        for port in (0, 1):
+            self.registers[_INPUT + port] = self._levels(port) ^ self.registers[_POLARITY + port]
+        return bytes([self.registers[written[0]], self.registers[written[0] ^ 1]])

@@ -1,0 +1,19 @@
+"""TMP1075 and LM75. Sources: zephyr's tmp1075.h; the dumps in groeck/module-tests @c17c091."""
+
+import math
+
+from sxmsim.chips.base import WordRegisterChip
+
+
+class Tmp1075(WordRegisterChip):
+    is_thermometer = True
+
+    def registers(self) -> dict[int, int]:
+        return {0x00: math.floor(self.part.surface_c * 16) << 4, 0x0F: 0x7500}
+
+
+class Lm75(WordRegisterChip):
+    is_thermometer = True
+
+    def registers(self) -> dict[int, int]:
+        return {0x00: math.floor(self.part.surface_c * 2) << 7 | 0x7F}  # unused bits read as ones

@@ -1,0 +1,33 @@
+"""TPS546B24A. Source: oxidecomputer/pmbus @e74f190."""
+
+from sxmsim.chips import pmbus
+from sxmsim.chips.pmbus import block, to_linear11, word
+
+_VOUT_MODE = 0x97  # relative, exponent -9
+_NO_LOAD_AMPS = -0.26
+
+
+class Tps546(pmbus.PmbusChip):
+    status_registers = (
+        pmbus.STATUS_VOUT,
+        pmbus.STATUS_IOUT,
+        pmbus.STATUS_INPUT,
+        pmbus.STATUS_TEMPERATURE,
+        pmbus.STATUS_CML,
+        pmbus.STATUS_MFR_SPECIFIC,
+    )
+
+    def latch_conditions(self) -> None:
+        if "tripped" in self.part.damage:
+            self.status[pmbus.STATUS_IOUT] |= 0x80
+
+    def respond(self, command: int) -> bytes | None:
+        part = self.part
+        return {
+            0x20: bytes([_VOUT_MODE]),
+            0x88: word(to_linear11(part.supply.volts)),
+            0x8B: word(round(part.volts * 512)),
+            0x8C: word(to_linear11(part.amps or _NO_LOAD_AMPS)),
+            0x8D: word(to_linear11(part.surface_c)),
+            0xAD: block(bytes.fromhex("54 49 54 6B 24 41")),
+        }.get(command)

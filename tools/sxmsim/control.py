@@ -1,0 +1,64 @@
+"""The simulator's HTTP controls. Bodies are JSON whatever their content type, to suit `curl -d`."""
+
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from sxmsim.errors import SimulatorError
+from sxmsim.simulator import Simulator
+
+_MAX_BODY = 4096
+_LOADS = TypeAdapter(dict[str, Annotated[float, Field(ge=0, le=500, strict=True)]])
+
+
+class Fault(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    kind: str
+    part: str | None = None
+
+
+async def _body(request: Request) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _MAX_BODY:
+            raise SimulatorError(f"the body is over {_MAX_BODY} bytes")
+    return body
+
+
+def create_app(simulator: Simulator) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.exception_handler(SimulatorError)
+    async def refuse(request: Request, error: SimulatorError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 422)
+
+    @app.exception_handler(ValidationError)
+    async def refuse_body(request: Request, error: ValidationError) -> JSONResponse:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "body"
+        return JSONResponse({"detail": f"{where}: {first['msg']}"}, 422)
+
+    @app.get("/truth")
+    async def truth() -> dict[str, Any]:
+        return simulator.truth()
+
+    @app.put("/load")
+    async def load(request: Request) -> dict[str, Any]:
+        simulator.set_loads(_LOADS.validate_json(await _body(request)))
+        return simulator.truth()
+
+    @app.post("/faults")
+    async def inject(request: Request) -> dict[str, Any]:
+        fault = Fault.model_validate_json(await _body(request))
+        simulator.inject(fault.kind, fault.part)
+        return simulator.truth()
+
+    @app.delete("/faults")
+    async def repair() -> dict[str, Any]:
+        simulator.repair()
+        return simulator.truth()
+
+    return app

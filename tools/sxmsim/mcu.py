@@ -1,0 +1,133 @@
+"""The RP2040's peripherals and clock: the board's side of every call from the stand-ins."""
+
+import errno
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from sxmsim.board import Board
+from sxmsim.chips.base import NackError
+from sxmsim.usb import UsbBuffers
+
+_TICKS_PERIOD = 1 << 30
+_MS_BEFORE_WRAP = 5000  # so that every run crosses the wrap
+_BOOT_S = 0.3
+_WRITE_STALL_S = 0.5
+_READ_COST_S = 50e-6  # a byte
+_CALL_COST_S = 20e-6
+_ADC_STEPS = 4095
+
+
+class ResetError(BaseException):
+    """Ends the firmware's run. It is no Exception, since firmware cannot catch a reset."""
+
+
+class Host(Protocol):
+    """Whatever is at the other end of the USB cable, and sets the pace of the clock."""
+
+    def exchange(self, usb: UsbBuffers) -> None: ...
+
+    def wait(self, now: float, until: float, usb: UsbBuffers) -> float:
+        """Returns the time reached, which is earlier than `until` if something happened."""
+
+
+class Mcu:
+    def __init__(self, board: Board, board_id: str, host: Host) -> None:
+        self.boots = 1
+        self.reset_requested = False
+        self.usb = UsbBuffers()
+        self._board = board
+        self._id = board_id
+        self._host = host
+        self._booted = 0.0
+        self._watchdog_s: float | None = None
+        self._fed = 0.0
+
+    def call(self, name: str, arguments: list[Any]) -> list[Any]:
+        """The tick count, the result, and an error number or 0."""
+        self._board.time += _CALL_COST_S
+        self._check_reset()
+        result, error = None, 0
+        try:
+            result = getattr(self, "_on_" + name)(*arguments)
+        except NackError:
+            error = errno.EIO
+        uptime_ms = int((self._board.time - self._booted) * 1000)
+        return [(uptime_ms - _MS_BEFORE_WRAP) % _TICKS_PERIOD, result, error]
+
+    def reboot(self) -> None:
+        """Pins float and USB drops, while the rest of the board carries on."""
+        self._board.settle()
+        self._board.pwm.clear()
+        self.usb.clear()
+        self._watchdog_s = None
+        self.reset_requested = False
+        self.idle(_BOOT_S)
+        self._booted = self._board.time
+        self.boots += 1
+
+    def idle(self, seconds: float, done: Callable[[], bool] = lambda: False) -> bool:
+        until = self._board.time + seconds
+        while True:
+            self._host.exchange(self.usb)
+            if done() or self._board.time >= until:
+                self._board.settle()
+                return done()
+            limit = until if self._watchdog_s is None else min(until, self._fed + self._watchdog_s)
+            self._board.time = self._host.wait(self._board.time, limit, self.usb)
+            self._check_reset()
+
+    def _check_reset(self) -> None:
+        starved = self._watchdog_s is not None and self._board.time >= self._fed + self._watchdog_s
+        if starved or self.reset_requested:
+            raise ResetError
+
+    def _on_reset(self) -> None:
+        self._host.exchange(self.usb)
+        self.reset_requested = True
+        raise ResetError
+
+    def _on_unique_id(self) -> str:
+        return self._id
+
+    def _on_watchdog(self, timeout_ms: int) -> None:
+        self._watchdog_s = timeout_ms / 1000
+        self._fed = self._board.time
+
+    def _on_sleep(self, seconds: float) -> None:
+        self.idle(seconds)
+
+    def _on_pin(self, gpio: int, level: int) -> None:
+        self._board.drive_pin(f"GP{gpio}", bool(level))
+
+    def _on_pwm(self, gpio: int, hertz: int, duty_u16: int) -> None:
+        self._board.pwm[f"GP{gpio}"] = (hertz, duty_u16 / 65535)
+
+    def _on_adc(self, gpio: int) -> int:
+        code = round(self._board.read_adc(f"GP{gpio}") * _ADC_STEPS)
+        return code << 4 | code >> 8
+
+    def _on_pulses(self, gpio: int) -> int:
+        return self._board.count_pulses(f"GP{gpio}")
+
+    def _on_i2c(self, sda: int, scl: int, hertz: int, address: int, data: str, length: int) -> str:
+        written = bytes.fromhex(data)
+        wire_bytes = bool(written) + len(written) + bool(length) + length
+        self._board.time += wire_bytes * 9 / hertz
+        return self._board.transfer((f"GP{sda}", f"GP{scl}"), address, written, length).hex()
+
+    def _on_usb_read(self, wait_s: float) -> str:
+        self.idle(wait_s, lambda: bool(self.usb.inbound))
+        data = bytes(self.usb.inbound[:64])
+        del self.usb.inbound[:64]
+        self._board.time += len(data) * _READ_COST_S
+        return data.hex()
+
+    def _on_usb_writable(self, wait_s: float) -> bool:
+        return self.idle(wait_s, lambda: self.usb.outbound_room > 0)
+
+    def _on_usb_write(self, data: str) -> None:
+        """As on the chip: with no room it stalls for 500 ms, and then drops the rest."""
+        rest = self.usb.write(bytes.fromhex(data))
+        while rest and self._on_usb_writable(_WRITE_STALL_S):
+            rest = self.usb.write(rest)
+        self._host.exchange(self.usb)

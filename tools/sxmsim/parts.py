@@ -1,0 +1,127 @@
+"""The board's parts as they physically are. Chip models measure these."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sxmsim import physics
+
+Spec = dict[str, Any]
+
+_SUPPLY_VOLTS = 12.1
+_SUPPLY_OHMS = 0.002
+_BACK_FEED_VOLTS = 0.6  # what holds up the dead side of a fuse
+_CORE_VOLTS = 0.9
+_CORE_WATTS = 7.3  # the PEX8749's typical draw
+_BOARD_RISE_C = 12.0
+
+
+class Supply:
+    def __init__(self) -> None:
+        self.up = False
+        self.loads: list[Part] = []
+
+    @property
+    def watts(self) -> float:
+        return sum(load.watts for load in self.loads)
+
+    @property
+    def volts(self) -> float:
+        return _SUPPLY_VOLTS - _SUPPLY_OHMS * self.watts / _SUPPLY_VOLTS if self.up else 0.0
+
+
+class Part:
+    """A place with a temperature and, on the 12 V feed, a voltage. It draws nothing."""
+
+    def __init__(self, supply: Supply) -> None:
+        self.supply = supply
+        self.enabled = True
+        self.damage: set[str] = set()
+
+    @property
+    def switched_on(self) -> bool:
+        return self.supply.up and self.enabled and not self.damage & {"tripped", "converter-off"}
+
+    @property
+    def live(self) -> bool:
+        return self.switched_on and "fuse-blown" not in self.damage
+
+    @property
+    def volts(self) -> float:
+        if self.live:
+            return self.supply.volts
+        return _BACK_FEED_VOLTS if self.switched_on else 0.0
+
+    @property
+    def watts(self) -> float:
+        return 0.0
+
+    @property
+    def amps(self) -> float:
+        return self.watts / self.volts if self.live else 0.0
+
+    @property
+    def surface_c(self) -> float:
+        """What a sensor mounted on the part feels."""
+        return physics.INLET_C
+
+
+class Input(Part):
+    @property
+    def watts(self) -> float:
+        return self.supply.watts
+
+
+class CoreRail(Part):
+    @property
+    def volts(self) -> float:
+        return _CORE_VOLTS if self.live else 0.0
+
+    @property
+    def watts(self) -> float:
+        return _CORE_WATTS if self.live else 0.0
+
+    @property
+    def surface_c(self) -> float:
+        return physics.INLET_C + (_BOARD_RISE_C if self.live else 0)
+
+
+class Gpu(Part):
+    def __init__(self, supply: Supply) -> None:
+        super().__init__(supply)
+        self.module = physics.Module()
+        self.load_watts = physics.IDLE_WATTS
+        self.pwr_en = True
+        self.power_losses = 0
+        self.was_powered = False
+
+    @property
+    def powered(self) -> bool:
+        return self.live and self.pwr_en
+
+    @property
+    def watts(self) -> float:
+        return self.load_watts if self.powered else 0.0
+
+    @property
+    def surface_c(self) -> float:
+        return self.module.heatsink_c
+
+
+class Fan:
+    def __init__(self, spec: Spec, pwm_level: Callable[[], float | None]) -> None:
+        self.rotor = physics.Rotor()
+        self.tach_pin: str | None = spec.get("tach")
+        self._spec = spec
+        self._pwm_level = pwm_level
+
+    @property
+    def duty(self) -> float:
+        """On the fan's wire, 0 to 1. The fan pulls an undriven wire up, and runs at full speed."""
+        level = self._pwm_level()
+        if level is None:
+            return 1.0
+        return 1 - level if self._spec["inverted"] else level
+
+    @property
+    def pulses(self) -> int:
+        return int(self.rotor.revolutions * self._spec["pulses_per_revolution"])

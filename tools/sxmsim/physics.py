@@ -1,0 +1,64 @@
+"""How heat and air behave. The constants are a judgement, set to fit published V100 figures.
+
+They give 40 °C at 42 W and 25% duty; at 300 W, 75 °C at full duty and over 90 °C at 25%.
+They describe the hardware, and are not to be tuned to suit the controller.
+"""
+
+import math
+
+INLET_C = 25.0
+IDLE_WATTS = 42.0
+TOP_RPM = 12400.0
+
+_DIE_TO_HEATSINK_K_PER_W = 0.055
+_DIE_LAG_S = 2.0
+_MEMORY_TO_HEATSINK_K_PER_W = 0.04
+_HEATSINK_J_PER_K = 300.0
+_STILL_AIR_W_PER_K = 0.6
+_FULL_AIR_W_PER_K = 8.4
+_AIRFLOW_EXPONENT = 0.8
+_FAN_LAG_S = 1.0
+_FAN_STALLS_BELOW = 0.06
+
+
+def _approach(value: float, target: float, seconds: float, lag: float) -> float:
+    return target + (value - target) * math.exp(-seconds / lag)
+
+
+def _conductance(airflow: float) -> float:
+    return _STILL_AIR_W_PER_K + _FULL_AIR_W_PER_K * math.pow(airflow, _AIRFLOW_EXPONENT)
+
+
+class Module:
+    """A V100 on its heatsink. It starts as if it had idled for a long time."""
+
+    def __init__(self) -> None:
+        self.heatsink_c = INLET_C + IDLE_WATTS / _conductance(0.25)
+        self._lagged_watts = IDLE_WATTS
+
+    @property
+    def die_c(self) -> float:
+        return self.heatsink_c + self._lagged_watts * _DIE_TO_HEATSINK_K_PER_W
+
+    @property
+    def memory_c(self) -> float:
+        return self.heatsink_c + self._lagged_watts * _MEMORY_TO_HEATSINK_K_PER_W
+
+    def advance(self, seconds: float, watts: float, airflow: float) -> None:
+        conductance = _conductance(airflow)
+        steady = INLET_C + watts / conductance
+        lag = _HEATSINK_J_PER_K / conductance
+        self.heatsink_c = _approach(self.heatsink_c, steady, seconds, lag)
+        self._lagged_watts = _approach(self._lagged_watts, watts, seconds, _DIE_LAG_S)
+
+
+class Rotor:
+    def __init__(self) -> None:
+        self.rpm = 0.0
+        self.revolutions = 0.0
+
+    def advance(self, seconds: float, drive: float) -> None:
+        before = self.rpm
+        target = drive * TOP_RPM if drive > _FAN_STALLS_BELOW else 0.0
+        self.rpm = _approach(before, target, seconds, _FAN_LAG_S)
+        self.revolutions += (before + self.rpm) / 2 * seconds / 60

@@ -1,0 +1,198 @@
+"""Stand-ins for machine, rp2, time, select, sys and micropython, as far as the firmware uses them."""
+
+import binascii
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Call = Callable[[str, list[Any]], Any]
+
+_TICKS_PERIOD = 1 << 30
+_POLLIN, _POLLOUT = 1, 4
+_CTRL_C = b"\x03"
+
+
+class _Namespace:
+    def __init__(self, **members: "Any") -> None:
+        for name, member in members.items():
+            setattr(self, name, member)
+
+
+class _Chip:
+    """The line to the simulator. Each reply brings the time, so reading the clock costs no call."""
+
+    def __init__(self, call: "Call") -> None:
+        self._call = call
+        self.ticks_ms = 0
+
+    def __call__(self, name: str, *arguments: "Any") -> "Any":
+        self.ticks_ms, result, error = self._call(name, list(arguments))
+        if error:
+            raise OSError(error)
+        return result
+
+
+def _machine(chip: _Chip) -> _Namespace:
+    class Pin:
+        IN, OUT, PULL_UP = 0, 1, 1
+
+        def __init__(self, gpio: int, mode: int = -1, pull: int = -1, value: int = 0) -> None:
+            if not 0 <= gpio <= 29:
+                raise ValueError("invalid pin")
+            self.gpio = gpio
+            if mode == Pin.OUT:
+                self.value(value)
+
+        def value(self, level: int) -> None:
+            chip("pin", self.gpio, level)
+
+    class I2C:
+        def __init__(self, number: int, sda: Pin, scl: Pin, freq: int, timeout: int) -> None:
+            if (sda.gpio % 4, scl.gpio % 4) != (2 * number, 2 * number + 1) or freq <= 0:
+                raise ValueError("bad SDA pin, SCL pin or frequency")
+            self._bus = (sda.gpio, scl.gpio, freq)
+
+        def _transfer(self, address: int, data: bytes, length: int) -> bytes:
+            sda, scl, hertz = self._bus
+            return binascii.unhexlify(chip("i2c", sda, scl, hertz, address, data.hex(), length))
+
+        def writeto(self, address: int, data: bytes) -> int:
+            self._transfer(address, data, 0)
+            return len(data)
+
+        def readfrom(self, address: int, length: int) -> bytes:
+            return self._transfer(address, b"", length)
+
+        def readfrom_mem(self, address: int, register: int, length: int) -> bytes:
+            return self._transfer(address, bytes((register,)), length)
+
+    class PWM:
+        def __init__(self, pin: Pin, freq: int, duty_u16: int) -> None:
+            self._gpio, self._hertz = pin.gpio, freq
+            self.duty_u16(duty_u16)
+
+        def duty_u16(self, duty: int) -> None:
+            chip("pwm", self._gpio, self._hertz, duty)
+
+    class ADC:
+        def __init__(self, pin: Pin) -> None:
+            if pin.gpio < 26:
+                raise ValueError("Pin doesn't have ADC capabilities")
+            self._gpio = pin.gpio
+
+        def read_u16(self) -> "Any":
+            return chip("adc", self._gpio)
+
+    class WDT:
+        def __init__(self, timeout: int) -> None:
+            self._timeout = timeout
+            self.feed()
+
+        def feed(self) -> None:
+            chip("watchdog", self._timeout)
+
+    return _Namespace(
+        Pin=Pin,
+        I2C=I2C,
+        PWM=PWM,
+        ADC=ADC,
+        WDT=WDT,
+        reset=lambda: chip("reset"),
+        unique_id=lambda: binascii.unhexlify(chip("unique_id")),
+    )
+
+
+def _rp2(chip: _Chip) -> _Namespace:
+    class StateMachine:
+        """Runs no PIO code: it counts down once a pulse, as the tach program does."""
+
+        def __init__(self, number: int, program: "Any", in_base: "Any", **options: "Any") -> None:
+            if not 0 <= number < 8:
+                raise ValueError("invalid StateMachine")
+            self._gpio = in_base.gpio
+
+        def active(self, running: int) -> None:
+            pass
+
+        def exec(self, instruction: int) -> None:
+            pass
+
+        def get(self) -> "Any":
+            return -chip("pulses", self._gpio) & 0xFFFF
+
+    return _Namespace(
+        StateMachine=StateMachine,
+        asm_pio=lambda: lambda program: program,
+        asm_pio_encode=lambda instruction, sideset_count: 0,
+    )
+
+
+def _time(chip: _Chip) -> _Namespace:
+    half = _TICKS_PERIOD // 2
+    return _Namespace(
+        ticks_ms=lambda: chip.ticks_ms,
+        ticks_diff=lambda later, earlier: (later - earlier + half) % _TICKS_PERIOD - half,
+        sleep_us=lambda microseconds: chip("sleep", microseconds / 1e6),
+    )
+
+
+class _UsbStream:
+    def __init__(self, chip: _Chip) -> None:
+        self.buffer = self
+        self.interrupt_enabled = True
+        self._chip = chip
+        self._received = b""
+
+    def _fetch(self, wait_ms: int) -> None:
+        self._received += binascii.unhexlify(self._chip("usb_read", wait_ms / 1000))
+        if self.interrupt_enabled and _CTRL_C in self._received:
+            raise KeyboardInterrupt
+
+    def ready(self, event: int, wait_ms: int) -> bool:
+        if event == _POLLOUT:
+            return bool(self._chip("usb_writable", wait_ms / 1000))
+        if not self._received:
+            self._fetch(wait_ms)
+        return bool(self._received)
+
+    def read(self, length: int) -> bytes:
+        while len(self._received) < length:  # blocks until it is filled, as on the chip
+            self._fetch(1000)
+        data, self._received = self._received[:length], self._received[length:]
+        return data
+
+    def write(self, data: bytes) -> None:
+        self._chip("usb_write", data.hex())
+
+
+class _Poll:
+    def register(self, stream: _UsbStream, event: int) -> None:
+        self._stream, self._event = stream, event
+
+    def poll(self, wait_ms: int) -> list[tuple[_UsbStream, int]]:
+        return [(self._stream, self._event)] if self._stream.ready(self._event, wait_ms) else []
+
+
+def build_modules(call: "Call") -> "dict[str, Any]":
+    chip = _Chip(call)
+    usb = _UsbStream(chip)
+
+    def kbd_intr(character: int) -> None:
+        usb.interrupt_enabled = character >= 0
+
+    return {
+        "machine": _machine(chip),
+        "rp2": _rp2(chip),
+        "time": _time(chip),
+        "select": _Namespace(poll=_Poll, POLLIN=_POLLIN, POLLOUT=_POLLOUT),
+        "micropython": _Namespace(kbd_intr=kbd_intr),
+        "sys": _Namespace(
+            stdin=usb,
+            stdout=usb,
+            implementation=sys.implementation,
+            print_exception=lambda error: usb.write((repr(error) + "\r\n").encode()),
+        ),
+    }

@@ -1,0 +1,35 @@
+"""The child process: start.py CODE_FOLDER LAUNCHER_FOLDER. Calls go to the parent as JSON lines."""
+
+import json
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_replies, _calls = sys.stdin.buffer, sys.stdout.buffer
+
+
+def _call(name: str, arguments: "list[Any]") -> "Any":
+    try:
+        _calls.write(json.dumps([name] + arguments).encode() + b"\n")
+        _calls.flush()
+        return json.loads(_replies.readline())
+    except (OSError, ValueError):
+        sys.exit()  # the simulator has gone
+
+
+def _boot(code: str, launcher: str) -> None:
+    sys.path.insert(0, code)
+    from sxmsim.standins.modules import build_modules
+
+    __import__("os")  # CPython's needs the real sys, so it is loaded before that is replaced
+    sys.modules.update(build_modules(_call))
+    for script in ("boot.py", "main.py"):
+        with open(launcher + "/" + script) as file:
+            source = file.read()
+        exec(source, {"__name__": "__main__"})
+
+
+if __name__ == "__main__":
+    _boot(sys.argv[1], sys.argv[2])

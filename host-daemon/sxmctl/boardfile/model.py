@@ -104,7 +104,7 @@ class BoardFile(Section):
     version: int = Field(ge=VERSION, le=VERSION)
     name: ProfileName
     description: str = Field("", max_length=200)
-    buses: dict[BusName, Bus] = {}
+    buses: dict[BusName, Bus] = Field({})
     parts: dict[Name, Part] = Field(max_length=16)
     # One PIO state machine counts each fan's pulses, and the RP2040 has eight.
     fans: dict[Name, Fan] = Field(max_length=8)

@@ -1,4 +1,4 @@
-"""Chips at register level, written from the same sources as the drivers but not from the drivers."""
+"""Chips at register level. They share their sources with the drivers, and no code."""
 
 from collections.abc import Callable
 

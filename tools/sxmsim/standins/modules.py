@@ -1,4 +1,4 @@
-"""Stand-ins for machine, rp2, time, select, sys and micropython, as far as the firmware uses them."""
+"""Stand-ins for as much of machine, rp2, time, select and sys as the firmware uses."""
 
 import binascii
 import sys

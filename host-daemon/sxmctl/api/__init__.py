@@ -1,0 +1,1 @@
+"""HTTP: thin views of the boards' state, and the routes that change it."""

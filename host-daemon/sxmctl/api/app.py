@@ -1,0 +1,61 @@
+"""Puts the routes together, and gives every error the same form."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, PlainTextResponse
+from starlette.exceptions import HTTPException
+
+from sxmctl.api import boards, changes, feed, metrics, stream
+from sxmctl.api.context import Context
+from sxmctl.errors import SxmError
+from sxmctl.wording import validation_message
+
+_INDEX = """sxmctl is running.
+
+/api/v1/boards  every board, with its sensors and faults
+/metrics        the same for Prometheus
+/openapi.json   every route
+"""
+
+
+def _error(status: int, detail: str) -> JSONResponse:
+    # A detail may quote the request, and JSON text can hold half of a surrogate pair.
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
+
+
+def create_app(context: Context) -> FastAPI:
+    # No /docs: that page loads its scripts from a CDN.
+    app = FastAPI(title="sxmctl", version=version("sxmctl"), docs_url=None, redoc_url=None)
+    app.state.context = context
+    for module in (boards, stream, changes, feed):
+        app.include_router(module.router, prefix="/api/v1")
+    app.include_router(metrics.router)
+
+    @app.get("/", response_class=PlainTextResponse, include_in_schema=False)
+    async def index() -> str:
+        return _INDEX
+
+    @app.get("/healthz")
+    async def healthz() -> dict[str, str]:
+        """The daemon is up, with or without boards."""
+        return {"status": "ok"}
+
+    @app.exception_handler(SxmError)
+    async def refuse(request: Request, error: SxmError) -> JSONResponse:
+        return _error(error.http_status, str(error))
+
+    @app.exception_handler(400)
+    async def refuse_unparsable(request: Request, error: HTTPException) -> JSONResponse:
+        return _error(422, "the body is not usable JSON")
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            return _error(422, f"the body is not valid JSON: {first['ctx']['error']}")
+        where = ".".join(map(str, first["loc"][1:] or first["loc"]))[:80]
+        return _error(422, f"{where}: {validation_message(first)}")
+
+    return app

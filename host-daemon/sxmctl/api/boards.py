@@ -1,0 +1,46 @@
+"""Routes that read. None of them touches a serial port."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+
+from sxmctl.api.context import Daemon, TheBoard, errors
+from sxmctl.errors import ConflictError
+from sxmctl.state import views
+from sxmctl.state.events import EVENTS_KEPT
+
+router = APIRouter()
+
+
+@router.get("/boards")
+async def list_boards(daemon: Daemon) -> list[views.Board]:
+    return [board.view() for board in daemon.fleet.boards()]
+
+
+@router.get("/ports")
+async def list_ports(daemon: Daemon) -> list[views.Port]:
+    """Each serial port that is watched, and why no board answers there."""
+    return daemon.supervisor.ports()
+
+
+@router.get("/boards/{id}", responses=errors(404, 422))
+async def get_board(board: TheBoard) -> views.Board:
+    return board.view()
+
+
+@router.get("/boards/{id}/events", responses=errors(404, 422))
+async def list_events(
+    board: TheBoard,
+    after: Annotated[int, Query(ge=0, description="Only events with a higher id")] = 0,
+    limit: Annotated[int, Query(ge=1, le=EVENTS_KEPT)] = EVENTS_KEPT,
+) -> list[views.Event]:
+    """Newest first."""
+    return board.journal.log.after(after)[::-1][:limit]
+
+
+@router.get("/boards/{id}/config", responses=errors(404, 409, 422))
+async def get_board_file(board: TheBoard) -> dict[str, Any]:
+    """The board file in use, as JSON and with its defaults filled in."""
+    if document := board.snapshot.identity.document:
+        return document
+    raise ConflictError(f"{board.name} has no usable board file; run `sxmctl board apply`")

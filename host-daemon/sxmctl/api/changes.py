@@ -1,0 +1,83 @@
+"""Routes that change a board. Each answers with the board as it then is."""
+
+from collections.abc import Mapping
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+
+from sxmctl.api import bodies
+from sxmctl.api.context import WRITES, Daemon, TheBoard
+from sxmctl.boardfile.loading import load
+from sxmctl.errors import NotFoundError
+from sxmctl.sessions.apply import apply_board_file
+from sxmctl.state import views
+from sxmctl.wording import unknown
+from sxmproto import curve
+from sxmproto.telemetry import to_milli
+
+router = APIRouter(**WRITES)
+
+_YAML_BODY = {"required": True, "content": {"application/yaml": {"schema": {"type": "string"}}}}
+
+
+def _known(what: str, name: str, existing: Mapping[str, object]) -> str:
+    if name.lower() not in existing:
+        raise NotFoundError(unknown(what, name, sorted(existing)))
+    return name.lower()
+
+
+def _set_curve(
+    daemon: Daemon, board: TheBoard, zone: str, points: list[list[int]] | None
+) -> views.Board:
+    zone = _known("zone", zone, board.snapshot.status.state.zones)
+    with daemon.supervisor.connection(board).command() as client:
+        client.set_curve(zone, points)
+    return board.view()
+
+
+def _set_override(
+    daemon: Daemon, board: TheBoard, fan: str, duty: int | None, duration_ms: int
+) -> views.Board:
+    fan = _known("fan", fan, board.snapshot.status.state.fans)
+    with daemon.supervisor.connection(board).command() as client:
+        client.set_override(fan, duty, duration_ms)
+    return board.view()
+
+
+@router.put("/boards/{id}/zones/{zone}/curve")
+def set_curve(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Curve) -> views.Board:
+    """The curve is stored on the MCU."""
+    return _set_curve(daemon, board, zone, curve.from_units(body.points))
+
+
+@router.delete("/boards/{id}/zones/{zone}/curve")
+def reset_curve(daemon: Daemon, board: TheBoard, zone: str) -> views.Board:
+    """Goes back to the board file's curve."""
+    return _set_curve(daemon, board, zone, None)
+
+
+@router.put("/boards/{id}/fans/{fan}/override")
+def set_override(daemon: Daemon, board: TheBoard, fan: str, body: bodies.Override) -> views.Board:
+    """Holds a duty for a time. A zone's failsafe still wins."""
+    return _set_override(daemon, board, fan, to_milli(body.duty), to_milli(body.seconds))
+
+
+@router.delete("/boards/{id}/fans/{fan}/override")
+def end_override(daemon: Daemon, board: TheBoard, fan: str) -> views.Board:
+    return _set_override(daemon, board, fan, None, 0)
+
+
+@router.put("/boards/{id}/name")
+def rename_board(daemon: Daemon, board: TheBoard, body: bodies.Rename) -> views.Board:
+    daemon.fleet.rename(board, body.name)
+    return board.view()
+
+
+@router.put("/boards/{id}/config", openapi_extra={"requestBody": _YAML_BODY})
+async def set_board_file(
+    daemon: Daemon, board: TheBoard, request: Request, force: bool = False
+) -> views.Board:
+    """Takes a board file as YAML or JSON, and answers once the MCU has restarted with it."""
+    file = await run_in_threadpool(load, await request.body())
+    await run_in_threadpool(apply_board_file, daemon.supervisor.connection(board), file, force)
+    return board.view()

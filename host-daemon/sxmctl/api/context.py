@@ -1,0 +1,50 @@
+"""What the routes are given."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+
+from sxmctl.sessions.supervisor import Supervisor
+from sxmctl.state.fleet import BoardState, Fleet
+
+
+@dataclass
+class Context:
+    fleet: Fleet
+    supervisor: Supervisor
+    closing: threading.Event = field(default_factory=threading.Event)
+    stream_clients: int = 0
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Daemon = Annotated[Context, Depends(_context)]
+
+
+async def _board(daemon: Daemon, board_id: Annotated[str, Path(alias="id")]) -> BoardState:
+    return daemon.fleet.find(board_id)
+
+
+TheBoard = Annotated[BoardState, Depends(_board)]
+
+
+class Error(BaseModel):
+    detail: str
+
+
+def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Error} for status in statuses}
+
+
+# Only describes the token in OpenAPI; the guard is what checks it.
+WRITES: dict[str, Any] = {
+    "dependencies": [Depends(HTTPBearer(auto_error=False))],
+    "responses": errors(401, 403, 404, 409, 413, 422, 503),
+}

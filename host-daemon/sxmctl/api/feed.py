@@ -1,0 +1,53 @@
+"""GPU readings from the host, passed on to the boards that cool those GPUs."""
+
+from collections import defaultdict
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from sxmctl.api import bodies
+from sxmctl.api.context import WRITES, Daemon
+from sxmctl.errors import BadInputError, NotFoundError, SxmError
+from sxmctl.selection import pick_board
+from sxmctl.state.fleet import BoardState
+from sxmctl.wording import unknown
+from sxmproto.messages import FEED_QUANTITIES
+from sxmproto.telemetry import to_milli
+
+router = APIRouter(**WRITES)
+
+
+class FeedReply(BaseModel):
+    accepted: int
+
+
+def _fed_part(board: BoardState, name: str) -> str:
+    channels = board.snapshot.identity.description.channels
+    parts = sorted({sensor.partition(".")[0] for sensor, source in channels if source == "host"})
+    if name.lower() not in parts:
+        raise NotFoundError(unknown("part with a `host` chip", name, parts))
+    return name.lower()
+
+
+@router.put("/feed")
+def feed(daemon: Daemon, body: bodies.Feed) -> FeedReply:
+    """Send it about once a second: the values expire after 4 s."""
+    boards = daemon.fleet.boards()
+    by_board: dict[str, dict[str, list[int | None]]] = defaultdict(dict)
+    for gpu in body.gpus:
+        board_id = pick_board({each.id: each.name for each in boards}, gpu.board, "`board`")
+        part = _fed_part(daemon.fleet.find(board_id), gpu.part)
+        if part in by_board[board_id]:
+            raise BadInputError(f"{part} is listed twice")
+        values = (getattr(gpu, quantity) for quantity in FEED_QUANTITIES)
+        by_board[board_id][part] = [None if value is None else to_milli(value) for value in values]
+    failures = []
+    for board_id, gpus in by_board.items():
+        try:
+            with daemon.supervisor.connection(daemon.fleet.find(board_id)).command() as client:
+                client.feed(gpus)
+        except SxmError as error:  # one board's absence must not starve the others
+            failures.append(error)
+    if failures:
+        raise failures[0]
+    return FeedReply(accepted=len(body.gpus))

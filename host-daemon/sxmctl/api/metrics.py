@@ -1,0 +1,74 @@
+"""Prometheus metrics. A missing value has no series."""
+
+from collections.abc import Iterable, Iterator
+from typing import get_args
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from prometheus_client.core import Metric
+
+from sxmctl.api.context import Daemon
+from sxmctl.link.replies import Power
+from sxmctl.state import views
+
+router = APIRouter()
+
+# By quantity: the metric, what to divide the sensor's value by, and the help text.
+_SENSOR_METRICS = {
+    "temperature": ("temperature_celsius", 1, "Temperature of the part; for a GPU, of its die."),
+    "memory_temperature": ("memory_temperature_celsius", 1, "Temperature of the GPU's memory."),
+    "heatsink_temperature": ("heatsink_temperature_celsius", 1, "Temperature of the heatsink."),
+    "voltage": ("voltage_volts", 1, "Voltage of the part's rail."),
+    "current": ("current_amperes", 1, "Current into the part."),
+    "power": ("power_watts", 1, "Power drawn by the part."),
+    "speed": ("fan_speed_rpm", 1, "Measured fan speed."),
+    "duty": ("fan_duty_ratio", 100, "Commanded fan duty, from 0 to 1."),
+}
+_HELP = {
+    "up": "Whether the board answers.",
+    "board_info": "The board's id and firmware version.",
+    "power_state": "1 for the board's power state, 0 for the others.",
+    "health": "1 for the board's health, 0 for the others.",
+    "fuse_ok": "0 if the part's fuse has blown or its hot-swap controller has tripped.",
+    "fault": "1 while the fault is active.",
+} | {name: text for name, _, text in _SENSOR_METRICS.values()}
+
+
+def _series(board: views.Board) -> Iterator[tuple[str, dict[str, str], float]]:
+    yield "up", {}, board.connected
+    if not board.connected:
+        return
+    yield "board_info", {"id": board.id, "version": board.firmware.version}, 1
+    for state in get_args(Power):
+        yield "power_state", {"state": state}, state == board.power
+    for state in get_args(views.Health):
+        yield "health", {"state": state}, state == board.health
+    for name, sensor in board.sensors.items():
+        part, _, quantity = name.partition(".")
+        if sensor.value is not None and quantity in _SENSOR_METRICS:
+            metric, divisor, _ = _SENSOR_METRICS[quantity]
+            yield metric, {"part": part}, round(sensor.value / divisor, 5)
+    for part, fuse in board.fuses.items():
+        if fuse != "unknown":
+            yield "fuse_ok", {"part": part}, fuse == "ok"
+    for fault in board.faults:
+        yield "fault", {"part": fault.part, "kind": fault.kind, "severity": fault.severity}, 1
+
+
+class _Collector:
+    def __init__(self, boards: list[views.Board]) -> None:
+        self._boards = boards
+
+    def collect(self) -> Iterable[Metric]:
+        metrics = {name: Metric(f"sxmctl_{name}", text, "gauge") for name, text in _HELP.items()}
+        for board in self._boards:
+            for name, labels, value in _series(board):
+                metrics[name].add_sample(f"sxmctl_{name}", {"board": board.name} | labels, value)
+        return [metric for metric in metrics.values() if metric.samples]
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(daemon: Daemon) -> PlainTextResponse:
+    body = generate_latest(_Collector([board.view() for board in daemon.fleet.boards()]))
+    return PlainTextResponse(body, media_type="text/plain; version=0.0.4")

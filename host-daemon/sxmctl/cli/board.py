@@ -1,0 +1,94 @@
+"""`board list`, `rename`, `export` and `apply`."""
+
+from typing import Annotated
+
+import typer
+
+from sxmctl.cli import options
+from sxmctl.cli.client import Api, board_path
+from sxmctl.cli.output import console, print_json, table
+
+app = typer.Typer(help="List, name and configure boards.")
+
+
+@app.command("list")
+def list_boards(url: options.Url = options.DEFAULT_URL, as_json: options.Json = False) -> None:
+    """List the boards that the daemon has seen."""
+    api = Api(url)
+    boards = api.call("GET", "/boards")
+    if as_json:
+        print_json(boards)
+    elif not boards:
+        typer.echo(api.why_no_board())
+    else:
+        listing = table("Name", "Id", "Profile", "Health", "Device")
+        listing.columns[0].no_wrap = listing.columns[1].no_wrap = True
+        for board in boards:
+            health = board["health"] if board["connected"] else "away"
+            listing.add_row(board["name"], board["id"], board["profile"], health, board["device"])
+        console.print(listing, *api.port_problems(), sep="\n")
+
+
+@app.command()
+def rename(
+    name: str,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Give a board a name. It is also its label in the metrics."""
+    api = Api(url)
+    before = api.one_board(board)
+    after = api.call("PUT", board_path(before, "name"), json={"name": name})
+    if as_json:
+        print_json(after)
+    else:
+        typer.echo(f"{before['name']} is now {after['name']}")
+
+
+@app.command()
+def export(
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Print the board file that the MCU holds."""
+    from sxmctl.boardfile.compiled import to_yaml
+
+    api = Api(url)
+    document = api.call("GET", board_path(api.one_board(board), "config"))
+    if as_json:
+        print_json(document)
+    else:
+        typer.echo(to_yaml(document), nl=False)
+
+
+@app.command()
+def apply(
+    file: Annotated[str, typer.Argument(help="A board file, or a profile's name.")],
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it changes the power wiring under load.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before forcing.")] = False,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Check a board file and store it on the MCU, which restarts. The GPUs keep their power."""
+    from sxmctl.boardfile.compiled import compile_board
+    from sxmctl.boardfile.sources import load_source
+
+    compiled = compile_board(load_source(file))
+    api, results = Api(url), []
+    boards = api.boards(board)
+    if force and not yes:
+        typer.confirm("Changed power wiring can cut a running GPU. Go on?", abort=True, err=True)
+    for before in boards:
+        path = board_path(before, "config")
+        after = api.call("PUT", path, content=compiled, params={"force": force})
+        results.append(after)
+        if not as_json:
+            unchanged = after["firmware"]["boot_id"] == before["firmware"]["boot_id"]
+            typer.echo(f"{after['name']} {'already' if unchanged else 'now'} runs {file}")
+    if as_json:
+        print_json(results)

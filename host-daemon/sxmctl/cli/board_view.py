@@ -1,0 +1,107 @@
+"""Draws a board for the terminal."""
+
+from datetime import UTC, datetime
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from sxmctl.cli.client import Json
+from sxmctl.cli.output import SEVERITY_STYLES, spell_curve, table
+
+# By quantity: heading, decimals, and the values from which it is yellow and red.
+_COLUMNS = {
+    "temperature": ("Temp °C", 1, (78, 83)),
+    "memory_temperature": ("Memory °C", 1, (80, 85)),
+    "heatsink_temperature": ("Heatsink °C", 1, None),
+    "voltage": ("Volts", 2, None),
+    "current": ("Amps", 1, None),
+    "power": ("Watts", 1, None),
+}
+_STATE_STYLES = SEVERITY_STYLES | {
+    "on": "green",
+    "fault": "bold red",
+    "blown": "bold red",
+    "tripped": "bold red",
+    "stopped": "yellow",
+    "unknown": "dim",
+}
+_BAR_WIDTH = 10
+
+
+def _state(word: str) -> Text:
+    return Text(word, _STATE_STYLES.get(word, ""))
+
+
+def _number(sensor: Json | None, decimals: int, levels: tuple[int, int] | None = None) -> Text:
+    if sensor is None:
+        return Text()
+    value = sensor["value"]
+    if value is None:
+        return Text("--", "dim")
+    style = ("", "yellow", "bold red")[sum(value >= level for level in levels or ())]
+    return Text(f"{value:z.{decimals}f}", style)
+
+
+def _headline(board: Json) -> Text:
+    name = Text(board["name"], "bold")
+    if not board["connected"]:
+        return Text.assemble(
+            name, "  ", ("not connected", "bold red"), f", was on {board['device']}"
+        )
+    firmware = "  firmware {version} on {implementation}".format(**board["firmware"])
+    power, health = _state(board["power"]), _state(board["health"])
+    return Text.assemble(name, "  power ", power, "  health ", health, (firmware, "dim"))
+
+
+def _parts_table(board: Json) -> Table:
+    sensors = board["sensors"]
+    pairs = [name.split(".", 1) for name in sensors]
+    quantities = [each for each in _COLUMNS if any(each == quantity for _, quantity in pairs)]
+    headings = [_COLUMNS[quantity][0] for quantity in quantities]
+    result = table("Part", *headings, *(["Fuse"] if board["fuses"] else []), numeric=headings)
+    for part in dict.fromkeys(part for part, quantity in pairs if quantity in _COLUMNS):
+        cells = [_number(sensors.get(f"{part}.{each}"), *_COLUMNS[each][1:]) for each in quantities]
+        if part in board["fuses"]:
+            cells.append(_state(board["fuses"][part]))
+        result.add_row(part, *cells)
+    return result
+
+
+def _mode(fan: Json, zones: list[Json]) -> Text:
+    if any(zone["failsafe"] for zone in zones):
+        return Text("failsafe", "yellow")
+    if override := fan["override"]:
+        left = datetime.fromisoformat(override["until"]) - datetime.now(UTC)
+        minutes, seconds = divmod(max(0, round(left.total_seconds())), 60)
+        return Text(f"held, {minutes}:{seconds:02} left", "cyan")
+    return Text("curve " + "; ".join(spell_curve(zone["points"]) for zone in zones))
+
+
+def fans_table(board: Json) -> Table:
+    result = table("Fan", "Zone", "Duty %", "", "RPM", "State", "Mode", numeric=("Duty %", "RPM"))
+    for name, fan in board["fans"].items():
+        zones = {key: zone for key, zone in board["zones"].items() if name in zone["fans"]}
+        duty = board["sensors"][f"{name}.duty"]
+        filled = round((duty["value"] or 0) / 100 * _BAR_WIDTH)
+        result.add_row(
+            name,
+            ", ".join(zones),
+            _number(duty, 0),
+            Text.assemble(("█" * filled, "cyan"), ("░" * (_BAR_WIDTH - filled), "dim")),
+            _number(board["sensors"].get(f"{name}.speed"), 0),
+            _state(fan["state"]),
+            _mode(fan, list(zones.values())),
+        )
+    return result
+
+
+def draw(board: Json, *, fans_only: bool = False) -> RenderableType:
+    blocks: list[RenderableType] = [_headline(board), ""]
+    if board["connected"] and board["sensors"]:
+        blocks += [] if fans_only else [_parts_table(board), ""]
+        blocks += [fans_table(board), ""]
+    for fault in board["faults"]:
+        label = (f"{fault['severity']} {fault['kind']}", SEVERITY_STYLES[fault["severity"]])
+        blocks.append(Text.assemble(label, ": ", fault["message"]))
+    return Group(*blocks)

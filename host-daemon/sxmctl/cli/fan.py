@@ -1,0 +1,148 @@
+"""`fan show`, `curve`, `set` and `auto`."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from sxmctl.cli import options
+from sxmctl.cli.board_view import draw
+from sxmctl.cli.client import Api, Json, board_path
+from sxmctl.cli.output import console, print_json, spell_curve
+from sxmctl.errors import BadInputError
+from sxmctl.wording import unknown
+from sxmproto import curve, messages
+
+app = typer.Typer(help="Show and control the fans.")
+
+_NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
+_SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
+
+
+def parse_points(words: list[str]) -> list[list[float]]:
+    points = []
+    for word in " ".join(words).split():
+        match = re.fullmatch(rf"(-?){_NUMBER}(?:°?c)?:{_NUMBER}%?,?", word, re.IGNORECASE)
+        if not match:
+            raise BadInputError(f"{word!r} is not a point; write TEMPERATURE:DUTY, as 70:60")
+        points.append([float(match[1] + match[2]), float(match[3])])
+    try:
+        curve.check(curve.from_units(points))
+    except ValueError as error:
+        raise BadInputError(str(error)) from None
+    return points
+
+
+def parse_percent(text: str) -> float:
+    match = re.fullmatch(f"{_NUMBER}%?", text)
+    if not match or float(match[1]) > 100:
+        raise BadInputError(f"{text!r} is not a duty from 0 to 100")
+    return float(match[1])
+
+
+def parse_duration(text: str) -> float:
+    term = rf"{_NUMBER} ?([hms])(?:in|ec)? ?"
+    if not re.fullmatch(f"(?:{term})+", text.lower()):
+        raise BadInputError(f"{text!r} is not a duration with a unit, such as 90s, 10m or 1h30m")
+    seconds = sum(
+        float(count) * _SECONDS_IN[unit] for count, unit in re.findall(term, text.lower())
+    )
+    if not 0.1 <= seconds <= messages.MAX_OVERRIDE_SECONDS:
+        raise BadInputError("an override lasts from 0.1s to 24h; for longer, change the curve")
+    return seconds
+
+
+def _chosen(board: Json, what: str, name: str) -> list[str]:
+    existing = list(board[what + "s"])
+    if name.lower() == "all":
+        return existing
+    if name.lower() not in existing:
+        raise BadInputError(f"{board['name']}: {unknown(what, name, existing)}")
+    return [name.lower()]
+
+
+def _targets(api: Api, wanted: str | None, what: str, name: str) -> list[tuple[Json, str]]:
+    """Found in full before anything is changed."""
+    return [(board, each) for board in api.boards(wanted) for each in _chosen(board, what, name)]
+
+
+def _report(results: list[tuple[Json, str]], as_json: bool) -> None:
+    if as_json:
+        print_json(list({board["id"]: board for board, _ in results}.values()))
+    else:
+        for board, line in results:
+            typer.echo(f"{board['name']}: {line}")
+
+
+@app.command()
+def show(
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Show each fan's duty, speed and curve."""
+    boards = Api(url).boards(board, all_by_default=True)
+    if as_json:
+        print_json(boards)
+    else:
+        console.print(*(draw(each, fans_only=True) for each in boards))
+
+
+@app.command("curve")
+def set_curve(
+    zone: Annotated[str, typer.Argument(help="A zone, or all.")],
+    points: Annotated[
+        list[str] | None, typer.Argument(help="°C:duty, as 40:25 70:60 80:100. None shows it.")
+    ] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Use the board file's again.")] = False,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Set a zone's curve. The MCU stores it."""
+    if points and reset:
+        raise BadInputError("give points or --reset, not both")
+    body = {"points": parse_points(points)} if points else None
+    api, results = Api(url), []
+    for each, name in _targets(api, board, "zone", zone):
+        if body or reset:
+            path = board_path(each, "zones", name, "curve")
+            each = api.call("PUT" if body else "DELETE", path, json=body)
+        results.append((each, f"zone {name} follows {spell_curve(each['zones'][name]['points'])}"))
+    _report(results, as_json)
+
+
+@app.command("set")
+def set_duty(
+    fan: Annotated[str, typer.Argument(help="A fan, or all.")],
+    percent: Annotated[str, typer.Argument(help="Duty, 0 to 100.")],
+    duration: Annotated[str, typer.Option("--for", help="Up to 24h.")] = "10m",
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Hold a fan at a duty for a time. A failsafe still wins."""
+    body = {"duty": parse_percent(percent), "seconds": parse_duration(duration)}
+    api, results = Api(url), []
+    for each, name in _targets(api, board, "fan", fan):
+        after = api.call("PUT", board_path(each, "fans", name, "override"), json=body)
+        line = f"{name} is held at {body['duty']:g}% for {duration}"
+        if any(zone["failsafe"] and name in zone["fans"] for zone in after["zones"].values()):
+            line += ", but runs at 100% while its zone is in failsafe"
+        results.append((after, line))
+    _report(results, as_json)
+
+
+@app.command()
+def auto(
+    fan: Annotated[str, typer.Argument(help="A fan, or all.")] = "all",
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """End overrides, so that the fans follow their curves."""
+    api, results = Api(url), []
+    for each, name in _targets(api, board, "fan", fan):
+        after = api.call("DELETE", board_path(each, "fans", name, "override"))
+        results.append((after, f"{name} follows its curve"))
+    _report(results, as_json)

@@ -1,0 +1,32 @@
+"""What the long-running commands share: logging, and stopping cleanly on a signal."""
+
+import logging
+import signal
+import time
+
+
+class StopSignal:
+    """From its making, Ctrl-C, SIGTERM and a closed terminal ask for an orderly stop."""
+
+    def __init__(self) -> None:
+        self._received = False
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._receive)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            signal.signal(signal.SIGHUP, self._receive)
+
+    def _receive(self, number: int, frame: object) -> None:
+        # A plain flag: setting a threading.Event here could deadlock with the thread's own wait.
+        self._received = True
+
+    def wait(self, seconds: float) -> bool:
+        """True as soon as a stop has been asked for."""
+        deadline = time.monotonic() + seconds
+        while not self._received and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, 0.1))
+        return self._received
+
+
+def log_to_stderr(level: int = logging.INFO) -> None:
+    logging.basicConfig(format="sxmctl: %(message)s")
+    logging.getLogger("sxmctl").setLevel(level)

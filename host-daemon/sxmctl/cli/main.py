@@ -1,0 +1,58 @@
+"""The `sxmctl` command."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from sxmctl.cli import board, fan, profile, serve, simulate, status
+from sxmctl.errors import SxmError
+
+app = typer.Typer(
+    help="Fans, power and telemetry for a do-it-yourself V100 SXM2 backplane.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (simulate.demo, simulate.sim, serve.serve, status.status, status.events):
+    app.command()(command)
+for name, module in (("fan", fan), ("profile", profile), ("board", board)):
+    app.add_typer(module.app, name=name, no_args_is_help=True)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"sxmctl {version('sxmctl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _fail(message: str, exit_code: int) -> NoReturn:
+    if message:  # there is none after the help text
+        typer.echo(f"sxmctl: {message}", err=True)
+    sys.exit(exit_code)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(prog_name="sxmctl", standalone_mode=False))
+    except SxmError as error:
+        _fail(str(error), error.exit_code)
+    except typer.TyperException as error:
+        message = error.format_message()
+        _fail(message and f"{message.rstrip('.')}. See --help.", error.exit_code)
+    except typer.Abort:
+        _fail("not confirmed, so nothing was changed; --yes skips the question", 1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)

@@ -1,0 +1,29 @@
+"""Printing. Text from users and boards is never read as markup."""
+
+import json
+from collections.abc import Iterable
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+console = Console(markup=False, highlight=False, emoji=False)
+
+SEVERITY_STYLES = {"ok": "green", "info": "", "warning": "yellow", "critical": "bold red"}
+
+
+def print_json(document: object, *, one_line: bool = False) -> None:
+    typer.echo(json.dumps(document, indent=None if one_line else 2, ensure_ascii=False))
+
+
+def table(*headings: str, numeric: Iterable[str] = ()) -> Table:
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        justify = "right" if heading in numeric else "left"
+        result.add_column(heading, justify=justify, overflow="fold")  # type: ignore[arg-type]
+    return result
+
+
+def spell_curve(points: list[list[float]]) -> str:
+    return " ".join(f"{temperature:g}:{duty:g}" for temperature, duty in points)

@@ -1,0 +1,73 @@
+"""`profile list`, `show`, `check` and `schema`. None needs a board or the daemon."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from sxmctl.cli import options
+from sxmctl.cli.output import console, print_json, table
+
+app = typer.Typer(help="Read and check board files.")
+
+
+@app.command("list")
+def list_profiles(as_json: options.Json = False) -> None:
+    """List the board files that come with sxmctl."""
+    from sxmctl.boardfile.sources import load_source, profile_names
+
+    descriptions = {name: load_source(name).description for name in profile_names()}
+    if as_json:
+        print_json([{"name": name, "description": text} for name, text in descriptions.items()])
+        return
+    listing = table("Profile", "Board")
+    for row in descriptions.items():
+        listing.add_row(*row)
+    console.print(listing)
+
+
+@app.command()
+def show(name: str, as_json: options.Json = False) -> None:
+    """Print a profile, to save and edit."""
+    from sxmctl.boardfile.compiled import to_document
+    from sxmctl.boardfile.loading import load
+    from sxmctl.boardfile.sources import read_source
+
+    source = read_source(name)
+    board = load(source, name)
+    if as_json:
+        print_json(to_document(board))
+    else:
+        typer.echo(source, nl=False)
+
+
+@app.command()
+def check(
+    file: Annotated[str, typer.Argument(help="A board file, or a profile's name.")],
+    as_json: options.Json = False,
+) -> None:
+    """Check a board file. The first problem is printed, or all of them with --json."""
+    from sxmctl.boardfile.problems import BoardFileError
+    from sxmctl.boardfile.sources import load_source
+
+    try:
+        board = load_source(file)
+    except BoardFileError as error:
+        if as_json:
+            print_json({"ok": False, "problems": [asdict(each) for each in error.problems]})
+        raise
+    if as_json:
+        print_json({"ok": True, "problems": []})
+    else:
+        counts = f"parts: {len(board.parts)}, fans: {len(board.fans)}, zones: {len(board.zones)}"
+        policy = f"power policy: {board.power.policy}" if board.power else "no power control"
+        typer.echo(f"{file} is ok ({counts}, {policy})")
+
+
+@app.command()
+def schema() -> None:
+    """Print the board file's JSON Schema, for an editor."""
+    from sxmctl.boardfile.model import BoardFile
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    print_json(dialect | BoardFile.model_json_schema())

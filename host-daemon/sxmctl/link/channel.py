@@ -1,0 +1,89 @@
+"""Requests and replies over a port: ids, retries and pages."""
+
+import secrets
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from sxmproto import framing, messages
+
+_ATTEMPTS = 4
+_ATTEMPT_S = 0.5  # longer than a tick and a flash erase together
+_MAX_REPLY_SIZE = 65536
+_ID_RANGE = 1 << 30
+
+
+class LinkError(Exception):
+    """The port is there, but what is behind it does not answer as it should."""
+
+
+class SilentError(LinkError):
+    pass
+
+
+class RebootedError(LinkError):
+    pass
+
+
+class Wire(Protocol):
+    def read(self, timeout_s: float) -> bytes: ...
+
+    def write(self, data: bytes) -> None: ...
+
+
+class Channel:
+    """For one caller at a time."""
+
+    def __init__(
+        self,
+        wire: Wire,
+        on_noise: Callable[[bytes], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.boot_id = messages.ANY_BOOT
+        self._wire = wire
+        self._on_noise = on_noise
+        self._clock = clock
+        self._splitter = framing.LineSplitter(framing.MAX_REPLY_LINE)
+        # Random, so that a reply meant for an earlier connection matches nothing.
+        self._request_id = secrets.randbelow(_ID_RANGE)
+
+    def request(self, operation: int, body: bytes = b"") -> bytes:
+        status, reply = self._exchange(operation, body)
+        while status == messages.MORE:
+            status, page = self._exchange(messages.NEXT_PAGE, b"")
+            reply += page
+            if not page or len(reply) > _MAX_REPLY_SIZE:
+                raise LinkError("the firmware's reply does not end")
+        if status != messages.OK:
+            raise messages.RefusedError(status, reply.decode(errors="replace"))
+        return reply
+
+    def _exchange(self, operation: int, body: bytes) -> tuple[int, bytes]:
+        assert len(body) <= messages.MAX_REQUEST_BODY
+        self._request_id = (self._request_id + 1) % _ID_RANGE
+        frame = framing.encode(
+            messages.pack_request(operation, self._request_id, self.boot_id, body)
+        )
+        for _ in range(_ATTEMPTS):
+            deadline = self._clock() + _ATTEMPT_S
+            self._wire.write(frame)
+            while (left := deadline - self._clock()) > 0:
+                if reply := self._find_reply(self._wire.read(left), operation):
+                    if reply[0] == messages.REBOOTED:
+                        raise RebootedError("the controller restarted")
+                    return reply
+        raise SilentError("no answer from sxmctl firmware")
+
+    def _find_reply(self, data: bytes, operation: int) -> tuple[int, bytes] | None:
+        found = None
+        for line in self._splitter.feed(data):
+            payload = framing.decode(line)
+            if payload is None:
+                self._on_noise(line)
+            elif (reply := messages.unpack_reply(payload)) and reply[:2] == (
+                operation,
+                self._request_id,
+            ):
+                found = reply[2:]
+        return found

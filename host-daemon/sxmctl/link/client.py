@@ -1,0 +1,89 @@
+"""The protocol's operations as typed calls."""
+
+import binascii
+import json
+import struct
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from sxmctl.link import replies
+from sxmctl.link.channel import Channel, LinkError, SilentError
+from sxmproto import messages, telemetry
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_GPUS_PER_FEED = 4  # what always fits one request
+
+
+class VersionError(LinkError):
+    pass
+
+
+def _parse(model: type[Reply], data: bytes) -> Reply:
+    try:
+        return model.model_validate_json(data)
+    except ValidationError:
+        raise LinkError(f"the firmware's {model.__name__.lower()} reply is malformed") from None
+
+
+class Client:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def _send(self, operation: int, document: object) -> bytes:
+        return self._channel.request(operation, messages.pack_json(document))
+
+    def hello(self) -> replies.Hello:
+        """Binds all later requests to this boot of the firmware."""
+        data = self._channel.request(messages.HELLO)
+        greeting = _parse(replies.Greeting, data)
+        if greeting.product != messages.PRODUCT:
+            raise SilentError("no answer from sxmctl firmware")
+        if greeting.protocol != messages.PROTOCOL_VERSION:
+            newer = greeting.protocol > messages.PROTOCOL_VERSION
+            remedy = "upgrade sxmctl on this host" if newer else "install this version's firmware"
+            raise VersionError(
+                f"the firmware speaks protocol {greeting.protocol} and this sxmctl speaks "
+                f"{messages.PROTOCOL_VERSION}; {remedy}"
+            )
+        hello = _parse(replies.Hello, data)
+        self._channel.boot_id = bytes.fromhex(hello.boot_id)
+        return hello
+
+    def describe(self) -> replies.Description:
+        return _parse(replies.Description, self._channel.request(messages.DESCRIBE))
+
+    def telemetry(self, channel_count: int) -> tuple[int, int, list[int | None]]:
+        try:
+            return telemetry.unpack(self._channel.request(messages.TELEMETRY), channel_count)
+        except struct.error:
+            raise LinkError("the firmware's telemetry reply is too short") from None
+
+    def state(self) -> replies.State:
+        return _parse(replies.State, self._channel.request(messages.STATE))
+
+    def events(self, after: int) -> replies.Events:
+        return _parse(replies.Events, self._send(messages.EVENTS, {"after": after}))
+
+    def set_curve(self, zone: str, points: list[list[int]] | None) -> None:
+        self._send(messages.SET_CURVE, {"zone": zone, "points": points})
+
+    def set_override(self, fan: str, duty: int | None, duration_ms: int = 0) -> None:
+        self._send(messages.SET_OVERRIDE, {"fan": fan, "duty": duty, "ms": duration_ms})
+
+    def feed(self, gpus: dict[str, list[int | None]]) -> None:
+        entries = list(gpus.items())
+        for start in range(0, len(entries), _GPUS_PER_FEED):
+            self._send(messages.FEED, dict(entries[start : start + _GPUS_PER_FEED]))
+
+    def read_board(self) -> dict[str, Any]:
+        document: dict[str, Any] = json.loads(self._channel.request(messages.READ_BOARD))
+        return document
+
+    def store_board(self, compiled: bytes) -> None:
+        """The firmware restarts shortly after."""
+        for offset in range(0, len(compiled), messages.MAX_UPLOAD_CHUNK):
+            chunk = compiled[offset : offset + messages.MAX_UPLOAD_CHUNK]
+            self._channel.request(messages.UPLOAD, messages.pack_upload(offset, chunk))
+        self._send(messages.STORE_BOARD, {"crc32": binascii.crc32(compiled)})

@@ -1,0 +1,85 @@
+"""Finds serial ports, and opens one for this process alone."""
+
+import contextlib
+import errno
+import fcntl
+import grp
+import os
+import select
+import termios
+from pathlib import Path
+
+import serial
+from serial.tools import list_ports
+
+_MICROPYTHON_PICO = (0x2E8A, 0x0005)
+_WRITE_TIMEOUT_S = 1.0
+
+
+class PortError(Exception):
+    """The port cannot be opened, or has gone."""
+
+
+class PortMissingError(PortError):
+    pass
+
+
+def find_picos() -> list[str]:
+    return [
+        port.device for port in list_ports.comports() if (port.vid, port.pid) == _MICROPYTHON_PICO
+    ]
+
+
+def _explain(path: str, error: OSError) -> PortError:
+    if error.errno == errno.ENOENT:
+        return PortMissingError("no such port; waiting for it to appear")
+    if error.errno in (errno.EAGAIN, errno.EBUSY):
+        return PortError("in use by another program, such as a second sxmctl; stop that first")
+    if error.errno == errno.EACCES:
+        group = "dialout"
+        with contextlib.suppress(OSError, KeyError):
+            if group_id := Path(path).stat().st_gid:
+                group = grp.getgrgid(group_id).gr_name
+        return PortError(
+            f"permission denied; run `sudo usermod -aG {group} $USER`, then log in again"
+        )
+    if error.errno in (None, errno.EISDIR):
+        return PortError("not a serial port; a Pico is usually /dev/ttyACM0")
+    return PortError(f"cannot open it: {os.strerror(error.errno)}")
+
+
+class Port:
+    def __init__(self, path: str) -> None:
+        try:
+            self._serial = serial.Serial(
+                path, 115200, timeout=0, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
+            )
+        except OSError as error:
+            raise _explain(path, error) from None
+        except termios.error:
+            raise PortMissingError("the port went away") from None
+        # pyserial's lock binds only programs that ask for it; this refuses all others but root.
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(self._serial.fileno(), termios.TIOCEXCL)
+
+    def read(self, timeout_s: float) -> bytes:
+        """Whatever has arrived, as soon as anything has."""
+        try:
+            select.select([self._serial], [], [], timeout_s)
+            return self._serial.read(4096)
+        except OSError:
+            raise PortMissingError("the port went away") from None
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._serial.write(data)
+        except serial.SerialTimeoutException:
+            pass  # the same as a lost frame: no reply comes
+        except OSError:
+            raise PortMissingError("the port went away") from None
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError, termios.error):
+            self._serial.reset_output_buffer()  # or closing waits for a device that is not reading
+            fcntl.ioctl(self._serial.fileno(), termios.TIOCNXCL)
+        self._serial.close()

@@ -1,0 +1,19 @@
+"""Which board a user means."""
+
+from sxmctl.errors import BadInputError, BoardAwayError, NotFoundError
+from sxmctl.wording import unknown
+
+
+def pick_board(names_by_id: dict[str, str], wanted: str | None, option: str) -> str:
+    """The id of the board with that id or name or, if none is named, of the only one."""
+    if not names_by_id:
+        raise BoardAwayError("no board has been found; `sxmctl status` says why")
+    if wanted is None:
+        if len(names_by_id) > 1:
+            names = ", ".join(names_by_id.values())
+            raise BadInputError(f"there are several boards; name one with {option}: {names}")
+        return next(iter(names_by_id))
+    for board_id, name in names_by_id.items():
+        if wanted.casefold() in (board_id, name.casefold()):
+            return board_id
+    raise NotFoundError(unknown("board", wanted, names_by_id.values()))

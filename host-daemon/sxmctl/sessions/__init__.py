@@ -1,0 +1,1 @@
+"""The threads that own the serial ports: they keep the state fresh, and carry commands."""

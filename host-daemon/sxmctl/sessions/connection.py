@@ -1,0 +1,88 @@
+"""The conversation with one boot of one board."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from sxmctl.errors import BadInputError, BoardAwayError, ConflictError, NotFoundError, SxmError
+from sxmctl.link.channel import LinkError
+from sxmctl.link.client import Client
+from sxmctl.link.port import PortError
+from sxmctl.link.replies import Hello
+from sxmctl.state.fleet import BoardState, Fleet
+from sxmctl.state.snapshot import Identity, Snapshot, Status
+from sxmproto import messages
+
+_TURN_TIMEOUT_S = 5.0
+_REFUSALS = {
+    messages.INVALID: BadInputError,
+    messages.NOT_FOUND: NotFoundError,
+    messages.BUSY: ConflictError,
+    messages.UNKNOWN_OPERATION: ConflictError,
+}
+
+
+class Connection:
+    def __init__(self, client: Client, hello: Hello, device: str, fleet: Fleet) -> None:
+        description = client.describe()
+        document = client.read_board() if description.profile else None
+        self._identity = Identity(device, hello, description, document)
+        self._client = client
+        self._fleet = fleet
+        self._journal = fleet.journal(hello.id)
+        self._journal.arrived(hello.boot_id, device)
+        self._status: Status | None = None
+        self._revision: int | None = None
+        self._failure: Exception | None = None
+        self._closed = False
+        self._turn = threading.Lock()
+        self.board = self._refresh()
+
+    def poll(self) -> None:
+        with self._turn:
+            if self._failure:
+                raise self._failure
+            self._refresh()
+
+    def close(self, reason: str | None) -> None:
+        self.board.linked = False
+        with self._turn:
+            self._closed = True
+        if reason:
+            self._journal.left(reason)
+
+    @contextlib.contextmanager
+    def command(self) -> Iterator[Client]:
+        """The link, for another thread. Afterwards the board's state shows the change."""
+        if not self._turn.acquire(timeout=_TURN_TIMEOUT_S):
+            raise ConflictError("the board is busy with other commands; try again")
+        try:
+            if self._closed or self._failure:
+                raise BoardAwayError("the board has gone away; nothing was changed")
+            yield self._client
+            self._revision = None
+            self._refresh()
+        except messages.RefusedError as refusal:
+            raise _REFUSALS.get(refusal.status, SxmError)(refusal.reason) from None
+        except (LinkError, PortError) as error:
+            self._failure = error
+            raise BoardAwayError(f"{error}; the change may or may not have been made") from None
+        finally:
+            self._turn.release()
+
+    def _refresh(self) -> BoardState:
+        asked_at = time.monotonic()
+        channel_count = len(self._identity.description.channels)
+        revision, last_event, values = self._client.telemetry(channel_count)
+        while self._journal.last_number < last_event:
+            before = self._journal.last_number
+            self._journal.add(self._client.events(before))
+            if self._journal.last_number <= before:
+                raise LinkError("the firmware announces events that it does not have")
+        if self._status is None or revision != self._revision:
+            state = self._client.state()
+            self._status = Status(state, datetime.now(UTC), self._journal.faults(state))
+            self._revision = revision
+        return self._fleet.publish(Snapshot(self._identity, self._status, values, asked_at))

@@ -1,0 +1,101 @@
+"""One port's thread: open it, greet what is there, poll, and start again after any failure."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from sxmctl.link.channel import Channel, LinkError, RebootedError, SilentError
+from sxmctl.link.client import Client
+from sxmctl.link.port import Port, PortError
+from sxmctl.sessions.connection import Connection
+from sxmctl.state.fleet import Fleet
+from sxmproto.messages import RefusedError
+
+log = logging.getLogger(__name__)
+
+_POLL_S = 0.1
+_RETRY_S = 0.2
+_GREETINGS_FOR_A_STRANGER = 3
+_NOISE_LINES_LOGGED = 20  # an opening of the port; enough for a traceback
+
+Claim = Callable[[str, "Session"], AbstractContextManager[None]]
+
+
+class Session:
+    def __init__(self, device: str, fleet: Fleet, claim: Claim, *, discovered: bool) -> None:
+        self.device = device
+        self.connection: Connection | None = None
+        self.problem: str | None = None
+        self._fleet = fleet
+        self._claim = claim
+        # A Pico found by its USB id may run someone else's program, and is then left alone.
+        self._greetings_left = _GREETINGS_FOR_A_STRANGER if discovered else None
+        self._noise_lines = 0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=device, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self) -> None:
+        while self._greetings_left != 0 and not self._stopping.is_set():
+            try:
+                with contextlib.closing(Port(self.device)) as port:
+                    self._noise_lines = 0
+                    self._hold(Client(Channel(port, self._log_noise)))
+            except PortError as error:
+                self._report(str(error))
+            except Exception as error:  # whatever a device sends, its port must be tried again
+                self._report(f"unexpected {error!r}")
+            self._stopping.wait(_RETRY_S)
+
+    def _hold(self, client: Client) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._converse(client)
+            except RebootedError:
+                continue
+            except (LinkError, RefusedError) as error:
+                if isinstance(error, SilentError) and self._greetings_left:
+                    self._greetings_left -= 1
+                if self._greetings_left == 0:
+                    self._report("this Pico does not run sxmctl; ignored until it is replugged")
+                    return
+                self._report(str(error))
+            self._stopping.wait(_RETRY_S)
+
+    def _converse(self, client: Client) -> None:
+        hello = client.hello()
+        self._greetings_left = None
+        with self._claim(hello.id, self):
+            connection = self.connection = Connection(client, hello, self.device, self._fleet)
+            self.problem = reason = None
+            log.info("%s: connected to %s", self.device, connection.board.name)
+            try:
+                while not self._stopping.wait(_POLL_S):
+                    connection.poll()
+                reason = "the port went away"
+            except Exception as error:
+                reason = None if isinstance(error, RebootedError) else str(error)
+                raise
+            finally:
+                self.connection = None
+                connection.close(reason)
+
+    def _report(self, problem: str) -> None:
+        if problem != self.problem:
+            log.warning("%s: %s", self.device, problem)
+        self.problem = problem
+
+    def _log_noise(self, line: bytes) -> None:
+        self._noise_lines += 1
+        if self._noise_lines <= _NOISE_LINES_LOGGED:
+            log.info("%s: skipped a line: %a", self.device, line.decode(errors="replace").strip())

@@ -1,0 +1,109 @@
+"""Keeps a session on each named port, or on each Pico that is plugged in."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from sxmctl.errors import BoardAwayError, SxmError
+from sxmctl.link.channel import LinkError
+from sxmctl.link.port import Port, PortError, PortMissingError, find_picos
+from sxmctl.sessions.connection import Connection
+from sxmctl.sessions.session import Session
+from sxmctl.state import views
+from sxmctl.state.fleet import BoardState, Fleet
+
+_SCAN_S = 1.0
+
+
+def require_a_usable_port(devices: list[str]) -> None:
+    """A port that is missing may yet appear. If every one fails otherwise, waiting is no help."""
+    problems = []
+    for device in devices:
+        try:
+            Port(device).close()
+            return
+        except PortMissingError:
+            return
+        except PortError as error:
+            problems.append(f"{device}: {error}")
+    if problems:
+        raise SxmError(problems[0])
+
+
+def _plugged_in() -> set[tuple[str, int]]:
+    """Each Pico's path and inode. A replug makes a new inode, even between two scans."""
+    found = set()
+    for device in find_picos():
+        with contextlib.suppress(OSError):
+            found.add((device, Path(device).stat().st_ino))
+    return found
+
+
+class Supervisor:
+    def __init__(self, fleet: Fleet, devices: list[str]) -> None:
+        self._fleet = fleet
+        self._devices = devices
+        self._sessions: dict[tuple[str, int], Session] = {}
+        self._owners: dict[str, Session] = {}
+        self._stopping = threading.Event()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._run, name="supervisor")
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            thread.join()
+
+    def connection(self, board: BoardState) -> Connection:
+        session = self._owners.get(board.id)
+        connection = session.connection if session else None
+        if connection is None or not board.connected:
+            raise BoardAwayError(f"{board.name} is not connected; check its USB cable")
+        return connection
+
+    def ports(self) -> list[views.Port]:
+        return [
+            views.Port(
+                device=session.device,
+                board=connection.board.id if (connection := session.connection) else None,
+                problem=session.problem,
+            )
+            for _, session in sorted(self._sessions.items())
+        ]
+
+    def _run(self) -> None:
+        if self._devices:
+            self._keep_sessions({(device, 0) for device in self._devices})
+            self._stopping.wait()
+        while not self._stopping.is_set():
+            # A device that goes away while it is being listed makes pyserial raise any of these.
+            with contextlib.suppress(OSError, TypeError, ValueError):
+                self._keep_sessions(_plugged_in())
+            self._stopping.wait(_SCAN_S)
+        self._keep_sessions(set())
+
+    def _keep_sessions(self, wanted: set[tuple[str, int]]) -> None:
+        gone = [session for key, session in self._sessions.items() if key not in wanted]
+        for session in gone:
+            session.stop()
+        for session in gone:
+            session.join()
+        sessions = {key: session for key, session in self._sessions.items() if key in wanted}
+        for key in wanted - sessions.keys():
+            sessions[key] = Session(key[0], self._fleet, self._claim, discovered=not self._devices)
+            sessions[key].start()
+        self._sessions = sessions
+
+    @contextlib.contextmanager
+    def _claim(self, board_id: str, session: Session) -> Iterator[None]:
+        owner = self._owners.setdefault(board_id, session)
+        if owner is not session:
+            raise LinkError(f"a board with the id {board_id} is already on {owner.device}")
+        try:
+            yield
+        finally:
+            del self._owners[board_id]

@@ -1,0 +1,90 @@
+"""Turns what one board reports, across its boots and absences, into one run of events."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from sxmctl.link import replies
+from sxmctl.state import fault_text, views
+from sxmctl.state.events import EventLog
+
+
+def _wall_time(at_ms: int, uptime_ms: int) -> datetime:
+    return datetime.now(UTC) - timedelta(milliseconds=uptime_ms - at_ms)
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.log = EventLog()
+        self.last_number = 0
+        self._restart_expected = False
+        self._unreported_loss: str | None = None
+        self._boot_id: str | None = None
+        self._away = False
+        self._open: dict[tuple[str, str], views.Event] = {}
+
+    def arrived(self, boot_id: str, device: str) -> None:
+        if self._boot_id is None:
+            self.log.add("board", "board-found", "info", f"found on {device}")
+        elif self._away:
+            self.log.add("board", "board-lost", "warning", f"the board is back, on {device}")
+        if self._boot_id not in (None, boot_id):
+            self._restarted()
+        self._boot_id, self._away, self._unreported_loss = boot_id, False, None
+
+    def _restarted(self) -> None:
+        if self._restart_expected:
+            self.log.add("board", "mcu-reset", "info", "restarted for a new board file")
+        else:
+            self.log.add("board", "mcu-reset", "warning", "the controller restarted")
+        # The new boot raises again whichever of these still holds.
+        for (part, kind), event in self._open.items():
+            self.log.add(part, kind, event.severity, f"{part}: {kind} was reset by the restart")
+        self._open.clear()
+        self.last_number = 0
+
+    def left(self, reason: str) -> None:
+        if self._restart_expected:
+            self._unreported_loss = reason
+        elif not self._away:
+            self._away = True
+            self.log.add("board", "board-lost", "warning", f"lost the board: {reason}", active=True)
+
+    @contextlib.contextmanager
+    def expecting_restart(self) -> Iterator[None]:
+        """The board's absence in this time is a loss only if it outlasts it."""
+        self._restart_expected = True
+        try:
+            yield
+        finally:
+            self._restart_expected = False
+            if self._unreported_loss:
+                self.left(self._unreported_loss)
+
+    def add(self, batch: replies.Events) -> None:
+        for event in batch.events:
+            time = _wall_time(event.at_ms, batch.uptime_ms)
+            if missed := event.number - self.last_number - 1:
+                message = f"{missed} earlier events did not fit in the controller's memory"
+                self.log.add("board", "events-lost", "warning", message, time=time)
+            self.last_number = event.number
+            part, kind = key = event.part, event.kind
+            if event.active:
+                message = fault_text.began(part, kind, event.detail)
+                self._open[key] = self.log.add(
+                    part, kind, event.severity, message, active=True, time=time
+                )
+            else:
+                self._open.pop(key, None)
+                self.log.add(part, kind, event.severity, fault_text.ended(part, kind), time=time)
+
+    def faults(self, state: replies.State) -> list[views.Fault]:
+        faults = []
+        for at_ms, part, kind, severity, detail in sorted(state.faults):
+            event = self._open.get((part, kind))
+            since = event.time if event else _wall_time(at_ms, state.uptime_ms)
+            message = fault_text.began(part, kind, detail)
+            faults.append(
+                views.Fault(part=part, kind=kind, severity=severity, since=since, message=message)
+            )
+        return faults

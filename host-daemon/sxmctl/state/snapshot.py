@@ -1,0 +1,97 @@
+"""What a board last said, and how that turns into the API's view of it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sxmctl.link import replies
+from sxmctl.state import views
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Fixed for one boot of the firmware."""
+
+    device: str
+    hello: replies.Hello
+    description: replies.Description
+    document: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Status:
+    state: replies.State
+    received: datetime
+    faults: list[views.Fault]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    identity: Identity
+    status: Status
+    values: list[int | None]
+    # When the request was first sent, so that a delayed reply cannot pass for a fresh one.
+    asked_at: float
+
+
+def _from_milli(value: int) -> int | float:
+    return value / 1000 if value % 1000 else value // 1000
+
+
+def _sensors(snapshot: Snapshot, connected: bool) -> dict[str, views.Sensor]:
+    """Of several chips that give one sensor, the first that has a value is shown."""
+    sensors: dict[str, views.Sensor] = {}
+    channels = snapshot.identity.description.channels
+    for (name, source), milli in zip(channels, snapshot.values, strict=True):
+        unit = views.UNITS.get(name.partition(".")[2], "")
+        value = milli / 1000 if connected and milli is not None else None
+        if name not in sensors or (sensors[name].value is None and value is not None):
+            sensors[name] = views.Sensor(
+                value=value, unit=unit, status="missing" if value is None else "ok", source=source
+            )
+    return dict(sorted(sensors.items()))
+
+
+def _fan(fan: replies.FanState, received: datetime) -> views.Fan:
+    if fan.override is None:
+        return views.Fan(state=fan.state, override=None)
+    until = received + timedelta(milliseconds=fan.override_ms)
+    override = views.Override(duty=_from_milli(fan.override), until=until)
+    return views.Fan(state=fan.state, override=override)
+
+
+def _health(faults: list[views.Fault]) -> views.Health:
+    severities = {fault.severity for fault in faults}
+    if "critical" in severities:
+        return "critical"
+    return "warning" if "warning" in severities else "ok"
+
+
+def render(snapshot: Snapshot, name: str, connected: bool) -> views.Board:
+    identity, status, state = snapshot.identity, snapshot.status, snapshot.status.state
+    unknown_fan = views.Fan(state="unknown", override=None)
+    return views.Board(
+        id=identity.hello.id,
+        name=name,
+        profile=identity.description.profile,
+        device=identity.device,
+        connected=connected,
+        power=state.power if connected else "unknown",
+        health=_health(status.faults) if connected else "unknown",
+        firmware=views.Firmware.model_validate(identity.hello, from_attributes=True),
+        sensors=_sensors(snapshot, connected),
+        zones={
+            key: views.Zone(
+                points=[(_from_milli(x), _from_milli(y)) for x, y in zone.points],
+                failsafe=zone.failsafe if connected else None,
+                fans=zone.fans,
+            )
+            for key, zone in sorted(state.zones.items())
+        },
+        fans={
+            key: _fan(fan, status.received) if connected else unknown_fan
+            for key, fan in sorted(state.fans.items())
+        },
+        fuses={key: fuse if connected else "unknown" for key, fuse in sorted(state.fuses.items())},
+        faults=status.faults if connected else [],
+    )

@@ -1,0 +1,48 @@
+"""The three access tokens, kept as files in the state folder."""
+
+import enum
+import re
+import secrets
+from pathlib import Path
+
+from sxmctl.errors import BadInputError
+from sxmctl.storage import write_private
+
+
+class Scope(enum.IntEnum):
+    """Each includes those below it."""
+
+    READ = 1
+    FEED = 2
+    EVERYTHING = 3
+
+
+FILES = {Scope.EVERYTHING: "token", Scope.FEED: "token-feed", Scope.READ: "token-read"}
+
+
+def clean_token(text: str, origin: object) -> str:
+    if not re.fullmatch("[!-~]+", text.strip()):
+        raise BadInputError(f"{origin} does not hold a token, which is one word of plain ASCII")
+    return text.strip()
+
+
+def read_token(path: Path) -> str:
+    return clean_token(path.read_text(encoding="utf-8-sig", errors="replace"), path)
+
+
+class Tokens:
+    def __init__(self, folder: Path) -> None:
+        """Makes any that are missing."""
+        self.by_scope: dict[Scope, str] = {}
+        for scope, name in FILES.items():
+            if not (folder / name).exists():
+                write_private(folder / name, secrets.token_hex(24) + "\n")
+            self.by_scope[scope] = read_token(folder / name)
+
+    def scope_of(self, token: str) -> Scope | None:
+        matches = [
+            scope
+            for scope, known in self.by_scope.items()
+            if secrets.compare_digest(token.encode(), known.encode())
+        ]
+        return min(matches, default=None)

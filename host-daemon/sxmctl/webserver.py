@@ -1,0 +1,58 @@
+"""Runs an ASGI app with uvicorn in a thread, leaving signals to the main one."""
+
+import contextlib
+import errno
+import socket
+import threading
+from collections.abc import Iterator
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from sxmctl.errors import SxmError
+
+_HINTS = {
+    errno.EADDRINUSE: "the port is in use; stop what holds it, or choose another with {option}",
+    errno.EADDRNOTAVAIL: "this machine has no such address; check --host",
+    errno.EACCES: "permission denied; choose a port from 1024 up with {option}",
+}
+
+
+def listen(host: str, port: int, option: str = "--port") -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        hint = _HINTS.get(
+            getattr(error, "errno", 0), "not an address of this machine; check --host"
+        )
+        raise SxmError(f"cannot listen on {host}:{port}: {hint.format(option=option)}") from None
+    # Connections inherit this. Without it each reply waits 40 ms between its head and its body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextlib.contextmanager
+def serving(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=2,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name=url_of(listener))
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()

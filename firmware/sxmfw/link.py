@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from sxmfw.hal import UsbSerial
 
 _READ_LIMIT = 64
-# "Writable" promises only one free byte, and a write that does not fit stalls for 500 ms. USB
-# drains the buffer in 64-byte packets, so writing only whole packets makes it promise 64.
+# "Writable" promises only one free byte, and a write that does not fit stalls for 500 ms. TinyUSB
+# drains its buffer 64 bytes at a time (cdc_device.c), so with whole packets it promises 64.
 _PACKET = 64
 
 

@@ -73,10 +73,9 @@ class Zone:
         for source in sources:
             source.update()
         known = [each.on_die_scale(each.value) for each in sources if each.value is not None]
-        # With nothing left to go by, even an optional source is missed.
-        self._lost = [
-            each for each in sources if each.value is None and (each.required or not known)
-        ]
+        self._lost = [each for each in sources if each.required and each.value is None]
+        if not known and not self._lost:  # with nothing to go by, optional sources are missed too
+            self._lost = sources
         self.failsafe = bool(self._lost) or any(source.too_hot for source in sources)
         if self.failsafe:
             self.duty = FULL_DUTY

@@ -1,7 +1,9 @@
 """Runs the firmware in a child process against the board, paced to the wall clock."""
 
 import contextlib
+import os
 import select
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -58,6 +60,10 @@ class Simulator:
             thread.join()
 
     def _run(self) -> None:
+        if self._speed > 1 and sys.platform == "linux":
+            # This thread and its child take turns, up to three times faster on one core.
+            cores = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(0, [cores[os.getpid() % len(cores)]])
         try:
             while not self._stopping:
                 with contextlib.suppress(ResetError):

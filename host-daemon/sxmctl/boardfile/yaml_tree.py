@@ -18,9 +18,10 @@ MAX_NODES = 5000
 
 _FREE_TEXT_KEYS = {"description"}
 _NULLS = {"", "~", "null"}
-# What comes along when a file is copied from a terminal or a web page.
+# What comes along when a file is copied from a terminal or a web page. It is blanked, so
+# that line numbers hold.
 _PROMPT = re.compile(
-    r"\A\s*(?:\(\S+\) )?(?:\[?[\w.-]+@[^\n]*?[$#%]|PS [^\n]*?>|[$%>])(?: [^\n]*)?$", re.M
+    r"^(?:\(\S{1,64}\) )?(?:\[?[\w.-]{1,64}@.{0,200}?[$#%]|PS .{0,200}?>|[$%>])(?: .*)?$", re.M
 )
 _CODE_FENCE = re.compile(r"^```\w*[ \t]*$", re.M)
 
@@ -123,12 +124,8 @@ def _syntax_problem(error: yaml.YAMLError, text: str) -> Problem:
     return Problem(line, f"not valid YAML: {error.problem}{context}")
 
 
-def _blank(match: re.Match[str]) -> str:
-    return "\n" * match.group().count("\n")  # keeps the line numbers
-
-
 def parse(text: str) -> Node:
-    text = _PROMPT.sub(_blank, _CODE_FENCE.sub("", "\n".join(text.splitlines())) + "\n")
+    text = _PROMPT.sub("", _CODE_FENCE.sub("", "\n".join(text.splitlines())) + "\n")
     events = yaml.parse(text, Loader=yaml.BaseLoader)
     builder = _Builder(events)
     documents = []

@@ -7,8 +7,9 @@ from typing import Protocol
 
 from sxmproto import framing, messages
 
-_ATTEMPTS = 4
-_ATTEMPT_S = 0.5  # longer than a tick and a flash erase together
+# A retry is harmless, so it comes after two ticks, and a lost frame costs little time.
+_ATTEMPTS = 10
+_ATTEMPT_S = 0.2
 _MAX_REPLY_SIZE = 65536
 _ID_RANGE = 1 << 30
 

@@ -1,6 +1,7 @@
 """TPS546B24A. Source: oxidecomputer/pmbus @e74f190."""
 
 from sxmsim.chips import pmbus
+from sxmsim.chips.base import clamp
 from sxmsim.chips.pmbus import block, to_linear11, word
 
 _VOUT_MODE = 0x97  # relative, exponent -9
@@ -26,7 +27,7 @@ class Tps546(pmbus.PmbusChip):
         return {
             0x20: bytes([_VOUT_MODE]),
             0x88: word(to_linear11(part.supply.volts)),
-            0x8B: word(round(part.volts * 512)),
+            0x8B: word(clamp(part.volts * 512, 0, 0xFFFF)),
             0x8C: word(to_linear11(part.amps or _NO_LOAD_AMPS)),
             0x8D: word(to_linear11(part.surface_c)),
             0xAD: block(bytes.fromhex("54 49 54 6B 24 41")),

@@ -1,0 +1,43 @@
+"""Options and fixtures for every test folder."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--target",
+        action="append",
+        help="for hil-tests: cpython, micropython or a serial device; both runtimes by default",
+    )
+    parser.addoption(
+        "--destructive", action="store_true", help="let hil-tests change what a real board stores"
+    )
+    parser.addoption("--install", action="store_true", help="also test installing the package")
+
+
+def _unavailable(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of an outside program. Without it a test is skipped, or fails under CI."""
+    return lambda name: shutil.which(name) or _unavailable(f"{name} is not on PATH")
+
+
+@pytest.fixture(scope="session")
+def vectors():
+    folder = Path(os.environ.get("SXMCTL_REFERENCE_DATA", Path(__file__).parent.parent / "shared"))
+    path = folder / "hardware" / "vectors.json"
+    if not path.exists():
+        _unavailable("the chips' test vectors are missing; set SXMCTL_REFERENCE_DATA")
+    return json.loads(path.read_text())["parts"]

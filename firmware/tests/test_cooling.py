@@ -1,0 +1,195 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from sxmctl.link.channel import SilentError
+from sxmfw.thermal import duty_at
+from sxmproto import curve
+
+IDLE = [25.0] * 4
+FED = {f"gpu{n}": [40_000, 39_000, 42_000] for n in range(4)}
+
+
+@st.composite
+def curves(draw):
+    temperatures = sorted(draw(st.sets(st.integers(-40_000, 150_000), min_size=2, max_size=16)))
+    duties = sorted(draw(st.integers(0, 100_000)) for _ in temperatures)
+    return [list(point) for point in zip(temperatures, duties, strict=True)]
+
+
+@given(curves())
+def test_duty_never_falls_as_temperature_rises(points):
+    curve.check(points)
+    near_points = [x + offset for x, _ in points for offset in (-1, 0, 1)]
+    duties = [duty_at(points, x) for x in sorted([*range(-50_000, 160_000, 997), *near_points])]
+    assert duties == sorted(duties)
+    assert (duties[0], duties[-1]) == (points[0][1], points[-1][1])
+    assert [duty_at(points, x) for x, _ in points] == [y for _, y in points]
+
+
+def test_duty_between_points():
+    assert duty_at([[40_000, 25_000], [80_000, 100_000]], 60_000) == 62_500
+
+
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+def test_a_loaded_gpu_gets_more_air_and_stays_cool(rig, profile):
+    board = rig(profile)
+    board.board.gpus["gpu1"].load_watts = 300
+    peak = 0
+    for _ in range(150):
+        board.run(1)
+        peak = max(peak, *board.gpus("temperature"))
+    duties, sensors = board.duties(), board.sensors()
+    assert peak < 80
+    assert duties.pop(1) > 85
+    assert duties == IDLE[1:]
+    assert sensors["gpu1.power"] == approx(300, rel=0.01)
+    assert sensors["fan1.speed"] == approx(board.board.fans["fan1"].rotor.rpm, rel=0.01)
+    assert board.faults() == set()
+
+
+def test_the_hottest_source_sets_the_duty(rig):
+    board = rig("retrofit")
+    board.client.feed(FED | {"gpu0": [60_000, 50_000, None], "gpu1": [50_000, 70_000, None]})
+    board.run(0.2)
+    assert board.duties() == approx([62.5, 81.25, 25, 25], abs=0.1)
+
+
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+def test_a_lost_sensor_means_full_speed_even_under_an_override(rig, profile):
+    board = rig(profile)
+    board.client.set_override("fan2", 10_000, 60_000)
+    board.inject("sensor-lost", "gpu2")
+    board.run(0.15)
+    assert board.duties() == [25, 25, 100, 25]
+    assert board.sensors()["gpu2.heatsink_temperature"] is None
+    board.run(3.2)
+    assert board.sensors()["gpu2.temperature"] is None
+    assert board.faults() == {("gpu2", "sensor-lost")}
+    board.repair()
+    board.run(1.5)
+    assert (board.duties(), board.faults()) == ([25, 25, 10, 25], set())
+
+
+def test_losing_only_an_optional_source_changes_nothing(rig):
+    board = rig()
+    board.board.chips["gpu0"][2].read = lambda written: b""
+    board.run(4)
+    assert board.sensors()["gpu0.temperature"] is None
+    assert (board.duties(), board.faults()) == (IDLE, set())
+
+
+def test_a_zone_of_optional_sources_fails_safe_when_all_are_gone(rig):
+    board = rig("retrofit", edits=[("gpu0.temperature}", "gpu0.temperature, required: no}")])
+    assert board.duties()[0] == 100
+
+
+def test_a_slow_gpu_with_no_driver_gives_its_die_temperature_alone(rig):
+    board = rig()
+    postbox = board.board.chips["gpu0"][2]
+    postbox.driver_loaded, postbox.polls_needed = False, 3
+    board.run(5)
+    sensors = board.sensors()
+    assert (sensors["gpu0.temperature"], sensors["gpu0.memory_temperature"]) == (40, None)
+
+
+def test_an_override_cannot_cook_a_gpu(rig):
+    board = rig()
+    board.client.set_override("fan0", 0, 3_600_000)
+    board.board.gpus["gpu0"].load_watts = 300
+    peak = 0
+    for _ in range(300):
+        board.run(0.5)
+        peak = max(peak, board.gpus("temperature")[0])
+    assert 80 < peak < 85
+    assert "overtemperature" in [event.kind for event in board.client.events(0).events]
+
+
+def test_an_override_expires(rig):
+    board = rig()
+    board.client.set_override("fan0", 60_000, 5000)
+    board.run(4.8)
+    assert board.duties()[0] == 60
+    board.run(0.3)
+    assert (board.duties(), board.client.state().fans["fan0"].override) == (IDLE, None)
+
+
+def test_the_hosts_feed_expires(rig):
+    board = rig("retrofit")
+    board.client.feed(FED)
+    board.run(3.8)
+    assert (board.duties(), board.faults()) == (IDLE, set())
+    board.run(0.7)
+    assert board.duties() == [100] * 4
+    assert board.faults() == {(gpu, "feed-lost") for gpu in FED}
+    assert board.sensors()["gpu0.temperature"] is None
+
+
+def test_an_open_thermistor_on_a_heatsink_means_full_speed(rig):
+    ntc = "  gpu0:\n    chips:\n      - {chip: ntc, pin: GP27, measures: heatsink_temperature}\n"
+    edits = [("  gpu0:\n    chips:\n", ntc), ("gpu0.temperature}", "gpu0.heatsink_temperature}")]
+    board = rig("retrofit", edits=edits)
+    assert board.duties()[0] == 25
+    board.inject("sensor-lost", "gpu0")
+    board.run(0.15)
+    assert (board.duties()[0], board.sensors()["gpu0.heatsink_temperature"]) == (100, None)
+
+
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+@pytest.mark.parametrize("checks", ["", "check_id: false, "])
+def test_all_ones_from_every_chip_is_missing_and_drops_no_gpu(rig, profile, checks):
+    board = rig(profile, edits=[("bus: i2c1, ", "bus: i2c1, " + checks)])
+    for chip in [board.board.expander, *(c for chips in board.board.chips.values() for c in chips)]:
+        if hasattr(chip, "read"):
+            chip.read = lambda written: b""
+    board.run(4)
+    known = {name for name, value in board.sensors().items() if value is not None}
+    assert {name for name in known if not name.startswith("fan")} <= {"inlet.temperature"}
+    assert board.duties() == [100] * 4
+    assert {kind for _, kind in board.faults()} == {"sensor-lost", "power-control-lost"}
+    assert set(board.client.state().fuses.values()) == {"unknown"}
+    assert board.gpus("power_losses") == [0] * 4
+
+
+def test_an_output_changed_behind_the_controllers_back_is_rewritten(rig):
+    board = rig()
+    board.board.pwm["GP6"] = (25_000, 1.0)
+    assert board.duties()[0] == 0
+    board.run(0.11)
+    assert board.duties() == IDLE
+
+
+def test_a_fan_wired_directly_and_without_a_tach(rig):
+    board = rig(edits=[("{pwm: GP6, tach: GP10}", "{pwm: GP6, inverted: off}")])
+    assert board.board.pwm["GP6"] == (25_000, approx(0.25, abs=0.001))
+    assert board.board.pwm["GP7"] == (25_000, approx(0.75, abs=0.001))
+    assert "fan0.speed" not in board.sensors()
+
+
+def test_a_gpu_that_is_not_fitted_is_neither_powered_nor_missed(rig):
+    board = rig(edits=[("  gpu3:\n    fuse", "  gpu3:\n    fitted: false\n    fuse")], seconds=5)
+    assert (board.duties(), board.faults(), board.client.state().power) == (IDLE, set(), "on")
+    assert not board.board.expander.drives_high("P07")
+    assert not [name for name in board.sensors() if name.startswith("gpu3")]
+
+
+def test_a_flickering_sensor_is_one_fault(rig):
+    board = rig()
+    for _ in range(30):
+        board.inject("sensor-lost", "inlet")
+        board.run(0.1)
+        board.repair()
+        board.run(0.3)
+    assert [(e.kind, e.active) for e in board.client.events(0).events] == [("sensor-lost", True)]
+
+
+def test_a_hang_ends_in_full_speed_and_a_restart(rig):
+    board = rig()
+    board.on_flash = lambda action, name: board.mcu.boots == 1 and board.mcu.idle(60)
+    with pytest.raises(SilentError):
+        board.client.read_board()
+    board.run(0.1)
+    assert board.duties() == [100] * 4
+    board.run(1)
+    assert (board.mcu.boots, board.duties(), board.gpus("power_losses")) == (2, IDLE, [0] * 4)

@@ -1,0 +1,139 @@
+import pytest
+
+from sxmctl.boardfile.compiled import compile_board
+from sxmctl.boardfile.sources import load_source
+
+GPUS = ["gpu0", "gpu1", "gpu2", "gpu3"]
+SEQUENCE = ["P00", "P01", "P02", "P03", "P04", "P05", "P06", "P07", "P11", "P12"]
+
+
+def watch_enables(board):
+    """Each change of an enable line: time, pin and level."""
+    expander, changes = board.board.expander, []
+    write = expander.write
+
+    def watching(data):
+        before = {pin: expander.drives_high(pin) for pin in SEQUENCE}
+        write(data)
+        for pin in SEQUENCE:
+            if expander.drives_high(pin) != before[pin]:
+                changes.append((board.board.time, pin, not before[pin]))
+
+    expander.write = watching
+    return changes
+
+
+def test_a_cold_board_comes_up_in_order_with_no_fault(rig):
+    board = rig(seconds=0)
+    changes = watch_enables(board)
+    board.run(6)
+    board.connect()
+    assert [change[1:] for change in changes] == [(pin, True) for pin in SEQUENCE]
+    assert changes[1][0] - changes[0][0] >= 0.25  # PWR_OK
+    assert changes[-1][0] - changes[-2][0] >= 0.1  # before PERST# may be released
+    assert (board.client.state().power, board.client.events(0).events) == ("on", [])
+
+
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+def test_a_shipped_profile_never_energises_a_board_unasked(rig, profile):
+    board = rig(profile, files={"board.json": compile_board(load_source(profile))}, seconds=6)
+    state = board.client.state()
+    assert (board.board.supply.up, state.power, state.faults) == (False, "off", [])
+    assert set(state.fuses.values()) == {"unknown"}
+    board.client.store_board(compile_board(load_source(profile)).replace(b'"off"', b'"on"'))
+    board.run(4)
+    assert board.gpus("powered") == [True] * 4
+
+
+def test_a_reset_at_any_moment_drops_nothing(rig):
+    for tenths in range(1, 20):
+        board = rig(seconds=0)
+        changes = watch_enables(board)
+        board.run(tenths / 10)
+        board.mcu.reset_requested = True
+        board.run(0.1)
+        assert board.duties() == [100] * 4
+        board.run(3)
+        assert [change[1:] for change in changes] == [(pin, True) for pin in SEQUENCE]
+
+
+def test_a_step_that_times_out_turns_everything_off_again(rig):
+    edits = [("enable: P03}", "enable: P03, good: P13, timeout_ms: 200}")]
+    board = rig(edits=edits, seconds=0)  # the simulated line rises after 250 ms
+    changes = watch_enables(board)
+    board.run(6)
+    board.connect()
+    up = [(pin, True) for pin in SEQUENCE[:4]]
+    assert [change[1:] for change in changes] == up + [(pin, False) for pin, _ in up[::-1]]
+    state = board.client.state()
+    assert (state.power, state.faults[0][2:]) == (
+        "fault",
+        ("power-step-failed", "critical", "clocks"),
+    )
+
+
+def test_a_supply_that_drops_out_is_a_fault_until_it_returns(rig):
+    board = rig()
+    apply = board.board.expander.apply
+    board.board.expander.apply = lambda pin, high: apply(pin, False)
+    board.run(0.3)
+    assert (board.client.state().power, board.faults()) == ("fault", {("board", "power-lost")})
+    board.board.expander.apply = apply
+    board.run(1.5)
+    assert (board.client.state().power, board.faults()) == ("on", set())
+
+
+def test_an_expander_set_up_for_other_pins_is_left_alone(rig):
+    board = rig()
+    changes = watch_enables(board)
+    board.client.store_board(compile_board(load_source("passive")).replace(b'"off"', b'"on"'))
+    board.run(3)
+    board.connect()
+    assert (changes, board.client.state().power) == ([], "unknown")
+    assert ("board", "power-control-lost") in board.faults()
+
+
+@pytest.mark.parametrize(
+    ("profile", "injected", "part", "fault", "fuse"),
+    [
+        ("pex8749", "fuse-blown", "gpu2", "fuse-blown", "blown"),
+        ("pex8749", "overcurrent", "gpu2", "overcurrent", "tripped"),
+        ("pex8749", "converter-off", "gpu2", "converter-off", "unknown"),
+        ("pex8749", "converter-off", "switch_core", "converter-off", "ok"),
+        ("pex8749", "overcurrent", "switch_core", "overcurrent", "ok"),
+        ("pex8749", "sensor-lost", "switch_core", "sensor-lost", "ok"),
+        ("passive", "fuse-blown", "gpu2", "fuse-blown", "blown"),
+        ("passive", "overcurrent", "gpu2", "fuse-blown", "blown"),
+        ("passive", "sensor-lost", "input", "sensor-lost", "ok"),
+    ],
+)
+def test_a_rails_fault_is_named_and_outlasts_a_reset(rig, profile, injected, part, fault, fuse):
+    board = rig(profile)
+    board.inject(injected, part)
+    board.run(0.35)
+    assert board.faults() == {(part, fault)}
+    board.reset()
+    board.run(4)
+    assert board.faults() == {(part, fault)}
+    assert board.client.state().fuses == dict.fromkeys(GPUS, "ok") | {"gpu2": fuse}
+    board.repair()
+    board.run(1.5)
+    assert (board.faults(), board.client.state().fuses) == (set(), dict.fromkeys(GPUS, "ok"))
+
+
+def test_one_low_sample_is_not_a_blown_fuse(rig):
+    board = rig("passive")
+    board.inject("fuse-blown", "gpu0")
+    board.run(0.1)
+    board.repair()
+    board.run(1)
+    assert board.client.events(0).events == []
+
+
+def test_no_command_is_sent_that_a_converter_refuses(rig):
+    board = rig()
+    converters = [board.board.chips[part][0] for part in ("gpu0", "switch_core")]
+    board.inject("overcurrent", "gpu0")
+    board.inject("overcurrent", "switch_core")
+    board.run(1)
+    assert [chip.status[0x7E] for chip in converters] == [0, 0]

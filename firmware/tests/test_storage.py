@@ -1,0 +1,159 @@
+import json
+import random
+
+import pytest
+
+from sxmctl.boardfile.compiled import compile_board
+from sxmctl.boardfile.sources import load_source
+from sxmctl.link.channel import LinkError
+from sxmproto import messages
+from sxmsim.mcu import ResetError
+
+DEFAULT = [(40_000, 25_000), (80_000, 100_000)]
+OLD = [(20_000, 50_000), (70_000, 100_000)]
+NEW = [(10_000, 70_000), (60_000, 100_000)]
+SETTINGS_V1 = b'{"version":1,"curves":{"gpu0":[[20000,50000],[70000,100000]]}}'
+
+
+def points(board, zone="gpu0"):
+    return board.client.state().zones[zone].points
+
+
+def test_a_curve_takes_effect_survives_a_reset_and_can_be_undone(rig):
+    board = rig()
+    board.client.set_curve("gpu0", OLD)
+    assert (board.flash / "settings.json").read_bytes() == SETTINGS_V1
+    board.reset()
+    board.run(2)
+    assert (points(board), board.duties()) == (OLD, pytest.approx([70, 25, 25, 25], abs=1))
+    board.client.set_curve("gpu0", None)
+    board.reset()
+    assert points(board) == DEFAULT
+
+
+@pytest.mark.parametrize("cut_at", ["wb", "rename"])
+def test_a_power_cut_during_a_save_leaves_the_old_curve(rig, cut_at):
+    board = rig(files={"settings.json": SETTINGS_V1})
+
+    def cut(action, name):
+        if action == cut_at:
+            if action == "wb":
+                (board.flash / name).write_bytes(b'{"vers')
+            board.on_flash = lambda action, name: None
+            raise ResetError
+
+    board.on_flash = cut
+    with pytest.raises(LinkError):
+        board.client.set_curve("gpu0", NEW)
+    board.connect()
+    assert (points(board), board.faults()) == (OLD, set())
+
+
+def test_a_curve_that_cannot_be_stored_is_refused_and_not_used(rig):
+    board = rig()
+
+    def full(action, name):
+        raise OSError(28)
+
+    board.on_flash = full
+    with pytest.raises(messages.RefusedError, match="flash error"):
+        board.client.set_curve("gpu0", NEW)
+    assert points(board) == DEFAULT
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        b"",
+        SETTINGS_V1[:30],
+        SETTINGS_V1 + b" " * 9000,
+        b"[1]",
+        b"\xff\xfe",
+        b'{"version":1,"curves":[]}',
+        b'{"version":1,"curves":{"gpu0":[["a",1],[2,3]]}}',
+        b'{"version":1,"curves":{"gpu0":[[20000,90000],[70000,0]]}}',
+        b'{"version":2,"curves":{}}',
+    ],
+    ids=range(9),
+)
+def test_bad_settings_give_the_defaults_and_a_fault_and_are_kept(rig, stored):
+    board = rig(files={"settings.json": stored})
+    assert (points(board), board.faults()) == (DEFAULT, {("board", "settings-invalid")})
+    board.client.set_curve("gpu0", NEW)
+    board.run(1.2)
+    assert (points(board), board.faults()) == (NEW, set())
+    assert (board.flash / "settings.json.bad").read_bytes() == stored
+
+
+def test_flash_writes_are_bounded_and_a_repeat_costs_none(rig):
+    board = rig("retrofit")
+    for duty in range(60):
+        for _ in range(2):
+            board.client.set_curve("gpu0", [[0, duty], [1, 100]])
+    with pytest.raises(messages.RefusedError, match="too many changes"):
+        board.client.set_curve("gpu0", NEW)
+    board.run(60)
+    board.client.set_curve("gpu0", NEW)
+    assert points(board) == NEW
+
+
+def test_a_new_board_file_replaces_only_the_curves_that_it_changes(rig):
+    board = rig()
+    board.client.set_curve("gpu0", OLD)
+    board.client.set_curve("gpu1", OLD)
+    board.client.store_board(
+        compile_board(load_source("pex8749")).replace(b"[40,25]", b"[9,30]", 1)
+    )
+    board.run(2)
+    board.connect()
+    assert (points(board)[0], points(board, "gpu1")) == ((9000, 30_000), OLD)
+    assert board.gpus("power_losses") == [0] * 4
+
+
+@pytest.mark.parametrize(
+    ("stored", "kind"),
+    [
+        (None, "board-file-missing"),
+        (b"{", "board-file-invalid"),
+        (b'{"version":2}', "board-file-invalid"),
+        (b" " * 20_000, "board-file-invalid"),
+    ],
+    ids=range(4),
+)
+def test_a_board_without_a_usable_file_can_be_given_one(rig, stored, kind):
+    board = rig("passive", files={"board.json": stored})
+    assert (board.duties(), board.faults()) == ([100] * 4, {("board", kind)})
+    board.client.store_board(compile_board(load_source("passive")))
+    board.run(2)
+    board.connect()
+    assert (board.duties(), board.faults()) == ([25] * 4, set())
+
+
+def spoil(document, chance):
+    """Replaces or removes one value, anywhere."""
+    node = document
+    while True:
+        key = chance.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        if not (isinstance(node[key], dict | list) and node[key] and chance.random() < 0.9):
+            break
+        node = node[key]
+    node[key] = chance.choice([None, "x", -1, 0, 1.5, 10**12, [], {}, True])
+    if chance.random() < 0.2:
+        del node[key]
+
+
+def test_no_damage_to_the_stored_board_file_stops_the_link(rig):
+    chance, board = random.Random(1), rig()
+    good, refused = (board.flash / "board.json").read_text(), 0
+    for _ in range(150):
+        document = json.loads(good)
+        spoil(document, chance)
+        (board.flash / "board.json").write_text(json.dumps(document))
+        boots = board.mcu.boots
+        board.reset()
+        if ("board", "board-file-invalid") in board.faults():
+            refused += 1
+            assert board.duties() == [100] * 4
+        board.sensors()
+        assert (board.mcu.boots, board.gpus("power_losses")) == (boots + 1, [0] * 4), document
+    assert refused > 50

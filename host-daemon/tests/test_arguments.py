@@ -1,0 +1,33 @@
+import pytest
+
+from sxmctl.cli.fan import parse_duration, parse_percent, parse_points
+from sxmctl.errors import BadInputError
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["40:25", "80:100"], ["40:25 80:100"], ["40C:25%,", "80°c:100%"], ["40.0:25", "80:100"]],
+)
+def test_points_as_people_type_them(words):
+    assert parse_points(words) == [[40, 25], [80, 100]]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90s", 90), ("10m", 600), ("10 min", 600), ("1H30M", 5400), ("0.5h", 1800)],
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize(
+    ("parse", "text"),
+    [
+        *((parse_duration, text) for text in ("10", "0s", "25h", "10ms", "soon", "")),
+        *((parse_percent, text) for text in ("101", "-1", "nan", "1e2", "")),
+        *((parse_points, [text]) for text in ("40:25", "40:50 80:20", "40 25", "nan:1 2:3")),
+    ],
+)
+def test_nonsense_is_refused(parse, text):
+    with pytest.raises(BadInputError):
+        parse(text)

@@ -1,0 +1,189 @@
+import json
+
+import jsonschema
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sxmctl.boardfile.chips import SENSORS
+from sxmctl.boardfile.compiled import compile_board, to_document, to_yaml
+from sxmctl.boardfile.loading import load
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.problems import BoardFileError
+from sxmctl.boardfile.sources import PROFILES, load_source, profile_names, read_source
+from sxmfw import drivers
+from sxmsim.chips import MODELS
+
+TEXT = read_source("pex8749").decode()
+GPU0_SOURCES = TEXT[TEXT.index("    sources:") : TEXT.index("    curve:")]
+
+
+def loaded(text):
+    return to_document(load(text.encode()))
+
+
+def edited(old, new):
+    assert old in TEXT
+    return TEXT.replace(old, new, 1)
+
+
+def problem(data):
+    with pytest.raises(BoardFileError) as error:
+        load(data if isinstance(data, bytes) else data.encode())
+    return error.value.problems[0]
+
+
+def line_of(text, needle):
+    return text[: text.rindex(needle)].count("\n") + 1
+
+
+@pytest.mark.parametrize("name", ["passive", "pex8749", "retrofit"])
+def test_a_profile_fits_the_schema_and_survives_export(name):
+    assert name in profile_names()
+    schema = json.loads((PROFILES / "board.schema.json").read_text())
+    # Editors read YAML 1.2, in which `off` is text.
+    jsonschema.validate(yaml.safe_load(read_source(name).replace(b": off", b': "off"')), schema)
+    document = to_document(load_source(name))
+    jsonschema.validate(document, schema)
+    assert loaded(to_yaml(document)) == document
+    assert to_document(load(compile_board(load_source(name)))) == document
+
+
+def test_the_shipped_schema_is_current_and_catches_a_mistake():
+    schema = json.loads((PROFILES / "board.schema.json").read_text())
+    assert schema == {"$schema": schema["$schema"]} | BoardFile.model_json_schema(), "make schema"
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(json.loads(json.dumps(loaded(TEXT)).replace("tach", "tacho")), schema)
+
+
+def test_every_chip_is_registered_alike_on_every_side():
+    assert set(SENSORS) == set(drivers.SENSORS) == set(MODELS)
+    for name, kind in SENSORS.items():
+        assert kind.quantities == drivers.SENSORS[name].quantities
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("shunt_mohm", "shunt_ohm", "unknown key 'shunt_ohm'; did you mean 'shunt_mohm'?"),
+        ("zones:", "zone:", "unknown key 'zone'; did you mean 'zones'?"),
+        ("tmp1075", "tmp175", "unknown chip 'tmp175'; did you mean 'tmp1075'?"),
+        ("tca9535", "tca9555", "unknown chip 'tca9555'; did you mean 'tca9535'?"),
+        ("  fan1: {", "  FAN0: {", "duplicate key 'fan0', first on line"),
+        ("tach: GP11", "tach: GP4", "GP4 is used twice: for fan1's tach and for the mux's reset"),
+        ("enable: P03", "enable: p01", "P01 is used twice"),
+        ("sda: GP2\n", "sda: GP16\n", "GP16 cannot be i2c1's SDA; use GP2, GP6, GP10"),
+        ("pwm: GP7", "pwm: GP25", "GP25 cannot be fan1's PWM"),
+        ("pwm: GP7", "pwm: pin7", "'pin7' is not a Pico pin"),
+        ("pwm: GP7", "pwm: GP22", "fan1's PWM on GP22 shares a PWM channel with GP6"),
+        ("{chip: smbpbi, bus: i2c1, channel: 0, address: 0x4c}",
+         "{chip: ntc, pin: GP20, measures: temperature}", "use GP26, GP27, GP28"),
+        ("address: 0x11", "address: 16", "address clash at 0x10 on i2c1"),
+        ("channel: 6, address: 0x48", "address: 0x049", "gpu1's tmp1075 (channel 1"),
+        ("address: 0x24", "address: 0x070", "address clash at 0x70 on i2c1"),
+        ("channel: 0, address: 0x48", "channel: 0, address: 48", "did you mean 0x48?"),
+        ("address: 0x49", "address: 0x92", "did you mean 0x49?"),
+        ("bus: i2c0,", "bus: i2c0, channel: 1,", "i2c0 has no mux"),
+        ("[80, 100]", "[80, 20]", "the curve falls from 40:25 to 80:20"),
+        ("[80, 100]", "[30, 100]", "temperatures must rise"),
+        ("[80, 100]", "[80, 101]", "80:101 is outside"),
+        ("[80, 100]", "[80, .nan]", "curve"),
+        ("[80, 100]", "[80, inf]", "finite"),
+        (GPU0_SOURCES, "    sources: []\n", "zone gpu0 has no source"),
+        ("gpu0.temperature,", "gpu0.temprature,", "did you mean 'gpu0.temperature'?"),
+        ("gpu0.temperature,", "gpu0.power,", "unknown temperature sensor 'gpu0.power'"),
+        ("fans: [fan0]", "fans: [fan0, fan9]", "unknown fan 'fan9'"),
+        ("  fan0: {", "  fan4: {pwm: GP16}\n  fan0: {", "fan4 is in no zone"),
+        ("part: gpu0", "part: gpu7", "unknown part 'gpu7'"),
+        ("policy: off", "policy: of ", "did you mean 'off'?"),
+        ("shunt_mohm: 0.5, ", "", "the key 'shunt_mohm' is missing"),
+        ("limit_mv: 25", "limit_mv: 30", "known: 25, 46"),
+        ("fuse: true", "fuse: maybe", "not 'maybe'"),
+        ("version: 1", "version: 2", "upgrade sxmctl"),
+        ("    sda: GP2", "\tsda: GP2", "use spaces"),
+        ("name: pex8749", "name: pex\x008749", "control character"),
+    ],
+)  # fmt: skip
+def test_a_mistake_is_named_with_its_line(old, new, cause):
+    text = edited(old, new)
+    found = problem(text)
+    assert cause in found.message
+    assert found.line == TEXT[: TEXT.index(old)].count("\n") + 1
+
+
+def test_one_address_may_repeat_on_different_channels():
+    assert loaded(edited("address: 0x49", "address: 0x48"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", "\r"),
+        TEXT.replace("\n", "  \n\n"),
+        "$ sxmctl profile show pex8749\n" + TEXT,
+        "(.venv) ana@rig:~/boards$ cat board.yaml\n" + TEXT + "(.venv) ana@rig:~/boards$ \n",
+        "[ana@rig ~]$ cat board.yaml\n" + TEXT,
+        "PS C:\\boards> type board.yaml\n" + TEXT,
+        "```yaml\n" + TEXT + "```\n",
+        "---\n" + TEXT + "...\n",
+        "".join(line if "description" in line else line.upper() for line in TEXT.splitlines(True)),
+        TEXT.replace("0x48", "72").replace("0x49", '"0x49"').replace("GP10", "010"),
+        TEXT.replace("true", "on").replace("false", "Off"),
+        TEXT.replace("policy: off", "policy: false"),
+        TEXT.replace("[[40, 25], [80, 100]]", "[40:25, 80:100]"),
+        edited("curve: ", "curve: &c ").replace("curve: [[40, 25], [80, 100]]", "curve: *c"),
+        edited("{pwm: GP6,", "&fan {pwm: GP6,").replace("{pwm: GP7,", "{<<: *fan, pwm: GP7,"),
+    ],
+    ids=range(16),
+)
+def test_a_file_as_people_save_it_means_the_same(text):
+    assert loaded(text) == loaded(TEXT)
+
+
+def test_on_and_off_mean_what_was_meant():
+    document = loaded(edited("policy: off", "policy: on").replace("name: clocks", "name: off"))
+    assert (document["power"]["policy"], document["power"]["sequence"][3]["name"]) == ("on", "off")
+
+
+def test_a_prompt_does_not_shift_the_line_numbers():
+    text = "\n$ cat board.yaml\n" + edited("zones:", "zone:")
+    assert problem(text).line == line_of(text, "zone:")
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 10)
+)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (TEXT + "#" * 256_000, "over 256 kB"),
+        ("a: " + "[" * 100_000, "nested more than"),
+        ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(50)), "nested"),
+        (BOMB, "once aliases are expanded"),
+        ("a: &a [*a]", "no complete anchor"),
+        ("", "empty"),
+        ("just words", "expected `key: value`"),
+        (TEXT + "---\n" + TEXT, "second document"),
+        (TEXT.encode("utf-16"), "save the file as UTF-8"),
+    ],
+    ids=range(9),
+)
+def test_what_is_no_board_file_is_refused(data, cause):
+    assert cause in problem(data).message
+
+
+@given(
+    st.integers(0, len(TEXT)),
+    st.integers(0, 30),
+    st.text("[]{}:,-&*!|>'\"#%@`?<= \n\t0123456789xae.é²", max_size=6),
+)
+def test_any_slip_of_the_hand_gives_a_board_or_a_problem_on_a_real_line(at, length, typed):
+    text = TEXT[:at] + typed + TEXT[at + length :]
+    try:
+        assert loaded(text)["version"] == 1
+    except BoardFileError as error:
+        assert 1 <= error.problems[0].line <= text.count("\n") + 2

@@ -1,0 +1,93 @@
+import re
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+import sxmfw
+from sxmctl.errors import ConflictError
+from sxmctl.link import replies
+from sxmctl.state import fault_text
+from sxmctl.state.fleet import Fleet
+from sxmctl.state.journal import Journal
+from sxmctl.state.names import NameStore
+from sxmctl.state.snapshot import Identity, Snapshot, Status
+from sxmfw.drivers.lm25066 import Lm25066
+
+A, B = "e66038b7134f2a29", "e66038b700002a29"
+
+
+def snapshot(board_id, values=(None, 41_200), age=0):
+    hello = replies.Hello(
+        product="sxmctl", protocol=1, version="1", implementation="", id=board_id, boot_id="0" * 8
+    )
+    channels = [("gpu0.power", "ina226"), ("gpu0.power", "host")]
+    identity = Identity("port", hello, replies.Description(profile="p", channels=channels), None)
+    state = replies.State(uptime_ms=0, power="on", zones={}, fans={}, fuses={}, faults=[])
+    status = Status(state, datetime.now(UTC), [])
+    return Snapshot(identity, status, list(values), time.monotonic() - age)
+
+
+def test_the_first_chip_with_a_value_gives_a_sensor(tmp_path):
+    fleet = Fleet(NameStore(tmp_path))
+    for values, shown in [((None, 41_200), (41.2, "host")), ((0, 41_200), (0, "ina226"))]:
+        sensor = fleet.publish(snapshot(A, values)).view().sensors["gpu0.power"]
+        assert (sensor.value, sensor.source) == shown
+
+
+def test_old_values_vanish_even_if_nothing_reports_the_loss(tmp_path):
+    view = Fleet(NameStore(tmp_path)).publish(snapshot(A, age=3)).view()
+    assert (view.connected, view.power, view.sensors["gpu0.power"].value) == (
+        False,
+        "unknown",
+        None,
+    )
+
+
+def test_names_are_unique_and_kept(tmp_path):
+    fleet = Fleet(NameStore(tmp_path))
+    first, second = fleet.publish(snapshot(A)), fleet.publish(snapshot(B))
+    assert (first.name, second.name) == ("p-2a29", f"p-{B}")
+    fleet.rename(first, "Rig")
+    for taken in ("rig", A):
+        with pytest.raises(ConflictError):
+            fleet.rename(second, taken)
+    assert Fleet(NameStore(tmp_path)).publish(snapshot(A)).name == "Rig"
+
+
+def test_version_1_of_the_names_file_opens(tmp_path):
+    (tmp_path / "names.json").write_text(f'{{"version": 1, "names": {{"{A}": "rig"}}}}')
+    assert NameStore(tmp_path).by_id == {A: "rig"}
+
+
+def test_an_unreadable_names_file_is_kept(tmp_path):
+    (tmp_path / "names.json").write_text("{")
+    NameStore(tmp_path).assign(A, "rig")
+    assert (tmp_path / "names.json.bad").read_text() == "{"
+
+
+def test_a_gap_and_a_reboot_show_in_the_events():
+    journal = Journal()
+    journal.arrived("aaaaaaaa", "port")
+    journal.add(replies.Events(uptime_ms=9, events=[(5, 1, "gpu0", "new", "critical", "", True)]))
+    journal.arrived("bbbbbbbb", "port")
+    events = journal.log.after(1)
+    assert [(event.kind, event.active) for event in events] == [
+        ("events-lost", False),
+        ("new", True),
+        ("mcu-reset", False),
+        ("new", False),
+    ]
+    assert (events[0].message[:9], journal.last_number) == ("4 earlier", 0)
+
+
+def test_every_fault_of_the_firmware_has_words_and_is_documented():
+    source = "".join(path.read_text() for path in Path(sxmfw.__file__).parent.glob("*.py"))
+    kinds = set(re.findall(r'observe\([^,]+, "([a-z-]+)"', source))
+    kinds |= {kind for bits in Lm25066.fault_bits.values() for _, kind in bits}
+    manual = (Path(__file__).parents[2] / "docs" / "faults.md").read_text()
+    assert len(kinds) > 12
+    for kind in kinds:
+        assert fault_text.began("gpu0", kind, "") != f"gpu0: {kind}"
+        assert f"`{kind}`" in manual

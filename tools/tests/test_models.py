@@ -1,0 +1,122 @@
+"""The chip models against the same vectors as the drivers, and the physics against its targets."""
+
+from types import SimpleNamespace
+
+import pytest
+from pytest import approx
+
+from sxmsim import physics
+from sxmsim.chips import MODELS, pmbus
+from sxmsim.chips.base import NackError
+from sxmsim.chips.tca9535 import Tca9535
+from sxmsim.chips.tca9548a import Tca9548a
+from sxmsim.parts import Gpu, Supply
+from sxmsim.wiring import I2cWires
+
+OPTIONS = {"address": 0x59, "shunt_mohm": 0.5, "limit_mv": 25}
+
+
+def model(chip, value=0, **options):
+    """A chip on a part whose every quantity is `value`."""
+    part = SimpleNamespace(
+        **dict.fromkeys(("volts", "amps", "watts", "surface_c"), value),
+        supply=SimpleNamespace(up=True, volts=value),
+        damage=set(),
+        enabled=True,
+        switched_on=True,
+    )
+    return MODELS[chip](part, OPTIONS | options)
+
+
+def register(chip, row, order):
+    return int.from_bytes(chip.read(bytes([int(row.get("reg", "0"), 16)]))[:2], order)
+
+
+def select(rows, test):
+    chosen = [row for row in rows if test(row)]
+    assert chosen
+    return chosen
+
+
+def test_lm25066_answers_as_the_dumped_chip_did(vectors):
+    chip = model("lm25066")
+    for row in select(vectors["pec"], lambda row: row["raw"][:5] in ("B2 01", "B2 19", "B2 7C")):
+        _, command, _, value = bytes.fromhex(row["raw"])
+        assert chip.read(bytes([command])) == bytes([value, row["value"]])
+    with pytest.raises(NackError):
+        chip.read(b"\x8c")
+    assert chip.read(b"\x79")[:2] == b"\x02\x00"
+
+
+def test_pec(vectors):
+    assert all(pmbus.crc8(bytes.fromhex(row["raw"])) == row["value"] for row in vectors["pec"])
+
+
+def test_lm25066_readings(vectors):
+    for row in select(vectors["lm25066"], lambda row: row["reg"] not in ("0x4F", "0x51")):
+        chip = model("lm25066", row["value"], limit_mv=row.get("limit_mv", 25))
+        assert register(chip, row, "little") == int(row["raw"], 16)
+
+
+def test_tps546(vectors):
+    for row in select(vectors["tps546"], lambda row: row["unit"] in ("V", "A", "degC")):
+        assert register(model("tps546", row["value"]), row, "little") == int(row["raw"], 16)
+    assert model("tps546", address=0x24).read(b"\xad") == bytes.fromhex("06 5449546B2441 BE")
+
+
+def test_ina226(vectors):
+    for row in select(vectors["ina226"], lambda row: row["kind"] == "computed"):
+        if row["reg"] in ("0x01", "0x02"):
+            chip = model("ina226", row["value"], shunt_mohm=1)
+            assert register(chip, row, "big") == int(row["raw"], 16)
+
+
+def test_lm75_family(vectors):
+    for row in select(vectors["lm75_family"], bool):
+        chip = model("tmp1075" if row["bits"] == 12 else "lm75", row["value"])
+        assert register(chip, row, "big") == int(row["raw"], 16)
+
+
+def test_ntc(vectors):
+    for row in select(vectors["ntc"], bool):
+        chip = model("ntc", row["value"], beta=3950, nominal_ohm=10000, fixed_ohm=10000)
+        assert chip.level() * 65535 == approx(row["raw"], abs=0.1)
+
+
+def test_smbpbi(vectors):
+    wire = {row["value"]: bytes.fromhex(row["raw"]) for row in vectors["smbpbi"]}
+    gpu = Gpu(Supply())
+    gpu.module = SimpleNamespace(die_c=37.2, memory_c=36)
+    chip = MODELS["smbpbi"](gpu, OPTIONS)
+    for status in ("READY", "SUCCESS"):
+        chip.write(wire["get GPU temperature"])
+        assert chip.read(b"\x5c") == wire[status]
+    assert chip.read(b"\x5d") == wire[37.0]
+
+
+def test_the_expander_pulses_its_outputs_if_directions_are_written_first():
+    expander = Tca9535(0x20)
+    assert not expander.drives_high("P00")
+    expander.write(b"\x06\xfe\xff")
+    assert expander.drives_high("P00")
+
+
+def test_a_chip_behind_the_mux_answers_only_on_its_channel():
+    wires = I2cWires()
+    wires.mux = Tca9548a(0x70)
+    wires.attach(wires.mux, None)
+    wires.attach(model("tmp1075", 20), 3)
+    with pytest.raises(NackError):
+        wires.transfer(0x59, b"\0", 2)
+    wires.transfer(0x70, b"\x08", 0)
+    assert wires.transfer(0x59, b"\0", 3) == b"\x14\x00\xff"
+
+
+@pytest.mark.parametrize(
+    ("watts", "airflow", "lowest", "highest"),
+    [(42, 0.25, 39, 41), (300, 1, 74, 76), (300, 0.25, 90, 150)],
+)
+def test_steady_temperatures_are_the_documented_ones(watts, airflow, lowest, highest):
+    module = physics.Module()
+    module.advance(3600, watts, airflow)
+    assert lowest < module.die_c < highest

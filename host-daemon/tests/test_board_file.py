@@ -121,6 +121,7 @@ def test_one_address_may_repeat_on_different_channels():
     [
         "\ufeff" + TEXT.replace("\n", "\r\n"),
         TEXT.replace("\n", "\r"),
+        TEXT.replace(" ", "\N{NO-BREAK SPACE}"),
         TEXT.replace("\n", "  \n\n"),
         "$ sxmctl profile show pex8749\n" + TEXT,
         "(.venv) ana@rig:~/boards$ cat board.yaml\n" + TEXT + "(.venv) ana@rig:~/boards$ \n",
@@ -136,7 +137,7 @@ def test_one_address_may_repeat_on_different_channels():
         edited("curve: ", "curve: &c ").replace("curve: [[40, 25], [80, 100]]", "curve: *c"),
         edited("{pwm: GP6,", "&fan {pwm: GP6,").replace("{pwm: GP7,", "{<<: *fan, pwm: GP7,"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_file_as_people_save_it_means_the_same(text):
     assert loaded(text) == loaded(TEXT)

@@ -125,7 +125,8 @@ def _syntax_problem(error: yaml.YAMLError, text: str) -> Problem:
 
 
 def parse(text: str) -> Node:
-    text = _PROMPT.sub("", _CODE_FENCE.sub("", "\n".join(text.splitlines())) + "\n")
+    text = "\n".join(text.splitlines()).replace("\N{NO-BREAK SPACE}", " ") + "\n"
+    text = _PROMPT.sub("", _CODE_FENCE.sub("", text))
     events = yaml.parse(text, Loader=yaml.BaseLoader)
     builder = _Builder(events)
     documents = []

@@ -2,6 +2,7 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from sxmfw.drivers.tca9548a import Tca9548a
@@ -9,8 +10,8 @@ if TYPE_CHECKING:
 
 class Bus:
     def __init__(self, i2c: "Any") -> None:
+        self.i2c = i2c
         self.mux: Tca9548a | None = None
-        self._i2c = i2c
         self._channel: int | None = None
 
     def device(self, address: int, channel: int | None = None) -> "Device":
@@ -20,12 +21,22 @@ class Bus:
         """Makes the next transfer select its channel again, in case the mux was disturbed."""
         self._channel = None
 
-    def reach(self, channel: int | None) -> "Any":
-        if self.mux and channel is not None and channel != self._channel:
+    def transfer(
+        self, channel: int | None, call: "Callable[..., Any]", *arguments: object
+    ) -> "Any":
+        if self.mux is None or channel is None:
+            return call(*arguments)
+        try:
+            if channel != self._channel:
+                self._channel = None
+                self.mux.select(channel)
+                self._channel = channel
+            return call(*arguments)
+        except OSError:
+            # The branch may be holding the bus low, and must not take the next chip with it.
             self._channel = None
-            self.mux.select(channel)
-            self._channel = channel
-        return self._i2c
+            self.mux.reset()
+            raise
 
 
 class Device:
@@ -37,14 +48,20 @@ class Device:
         self._channel = channel
 
     def write(self, data: bytes) -> None:
+        bus = self._bus
         # MicroPython reports a refused data byte by a short count, not by an error.
-        if self._bus.reach(self._channel).writeto(self.address, data) != len(data):
+        if bus.transfer(self._channel, bus.i2c.writeto, self.address, data) != len(data):
             raise OSError("write refused")
 
     def read(self, register: int, length: int) -> bytes:
-        data: bytes = self._bus.reach(self._channel).readfrom_mem(self.address, register, length)
+        bus = self._bus
+        data: bytes = bus.transfer(
+            self._channel, bus.i2c.readfrom_mem, self.address, register, length
+        )
         return data
 
     def read_bare(self, length: int) -> bytes:
-        data: bytes = self._bus.reach(self._channel).readfrom(self.address, length)
+        data: bytes = self._bus.transfer(
+            self._channel, self._bus.i2c.readfrom, self.address, length
+        )
         return data

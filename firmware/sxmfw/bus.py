@@ -48,20 +48,19 @@ class Device:
         self._channel = channel
 
     def write(self, data: bytes) -> None:
-        bus = self._bus
+        self._bus.transfer(self._channel, self._write, data, True)
+
+    def read(self, register: int | None, length: int) -> bytes:
+        data: bytes = self._bus.transfer(self._channel, self._read, register, length)
+        return data
+
+    def _write(self, data: bytes, stop: bool) -> None:
         # MicroPython reports a refused data byte by a short count, not by an error.
-        if bus.transfer(self._channel, bus.i2c.writeto, self.address, data) != len(data):
+        if self._bus.i2c.writeto(self.address, data, stop) != len(data):
             raise OSError("write refused")
 
-    def read(self, register: int, length: int) -> bytes:
-        bus = self._bus
-        data: bytes = bus.transfer(
-            self._channel, bus.i2c.readfrom_mem, self.address, register, length
-        )
-        return data
-
-    def read_bare(self, length: int) -> bytes:
-        data: bytes = self._bus.transfer(
-            self._channel, self._bus.i2c.readfrom, self.address, length
-        )
-        return data
+    def _read(self, register: int | None, length: int) -> "Any":
+        # Not readfrom_mem: it ignores that count and returns zeros, which read as 0 degrees.
+        if register is not None:
+            self._write(bytes((register,)), False)
+        return self._bus.i2c.readfrom(self.address, length)

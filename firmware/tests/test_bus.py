@@ -3,7 +3,7 @@
 import re
 
 from sxmctl.boardfile.sources import read_source
-from sxmsim.chips.base import NackError
+from sxmsim.chips.base import DataNackError, NackError
 
 
 def sensor_bus(board):
@@ -60,3 +60,18 @@ def test_a_first_tick_that_fails_leaves_every_fan_at_full_speed(rig):
     board.run(1)
     board.connect()
     assert (board.duties(), board.faults()) == ([100] * 4, {("board", "board-file-invalid")})
+
+
+def test_a_refused_register_is_missing_and_not_zero(rig):
+    board = rig("passive")
+
+    def refuse(written):
+        raise DataNackError
+
+    for chip in board.board.chips["gpu0"][:2]:
+        chip.read = refuse
+    board.run(0.11)
+    assert board.duties()[0] == 100
+    board.run(1)
+    assert {value for name, value in board.sensors().items() if "gpu0" in name} == {None}
+    assert board.faults() == {("gpu0", "sensor-lost")}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from sxmsim.board import Board
-from sxmsim.chips.base import NackError
+from sxmsim.chips.base import DataNackError, NackError
 from sxmsim.usb import UsbBuffers
 
 _TICKS_PERIOD = 1 << 30
@@ -109,11 +109,15 @@ class Mcu:
     def _on_pulses(self, gpio: int) -> int:
         return self._board.count_pulses(f"GP{gpio}")
 
-    def _on_i2c(self, sda: int, scl: int, hertz: int, address: int, data: str, length: int) -> str:
-        written = bytes.fromhex(data)
-        wire_bytes = bool(written) + len(written) + bool(length) + length
-        self._board.time += wire_bytes * 9 / hertz
-        return self._board.transfer((f"GP{sda}", f"GP{scl}"), address, written, length).hex()
+    def _on_i2c(
+        self, bus: list[int], address: int, data: str, length: int, bytes_read_before: int
+    ) -> str | None:
+        (sda, scl, hertz), written = bus, bytes.fromhex(data)
+        self._board.time += (bytes_read_before + bool(written) + len(written)) * 9 / hertz
+        try:
+            return self._board.transfer((f"GP{sda}", f"GP{scl}"), address, written, length).hex()
+        except DataNackError:
+            return None
 
     def _on_usb_read(self, wait_s: float) -> str:
         self.idle(wait_s, lambda: bool(self.usb.inbound))

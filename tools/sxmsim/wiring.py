@@ -21,12 +21,12 @@ class I2cWires:
         ]
         if not reached:
             raise NackError
-        result = b"\xff" * read_length
-        for chip in reached:
-            if read_length:
-                # Open drain: a zero from any chip wins, and past its data the line floats high.
-                reply = chip.read(written).ljust(read_length, b"\xff")
-                result = bytes(ours & its for ours, its in zip(result, reply, strict=False))
-            else:
+        if not read_length:
+            for chip in reached:
                 chip.write(written)
-        return result
+            return b""
+        levels = -1
+        for chip in reached:
+            # Open drain: a zero from any chip wins, and past its data the line floats high.
+            levels &= int.from_bytes(chip.read(written).ljust(read_length, b"\xff")[:read_length])
+        return levels.to_bytes(read_length)

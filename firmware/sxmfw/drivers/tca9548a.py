@@ -29,6 +29,6 @@ class Tca9548a:
     def select(self, channel: int) -> None:
         control = bytes((1 << channel,))
         self._device.write(control)
-        if not self._verified and self._device.read_bare(1) != control:
+        if not self._verified and self._device.read(None, 1) != control:
             raise ChipError("the mux does not hold its control byte")
         self._verified = True

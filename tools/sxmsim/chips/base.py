@@ -7,6 +7,10 @@ class NackError(Exception):
     """Nothing acknowledged the transfer."""
 
 
+class DataNackError(NackError):
+    """A chip acknowledged its address, and then refused a byte."""
+
+
 def clamp(value: float, lowest: int, highest: int) -> int:
     return max(lowest, min(highest, round(value)))
 

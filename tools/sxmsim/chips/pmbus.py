@@ -1,6 +1,6 @@
 """PMBus framing, number formats and latched status. Source: oxidecomputer/pmbus @e74f190."""
 
-from sxmsim.chips.base import NackError, PartChip, clamp
+from sxmsim.chips.base import DataNackError, PartChip, clamp
 from sxmsim.parts import Part, Spec
 
 CLEAR_FAULTS = 0x03
@@ -91,4 +91,4 @@ class PmbusChip(PartChip):
 
     def _refuse(self) -> bytes:
         self.status[STATUS_CML] |= _BAD_COMMAND
-        raise NackError
+        raise DataNackError

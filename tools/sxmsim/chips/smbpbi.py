@@ -1,6 +1,6 @@
 """A GPU's SMBus post-box. Source: NVIDIA/open-gpu-kernel-modules @df1c9a3de (oob/smbpbi.h)."""
 
-from sxmsim.chips.base import NackError, PartChip
+from sxmsim.chips.base import DataNackError, PartChip
 from sxmsim.parts import Gpu, Part, Spec
 
 SUCCESS, READY, ACCEPTED, UNSUPPORTED = 0x1F, 0x1E, 0x1C, 0x08
@@ -27,7 +27,7 @@ class Smbpbi(PartChip):
 
     def write(self, data: bytes) -> None:
         if len(data) != 6 or data[:2] != b"\x5c\x04" or not data[5] & 0x80:
-            raise NackError
+            raise DataNackError
         self._request = data[2:5]
         self._polls_left = self.polls_needed
         if self._just_started:  # the first request after a phase change is not run

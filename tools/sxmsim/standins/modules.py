@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _TICKS_PERIOD = 1 << 30
 _POLLIN, _POLLOUT = 1, 4
+_LONGEST_READ = 34  # an SMBus block, with its count and PEC
 _CTRL_C = b"\x03"
 
 
@@ -53,21 +54,27 @@ def _machine(chip: _Chip) -> _Namespace:
         def __init__(self, number: int, sda: Pin, scl: Pin, freq: int, timeout: int) -> None:
             if (sda.gpio % 4, scl.gpio % 4) != (2 * number, 2 * number + 1) or freq <= 0:
                 raise ValueError("bad SDA pin, SCL pin or frequency")
-            self._bus = (sda.gpio, scl.gpio, freq)
+            self._bus = [sda.gpio, scl.gpio, freq]
+            self._ahead: bytes | None = None
+            self._untimed = 0
 
-        def _transfer(self, address: int, data: bytes, length: int) -> bytes:
-            sda, scl, hertz = self._bus
-            return binascii.unhexlify(chip("i2c", sda, scl, hertz, address, data.hex(), length))
+        def _transfer(self, address: int, data: bytes, length: int) -> bytes | None:
+            """None if the chip took its address but refused the data."""
+            untimed, self._untimed = self._untimed, 0
+            reply = chip("i2c", self._bus, address, data.hex(), length, untimed)
+            return None if reply is None else binascii.unhexlify(reply)
 
-        def writeto(self, address: int, data: bytes) -> int:
-            self._transfer(address, data, 0)
-            return len(data)
+        def writeto(self, address: int, data: bytes, stop: bool) -> int:
+            # With no stop a read follows, and fetching it now halves the calls.
+            reply = self._transfer(address, data, 0 if stop else _LONGEST_READ)
+            self._ahead = None if stop else reply
+            return 0 if reply is None else len(data)
 
         def readfrom(self, address: int, length: int) -> bytes:
-            return self._transfer(address, b"", length)
-
-        def readfrom_mem(self, address: int, register: int, length: int) -> bytes:
-            return self._transfer(address, bytes((register,)), length)
+            data, self._ahead = self._ahead or self._transfer(address, b"", length), None
+            self._untimed += 1 + length
+            assert data
+            return data[:length]
 
     class PWM:
         def __init__(self, pin: Pin, freq: int, duty_u16: int) -> None:

@@ -133,6 +133,6 @@ class Board:
             outputs |= enable
             if "part" not in each or each["part"] in fitted:
                 timing = int(each["timeout_ms"]), int(each["delay_ms"])
-                steps.append(Step(str(each["name"]), enable, good, *timing))
+                steps.append(Step(str(each["name"]), each.get("part"), enable, good, *timing))
         expander = EXPANDERS[spec["expander"]["chip"]](self._connect(spec["expander"]))
         return Sequencer(expander, outputs, steps, spec["policy"] == "on")

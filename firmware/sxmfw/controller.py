@@ -33,7 +33,7 @@ class Controller:
         for probe in board.probes:
             probe.poll(elapsed_ms)
         for zone in board.zones.values():
-            zone.update()
+            zone.update(elapsed_ms, board.power.stray)
         for fan in board.fans.values():
             fan.update(elapsed_ms, [zone for zone in board.zones.values() if fan.name in zone.fans])
         board.power.step(elapsed_ms, self.faults)
@@ -42,16 +42,16 @@ class Controller:
 
     def _report_faults(self, elapsed_ms: int) -> None:
         board, faults = self.board, self.faults
-        powered = board.power.state in ("on", "unmanaged")
+        powered = board.power.supplies(None)
         self._grace_ms = max(0, self._grace_ms - elapsed_ms) if powered else _SLOW_SOURCE_GRACE_MS
         for probe in board.probes:
-            probe.report(faults, powered)
+            probe.report(faults, board.power.supplies(probe.part))
         for zone in board.zones.values():
             zone.report(faults, not self._grace_ms)
         for fuse in board.fuses:
-            fuse.update(faults, powered)
-        if powered:
-            for part, converter in board.converters:
+            fuse.update(faults, board.power.supplies(fuse.part))
+        for part, converter in board.converters:
+            if board.power.supplies(part):
                 report_converter(faults, part, converter)
         if board.problem:
             faults.observe("board", board.problem[0], CRITICAL, board.problem[1])
@@ -64,7 +64,7 @@ class Controller:
         board = self.board
         summary = (
             board.power.state,
-            self.faults.last_event,
+            self.faults.active(),
             [(zone.failsafe, zone.points) for zone in board.zones.values()],
             [(fan.state, fan.override) for fan in board.fans.values()],
             [fuse.state for fuse in board.fuses],

@@ -9,11 +9,11 @@ _EVENTS_PER_REPLY = 8
 
 
 class _Condition:
-    def __init__(self, severity: str) -> None:
+    def __init__(self, severity: str, confirm_ticks: int) -> None:
         self.severity = severity
+        self.ticks_to_confirm = confirm_ticks
+        self.details_now: list[str] = []
         self.detail = ""
-        self.ticks_seen = 0
-        self.seen_now = False
         self.absent_ms = 0
         self.since_ms: int | None = None
 
@@ -28,31 +28,35 @@ class FaultLog:
     def observe(
         self, part: str, kind: str, severity: str, detail: str = "", confirm_ticks: int = 1
     ) -> None:
-        """Call in every tick in which the condition holds. The tick's first call counts."""
+        """Call in every tick in which the condition holds, once for each of its causes."""
         key = (part, kind)
         if key not in self._conditions:
-            self._conditions[key] = _Condition(severity)
-        condition = self._conditions[key]
-        if condition.seen_now:
-            return
-        condition.seen_now = True
-        if condition.since_ms is None:
-            condition.ticks_seen += 1
-            if condition.ticks_seen >= confirm_ticks:
-                condition.since_ms = self.uptime_ms
-                condition.detail = detail
-                self._record(key, condition, True)
+            self._conditions[key] = _Condition(severity, confirm_ticks)
+        if detail not in self._conditions[key].details_now:
+            self._conditions[key].details_now.append(detail)
 
     def settle(self, elapsed_ms: int) -> None:
-        """Ends the tick, and clears what has been absent for long enough."""
+        """Ends the tick: raises what is confirmed, and clears what has been absent for long."""
         self.uptime_ms += elapsed_ms
         for key, condition in list(self._conditions.items()):
-            condition.absent_ms = 0 if condition.seen_now else condition.absent_ms + elapsed_ms
-            condition.seen_now = False
+            if condition.details_now:
+                self._hold(key, condition)
+                continue
+            condition.absent_ms += elapsed_ms
             if condition.absent_ms >= _CLEAR_AFTER_MS:
                 del self._conditions[key]
                 if condition.since_ms is not None:
                     self._record(key, condition, False)
+
+    def _hold(self, key: tuple[str, str], condition: _Condition) -> None:
+        condition.detail = "; ".join(condition.details_now)
+        condition.details_now = []
+        condition.absent_ms = 0
+        if condition.since_ms is None:
+            condition.ticks_to_confirm -= 1
+            if not condition.ticks_to_confirm:
+                condition.since_ms = self.uptime_ms
+                self._record(key, condition, True)
 
     def active(self) -> list[tuple[int, str, str, str, str]]:
         return [

@@ -2,7 +2,8 @@
 
 cold, policy off ................................. off (nothing is written)
 cold, policy on ---> starting ---> on <---> fault (a power-good line is low)
-                        `--------> fault (a step timed out; all is off again)
+                        `--------> fault (a step timed out; cold again, until the next boot)
+half on, policy off .............................. fault (nothing is written)
 expander silent, or set up for other pins ........ unknown (nothing is written)
 """
 
@@ -18,8 +19,11 @@ _CONFIRM_TICKS = 3
 
 
 class Step:
-    def __init__(self, name: str, enable: int, good: int, timeout_ms: int, delay_ms: int) -> None:
+    def __init__(
+        self, name: str, part: str | None, enable: int, good: int, timeout_ms: int, delay_ms: int
+    ) -> None:
         self.name = name
+        self.part = part
         self.enable = enable
         self.good = good
         self.timeout_ms = timeout_ms
@@ -31,6 +35,11 @@ class Power:
 
     def __init__(self, state: str) -> None:
         self.state = state
+        self.stray = False  # a part that is not fitted is switched on
+
+    def supplies(self, part: str | None) -> bool:
+        """Whether the part's rail, or with None the supply, should be up and settled."""
+        return True
 
     def step(self, elapsed_ms: int, faults: "FaultLog") -> None:
         pass
@@ -47,6 +56,15 @@ class Sequencer(Power):
         self._waited_ms = 0
         self._good_ms = 0
         self._failed: Step | None = None
+        # As last seen: while the expander cannot be read, the rails are still judged.
+        self._supplying = True
+        self._enabled = outputs
+        self._driving = False
+
+    def supplies(self, part: str | None) -> bool:
+        return self._supplying and all(
+            self._enabled & step.enable for step in self._steps if part and step.part == part
+        )
 
     def step(self, elapsed_ms: int, faults: "FaultLog") -> None:
         try:
@@ -61,26 +79,27 @@ class Sequencer(Power):
     def _advance(self, elapsed_ms: int, faults: "FaultLog") -> str:
         expander = self._expander
         driven = expander.driven_pins()
+        if driven and driven != self._outputs:
+            raise ChipError("its outputs are not the board file's")
+        if self._driving and not driven and not self._failed:
+            faults.observe("board", "power-lost", CRITICAL, "the expander lost its state")
+        self._driving = bool(driven)
         if not driven:
+            self._supplying = self.stray = False
             # Left cold under policy off, a later board file with policy on can still start it.
             if not self._may_start or self._failed:
                 return "fault" if self._failed else "off"
             self._pending = list(self._steps)
             expander.drive_low(self._outputs)
-        elif driven != self._outputs:
-            raise ChipError("its outputs are not the board file's")
-        enabled = expander.output_levels()
+        enabled = self._enabled = expander.output_levels()
         if self._failed:
             return self._stop(enabled)
         if not self._pending:
-            is_on = [bool(enabled & step.enable) for step in self._steps]
-            if all(is_on):
-                return self._check_power_good(faults)
-            if not any(is_on):
-                return "off"
-            if not self._may_start:
-                return "starting"
+            still_off = [step for step in self._steps if not enabled & step.enable]
+            if not (self._may_start and 0 < len(still_off) < len(self._steps)):
+                return self._watch(enabled, still_off, faults)
             self._pending = list(self._steps)  # a reset came in the middle
+        self._supplying = False
         return self._continue_start(enabled, elapsed_ms)
 
     def _continue_start(self, enabled: int, elapsed_ms: int) -> str:
@@ -108,12 +127,21 @@ class Sequencer(Power):
             if enabled & step.enable:
                 enabled &= ~step.enable
                 self._expander.set_outputs(enabled)
+        self._expander.release()
         return "fault"
 
-    def _check_power_good(self, faults: "FaultLog") -> str:
+    def _watch(self, enabled: int, still_off: list[Step], faults: "FaultLog") -> str:
         levels = self._expander.input_levels()
-        for step in self._steps:
-            if levels & step.good != step.good:
-                faults.observe("board", "power-lost", CRITICAL, step.name)
-                return "fault"
-        return "on"
+        on = [step for step in self._steps if step not in still_off]
+        not_good = [step for step in on if levels & step.good != step.good]
+        self._supplying = self._steps[0] in on and self._steps[0] not in not_good
+        self.stray = bool(enabled & self._outputs & ~sum(step.enable for step in on))
+        if not on:
+            return "off"
+        if not_good:
+            faults.observe("board", "power-lost", CRITICAL, not_good[0].name + " is not good")
+        if still_off:
+            faults.observe("board", "power-mismatch", CRITICAL, still_off[0].name + " is off")
+        if self.stray:
+            faults.observe("board", "power-mismatch", CRITICAL, "a part that is not fitted is on")
+        return "fault" if not_good or still_off or self.stray else "on"

@@ -47,15 +47,17 @@ class Fuse:
         self._current = current
         self._hot_swap = hot_swap
         self._ticks_open = 0
+        self._evidence = ""
 
     def update(self, faults: "FaultLog", powered: bool) -> None:
         verdict = self._judge() if powered else "unknown"
         self._ticks_open = min(self._ticks_open + 1, _CONFIRM_TICKS) if verdict == "blown" else 0
+        if self._ticks_open == _CONFIRM_TICKS and self.state != "blown":
+            self._evidence = f"{self._voltage.value} mV after it, {highest(self._supply)} mV before"
         if verdict != "blown" or self._ticks_open == _CONFIRM_TICKS:
             self.state = verdict
         if self.state == "blown":
-            detail = f"{self._voltage.value} mV after it, {highest(self._supply)} mV before"
-            faults.observe(self.part, "fuse-blown", CRITICAL, detail)
+            faults.observe(self.part, "fuse-blown", CRITICAL, self._evidence)
 
     def _judge(self) -> str:
         load, current, supply = self._voltage.value, self._current.value, highest(self._supply)

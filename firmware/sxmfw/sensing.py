@@ -29,7 +29,7 @@ class Probe:
         self.readings = [
             Reading(name if "." in name else f"{part}.{name}", chip) for name in driver.quantities
         ]
-        self._part = part
+        self.part = part
         self._chip = chip
         self._driver = driver
         self._started = False
@@ -66,4 +66,4 @@ class Probe:
         driver = self._driver
         if self._error and not driver.optional and (powered or not driver.needs_12v):
             detail = f"{self._chip}: {self._error}"
-            faults.observe(self._part, "sensor-lost", WARNING, detail, _LOST_AFTER_TICKS)
+            faults.observe(self.part, "sensor-lost", WARNING, detail, _LOST_AFTER_TICKS)

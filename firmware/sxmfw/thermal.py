@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _DIE_CRITICAL = 83_000  # the V100's highest operating temperature
 _IDLE = 40_000  # about where an idle die and its heatsink agree
 _HYSTERESIS = 5000
+_HOT_AFTER_LOSS_MS = 60_000  # a GPU that overheats may stop answering, and is no cooler for it
 _LOST_AFTER_TICKS = 3
 
 
@@ -42,20 +43,27 @@ class Source:
         self.required = required
         self.host_fed = all(reading.source == "host" for reading in readings)
         self.value: int | None = None
-        self.too_hot = False
+        self._hot_ms = 0
         self._readings = readings
-        self._critical = critical
+        self.critical = critical
 
-    def update(self) -> None:
+    @property
+    def too_hot(self) -> bool:
+        return self._hot_ms > 0
+
+    def update(self, elapsed_ms: int) -> None:
         self.value = highest(self._readings)
-        limit = self._critical - _HYSTERESIS if self.too_hot else self._critical
-        self.too_hot = self.value is not None and self.value >= limit
+        if self.value is None:
+            self._hot_ms = max(0, self._hot_ms - elapsed_ms)
+        else:
+            limit = self.critical - _HYSTERESIS if self.too_hot else self.critical
+            self._hot_ms = _HOT_AFTER_LOSS_MS if self.value >= limit else 0
 
     def on_die_scale(self, value: int) -> int:
         """Stretches a sensor that reads under the die, so that one curve serves them both."""
-        if value <= _IDLE or self._critical >= _DIE_CRITICAL:
+        if value <= _IDLE or self.critical >= _DIE_CRITICAL:
             return value
-        return _between(value, _IDLE, _IDLE, self._critical, _DIE_CRITICAL)
+        return _between(value, _IDLE, _IDLE, self.critical, _DIE_CRITICAL)
 
 
 class Zone:
@@ -68,15 +76,16 @@ class Zone:
         self._sources = sources
         self._lost: list[Source] = []
 
-    def update(self) -> None:
+    def update(self, elapsed_ms: int, stray_power: bool) -> None:
+        """`stray_power`: a part that should not be fitted is switched on, and nothing watches it."""
         sources = self._sources
         for source in sources:
-            source.update()
+            source.update(elapsed_ms)
         known = [each.on_die_scale(each.value) for each in sources if each.value is not None]
         self._lost = [each for each in sources if each.required and each.value is None]
         if not known and not self._lost:  # with nothing to go by, optional sources are missed too
             self._lost = sources
-        self.failsafe = bool(self._lost) or any(source.too_hot for source in sources)
+        self.failsafe = stray_power or bool(self._lost) or any(each.too_hot for each in sources)
         if self.failsafe:
             self.duty = FULL_DUTY
         elif known:
@@ -86,8 +95,8 @@ class Zone:
 
     def report(self, faults: "FaultLog", sources_due: bool) -> None:
         for source in self._sources:
-            if source.too_hot and source.value is not None:
-                detail = f"{source.sensor} reached {source.value // 1000} C"
+            if source.too_hot:
+                detail = f"{source.sensor} reached {source.critical // 1000} C"
                 faults.observe(source.part, "overtemperature", CRITICAL, detail)
         if sources_due:
             for source in self._lost:

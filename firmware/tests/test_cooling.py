@@ -193,3 +193,27 @@ def test_a_hang_ends_in_full_speed_and_a_restart(rig):
     assert board.duties() == [100] * 4
     board.run(1)
     assert (board.mcu.boots, board.duties(), board.gpus("power_losses")) == (2, IDLE, [0] * 4)
+
+
+def test_a_gpu_that_overheats_and_falls_silent_keeps_full_speed_for_a_minute(rig):
+    board = rig("passive")
+    board.client.set_override("fan0", 10_000, 600_000)
+    board.client.feed({"gpu0": [89_000, None, None]})
+    board.run(60)
+    assert (board.duties()[0], board.faults()) == (100, {("gpu0", "overtemperature")})
+    board.run(6)
+    assert (board.duties()[0], board.faults()) == (10, set())
+
+
+def test_a_lost_sensor_names_the_chips_that_are_lost_now(rig):
+    board = rig()
+    hot_swap, thermometer, _ = board.board.chips["gpu0"]
+    hot_swap.read = lambda written: b""
+    board.run(1)
+    revision = board.client.telemetry(0)[0]
+    del hot_swap.read
+    thermometer.read = lambda written: b""
+    board.run(1)
+    (fault,) = board.client.state().faults
+    assert fault.detail.startswith("tmp1075")
+    assert board.client.telemetry(0)[0] != revision

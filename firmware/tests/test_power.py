@@ -1,7 +1,8 @@
 import pytest
 
 from sxmctl.boardfile.compiled import compile_board
-from sxmctl.boardfile.sources import load_source
+from sxmctl.boardfile.loading import load
+from sxmctl.boardfile.sources import load_source, read_source
 
 GPUS = ["gpu0", "gpu1", "gpu2", "gpu3"]
 SEQUENCE = ["P00", "P01", "P02", "P03", "P04", "P05", "P06", "P07", "P11", "P12"]
@@ -137,3 +138,58 @@ def test_no_command_is_sent_that_a_converter_refuses(rig):
     board.inject("overcurrent", "switch_core")
     board.run(1)
     assert [chip.status[0x7E] for chip in converters] == [0, 0]
+
+
+GPU3_UNFITTED = ("  gpu3:\n    fuse", "  gpu3:\n    fitted: false\n    fuse")
+
+
+def store(board, text):
+    board.client.store_board(compile_board(load(text.encode())))
+    board.run(5)
+    board.connect()
+
+
+def test_a_running_gpu_marked_as_not_fitted_gets_full_speed(rig):
+    board = rig()
+    store(board, read_source("pex8749").decode().replace(*GPU3_UNFITTED))
+    assert (board.duties()[3], board.faults()) == (100, {("board", "power-mismatch")})
+    assert board.gpus("power_losses") == [0] * 4
+
+
+def test_a_board_left_half_on_says_so_and_its_live_rails_are_watched(rig):
+    board = rig(edits=[GPU3_UNFITTED])
+    store(board, read_source("pex8749").decode())
+    board.inject("fuse-blown", "gpu0")
+    board.run(0.5)
+    assert board.client.state().power == "fault"
+    assert {("board", "power-mismatch"), ("gpu0", "fuse-blown")} <= board.faults()
+
+
+def test_a_fault_of_the_power_control_hides_no_fault_of_a_rail(rig):
+    board = rig(edits=[("enable: P05}", "enable: P05, good: P13}")])
+    apply = board.board.expander.apply
+    board.board.expander.apply = lambda pin, high: apply(pin, high and pin != "P13")
+    board.inject("overcurrent", "gpu1")
+    board.inject("fuse-blown", "gpu2")
+    rails = {("gpu1", "overcurrent"), ("gpu2", "fuse-blown")}
+    board.run(2)
+    assert board.faults() == rails | {("board", "power-lost")}
+    board.board.expander.read = lambda at: b""
+    board.run(2)
+    assert board.faults() == rails | {("board", "power-control-lost")}
+
+
+def test_an_expander_that_browns_out_leaves_an_event(rig):
+    board = rig()
+    board.board.expander.registers[:] = bytes.fromhex("0000 ffff 0000 ffff")
+    board.run(4)
+    events = [(event.kind, event.active) for event in board.client.events(0).events]
+    assert events == [("power-lost", True), ("power-lost", False)]
+    assert board.gpus("powered") == [True] * 4
+
+
+def test_a_corrected_board_file_retries_a_failed_start(rig):
+    board = rig(edits=[("timeout_ms: 1500", "timeout_ms: 100")])
+    assert board.faults() == {("board", "power-step-failed")}
+    store(board, read_source("pex8749").decode().replace("policy: off", "policy: on"))
+    assert (board.client.state().power, board.faults()) == ("on", set())

@@ -33,6 +33,9 @@ class Tca9535:
         self._write(_OUTPUT, 0)
         self._write(_DIRECTION, ~pins & _ALL)
 
+    def release(self) -> None:
+        self._write(_DIRECTION, _ALL)
+
     def set_outputs(self, levels: int) -> None:
         self._write(_OUTPUT, levels)
 

@@ -17,7 +17,8 @@ _TEXT = {
     "power-not-good": "{part}'s rail is out of regulation",
     "mosfet-shorted": "{part}'s hot-swap MOSFET is shorted, and cannot cut the power",
     "power-step-failed": "power-on timed out at a step{detail}; everything is off again",
-    "power-lost": "a power-good line is low{detail}",
+    "power-lost": "the board lost power{detail}",
+    "power-mismatch": "what is switched on differs from the board file{detail}",
     "power-control-lost": "the power expander cannot be used{detail}; power is left as it is",
     "board-file-missing": "no board file yet, so fans run at full speed; run `sxmctl board apply`",
     "board-file-invalid": "the stored board file is unusable{detail}; run `sxmctl board apply`",
@@ -31,4 +32,4 @@ def began(part: str, kind: str, detail: str) -> str:
 
 
 def ended(part: str, kind: str) -> str:
-    return f"{part}: {kind} is over"
+    return f"{part}: {kind} is no longer seen"

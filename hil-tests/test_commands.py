@@ -66,6 +66,7 @@ def test_profiles_need_no_daemon(lab):
     ("command", "code", "cause"),
     [
         ("status --url 127.0.0.1:{closed}", 1, "start `sxmctl serve`"),
+        ("profile check ~nobody-here/x.yaml", 2, "No such file"),
         ("status --bogus", 2, "--bogus"),
         ("fan set fan0 150", 2, "0 to 100"),
         ("profile show pasive", 2, "did you mean 'passive'?"),
@@ -86,3 +87,9 @@ def test_an_error_is_a_line_with_its_cause(lab, command, code, cause):
         words = command.format(taken=taken.getsockname()[1], closed=closed.getsockname()[1])
         assert cause in lab.run(*words.split(), expect=code)
     assert (lab.folder / "plain").read_text() == "precious"
+
+
+def test_mixing_up_the_simulator_and_the_daemon_is_explained(lab, sim):
+    assert "another simulator" in lab.run("sim", "--link", sim.link, "--sim-port", 0, expect=1)
+    assert "not an sxmctl daemon" in lab.run("status", "--url", sim.http.base_url, expect=1)
+    assert sim.link.exists()

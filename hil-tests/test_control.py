@@ -107,11 +107,20 @@ def test_a_pico_with_no_board_file_says_so_and_takes_one(lab, runtime):
     daemon.board(lambda board: board["profile"] is None and board["connected"])
     assert "sxmctl board apply" in lab.run("status")
     lab.run("board", "apply", "retrofit")
-    reading = {"gpus": [{"part": "gpu0", "temperature": 60}]}
+    reading = {"gpus": [{"part": "gpu9"}, {"part": "gpu0", "temperature": 60}]}
 
     def fed():
-        assert daemon.http.put("/api/v1/feed", json=reading).json() == {"accepted": 1}
+        reply = daemon.http.put("/api/v1/feed", json=reading).json()
+        assert (reply["accepted"], "gpu9" in reply["ignored"][0]) == (1, True)
         return sim.truth()["fans"]["fan0"]["duty"] == pytest.approx(62.5, abs=0.1)
 
     eventually(fed)
     assert sim.truth()["fans"]["fan1"]["duty"] == 100
+
+
+def test_marking_a_live_gpu_as_not_fitted_needs_force(lab, runtime):
+    sim = Sim.start(lab, runtime, "--profile", "passive")
+    Daemon.start(lab, sim.link).board()
+    text = lab.run("profile", "show", "passive").replace("  gpu3:", "  gpu3:\n    fitted: no", 1)
+    (lab.folder / "board.yaml").write_text(text)
+    assert "stops cooling gpu3" in lab.run("board", "apply", "board.yaml", expect=1)

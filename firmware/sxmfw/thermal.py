@@ -77,7 +77,7 @@ class Zone:
         self._lost: list[Source] = []
 
     def update(self, elapsed_ms: int, stray_power: bool) -> None:
-        """`stray_power`: a part that should not be fitted is switched on, and nothing watches it."""
+        """`stray_power`: a part marked as not fitted is on, and nothing watches it."""
         sources = self._sources
         for source in sources:
             source.update(elapsed_ms)

@@ -1,5 +1,6 @@
 import pytest
 
+from sxmctl.cli.client import Api
 from sxmctl.cli.fan import parse_duration, parse_percent, parse_points
 from sxmctl.errors import BadInputError
 
@@ -31,3 +32,8 @@ def test_durations(text, seconds):
 def test_nonsense_is_refused(parse, text):
     with pytest.raises(BadInputError):
         parse(text)
+
+
+def test_a_port_that_would_wrap_is_refused_before_any_connection():
+    with pytest.raises(BadInputError, match="65535"):
+        Api("127.0.0.1:99999", "token")

@@ -96,6 +96,7 @@ def test_every_chip_is_registered_alike_on_every_side():
         ("fans: [fan0]", "fans: [fan0, fan9]", "unknown fan 'fan9'"),
         ("  fan0: {", "  fan4: {pwm: GP16}\n  fan0: {", "fan4 is in no zone"),
         ("part: gpu0", "part: gpu7", "unknown part 'gpu7'"),
+        ("part: gpu1", "part: gpu0", "step gpu1 switches gpu0"),
         ("policy: off", "policy: of ", "did you mean 'off'?"),
         ("shunt_mohm: 0.5, ", "", "the key 'shunt_mohm' is missing"),
         ("limit_mv: 25", "limit_mv: 30", "known: 25, 46"),
@@ -188,3 +189,16 @@ def test_any_slip_of_the_hand_gives_a_board_or_a_problem_on_a_real_line(at, leng
         assert loaded(text)["version"] == 1
     except BoardFileError as error:
         assert 1 <= error.problems[0].line <= text.count("\n") + 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("sensor: gpu3.", "sensor: gpu2.", "no fan follows gpu3"),
+        ("fan3: {", "fan3: {fitted: no, ", "no fan follows gpu3"),
+        ("  input:", "  input:\n    fitted: no", "a fitted chip that gives input.voltage"),
+        ("gpu3.temperature", "input.temperature", "known: none"),
+    ],
+)
+def test_a_gpu_cannot_be_left_unwatched(old, new, cause):
+    assert cause in problem(read_source("passive").decode().replace(old, new)).message

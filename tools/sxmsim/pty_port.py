@@ -18,6 +18,11 @@ class PtyPort:
             raise SimulatorError(f"{link} exists; give --link a path that is free")
         if not os.access(link.parent, os.W_OK):
             raise SimulatorError(f"cannot create {link}: its folder is missing or read-only")
+        self._lock = link.with_name(link.name + ".lock").open("a")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SimulatorError(f"{link} is in use by another simulator") from None
         self.fileno: int | None = None
         self._link = link
         self._slave = -1
@@ -36,6 +41,11 @@ class PtyPort:
             os.close(self.fileno)
             os.close(self._slave)
             self.fileno = None
+
+    def close(self) -> None:
+        self.unplug()
+        Path(self._lock.name).unlink(missing_ok=True)
+        self._lock.close()
 
     def exchange(self, usb: UsbBuffers) -> None:
         if self.fileno is None:

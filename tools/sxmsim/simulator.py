@@ -35,9 +35,9 @@ class Simulator:
         self.failure: Exception | None = None
         self._board = Board(document)
         self._mcu = Mcu(self._board, board_id, self)
-        self._port = PtyPort(link)
         self._flash = flash.prepare(state, document)
         self._command = launch_command(runtime, state.absolute() / "mcu-code")
+        self._port = PtyPort(link)
         self._speed = speed
         self._wall_at_zero = 0.0
         self._cable_in = True
@@ -74,7 +74,7 @@ class Simulator:
         except (SimulatorError, OSError) as error:
             self.failure = error
         finally:
-            self._port.unplug()
+            self._port.close()
             self._warm.set()
 
     def _run_one_boot(self) -> None:

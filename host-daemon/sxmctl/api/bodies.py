@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_vali
 from sxmproto import curve, messages
 
 Celsius = Annotated[float, Field(ge=curve.COLDEST / 1000, le=curve.HOTTEST / 1000)]
-Point = Annotated[list[Celsius], Field(min_length=2, max_length=2)]
+Point = Annotated[list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=2, max_length=2)]
 
 
 class Body(BaseModel):
@@ -44,7 +44,7 @@ class Rename(Body):
 
 class GpuReading(Body):
     board: str | None = Field(None, description="Its id or name; needed only with several boards")
-    part: str
+    part: str | None = None
     uuid: str | None = None
     temperature: Celsius | None = None
     memory_temperature: Celsius | None = None

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon
@@ -19,9 +19,12 @@ router = APIRouter(**WRITES)
 
 class FeedReply(BaseModel):
     accepted: int
+    ignored: list[str] = Field(description="Why each of the other entries was not used")
 
 
-def _fed_part(board: BoardState, name: str) -> str:
+def _fed_part(board: BoardState, name: str | None) -> str:
+    if name is None:
+        raise BadInputError("an entry needs a `part`, such as gpu0; a `uuid` is not enough")
     channels = board.snapshot.identity.description.channels
     parts = sorted({sensor.partition(".")[0] for sensor, source in channels if source == "host"})
     if name.lower() not in parts:
@@ -32,22 +35,28 @@ def _fed_part(board: BoardState, name: str) -> str:
 @router.put("/feed")
 def feed(daemon: Daemon, body: bodies.Feed) -> FeedReply:
     """Send it about once a second: the values expire after 4 s."""
-    boards = daemon.fleet.boards()
+    names = {board.id: board.name for board in daemon.fleet.boards()}
     by_board: dict[str, dict[str, list[int | None]]] = defaultdict(dict)
+    # One bad entry or absent board must not starve the other GPUs of their readings.
+    accepted, failures = 0, []
     for gpu in body.gpus:
-        board_id = pick_board({each.id: each.name for each in boards}, gpu.board, "`board`")
-        part = _fed_part(daemon.fleet.find(board_id), gpu.part)
-        if part in by_board[board_id]:
+        try:
+            board_id = pick_board(names, gpu.board, "`board`")
+            part = _fed_part(daemon.fleet.find(board_id), gpu.part)
+        except SxmError as error:
+            failures.append(error)
+            continue
+        if part in by_board[board_id]:  # no way to tell which of them is right
             raise BadInputError(f"{part} is listed twice")
         values = (getattr(gpu, quantity) for quantity in FEED_QUANTITIES)
         by_board[board_id][part] = [None if value is None else to_milli(value) for value in values]
-    failures = []
     for board_id, gpus in by_board.items():
         try:
             with daemon.supervisor.connection(daemon.fleet.find(board_id)).command() as client:
                 client.feed(gpus)
-        except SxmError as error:  # one board's absence must not starve the others
+            accepted += len(gpus)
+        except SxmError as error:
             failures.append(error)
-    if failures:
+    if failures and not accepted:
         raise failures[0]
-    return FeedReply(accepted=len(body.gpus))
+    return FeedReply(accepted=accepted, ignored=[str(error) for error in failures])

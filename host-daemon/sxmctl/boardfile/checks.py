@@ -23,7 +23,8 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *_check_parts(board),
         *_check_sequence(board),
     )
-    return [Problem(line_of(location), message) for location, message in findings]
+    # Last and alone, since a mistake in a zone also leaves its GPU uncooled.
+    return [Problem(line_of(at), message) for at, message in findings or _check_cooling(board)]
 
 
 def _chips(board: BoardFile) -> Iterator[tuple[Location, str, Chip]]:
@@ -33,7 +34,9 @@ def _chips(board: BoardFile) -> Iterator[tuple[Location, str, Chip]]:
 
 
 def _sensors(board: BoardFile) -> list[str]:
-    return [sensor for _, part, chip in _chips(board) for sensor in chip.sensors(part)]
+    """Of the parts that are fitted."""
+    fitted = [(part, chip) for _, part, chip in _chips(board) if board.parts[part].fitted]
+    return [sensor for part, chip in fitted for sensor in chip.sensors(part)]
 
 
 def _pin_uses(board: BoardFile) -> Iterator[tuple[Location, str | None, str, list[int]]]:
@@ -102,15 +105,38 @@ def _check_addresses(board: BoardFile, line_of: LineOf) -> Findings:
         )
 
 
+def _source_problem(board: BoardFile, sensor: str) -> str | None:
+    """Never suggests another part's sensor: that would leave this one unwatched."""
+    name = sensor.partition(".")[0]
+    if name not in board.parts:
+        return unknown("part", name, board.parts)
+    given = [each for chip in board.parts[name].chips for each in chip.sensors(name)]
+    temperatures = sorted({each for each in given if each.endswith("temperature")})
+    return None if sensor in temperatures else unknown("temperature sensor", sensor, temperatures)
+
+
+def _check_cooling(board: BoardFile) -> Findings:
+    cooled = {
+        source.sensor.partition(".")[0]
+        for zone in board.zones.values()
+        if any(fan in board.fans and board.fans[fan].fitted for fan in zone.fans)
+        for source in zone.sources
+    }
+    sensors = _sensors(board)
+    for name, part in board.parts.items():
+        is_gpu = name.startswith("gpu") or f"{name}.memory_temperature" in sensors
+        if part.fitted and is_gpu and name not in cooled:
+            fix = "make it a source of a zone with a fitted fan, or set `fitted: false`"
+            yield ("parts", name), f"no fan follows {name}'s temperature; {fix}"
+
+
 def _check_zones(board: BoardFile) -> Findings:
-    temperatures = sorted({name for name in _sensors(board) if name.endswith("temperature")})
     for name, zone in board.zones.items():
         if not zone.sources:
             yield ("zones", name, "sources"), f"zone {name} has no source: list a temperature"
         for index, source in enumerate(zone.sources):
-            if source.sensor not in temperatures:
-                message = unknown("temperature sensor", source.sensor, temperatures)
-                yield ("zones", name, "sources", index), message
+            if problem := _source_problem(board, source.sensor):
+                yield ("zones", name, "sources", index), problem
         for index, fan in enumerate(zone.fans):
             if fan not in board.fans:
                 yield ("zones", name, "fans", index), unknown("fan", fan, board.fans)
@@ -127,8 +153,15 @@ def _check_parts(board: BoardFile) -> Findings:
         if sum(chip.chip == "host" for chip in part.chips) > 1:
             yield ("parts", name, "chips"), f"{name} lists `host` twice"
         needed = (f"{name}.voltage", f"{name}.current", "input.voltage")
-        if part.fuse and (lacking := [sensor for sensor in needed if sensor not in sensors]):
-            yield ("parts", name, "fuse"), f"watching a fuse needs a chip that gives {lacking[0]}"
+        if (
+            part.fitted
+            and part.fuse
+            and (lacking := [sensor for sensor in needed if sensor not in sensors])
+        ):
+            yield (
+                ("parts", name, "fuse"),
+                f"watching a fuse needs a fitted chip that gives {lacking[0]}",
+            )
 
 
 def _check_sequence(board: BoardFile) -> Findings:
@@ -141,3 +174,8 @@ def _check_sequence(board: BoardFile) -> Findings:
             yield (*location, "part"), "the first step switches the whole supply, not one part"
         elif step.part and step.part not in board.parts:
             yield (*location, "part"), unknown("part", step.part, board.parts)
+        elif step.part and step.name in board.parts and step.name != step.part:
+            yield (
+                (*location, "part"),
+                f"step {step.name} switches {step.part}; correct or rename it",
+            )

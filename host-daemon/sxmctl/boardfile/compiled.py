@@ -40,6 +40,13 @@ def power_wiring(document: Document) -> object:
     return bus["sda"], bus["scl"], power["expander"], steps
 
 
+def watched_sensors(document: Document) -> set[str]:
+    sensors = {
+        source["sensor"] for zone in document["zones"].values() for source in zone["sources"]
+    }
+    return {name for name in sensors if document["parts"][name.partition(".")[0]]["fitted"]}
+
+
 class _Dumper(yaml.SafeDumper):
     def represent_mapping(self, tag: str, mapping: Any, flow_style: Any = None) -> yaml.MappingNode:
         node = super().represent_mapping(tag, mapping, flow_style)

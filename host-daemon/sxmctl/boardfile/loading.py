@@ -37,7 +37,9 @@ def _validate(tree: yaml_tree.Node) -> BoardFile:
     # First, because a later version's keys would otherwise be reported as typing mistakes.
     version = document.get("version") if isinstance(document, dict) else None
     if isinstance(version, str) and version.isdecimal() and version != str(VERSION):
-        message = f"this sxmctl reads version {VERSION}, not {version[:9]}; upgrade sxmctl"
+        message = (
+            f"this sxmctl reads version {VERSION}, not {version[:9]}; fix it or upgrade sxmctl"
+        )
         raise BoardFileError([Problem(tree.line_of(("version",)), message)])
     try:
         board = BoardFile.model_validate(document)

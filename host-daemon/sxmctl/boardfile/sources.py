@@ -16,7 +16,7 @@ def profile_names() -> list[str]:
 
 def read_source(name_or_path: str) -> bytes:
     """A file in the way wins over a profile of the same name."""
-    path = Path(name_or_path).expanduser()
+    path = Path(name_or_path)
     if not path.is_file() and name_or_path.lower() in profile_names():
         path = PROFILES / f"{name_or_path.lower()}.yaml"
     try:

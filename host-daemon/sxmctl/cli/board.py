@@ -67,7 +67,7 @@ def export(
 def apply(
     file: Annotated[str, typer.Argument(help="A board file, or a profile's name.")],
     force: Annotated[
-        bool, typer.Option("--force", help="Even if it changes the power wiring under load.")
+        bool, typer.Option("--force", help="Even if it may harm a running GPU.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before forcing.")] = False,
     board: options.Board = None,
@@ -82,7 +82,7 @@ def apply(
     api, results = Api(url), []
     boards = api.boards(board)
     if force and not yes:
-        typer.confirm("Changed power wiring can cut a running GPU. Go on?", abort=True, err=True)
+        typer.confirm("This can cut, or stop cooling, a running GPU. Go on?", abort=True, err=True)
     for before in boards:
         path = board_path(before, "config")
         after = api.call("PUT", path, content=compiled, params={"force": force})

@@ -1,5 +1,6 @@
 """Draws a board for the terminal."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from rich.console import Group, RenderableType
@@ -78,7 +79,7 @@ def _mode(fan: Json, zones: list[Json]) -> Text:
     return Text("curve " + "; ".join(spell_curve(zone["points"]) for zone in zones))
 
 
-def fans_table(board: Json) -> Table:
+def _fans_table(board: Json) -> Table:
     result = table("Fan", "Zone", "Duty %", "", "RPM", "State", "Mode", numeric=("Duty %", "RPM"))
     for name, fan in board["fans"].items():
         zones = {key: zone for key, zone in board["zones"].items() if name in zone["fans"]}
@@ -96,12 +97,19 @@ def fans_table(board: Json) -> Table:
     return result
 
 
-def draw(board: Json, *, fans_only: bool = False) -> RenderableType:
-    blocks: list[RenderableType] = [_headline(board), ""]
-    if board["connected"] and board["sensors"]:
-        blocks += [] if fans_only else [_parts_table(board), ""]
-        blocks += [fans_table(board), ""]
-    for fault in board["faults"]:
+def _summary(board: Json) -> Iterator[RenderableType]:
+    yield _headline(board)
+    for fault in sorted(board["faults"], key=lambda fault: fault["severity"] != "critical"):
         label = (f"{fault['severity']} {fault['kind']}", SEVERITY_STYLES[fault["severity"]])
-        blocks.append(Text.assemble(label, ": ", fault["message"]))
+        yield Text.assemble(label, ": ", fault["message"])
+
+
+def draw(boards: list[Json], *, fans_only: bool = False) -> RenderableType:
+    """Every board's faults come first, since a live view is cut off at the window's end."""
+    blocks = [line for board in boards for line in _summary(board)]
+    for board in boards:
+        if board["connected"] and board["sensors"]:
+            blocks += ["", Text(board["name"], "bold")] if len(boards) > 1 else [""]
+            blocks += [] if fans_only else [_parts_table(board), ""]
+            blocks.append(_fans_table(board))
     return Group(*blocks)

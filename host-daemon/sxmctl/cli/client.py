@@ -1,5 +1,6 @@
 """The daemon's API, as the commands use it."""
 
+import contextlib
 import os
 from typing import Any
 from urllib.parse import quote
@@ -54,6 +55,8 @@ class Api:
             )
         except httpx.InvalidURL as error:
             raise BadInputError(f"{url!r} is not a URL: {error}") from None
+        if (self._http.base_url.port or 0) > 65535:  # it would wrap, and send the token elsewhere
+            raise BadInputError(f"{url!r} is not a URL: its port is over 65535")
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:
         try:
@@ -63,14 +66,13 @@ class Api:
                 f"no answer from the daemon at {self._url} ({error}); "
                 "start `sxmctl serve` or `sxmctl demo`, or set --url"
             ) from None
-        try:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
             document = response.json()
             if response.is_success:
                 return document
-            raise _refusal(response, document["detail"])
-        except (ValueError, KeyError, TypeError):
-            status = response.status_code
-            raise SxmError(f"{self._url} is not an sxmctl daemon (HTTP {status})") from None
+            if document["detail"] != "Not Found":  # ours say what was not found
+                raise _refusal(response, document["detail"])
+        raise SxmError(f"{self._url} is not an sxmctl daemon (HTTP {response.status_code})")
 
     def boards(self, wanted: str | None, *, all_by_default: bool = False) -> list[Json]:
         boards: list[Json] = self.call("GET", "/boards")

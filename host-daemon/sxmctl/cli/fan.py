@@ -85,7 +85,7 @@ def show(
     if as_json:
         print_json(boards)
     else:
-        console.print(*(draw(each, fans_only=True) for each in boards))
+        console.print(draw(boards, fans_only=True))
 
 
 @app.command("curve")
@@ -104,7 +104,7 @@ def set_curve(
         raise BadInputError("give points or --reset, not both")
     body = {"points": parse_points(points)} if points else None
     api, results = Api(url), []
-    for each, name in _targets(api, board, "zone", zone):
+    for each, name in _targets(api, board if body or reset else board or "all", "zone", zone):
         if body or reset:
             path = board_path(each, "zones", name, "curve")
             each = api.call("PUT" if body else "DELETE", path, json=body)

@@ -51,7 +51,7 @@ def main() -> None:
         _fail(str(error), error.exit_code)
     except typer.TyperException as error:
         message = error.format_message()
-        _fail(message and f"{message.rstrip('.')}. See --help.", error.exit_code)
+        _fail(message and f"{message} (see --help)", error.exit_code)
     except typer.Abort:
         _fail("not confirmed, so nothing was changed; --yes skips the question", 1)
     except OSError as error:

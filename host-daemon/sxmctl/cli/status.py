@@ -31,7 +31,7 @@ def screen(api: Api, wanted: str | None) -> RenderableType:
     boards = _boards(api, wanted)
     if not boards:
         return Text(api.why_no_board())
-    return Group(*map(draw, boards), *(Text(each, "yellow") for each in api.port_problems()))
+    return Group(*(Text(each, "yellow") for each in api.port_problems()), draw(boards))
 
 
 def _pause(seconds: float) -> bool:
@@ -104,6 +104,8 @@ def events(
     """List faults and other events."""
     api = Api(url)
     last_ids: dict[str, int] = {}
+    if not _boards(api, board):
+        typer.echo(api.why_no_board(), err=True)
     if as_json and not follow:
         print_json(_new_events(api, board, last_ids)[::-1])
         return

@@ -3,26 +3,42 @@
 import contextlib
 import time
 
-from sxmctl.boardfile.compiled import compile_board, power_wiring, to_document
+from sxmctl.boardfile.compiled import (
+    Document,
+    compile_board,
+    power_wiring,
+    to_document,
+    watched_sensors,
+)
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import BoardAwayError, ConflictError
 from sxmctl.sessions.connection import Connection
+from sxmctl.state.fleet import BoardState
 
 _RESTART_TIMEOUT_S = 20.0
+
+
+def _hazard(board: BoardState, new: Document) -> str | None:
+    view, old = board.view(), board.snapshot.identity.document
+    if old is None or view.power == "off":
+        return None
+    if view.power != "unmanaged" and power_wiring(old) != power_wiring(new):
+        return "changes the power wiring or what is fitted, and the GPUs may be running"
+    for sensor in sorted(watched_sensors(old)):
+        part = sensor.partition(".")[0]
+        still_watched = any(each.startswith(part + ".") for each in watched_sensors(new))
+        if not still_watched and view.sensors[sensor].value is not None:
+            return f"stops cooling {part}, whose sensor answers: it may be running"
+    return None
 
 
 def apply_board_file(connection: Connection, file: BoardFile, force: bool) -> None:
     board, document = connection.board, to_document(file)
     before = board.snapshot
-    current = before.identity.document
-    if document == current:
+    if document == before.identity.document:
         return
-    may_be_on = before.status.state.power not in ("off", "unmanaged")
-    if current and may_be_on and power_wiring(current) != power_wiring(document) and not force:
-        raise ConflictError(
-            "this file changes the power wiring or what is fitted, and the GPUs may be running; "
-            "use --force to apply it anyway"
-        )
+    if not force and (hazard := _hazard(board, document)):
+        raise ConflictError(f"this file {hazard}; use --force to apply it anyway")
     deadline = time.monotonic() + _RESTART_TIMEOUT_S
     with board.journal.expecting_restart():
         # The restart can swallow the reply; what the next boot runs is the real answer.

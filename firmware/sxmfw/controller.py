@@ -61,12 +61,16 @@ class Controller:
 
     def revision(self) -> int:
         """Changes whenever the state reply would, so that the host asks for that only then."""
-        board = self.board
+        board, now_ms = self.board, self.faults.uptime_ms
         summary = (
             board.power.state,
             self.faults.active(),
             [(zone.failsafe, zone.points) for zone in board.zones.values()],
-            [(fan.state, fan.override) for fan in board.fans.values()],
+            [
+                # When an override ends stays the same as it counts down.
+                (fan.state, fan.override, fan.override_ms and now_ms + fan.override_ms)
+                for fan in board.fans.values()
+            ],
             [fuse.state for fuse in board.fuses],
         )
         if summary != self._last_summary:

@@ -128,3 +128,13 @@ def test_a_crash_is_printed_and_ends_in_a_reset(rig):
     del board.board.count_pulses
     board.run(1)
     assert (board.mcu.boots, board.duties()) == (2, [25] * 4)
+
+
+def test_the_revision_changes_when_an_override_is_renewed_but_not_as_it_runs(rig):
+    board = rig()
+    board.client.set_override("fan0", 60_000, 60_000)
+    revision = board.client.telemetry(0)[0]
+    board.run(2)
+    assert board.client.telemetry(0)[0] == revision
+    board.client.set_override("fan0", 60_000, 60_000)
+    assert board.client.telemetry(0)[0] != revision

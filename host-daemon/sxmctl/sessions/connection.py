@@ -62,7 +62,6 @@ class Connection:
             if self._closed or self._failure:
                 raise BoardAwayError("the board has gone away; nothing was changed")
             yield self._client
-            self._revision = None
             self._refresh()
         except messages.RefusedError as refusal:
             raise _REFUSALS.get(refusal.status, SxmError)(refusal.reason) from None

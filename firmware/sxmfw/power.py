@@ -7,7 +7,7 @@ half on, policy off .............................. fault (nothing is written)
 expander silent, or set up for other pins ........ unknown (nothing is written)
 """
 
-from sxmfw.drivers.base import ChipError
+from sxmfw.drivers.base import ChipError, describe
 from sxmfw.faults import CRITICAL
 
 TYPE_CHECKING = False
@@ -71,7 +71,7 @@ class Sequencer(Power):
             self.state = self._advance(elapsed_ms, faults)
         except (OSError, ChipError) as error:
             self.state = "unknown"
-            detail = str(error) if isinstance(error, ChipError) else "no answer"
+            detail = describe(error)
             faults.observe("board", "power-control-lost", CRITICAL, detail, _CONFIRM_TICKS)
         if self._failed:
             faults.observe("board", "power-step-failed", CRITICAL, self._failed.name)

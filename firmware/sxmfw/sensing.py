@@ -1,6 +1,6 @@
 """Polls a driver and keeps its readings honest: a value that is not current is None."""
 
-from sxmfw.drivers.base import ChipError
+from sxmfw.drivers.base import ChipError, describe
 from sxmfw.faults import WARNING
 from sxmproto.telemetry import LARGEST
 
@@ -59,7 +59,7 @@ class Probe:
         except (OSError, ChipError) as error:
             # What answers next may be another chip, or this one with its registers reset.
             self._started = False
-            self._error = str(error) if isinstance(error, ChipError) else "no answer"
+            self._error = describe(error)
         return None
 
     def report(self, faults: "FaultLog", powered: bool) -> None:

@@ -1,4 +1,6 @@
-"""Which board a user means."""
+"""Which board, zone, fan or part a user means."""
+
+from collections.abc import Collection
 
 from sxmctl.errors import BadInputError, BoardAwayError, NotFoundError
 from sxmctl.wording import unknown
@@ -17,3 +19,9 @@ def pick_board(names_by_id: dict[str, str], wanted: str | None, option: str) -> 
         if wanted.casefold() in (board_id, name.casefold()):
             return board_id
     raise NotFoundError(unknown("board", wanted, names_by_id.values()))
+
+
+def pick_name(what: str, name: str, existing: Collection[str]) -> str:
+    if name.lower() not in existing:
+        raise NotFoundError(unknown(what, name, sorted(existing)))
+    return name.lower()

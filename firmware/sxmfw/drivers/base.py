@@ -14,6 +14,10 @@ class ChipError(Exception):
     """The chip answered, but with something that cannot be right."""
 
 
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, ChipError) else "no answer"
+
+
 class Sensor:
     # Named as in the board's sensors. One with a dot belongs to another part.
     quantities: tuple[str, ...] = ()

@@ -1,17 +1,14 @@
 """Routes that change a board. Each answers with the board as it then is."""
 
-from collections.abc import Mapping
-
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard
 from sxmctl.boardfile.loading import load
-from sxmctl.errors import NotFoundError
+from sxmctl.selection import pick_name
 from sxmctl.sessions.apply import apply_board_file
 from sxmctl.state import views
-from sxmctl.wording import unknown
 from sxmproto import curve
 from sxmproto.telemetry import to_milli
 
@@ -20,16 +17,10 @@ router = APIRouter(**WRITES)
 _YAML_BODY = {"required": True, "content": {"application/yaml": {"schema": {"type": "string"}}}}
 
 
-def _known(what: str, name: str, existing: Mapping[str, object]) -> str:
-    if name.lower() not in existing:
-        raise NotFoundError(unknown(what, name, sorted(existing)))
-    return name.lower()
-
-
 def _set_curve(
     daemon: Daemon, board: TheBoard, zone: str, points: list[list[int]] | None
 ) -> views.Board:
-    zone = _known("zone", zone, board.snapshot.status.state.zones)
+    zone = pick_name("zone", zone, board.snapshot.status.state.zones)
     with daemon.supervisor.connection(board).command() as client:
         client.set_curve(zone, points)
     return board.view()
@@ -38,7 +29,7 @@ def _set_curve(
 def _set_override(
     daemon: Daemon, board: TheBoard, fan: str, duty: int | None, duration_ms: int
 ) -> views.Board:
-    fan = _known("fan", fan, board.snapshot.status.state.fans)
+    fan = pick_name("fan", fan, board.snapshot.status.state.fans)
     with daemon.supervisor.connection(board).command() as client:
         client.set_override(fan, duty, duration_ms)
     return board.view()

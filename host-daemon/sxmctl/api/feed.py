@@ -7,10 +7,9 @@ from pydantic import BaseModel, Field
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon
-from sxmctl.errors import BadInputError, NotFoundError, SxmError
-from sxmctl.selection import pick_board
+from sxmctl.errors import BadInputError, SxmError
+from sxmctl.selection import pick_board, pick_name
 from sxmctl.state.fleet import BoardState
-from sxmctl.wording import unknown
 from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.telemetry import to_milli
 
@@ -26,10 +25,8 @@ def _fed_part(board: BoardState, name: str | None) -> str:
     if name is None:
         raise BadInputError("an entry needs a `part`, such as gpu0; a `uuid` is not enough")
     channels = board.snapshot.identity.description.channels
-    parts = sorted({sensor.partition(".")[0] for sensor, source in channels if source == "host"})
-    if name.lower() not in parts:
-        raise NotFoundError(unknown("part with a `host` chip", name, parts))
-    return name.lower()
+    parts = {sensor.partition(".")[0] for sensor, source in channels if source == "host"}
+    return pick_name("part with a `host` chip", name, parts)
 
 
 @router.put("/feed")

@@ -24,10 +24,10 @@ def _hazard(board: BoardState, new: Document) -> str | None:
         return None
     if view.power != "unmanaged" and power_wiring(old) != power_wiring(new):
         return "changes the power wiring or what is fitted, and the GPUs may be running"
+    still_watched = {sensor.partition(".")[0] for sensor in watched_sensors(new)}
     for sensor in sorted(watched_sensors(old)):
         part = sensor.partition(".")[0]
-        still_watched = any(each.startswith(part + ".") for each in watched_sensors(new))
-        if not still_watched and view.sensors[sensor].value is not None:
+        if part not in still_watched and view.sensors[sensor].value is not None:
             return f"stops cooling {part}, whose sensor answers: it may be running"
     return None
 

@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint firmware schema clean
+.PHONY: demo test soak lint firmware schema clean
 
 demo: .venv/.installed
 	$(BIN)/sxmctl demo $(ARGS)
 
+# The end-to-end tests mostly wait, so three at a time suit even two cores.
 test: .venv/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 $(ARGS)
+
+# Seeded random faults against the safety invariants. The tests run the first few.
+SCENARIOS ?= 10000
+soak: .venv/.installed
+	$(BIN)/python firmware/tests/campaign.py $(SCENARIOS)
 
 lint: .venv/.installed-dev .mpy-stubs/.installed
 	$(BIN)/ruff check .

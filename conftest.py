@@ -24,6 +24,12 @@ def pytest_addoption(parser):
     parser.addoption("--install", action="store_true", help="also test installing the package")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    if set(config.getoption("target") or ()) - {"cpython", "micropython"}:
+        config.option.numprocesses = 0  # a real board has one port
+
+
 def _unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 

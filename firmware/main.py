@@ -4,8 +4,11 @@ import machine
 
 watchdog = machine.WDT(timeout=2000)
 try:
+    import gc
+
     import micropython
 
+    gc.threshold(32_000)  # collecting only a full heap leaves it in pieces too small for a file
     micropython.kbd_intr(-1)  # a stray Ctrl-C on the line must not stop the loop
 
     from sxmfw import loop

@@ -39,7 +39,7 @@ class Lab:
         self.folder = folder
         self.command = command
         inherited = {key: value for key, value in os.environ.items() if "SXMCTL" not in key}
-        self.environment = inherited | {"SXMCTL_STATE": str(folder / "state"), "COLUMNS": "100"}
+        self.environment = inherited | {"SXMCTL_STATE": str(folder / "state"), "COLUMNS": "200"}
         self._processes = []
 
     def run(self, *arguments, expect=0, **environment):

@@ -44,6 +44,9 @@ def test_the_simulator_refuses_what_cannot_happen(sim):
     for route, body in [
         ("PUT /load", {"gpu9": 300}),
         ("PUT /load", {"gpu0": -1}),
+        ("PUT /host", {"up": "no"}),
+        ("POST /faults", {"kind": "rail-sag", "part": "gpu0"}),
+        ("POST /faults", {"kind": "fan-stall", "part": "gpu0"}),
         ("POST /faults", {"kind": "gremlins"}),
         ("POST /faults", {"kind": "fuse-blown"}),
         ("POST /faults", {"kind": "fuse-blown", "part": "inlet"}),

@@ -30,18 +30,18 @@ def test_an_unplugged_boards_series_vanish_and_come_back(lab, sim, daemon):
     assert (board["power"], board["health"]) == ("unknown", "unknown")
     assert "not connected" in lab.run("status")
     assert daemon.http.delete(daemon.path("fans/fan0/override")).status_code == 503
-    sim.inject("fuse-blown", "gpu0")
+    sim.inject("converter-off", "gpu0")
     started = sim.truth()["time"]
     eventually(lambda: sim.truth()["time"] > started + 0.6)
     sim.repair()
     eventually(lambda: daemon.metric("sxmctl_power_watts", part="gpu1"))
-    eventually(lambda: ("fuse-blown", False) in daemon.events())
+    eventually(lambda: ("converter-off", False) in daemon.events())
     assert daemon.events()[::-1] == [
         ("board-found", False),
         ("board-lost", True),
         ("board-lost", False),
-        ("fuse-blown", True),  # raised while the host was away
-        ("fuse-blown", False),
+        ("converter-off", True),  # raised while the host was away
+        ("converter-off", False),
     ]
 
 

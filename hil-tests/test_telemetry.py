@@ -53,14 +53,19 @@ def test_a_blown_fuse_is_named(lab, runtime, profile, program):
     board = daemon.board(lambda board: board["faults"])
     assert [(fault["part"], fault["kind"]) for fault in board["faults"]] == [("gpu2", "fuse-blown")]
     assert (board["health"], board["fuses"]["gpu2"]) == ("critical", "blown")
-    assert daemon.metric("sxmctl_fuse_ok") == [1, 1, 0, 1]
+    assert daemon.metric("sxmctl_fuse_ok") == ([1, 1, 0, 1] if profile == "pex8749" else [0])
     assert daemon.metric("sxmctl_fault", part="gpu2", kind="fuse-blown") == [1]
     assert "gpu2's fuse has blown" in lab.run("status")
     assert "gpu2's fuse has blown" in lab.run("events")
     check_metrics(daemon, program("promtool"))
     sim.repair()
-    daemon.board(lambda board: board["health"] == "ok")
-    assert daemon.events()[:2] == [("fuse-blown", False), ("fuse-blown", True)]
+    lab.run("power", "clear")
+    assert daemon.board()["health"] == "ok"
+    assert daemon.events()[:3] == [
+        ("fuse-blown", False),
+        ("power-command", False),
+        ("fuse-blown", True),
+    ]
 
 
 def test_a_lost_sensor_is_null_and_has_no_series(sim, daemon):

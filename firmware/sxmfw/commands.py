@@ -4,9 +4,11 @@ import binascii
 import json
 
 from sxmfw import VERSION, storage
+from sxmfw.power import Power
+from sxmfw.report import Report
 from sxmfw.startup import parse_board
 from sxmproto import curve, messages, telemetry
-from sxmproto.messages import RefusedError, pack_json
+from sxmproto.messages import RefusedError, pack_json, whole_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,18 +26,13 @@ def _find(items: "dict[str, Item]", name: str, what: str) -> "Item":
     return items[name]
 
 
-def _integer(value: object, lowest: int, highest: int) -> int:
-    if type(value) is not int or not lowest <= value <= highest:
-        raise ValueError(f"expected a whole number from {lowest} to {highest}")
-    return value
-
-
 class Commands:
     def __init__(
         self, controller: "Controller", board_id: bytes, boot_id: bytes, implementation: str
     ) -> None:
         self.restart_wanted = False
         self._controller = controller
+        report = Report(controller)
         self._hello = {
             "product": messages.PRODUCT,
             "protocol": messages.PROTOCOL_VERSION,
@@ -47,16 +44,21 @@ class Commands:
         self._upload = bytearray()
         self._queries: dict[int, Callable[[], bytes | None]] = {
             messages.HELLO: lambda: pack_json(self._hello),
-            messages.DESCRIBE: self._describe,
-            messages.TELEMETRY: self._telemetry,
-            messages.STATE: self._state,
+            messages.DESCRIBE: report.description,
+            messages.TELEMETRY: report.telemetry,
+            messages.STATE: report.state,
             messages.READ_BOARD: lambda: storage.read(storage.BOARD, messages.MAX_BOARD_SIZE),
         }
-        self._changes = {
+        self._changes: dict[int, Callable[[Any], None]] = {
             messages.SET_CURVE: self._set_curve,
             messages.SET_OVERRIDE: self._set_override,
             messages.FEED: self._feed,
             messages.STORE_BOARD: self._store_board,
+            messages.SET_TARGET: self._set_target,
+            messages.POWER: self._power,
+            messages.SET_POLICY: self._set_policy,
+            messages.START_JOB: self._start_job,
+            messages.STOP_JOB: lambda request: controller.stop_job(),
         }
 
     def answer(self, operation: int, body: bytes) -> bytes:
@@ -72,6 +74,10 @@ class Commands:
             return self._queries[operation]()
         if operation == messages.EVENTS:
             return self._events(json.loads(body)["after"])
+        if operation == messages.READ_RECORDING:
+            request = json.loads(body)
+            offset = whole_number(request["offset"], 0, telemetry.LARGEST)
+            return self._controller.recorder.read(request["serial"], offset)
         if self.restart_wanted:
             raise RefusedError(messages.BUSY, "the controller is restarting")
         if operation == messages.UPLOAD:
@@ -82,38 +88,6 @@ class Commands:
             raise RefusedError(messages.UNKNOWN_OPERATION, f"no operation {operation}")
         return None
 
-    def _describe(self) -> bytes:
-        board = self._controller.board
-        channels = [[reading.sensor, reading.source] for reading in board.readings]
-        return pack_json({"profile": board.name, "channels": channels})
-
-    def _telemetry(self) -> bytes:
-        controller = self._controller
-        values = [reading.value for reading in controller.board.readings]
-        return telemetry.pack(controller.revision(), controller.faults.last_event, values)
-
-    def _state(self) -> bytes:
-        controller = self._controller
-        board = controller.board
-        zones = {
-            name: {"points": zone.points, "failsafe": zone.failsafe, "fans": zone.fans}
-            for name, zone in board.zones.items()
-        }
-        fans = {
-            name: {"state": fan.state, "override": fan.override, "override_ms": fan.override_ms}
-            for name, fan in board.fans.items()
-        }
-        return pack_json(
-            {
-                "uptime_ms": controller.faults.uptime_ms,
-                "power": board.power.state,
-                "zones": zones,
-                "fans": fans,
-                "fuses": {fuse.part: fuse.state for fuse in board.fuses},
-                "faults": controller.faults.active(),
-            }
-        )
-
     def _events(self, after: int) -> bytes:
         faults = self._controller.faults
         return pack_json({"uptime_ms": faults.uptime_ms, "events": faults.events_after(after)})
@@ -122,15 +96,52 @@ class Commands:
         _find(self._controller.board.zones, request["zone"], "zone")
         if request["points"] is not None:
             curve.check(request["points"])
-        self._controller.set_curve(request["zone"], request["points"])
+        self._controller.preferences.set_law(request["zone"], request["points"], None)
+
+    def _set_target(self, request: "dict[str, Any]") -> None:
+        _find(self._controller.board.zones, request["zone"], "zone")
+        target = whole_number(request["target"], curve.LOWEST_TARGET, curve.HIGHEST_TARGET)
+        self._controller.preferences.set_law(request["zone"], None, target)
+
+    def _managed_power(self) -> Power:
+        power = self._controller.board.power
+        if not isinstance(power, Power):
+            raise RefusedError(messages.BUSY, "no power control: its board file has no `power`")
+        return power
+
+    def _power(self, request: "dict[str, Any]") -> None:
+        action, force = request["action"], request.get("force") is True
+        if action == "on":
+            self._managed_power().turn_on(request.get("until"), request.get("only"))
+        elif action == "off":
+            self._managed_power().turn_off(force)
+        elif action == "cycle":
+            self._managed_power().cycle(force)
+        elif action == "clear":
+            self._controller.clear_latches()
+        else:
+            raise ValueError("no such action")
+
+    def _set_policy(self, request: "dict[str, Any]") -> None:
+        policy = request["policy"]
+        if policy not in messages.POLICIES:
+            raise ValueError("no such policy")
+        if not self._managed_power().host and policy == "follow-host":
+            raise RefusedError(messages.BUSY, "follow-host needs `host_perst` in the board file")
+        self._controller.preferences.set_policy(policy)
+
+    def _start_job(self, request: "dict[str, Any]") -> None:
+        known = self._controller.board.fans
+        fans = [_find(known, name, "fan") for name in sorted(set(request.get("fans") or ()))]
+        self._controller.start_job(request["name"], fans, request.get("force") is True)
 
     def _set_override(self, request: "dict[str, Any]") -> None:
         fan = _find(self._controller.board.fans, request["fan"], "fan")
         if request["duty"] is None:
             fan.hold(None, 0)
         else:
-            duty = _integer(request["duty"], 0, curve.FULL_DUTY)
-            fan.hold(duty, _integer(request["ms"], 1, messages.MAX_OVERRIDE_SECONDS * 1000))
+            duty = whole_number(request["duty"], 0, curve.FULL_DUTY)
+            fan.hold(duty, whole_number(request["ms"], 1, messages.MAX_OVERRIDE_SECONDS * 1000))
 
     def _feed(self, request: "dict[str, Any]") -> None:
         samples = []
@@ -139,7 +150,7 @@ class Commands:
                 raise ValueError("a GPU's feed has three values")
             for value in values:
                 if value is not None:
-                    _integer(value, curve.COLDEST, telemetry.LARGEST)
+                    whole_number(value, curve.COLDEST, telemetry.LARGEST)
             samples.append((_find(self._controller.board.feeds, part, "host-fed part"), values))
         for feed, values in samples:
             feed.accept(values)
@@ -157,5 +168,5 @@ class Commands:
         data, self._upload = bytes(self._upload), bytearray()
         if binascii.crc32(data) != request["crc32"]:
             raise ValueError("the upload is incomplete")
-        self._controller.store_board(data, parse_board(data)["zones"])
+        self._controller.preferences.store_board(data, parse_board(data))
         self.restart_wanted = True

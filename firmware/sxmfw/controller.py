@@ -1,110 +1,152 @@
-"""One control tick: read, decide, write the outputs."""
+"""One control tick: read, decide, write the outputs, and only then the flash."""
 
-from sxmfw import storage
+from sxmfw.drivers.base import ChipError
 from sxmfw.faults import CRITICAL, WARNING, FaultLog
-from sxmfw.rails import report_converter
-from sxmproto import curve
+from sxmfw.power import Power
+from sxmfw.preferences import Preferences
+from sxmfw.protection import Protection
+from sxmfw.recorder import Recorder
+from sxmproto.messages import BUSY, LATCHED, RefusedError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from sxmfw.board import Board
+    from sxmfw.fans import Fan
+    from sxmfw.jobs.job import Job
     from sxmfw.settings import Settings
 
 _SLOW_SOURCE_GRACE_MS = 3000  # a GPU or the host needs a moment to give its first reading
+_GPU_HEARD_MS = 1500  # longer than the feed's period, and shorter than a fan takes to stop
+_WORTH_RECORDING_MS = 2000  # a fault that is there from the boot has no history
 
 
 class Controller:
-    def __init__(self, board: "Board", settings: "Settings") -> None:
+    def __init__(self, board: "Board", settings: "Settings", boot_id: str) -> None:
         self.board = board
         self.faults = FaultLog()
-        self._settings = settings
-        self._flash_budget = storage.WriteBudget()
-        self._grace_ms = _SLOW_SOURCE_GRACE_MS
-        self._revision = 0
-        self._last_summary: object = None
-        self._use_stored_curves()
+        self.recorder = Recorder(board.readings, boot_id)
+        self.preferences = Preferences(board, settings)
+        self.job: Job | None = None
+        self._protection = Protection(board, self.faults)
+        self._from_gpus = [each for each in board.readings if each.source in ("host", "smbpbi")]
+        self._heard_ms = 0
+        self._running_ms = {probe.part: 0 for probe in board.probes}
 
     def tick(self, elapsed_ms: int) -> None:
+        board, power = self.board, self.board.power
+        self._read(elapsed_ms)
+        self._cool(elapsed_ms)
+        self._protection.update(elapsed_ms)
+        if isinstance(power, Power):
+            bad_rail = self._protection.bad_rail() if power.busy else ""
+            power.drive(elapsed_ms, self.faults, self._is_dark(), bad_rail)
+        self._report_faults(elapsed_ms)
+        self._record(elapsed_ms)
+        self.preferences.budget.refill(elapsed_ms)
+        board.latches.store(elapsed_ms)
+
+    def _read(self, elapsed_ms: int) -> None:
+        """THERM_OVERT# first and PWR_OK last: a later reading can then excuse an earlier one."""
         board = self.board
+        board.interlock.sample()
         for bus in board.buses.values():
-            bus.forget_channel()
+            bus.begin_tick()
         for probe in board.probes:
             probe.poll(elapsed_ms)
-        for zone in board.zones.values():
-            zone.update(elapsed_ms, board.power.stray)
         for fan in board.fans.values():
-            fan.update(elapsed_ms, [zone for zone in board.zones.values() if fan.name in zone.fans])
-        board.power.step(elapsed_ms, self.faults)
-        self._report_faults(elapsed_ms)
-        self._flash_budget.refill(elapsed_ms)
+            fan.measure(elapsed_ms)
+        if isinstance(board.power, Power):
+            board.power.sense(self.faults)
+        for meter in board.meters:
+            meter.update(elapsed_ms)
+        heard = any(each.fresh and each.value is not None for each in self._from_gpus)
+        self._heard_ms = _GPU_HEARD_MS if heard else max(0, self._heard_ms - elapsed_ms)
+
+    def fans_powered(self) -> bool | None:
+        """None if nothing shows it, as on a retrofit whose host is off."""
+        for known in (self.board.power.supply, self._protection.input_is_up()):
+            if known is not None:
+                return known
+        return self._heard_ms > 0 or any(fan.driven for fan in self.board.fans.values()) or None
+
+    def _is_dark(self) -> bool:
+        up = self._protection.input_is_up()
+        watched = [fan for fan in self.board.fans.values() if fan.has_tach]
+        return bool(watched) and not any(fan.turning for fan in watched) if up is None else not up
+
+    def _cool(self, elapsed_ms: int) -> None:
+        board, powered = self.board, self.fans_powered()
+        emergency = board.power.stray
+        for fan in board.fans.values():
+            fan.judge(elapsed_ms, powered)
+            emergency = emergency or fan.stalled
+        for zone in board.zones.values():
+            zone.update(elapsed_ms, emergency)
+        if self.job:
+            self.job.step(elapsed_ms)
+        for fan in board.fans.values():
+            fan.drive(elapsed_ms, powered is False and board.power.state != "starting")
 
     def _report_faults(self, elapsed_ms: int) -> None:
-        board, faults = self.board, self.faults
-        powered = board.power.supplies(None)
-        self._grace_ms = max(0, self._grace_ms - elapsed_ms) if powered else _SLOW_SOURCE_GRACE_MS
+        board, faults, running = self.board, self.faults, self._running_ms
+        for part, so_far in list(running.items()):
+            runs = board.power.runs(part)
+            running[part] = min(so_far + elapsed_ms, _SLOW_SOURCE_GRACE_MS) if runs else 0
+        for name, bus in board.buses.items():
+            if bus.stuck:
+                faults.observe("board", "bus-stuck", CRITICAL, name)
         for probe in board.probes:
             probe.report(faults, board.power.supplies(probe.part))
         for zone in board.zones.values():
-            zone.report(faults, not self._grace_ms)
-        for fuse in board.fuses:
-            fuse.update(faults, board.power.supplies(fuse.part))
-        for part, converter in board.converters:
-            if board.power.supplies(part):
-                report_converter(faults, part, converter)
+            zone.report(faults, lambda part: running[part] == _SLOW_SOURCE_GRACE_MS)
+        for fan in board.fans.values():
+            fan.report(faults)
         if board.problem:
             faults.observe("board", board.problem[0], CRITICAL, board.problem[1])
-        if self._settings.problem:
-            faults.observe("board", "settings-invalid", WARNING, self._settings.problem)
+        if problem := self.preferences.settings.problem:
+            faults.observe("board", "settings-invalid", WARNING, problem)
+        if self.recorder.failed:
+            faults.observe("board", "flash-failed", WARNING, "a recording")
+        board.latches.report(faults)
         faults.settle(elapsed_ms)
 
-    def revision(self) -> int:
-        """Changes whenever the state reply would, so that the host asks for that only then."""
-        board, now_ms = self.board, self.faults.uptime_ms
-        summary = (
-            board.power.state,
-            self.faults.active(),
-            [(zone.failsafe, zone.points) for zone in board.zones.values()],
-            [
-                # When an override ends stays the same as it counts down.
-                (fan.state, fan.override, fan.override_ms and now_ms + fan.override_ms)
-                for fan in board.fans.values()
-            ],
-            [fuse.state for fuse in board.fuses],
-        )
-        if summary != self._last_summary:
-            self._last_summary = summary
-            self._revision += 1
-        return self._revision
+    def _record(self, elapsed_ms: int) -> None:
+        self.recorder.sample(elapsed_ms)
+        for event in self.faults.begun:
+            _, at_ms, _, kind, severity, detail, _ = event
+            # The first tick's latches are those of an earlier boot.
+            has_history = at_ms > (0 if detail.endswith(LATCHED) else _WORTH_RECORDING_MS)
+            if has_history and (severity == CRITICAL or kind == "rail-sag"):
+                status = {part: chip.status for part, chip in self.board.converters if chip.status}
+                self.recorder.trigger(event, severity == CRITICAL, status)
 
-    def set_curve(self, zone: str, points: list[list[int]] | None) -> None:
-        """Stores the curve and then follows it. None goes back to the board file's."""
-        curves = {name: each for name, each in self._settings.curves.items() if name != zone}
-        if points is not None:
-            curves[zone] = points
-        if curves != self._settings.curves or self._settings.problem:
-            self._flash_budget.spend()
-            self._settings.save(curves)
-        self._use_stored_curves()
+    def clear_latches(self) -> None:
+        board, latches = self.board, self.board.latches
+        for zone in board.zones.values():
+            for source in zone.sources:
+                if source.must_power_down and source.part in latches.causes:
+                    raise RefusedError(BUSY, f"{source.sensor} is still too hot; let it cool")
+        if latches.causes or latches.unreadable:
+            self.preferences.budget.spend()
+            if isinstance(board.power, Power):
+                board.power.release_latch()
+            latches.clear(self.faults)
+        for _, converter in board.converters:
+            try:
+                if converter.off:
+                    converter.restart()
+            except (OSError, ChipError):
+                pass  # it stays off, and is reported as off
+        if isinstance(board.power, Power):
+            board.power.retry()
 
-    def store_board(self, data: bytes, new_zones: "dict[str, Any]") -> None:
-        """A curve set at run time stays, unless the new file changes or removes that zone's."""
-        old_zones = self.board.zones
-        kept = {
-            name: points
-            for name, points in self._settings.curves.items()
-            if name in new_zones
-            and (
-                name not in old_zones
-                or old_zones[name].default_points == curve.from_units(new_zones[name]["curve"])
-            )
-        }
-        self._flash_budget.spend()
-        storage.write(storage.BOARD, data)
-        if kept != self._settings.curves:
-            self._settings.save(kept)
+    def start_job(self, name: str, fans: "list[Fan]", force: bool) -> None:
+        from sxmfw.jobs import start  # rare, and the heap is small
 
-    def _use_stored_curves(self) -> None:
-        for name, zone in self.board.zones.items():
-            zone.points = self._settings.curves.get(name, zone.default_points)
+        if self.job and self.job.running:
+            raise RefusedError(BUSY, f"the board is busy with {self.job.name}")
+        self.job = start(self, name, fans, force)
+
+    def stop_job(self) -> None:
+        if self.job:
+            self.job.end("cancelled", "")

@@ -1,5 +1,11 @@
-"""A fan: which duty it gets, and what its tachometer says."""
+"""A fan: which duty it gets, and whether it turns.
 
+at rest --(power, duty)--> spinning up --(turns)--> running --(stops)--> stalled
+                                `--(never turns)--------------------------^  |
+                           running <--(turns for 2 s at full duty: a retry)--'
+"""
+
+from sxmfw.faults import CRITICAL, WARNING
 from sxmfw.sensing import Reading
 from sxmproto.curve import FULL_DUTY
 
@@ -7,44 +13,161 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.drivers.fan_pwm import FanPwm
     from sxmfw.drivers.tach import Tachometer
+    from sxmfw.faults import FaultLog
     from sxmfw.thermal import Zone
+
+_STALLED_AFTER_MS = 250
+_CONFIRMED_AFTER_MS = 3000  # full duty has had this long to restart it
+_RECOVERED_AFTER_MS = 2000
+_RETRY_MS = 60_000  # a second stall within this time means that the duty is too low
+_MARGIN = 5000
+_KICK_WITHOUT_TACH_MS = 2000
+_AT_REST_AFTER_MS = 3000
+_STARTED_AFTER_MS = 500
+_RECENT_TICKS = 30
+_COASTING_PERCENT = 85  # of its highest recent speed
 
 
 class Fan:
-    def __init__(self, name: str, pwm: "FanPwm", tach: "Tachometer | None") -> None:
+    def __init__(
+        self,
+        name: str,
+        pwm: "FanPwm",
+        tach: "Tachometer | None",
+        min_duty: int,
+        stall_speed: int,
+        spin_up_ms: int,
+    ) -> None:
         self.name = name
+        self.zones: list[Zone] = []
         self.override: int | None = None
         self.override_ms = 0
+        self.test_duty: int | None = None  # a job's; it may stop the fan on purpose
+        self.learned: dict[str, int] = {}
+        self.stalled = False
+        self.has_tach = tach is not None
+        self.speed = Reading(name + ".speed", "tach")
+        self._duty = Reading(name + ".duty", "pwm")
+        self.readings = [self.speed, self._duty] if tach else [self._duty]
         self._pwm = pwm
         self._tach = tach
-        self._duty = Reading(name + ".duty", "pwm")
-        self._speed = Reading(name + ".speed", "tach")
-        self.readings = [self._speed, self._duty] if tach else [self._duty]
+        self._min_duty = min_duty
+        self._raised_duty = 0
+        self._stall_speed = stall_speed
+        self._spin_up_ms = spin_up_ms if tach else _KICK_WITHOUT_TACH_MS
+        self._kick_ms = self._spin_up_ms
+        self._still_ms = self._turning_ms = self._retry_ms = self._unsure_ms = 0
+        self._stalled_at = 0
+        self._recent: list[int] = []
+
+    @property
+    def turning(self) -> bool:
+        return (self.speed.value or 0) >= self._stall_speed
+
+    @property
+    def driven(self) -> bool:
+        """It turns, and is not merely coasting to a stop."""
+        return self.turning and self._recent[-1] >= max(self._recent) // 100 * _COASTING_PERCENT
+
+    @property
+    def stall_confirmed(self) -> bool:
+        return self.stalled and self._still_ms >= _CONFIRMED_AFTER_MS
 
     @property
     def state(self) -> str:
-        if self._speed.value is None:
+        if self.stalled:
+            return "stalled"
+        if self.speed.value is None:
             return "unknown"
-        return "ok" if self._speed.value else "stopped"
+        return "ok" if self.speed.value else "stopped"
+
+    @property
+    def min_duty(self) -> int:
+        learned = self.learned["stall"] + _MARGIN if "stall" in self.learned else 0
+        return min(FULL_DUTY, max(self._min_duty, learned, self._raised_duty))
 
     def hold(self, duty: int | None, duration_ms: int) -> None:
         self.override = duty
         self.override_ms = duration_ms
 
+    def learn(self, learned: dict[str, int]) -> None:
+        if learned is not self.learned:
+            self.learned, self._raised_duty = learned, 0
+
     def drive_full(self) -> None:
         self._pwm.set_duty(FULL_DUTY)
 
-    def update(self, elapsed_ms: int, zones: "list[Zone]") -> None:
+    def measure(self, elapsed_ms: int) -> None:
+        if self._tach:
+            self.speed.value = self._tach.read(elapsed_ms)
+            self._recent.append(self.speed.value or 0)
+            del self._recent[:-_RECENT_TICKS]
+
+    def judge(self, elapsed_ms: int, powered: bool | None) -> None:
+        """`powered` is None while nothing shows whether the fan has its 12 V."""
+        unsure = powered is None and self.has_tach
+        self._unsure_ms = min(self._unsure_ms + elapsed_ms, _AT_REST_AFTER_MS) if unsure else 0
+        self._retry_ms = max(0, self._retry_ms - elapsed_ms)
+        if (
+            powered is False
+            or self._unsure_ms == _AT_REST_AFTER_MS
+            or self._duty.value == 0
+            or self.test_duty is not None
+        ):
+            self.stalled, self._still_ms = False, 0
+            if not self.driven:
+                self._kick_ms, self._turning_ms = self._spin_up_ms, 0
+        elif self.turning:
+            self._judge_turning(elapsed_ms)
+        elif unsure:
+            pass
+        elif self._kick_ms:
+            self._kick_ms = max(0, self._kick_ms - elapsed_ms)
+        elif self.has_tach:
+            self._judge_still(elapsed_ms)
+
+    def _judge_turning(self, elapsed_ms: int) -> None:
+        self._still_ms = 0
+        self._turning_ms = min(self._turning_ms + elapsed_ms, _RECOVERED_AFTER_MS)
+        # One that was coasting when its power came back may yet need the kick.
+        started = self._turning_ms >= _STARTED_AFTER_MS and self.driven
+        self._kick_ms = 0 if started else max(0, self._kick_ms - elapsed_ms)
+        if self.stalled and self._turning_ms == _RECOVERED_AFTER_MS:
+            self.stalled = False
+            if self._retry_ms:
+                self._raised_duty = self._stalled_at + _MARGIN
+            self._retry_ms = _RETRY_MS
+
+    def _judge_still(self, elapsed_ms: int) -> None:
+        self._turning_ms = 0
+        self._still_ms = min(self._still_ms + elapsed_ms, _CONFIRMED_AFTER_MS)
+        if not self.stalled and self._still_ms >= _STALLED_AFTER_MS:
+            self.stalled, self._stalled_at = True, self._duty.value or 0
+        if self.stall_confirmed:  # full duty does not move it, so a higher minimum is no cure
+            self._retry_ms = 0
+
+    def drive(self, elapsed_ms: int, board_is_off: bool) -> None:
         self.override_ms = max(0, self.override_ms - elapsed_ms)
         if not self.override_ms:
             self.override = None
-        if not zones or any(zone.failsafe for zone in zones):
-            duty = FULL_DUTY
-        elif self.override is not None:
-            duty = self.override
-        else:
-            duty = max(zone.duty for zone in zones)
+        duty = self._duty.value = self._choose(board_is_off)
         self._pwm.set_duty(duty)  # every tick, in case something else changed the output
-        self._duty.value = duty
-        if self._tach:
-            self._speed.value = self._tach.read(elapsed_ms)
+
+    def _choose(self, board_is_off: bool) -> int:
+        if self.test_duty is not None:
+            return self.test_duty
+        duty = self.min_duty if self.zones else FULL_DUTY
+        for zone in self.zones:
+            if zone.failsafe:
+                return FULL_DUTY
+            duty = max(duty, zone.least, zone.duty if self.override is None else self.override)
+        if duty and self._kick_ms and not board_is_off:
+            kick = self.learned.get("start", FULL_DUTY) + 2 * _MARGIN
+            return max(duty, min(kick, FULL_DUTY))
+        return duty
+
+    def report(self, faults: "FaultLog") -> None:
+        if self.stalled:
+            faults.observe(self.name, "fan-stall", CRITICAL, f"at {self._stalled_at // 1000}%")
+        if self._raised_duty:
+            faults.observe(self.name, "fan-weak", WARNING, f"{self.min_duty // 1000}%")

@@ -1,5 +1,11 @@
 """Turns conditions seen in each tick into active faults and numbered events."""
 
+from sxmproto.messages import LATCHED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    Event = tuple[int, int, str, str, str, str, bool]
+
 WARNING = "warning"
 CRITICAL = "critical"
 
@@ -22,8 +28,9 @@ class FaultLog:
     def __init__(self) -> None:
         self.uptime_ms = 0
         self.last_event = 0
+        self.begun: list[Event] = []  # in the last tick
         self._conditions: dict[tuple[str, str], _Condition] = {}
-        self._events: list[tuple[int, int, str, str, str, str, bool]] = []
+        self._events: list[Event] = []
 
     def observe(
         self, part: str, kind: str, severity: str, detail: str = "", confirm_ticks: int = 1
@@ -35,18 +42,29 @@ class FaultLog:
         if detail not in self._conditions[key].details_now:
             self._conditions[key].details_now.append(detail)
 
+    def observe_latch(self, part: str, kind: str, detail: str) -> None:
+        """Call last. It replaces the fault's other causes, and begins anew if it was active."""
+        condition = self._conditions.get((part, kind))
+        if not condition or not condition.detail.endswith(LATCHED):
+            condition = self._conditions[part, kind] = _Condition(CRITICAL, 1)
+        condition.details_now = [detail + LATCHED]
+
+    def end(self, part: str, kind: str) -> None:
+        condition = self._conditions.pop((part, kind), None)
+        if condition and condition.since_ms is not None:
+            self._record((part, kind), condition, False)
+
     def settle(self, elapsed_ms: int) -> None:
         """Ends the tick: raises what is confirmed, and clears what has been absent for long."""
         self.uptime_ms += elapsed_ms
+        self.begun = []
         for key, condition in list(self._conditions.items()):
             if condition.details_now:
                 self._hold(key, condition)
                 continue
             condition.absent_ms += elapsed_ms
             if condition.absent_ms >= _CLEAR_AFTER_MS:
-                del self._conditions[key]
-                if condition.since_ms is not None:
-                    self._record(key, condition, False)
+                self.end(*key)
 
     def _hold(self, key: tuple[str, str], condition: _Condition) -> None:
         condition.detail = "; ".join(condition.details_now)
@@ -57,6 +75,7 @@ class FaultLog:
             if not condition.ticks_to_confirm:
                 condition.since_ms = self.uptime_ms
                 self._record(key, condition, True)
+                self.begun.append(self._events[-1])
 
     def active(self) -> list[tuple[int, str, str, str, str]]:
         return [
@@ -65,7 +84,7 @@ class FaultLog:
             if each.since_ms is not None
         ]
 
-    def events_after(self, number: int) -> list[tuple[int, int, str, str, str, str, bool]]:
+    def events_after(self, number: int) -> "list[Event]":
         return [event for event in self._events if event[0] > number][:_EVENTS_PER_REPLY]
 
     def _record(self, key: tuple[str, str], condition: _Condition, active: bool) -> None:

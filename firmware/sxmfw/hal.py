@@ -9,6 +9,8 @@ import rp2
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from rp2.asm_pio import jmp, label, pin, wait, x_dec
 
 IMPLEMENTATION: str = sys.implementation.name
@@ -16,6 +18,7 @@ IMPLEMENTATION: str = sys.implementation.name
 # Three times the longest transfer at 100 kHz. The default of 50 ms would let two stuck
 # transfers use up a tick.
 _I2C_TIMEOUT_US = 5000
+_SETTLE_US = 200
 _EDGE_COUNTER_HZ = 100_000
 
 
@@ -42,10 +45,50 @@ def reset() -> None:
     machine.reset()
 
 
-def open_i2c(number: int, sda: int, scl: int, hertz: int) -> machine.I2C:
-    return machine.I2C(
-        number, sda=machine.Pin(sda), scl=machine.Pin(scl), freq=hertz, timeout=_I2C_TIMEOUT_US
-    )
+class I2cPort:
+    """`i2c` is the controller. The port itself does no bus recovery, so that is done here."""
+
+    def __init__(self, number: int, sda: int, scl: int, hertz: int) -> None:
+        self._number, self._hertz = number, hertz
+        self._sda, self._scl = machine.Pin(sda), machine.Pin(scl)
+        self._open()
+
+    def _open(self) -> None:
+        self.i2c = machine.I2C(
+            self._number, sda=self._sda, scl=self._scl, freq=self._hertz, timeout=_I2C_TIMEOUT_US
+        )
+
+    def held_low(self) -> bool:
+        if self._sda.value() and self._scl.value():
+            return False
+        time.sleep_us(_SETTLE_US)  # the STOP of a failed transfer may still be going out
+        return not (self._sda.value() and self._scl.value())
+
+    def clear(self) -> None:
+        """Clocks a chip out of the byte that it is stuck in, and sends a STOP."""
+        sda, scl = self._sda, self._scl
+        for line in (sda, scl):
+            line.init(machine.Pin.OPEN_DRAIN, machine.Pin.PULL_UP, value=1)
+        for line, level in [(scl, 0), (scl, 1)] * 9 + [(scl, 0), (sda, 0), (scl, 1), (sda, 1)]:
+            line.value(level)
+            time.sleep_us(5)
+        self._open()
+
+
+class InputLine:
+    def __init__(self, gpio: int, pull_up: bool) -> None:
+        pull = machine.Pin.PULL_UP if pull_up else machine.Pin.PULL_DOWN
+        self._pin = machine.Pin(gpio, machine.Pin.IN, pull)
+
+    def stays(self, level: int) -> bool:
+        """Whether it is at that level, and for longer than a spike."""
+        if self._pin.value() != level:
+            return False
+        time.sleep_us(_SETTLE_US)
+        return self._pin.value() == level
+
+    def on_fall(self, handler: "Callable[[], None]") -> None:
+        self._pin.irq(lambda _: handler(), machine.Pin.IRQ_FALLING)
 
 
 def open_adc(gpio: int) -> machine.ADC:
@@ -56,10 +99,11 @@ def open_pwm(gpio: int, hertz: int, duty_u16: int) -> machine.PWM:
     return machine.PWM(machine.Pin(gpio), freq=hertz, duty_u16=duty_u16)
 
 
-def pulse_low(gpio: int) -> None:
-    line = machine.Pin(gpio, machine.Pin.OUT, value=0)
+def pulse(gpio: int, level: int) -> None:
+    """Leaves the pin driven to the other level."""
+    line = machine.Pin(gpio, machine.Pin.OUT, value=level)
     time.sleep_us(10)
-    line.value(1)
+    line.value(1 - level)
 
 
 @rp2.asm_pio()

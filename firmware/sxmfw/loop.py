@@ -1,4 +1,4 @@
-"""The main loop: a control tick every 100 ms, and the link in the time left."""
+"""The main loop: a control tick every 100 ms, and the recorder and the link in the time left."""
 
 import os
 
@@ -17,18 +17,22 @@ _TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
 
 def run(feed_watchdog: "Callable[[], None]") -> None:
     feed_watchdog()
-    controller = start_controller()
     boot_id = os.urandom(4)
+    controller = start_controller(boot_id.hex())
     commands = Commands(controller, hal.unique_id(), boot_id, hal.IMPLEMENTATION)
     link = Link(hal.UsbSerial(), boot_id, commands.answer)
     tick = hal.Stopwatch()
     ticks_left = _TICKS_BEFORE_RESTART
+    elapsed_ms = 0
     while ticks_left:
         feed_watchdog()
         link.step(0)  # even after a tick that overran, so that the host learns why
+        links_turn = elapsed_ms > 2 * TICK_MS  # slow erases must not starve it
         while (left_ms := TICK_MS - tick.elapsed_ms()) > 0:
-            link.step(left_ms)
-        controller.tick(tick.lap_ms())
+            if links_turn or not controller.recorder.work():
+                link.step(left_ms)
+        elapsed_ms = tick.lap_ms()
+        controller.tick(elapsed_ms)
         if commands.restart_wanted:
             ticks_left -= 1
     hal.reset()

@@ -1,147 +1,331 @@
-"""Power-on sequencing. The expander holds the state, so a new boot adopts what it finds there.
+"""What should be on: from the policy, the user's commands and the latched faults.
 
-cold, policy off ................................. off (nothing is written)
-cold, policy on ---> starting ---> on <---> fault (a power-good line is low)
-                        `--------> fault (a step timed out; cold again, until the next boot)
-half on, policy off .............................. fault (nothing is written)
-expander silent, or set up for other pins ........ unknown (nothing is written)
+off --(policy, `on`)--> starting --> on --(`off`, the host went down)--> stopping --> off
+starting --(a step timed out)--> fault: all off and cold, until the next command or boot
+any --(a latch)--> fault: that GPU or the supply is off, until `clear`
+on --(mains lost)--> fault: only PS_ON stays on --(mains back)--> starting
+expander silent, or set up for other pins: unknown, and nothing is written to it
 """
 
 from sxmfw.drivers.base import ChipError, describe
 from sxmfw.faults import CRITICAL
+from sxmproto.messages import BUSY, INVALID, NOT_FOUND, RefusedError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.drivers.tca9535 import Tca9535
     from sxmfw.faults import FaultLog
+    from sxmfw.host_line import HostLine
+    from sxmfw.interlock import HardwareLatch
+    from sxmfw.latches import Latches
+    from sxmfw.sequencer import Sequencer
 
 _CONFIRM_TICKS = 3
+_CYCLE_OFF_MS = 3000
 
 
-class Step:
-    def __init__(
-        self, name: str, part: str | None, enable: int, good: int, timeout_ms: int, delay_ms: int
-    ) -> None:
-        self.name = name
-        self.part = part
-        self.enable = enable
-        self.good = good
-        self.timeout_ms = timeout_ms
-        self.delay_ms = delay_ms
+class Unmanaged:
+    """A board whose power the firmware does not switch. Every part may be on."""
 
-
-class Power:
-    """A board whose power the firmware does not switch."""
+    supply = None
+    stray = False
 
     def __init__(self, state: str) -> None:
         self.state = state
-        self.stray = False  # a part that is not fitted is switched on
 
-    def supplies(self, part: str | None) -> bool:
-        """Whether the part's rail, or with None the supply, should be up and settled."""
+    def supplies(self, part: str) -> bool:
         return True
 
-    def step(self, elapsed_ms: int, faults: "FaultLog") -> None:
-        pass
+    may_be_on = runs = supplies
 
 
-class Sequencer(Power):
-    def __init__(self, expander: "Tca9535", outputs: int, steps: list[Step], start: bool) -> None:
-        super().__init__("unknown")
-        self._expander = expander
-        self._outputs = outputs
-        self._steps = steps
-        self._may_start = start
-        self._pending: list[Step] = []
-        self._waited_ms = 0
-        self._good_ms = 0
-        self._failed: Step | None = None
-        # As last seen: while the expander cannot be read, the rails are still judged.
-        self._supplying = True
-        self._enabled = outputs
-        self._driving = False
+class Power:
+    def __init__(
+        self,
+        sequencer: "Sequencer",
+        latches: "Latches",
+        gpus: list[str],
+        host: "HostLine | None",
+        hardware_latch: "HardwareLatch | None",
+    ) -> None:
+        self.state = "unknown"
+        self.busy = False
+        self.policy = "off"
+        self.host = host
+        self.sequencer = sequencer
+        self._latches = latches
+        self._hardware_latch = hardware_latch
+        steps = sequencer.steps
+        self._supply = steps[0]
+        self._own = {
+            part: sum(step.enable for step in steps if step.part == part)
+            for part in {step.part for step in steps}
+            if part
+        }
+        self._gpus = {part: mask for part, mask in self._own.items() if part in gpus}
+        self._shared = sum(step.enable for step in steps[:-1] if not step.part)
+        self._error = "not read yet"
+        self._adopted = False
+        self._asked = 0
+        self._may_start = True
+        self._failed = ""
+        self._kept_off = 0  # because of the step that failed
+        self._mains_lost = False
+        self._dark_ticks = 0
+        self._cycle_ms = 0
+        sequencer.on = sequencer.settled = sequencer.fitted & ~self._latched()
 
-    def supplies(self, part: str | None) -> bool:
-        return self._supplying and all(
-            self._enabled & step.enable for step in self._steps if part and step.part == part
-        )
+    @property
+    def supply(self) -> bool | None:
+        """Whether 12 V is there, or None if the expander does not show it."""
+        if self._error:
+            return None
+        if not self.sequencer.settled & self._supply.enable:
+            return False
+        return self.sequencer.is_good(self._supply) or None
 
-    def step(self, elapsed_ms: int, faults: "FaultLog") -> None:
-        try:
-            self.state = self._advance(elapsed_ms, faults)
-        except (OSError, ChipError) as error:
-            self.state = "unknown"
-            detail = describe(error)
-            faults.observe("board", "power-control-lost", CRITICAL, detail, _CONFIRM_TICKS)
-        if self._failed:
-            faults.observe("board", "power-step-failed", CRITICAL, self._failed.name)
+    @property
+    def stray(self) -> bool:
+        """A part that is not fitted is on, and nothing watches it."""
+        return bool(self.sequencer.on & ~self.sequencer.fitted)
 
-    def _advance(self, elapsed_ms: int, faults: "FaultLog") -> str:
-        expander = self._expander
-        driven = expander.driven_pins()
-        if driven and driven != self._outputs:
-            raise ChipError("its outputs are not the board file's")
-        if self._driving and not driven and not self._failed:
+    def may_be_on(self, part: str) -> bool:
+        needed = self._supply.enable | self._own.get(part, 0)
+        return self.sequencer.on & needed == needed and not self._mains_lost
+
+    def supplies(self, part: str) -> bool:
+        """Whether the part's rail should be up and settled."""
+        needed = self._supply.enable | self._own.get(part, 0)
+        return self.sequencer.settled & needed == needed and self.sequencer.is_good(self._supply)
+
+    def runs(self, part: str) -> bool:
+        """Whether it also has all that the parts share, such as PWR_EN."""
+        return self.supplies(part) and self.sequencer.settled & self._shared == self._shared
+
+    def cut(self, part: str, kind: str, detail: str, supply: bool = False) -> None:
+        self._latches.add(part, kind, detail, supply or part not in self._gpus)
+
+    def sense(self, faults: "FaultLog") -> None:
+        sequencer = self.sequencer
+        was_driving = self._adopted and not sequencer.cold
+        # A second try, since a cut that cannot use the expander takes the whole supply.
+        for _ in range(2):
+            try:
+                sequencer.read()
+                if not self._adopted:
+                    self._adopt()
+                self._error = ""
+                break
+            except (OSError, ChipError) as error:
+                self._error = describe(error)
+        if was_driving and sequencer.cold:
             faults.observe("board", "power-lost", CRITICAL, "the expander lost its state")
-        self._driving = bool(driven)
-        if not driven:
-            self._supplying = self.stray = False
-            # Left cold under policy off, a later board file with policy on can still start it.
-            if not self._may_start or self._failed:
-                return "fault" if self._failed else "off"
-            self._pending = list(self._steps)
-            expander.drive_low(self._outputs)
-        enabled = self._enabled = expander.output_levels()
+            self._asked, self._mains_lost, self._may_start = 0, False, True
+
+    def _adopt(self) -> None:
+        sequencer = self.sequencer
+        if not sequencer.cold:
+            self._asked = sequencer.asked_for()
+            self._may_start = self.policy != "off" and sequencer.resume(self._wanted())
+            alone = sequencer.on == self._supply.enable
+            self._mains_lost = self._may_start and alone and not sequencer.is_good(self._supply)
+        self._adopted = True
+
+    def _latched(self) -> int:
+        if self._latches.supply:
+            return self.sequencer.fitted
+        return sum(self._gpus.get(part, 0) for part in self._latches.causes)
+
+    def _wanted(self) -> int:
+        if self._cycle_ms:
+            return 0
+        wanted = self._asked & ~self._kept_off & ~self._latched()
+        return wanted & self._supply.enable if self._mains_lost else wanted
+
+    def drive(self, elapsed_ms: int, faults: "FaultLog", dark: bool, bad_rail: str) -> None:
+        """`dark`: the sensors show no 12 V. `bad_rail`: a part that is on, but not up."""
+        if not self._error:
+            try:
+                self._follow_policy(elapsed_ms)
+                self._watch_mains(dark)
+                self._switch(elapsed_ms, bad_rail)
+            except (OSError, ChipError) as error:
+                self._error = describe(error)
+        self._enforce_latches(faults)
+        self._report(faults)
+
+    def _follow_policy(self, elapsed_ms: int) -> None:
+        change = self.host.change(elapsed_ms) if self.host else None
+        starts_cold = self.policy == "on"
+        if self.host and self.policy == "follow-host":
+            starts_cold = self.host.up
+            if change is not None:
+                self._ask_for(self.sequencer.fitted if change else 0)
+        if starts_cold and self.sequencer.cold and not self._failed:
+            self._ask_for(self.sequencer.fitted)
+
+    def _ask_for(self, steps: int) -> None:
+        self.sequencer.ask_for(steps)
+        self._asked, self._may_start = steps, True
+        self._failed, self._kept_off, self._cycle_ms = "", 0, 0
+
+    def _watch_mains(self, dark: bool) -> None:
+        """PWR_OK alone is not believed: a broken wire must not drop running GPUs."""
+        self._dark_ticks = self._dark_ticks + 1 if dark and self.supply is None else 0
+        if self._dark_ticks == _CONFIRM_TICKS:
+            self._mains_lost = True
+            self.sequencer.settled = 0
+            self.sequencer.lower(~self._supply.enable, at_once=True)
+            if self.policy == "off":
+                self._ask_for(0)
+        elif self.supply or not self.sequencer.on:
+            self._mains_lost = False
+
+    def _switch(self, elapsed_ms: int, bad_rail: str) -> None:
+        sequencer, wanted = self.sequencer, self._wanted()
+        unwanted = sequencer.on & ~wanted & (sequencer.fitted if wanted else -1)
+        if unwanted:
+            sequencer.lower(unwanted, at_once=bool(unwanted & (self._latched() | self._kept_off)))
+        elif self._cycle_ms:
+            self._cycle_ms = max(0, self._cycle_ms - elapsed_ms)
+        elif self._kept_off == sequencer.fitted and not sequencer.cold:
+            sequencer.release()  # so that the next boot, as after `board apply`, tries again
+        elif self.state == "starting" or self._mains_lost:  # since the last tick: fans go first
+            late = sequencer.advance(wanted, elapsed_ms, not bad_rail)
+            if late and not self._mains_lost:
+                # A GPU that comes back alone must not take the running ones with it.
+                alone = late.part in self._gpus and sequencer.on & sequencer.steps[-1].enable
+                self._failed = late.name
+                if late.rails_good and bad_rail:
+                    self._failed += f": {bad_rail} is not up"
+                self._kept_off = self._gpus[str(late.part)] if alone else sequencer.fitted
+                sequencer.lower(self._kept_off, at_once=True)
+
+    def _enforce_latches(self, faults: "FaultLog") -> None:
+        latches, latch = self._latches, self._hardware_latch
+        still_on = self.sequencer.on & self._latched()
+        if still_on and latch:
+            self.cut(next(iter(latches.causes)), "", "", supply=True)
+        held = latches.supply and latch and (latch.is_set() or latch.set())
+        if still_on and not held:
+            faults.observe("board", "cannot-cut-power", CRITICAL, "the expander does not answer")
+
+    def _report(self, faults: "FaultLog") -> None:
         if self._failed:
-            return self._stop(enabled)
-        if not self._pending:
-            still_off = [step for step in self._steps if not enabled & step.enable]
-            if not (self._may_start and 0 < len(still_off) < len(self._steps)):
-                return self._watch(enabled, still_off, faults)
-            self._pending = list(self._steps)  # a reset came in the middle
-        self._supplying = False
-        return self._continue_start(enabled, elapsed_ms)
+            faults.observe("board", "power-step-failed", CRITICAL, self._failed)
+        if self._error:
+            self.state, self.busy = "unknown", False
+            faults.observe("board", "power-control-lost", CRITICAL, self._error, _CONFIRM_TICKS)
+            return
+        for kind, detail in self._update_state():
+            faults.observe("board", kind, CRITICAL, detail)
 
-    def _continue_start(self, enabled: int, elapsed_ms: int) -> str:
-        step = self._pending[0]
-        if not enabled & step.enable:
-            self._expander.set_outputs(enabled | step.enable)
-            self._waited_ms = self._good_ms = 0
-        elif self._expander.input_levels() & step.good != step.good:
-            self._waited_ms += elapsed_ms
-            self._good_ms = 0
-            if self._waited_ms >= step.timeout_ms:
-                self._failed = step
-                return self._stop(enabled)
-        elif self._good_ms >= step.delay_ms:
-            self._pending.pop(0)
-            self._waited_ms = self._good_ms = 0
-            if self._pending:
-                return self._continue_start(enabled, 0)
+    def _update_state(self) -> list[tuple[str, str]]:
+        sequencer, wanted = self.sequencer, self._wanted()
+        may_start = self._may_start and not self._latches.unreadable
+        troubles = self._troubles(wanted, may_start)
+        stopping = bool(sequencer.on and not wanted)
+        starting = bool(wanted & ~sequencer.settled) and may_start and not self._mains_lost
+        self.busy = stopping or starting or self._cycle_ms > 0
+        if self.busy:
+            self.state = "starting" if starting else "stopping"
+        elif not self._asked:
+            self.state = "off"
+        elif troubles or self._failed or self._latches.causes or self._latches.unreadable:
+            self.state = "fault"
+        else:  # after `--until`, it rests in mid-start
+            self.state = "on" if sequencer.on & sequencer.steps[-1].enable else "starting"
+        return troubles
+
+    def _troubles(self, wanted: int, may_start: bool) -> list[tuple[str, str]]:
+        sequencer, found = self.sequencer, []
+        watched = self._supply.enable if self._mains_lost else sequencer.settled & wanted
+        for step in sequencer.steps:
+            if watched & step.enable and not sequencer.is_good(step):
+                found.append(("power-lost", step.name + " is not good"))
+                break
+        for step in () if may_start else sequencer.steps:
+            if wanted & ~sequencer.on & step.enable:
+                found.append(("power-mismatch", step.name + " is off"))
+                break
+        if self.stray and wanted:
+            found.append(("power-mismatch", "a part that is not fitted is on"))
+        return found
+
+    def set_policy(self, policy: str) -> None:
+        if policy != self.policy and self.host and self._adopted:
+            self.host.forget()
+        self.policy = policy
+
+    def turn_on(self, until: str | None, only: str | None) -> None:
+        """Adds to what is on."""
+        steps = self._select(until, only)
+        self._refuse_if_latched(steps & ~self.sequencer.on)
+        self._command(steps | self.sequencer.on & self.sequencer.fitted)
+
+    def turn_off(self, force: bool) -> None:
+        self._refuse_under_host(force)
+        if self._error and self._hardware_latch and self._hardware_latch.set():
+            self.cut("board", "power-forced-off", self._error)
         else:
-            self._good_ms += elapsed_ms
-        return "starting"
+            self._command(0)
 
-    def _stop(self, enabled: int) -> str:
-        for step in reversed(self._steps):
-            if enabled & step.enable:
-                enabled &= ~step.enable
-                self._expander.set_outputs(enabled)
-        self._expander.release()
-        return "fault"
+    def cycle(self, force: bool) -> None:
+        self._refuse_if_latched(self.sequencer.fitted)
+        self._refuse_under_host(force)
+        self._command(self.sequencer.fitted, _CYCLE_OFF_MS)
 
-    def _watch(self, enabled: int, still_off: list[Step], faults: "FaultLog") -> str:
-        levels = self._expander.input_levels()
-        on = [step for step in self._steps if step not in still_off]
-        not_good = [step for step in on if levels & step.good != step.good]
-        self._supplying = self._steps[0] in on and self._steps[0] not in not_good
-        self.stray = bool(enabled & self._outputs & ~sum(step.enable for step in on))
-        if not on:
-            return "off"
-        if not_good:
-            faults.observe("board", "power-lost", CRITICAL, not_good[0].name + " is not good")
-        if still_off:
-            faults.observe("board", "power-mismatch", CRITICAL, still_off[0].name + " is off")
-        if self.stray:
-            faults.observe("board", "power-mismatch", CRITICAL, "a part that is not fitted is on")
-        return "fault" if not_good or still_off or self.stray else "on"
+    def release_latch(self) -> None:
+        """Only with every enable low, or the rails would come back out of order."""
+        latch = self._hardware_latch
+        if latch and latch.is_set():
+            if self._error or self.sequencer.on:
+                raise RefusedError(BUSY, "the expander has not switched off; check its bus")
+            if not latch.clear():
+                raise RefusedError(BUSY, "the hardware latch stays set; check THERM_OVERT#")
+
+    def retry(self) -> None:
+        """After the latches are cleared: goes back to what was last asked for."""
+        self._may_start = True
+        if self._asked and not self._error:
+            self._command(self._asked)
+
+    def _select(self, until: str | None, only: str | None) -> int:
+        if only is not None and only not in self._gpus:
+            raise RefusedError(INVALID, f"this board cannot switch {only} on its own")
+        chosen = 0
+        for step in self.sequencer.steps:
+            if only is None or step.part == only or step.part not in self._gpus:
+                chosen |= step.enable
+            if step.name == until:
+                return chosen
+        if until is not None:
+            raise RefusedError(NOT_FOUND, f"no step named {until}")
+        return chosen
+
+    def _refuse_if_latched(self, steps: int) -> None:
+        latches = self._latches
+        if latches.unreadable or latches.supply or (steps and not steps & ~self._latched()):
+            causes = ", ".join(f"{part} {kind}" for part, (kind, _) in latches.causes.items())
+            advice = "mend the cause, then run `sxmctl power clear`"
+            raise RefusedError(BUSY, f"power is latched off ({causes[:90]}); {advice}")
+
+    def _refuse_under_host(self, force: bool) -> None:
+        ready = self.sequencer.on & self.sequencer.steps[-1].enable
+        if ready and not force and (self.host is None or self.host.up):
+            state = "is" if self.host else "may be"
+            raise RefusedError(
+                BUSY,
+                f"the host {state} running: it would lose its GPUs, and must then reboot; "
+                "shut it down first, or use --force",
+            )
+
+    def _command(self, steps: int, after_off_ms: int = 0) -> None:
+        try:
+            if self._error:
+                raise ChipError(self._error)
+            self._ask_for(steps)
+        except (OSError, ChipError) as error:
+            reason = f"the power expander cannot be used ({describe(error)}); check its bus"
+            raise RefusedError(BUSY, reason) from None
+        self._cycle_ms = after_off_ms
+        self._update_state()

@@ -1,4 +1,4 @@
-"""Judges fuses and converters from their readings and status."""
+"""Judges fuses, converters and the 12 V feed from their readings and status."""
 
 from sxmfw.faults import CRITICAL, WARNING
 from sxmfw.sensing import highest
@@ -11,15 +11,32 @@ if TYPE_CHECKING:
 
 # A judgement, not from a datasheet. Back-feed can hold a dead rail well above 0 V, and the
 # LM25066 reads 0.76 A with no current at all.
-_SUPPLY_GOOD_MV = 10_000
+UP_MV = 10_000
 _BLOWN_DROP_MV = 3000
 _BLOWN_BELOW_MA = 2000
 _CONFIRM_TICKS = 3
+_SAG_MV = 11_400  # the 5% that an ATX supply is allowed
+
+# Not the undervoltages: those come with a sag or a loss of mains, which must never latch.
+TRIPS = (
+    "overcurrent",
+    "overpower",
+    "overvoltage",
+    "input-overvoltage",
+    "converter-overtemperature",
+    "mosfet-shorted",
+)
+
+
+def report_sag(faults: "FaultLog", millivolts: int | None) -> None:
+    if millivolts is not None and millivolts < _SAG_MV:
+        faults.observe("input", "rail-sag", WARNING)
 
 
 def report_converter(faults: "FaultLog", part: str, converter: "Converter") -> None:
     """For a converter or hot-swap controller that is meant to be on."""
-    for kind in converter.faults:
+    # An LM25066 that was disabled has also latched an undervoltage, which would only mislead.
+    for kind in [kind for kind in converter.faults if kind in TRIPS] or converter.faults:
         faults.observe(part, kind, CRITICAL, "output off" if converter.off else "")
     if converter.warnings:
         faults.observe(part, "converter-warning", WARNING, ", ".join(converter.warnings))
@@ -47,17 +64,23 @@ class Fuse:
         self._current = current
         self._hot_swap = hot_swap
         self._ticks_open = 0
-        self._evidence = ""
+        self.evidence = ""
 
-    def update(self, faults: "FaultLog", powered: bool) -> None:
+    def update(self, faults: "FaultLog", powered: bool, latched_for: str | None) -> None:
+        if latched_for == "fuse-blown" or latched_for in TRIPS:  # its power is cut, so no telling
+            self.state = "blown" if latched_for == "fuse-blown" else "tripped"
+            self._ticks_open = 0
+            return
+        if not self._ticks_open:
+            self.state = "unknown" if self.state == "blown" else self.state
         verdict = self._judge() if powered else "unknown"
         self._ticks_open = min(self._ticks_open + 1, _CONFIRM_TICKS) if verdict == "blown" else 0
         if self._ticks_open == _CONFIRM_TICKS and self.state != "blown":
-            self._evidence = f"{self._voltage.value} mV after it, {highest(self._supply)} mV before"
+            self.evidence = f"{self._voltage.value} mV after it, {highest(self._supply)} mV before"
         if verdict != "blown" or self._ticks_open == _CONFIRM_TICKS:
             self.state = verdict
         if self.state == "blown":
-            faults.observe(self.part, "fuse-blown", CRITICAL, self._evidence)
+            faults.observe(self.part, "fuse-blown", CRITICAL, self.evidence)
 
     def _judge(self) -> str:
         load, current, supply = self._voltage.value, self._current.value, highest(self._supply)
@@ -65,8 +88,8 @@ class Fuse:
             return "unknown"  # a silent chip is a sensor fault, not a blown fuse
         if self._hot_swap and self._hot_swap.off:
             return "tripped" if self._hot_swap.faults else "unknown"
-        if load >= _SUPPLY_GOOD_MV or current >= _BLOWN_BELOW_MA:
+        if load >= UP_MV or current >= _BLOWN_BELOW_MA:
             return "ok"
-        if supply is not None and supply >= _SUPPLY_GOOD_MV and supply - load >= _BLOWN_DROP_MV:
+        if supply is not None and supply >= UP_MV and supply - load >= _BLOWN_DROP_MV:
             return "blown"
         return "unknown"

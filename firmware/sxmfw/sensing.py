@@ -17,11 +17,15 @@ class Reading:
         self.sensor = sensor
         self.source = source
         self.value: int | None = None
+        self.fresh = False  # a new sample in this tick
 
 
 def highest(readings: list[Reading]) -> int | None:
-    values = [reading.value for reading in readings if reading.value is not None]
-    return max(values) if values else None
+    found = None
+    for reading in readings:
+        if reading.value is not None and (found is None or reading.value > found):
+            found = reading.value
+    return found
 
 
 class Probe:
@@ -30,40 +34,42 @@ class Probe:
             Reading(name if "." in name else f"{part}.{name}", chip) for name in driver.quantities
         ]
         self.part = part
-        self._chip = chip
-        self._driver = driver
+        self.chip = chip
+        self.driver = driver
         self._started = False
         self._age_ms = 0
-        self._error = ""
+        self.error = ""
 
     def poll(self, elapsed_ms: int) -> None:
         sample = self._sample(elapsed_ms)
+        for reading in self.readings:
+            reading.fresh = sample is not None
         if sample is not None:
             self._age_ms = 0
-            self._error = ""
+            self.error = ""
             for index, value in enumerate(sample):
                 self.readings[index].value = value if abs(value or 0) <= LARGEST else None
             return
-        self._age_ms = min(self._age_ms + elapsed_ms, self._driver.max_age_ms)
-        if self._age_ms == self._driver.max_age_ms:
+        self._age_ms = min(self._age_ms + elapsed_ms, self.driver.max_age_ms)
+        if self._age_ms == self.driver.max_age_ms:
             for reading in self.readings:
                 reading.value = None
 
     def _sample(self, elapsed_ms: int) -> "tuple[int | None, ...] | None":
         try:
             if self._started:
-                return self._driver.read(elapsed_ms)
+                return self.driver.read(elapsed_ms)
             # Reading waits for the next tick: a chip that has just been powered reads zero.
-            self._driver.start()
+            self.driver.start()
             self._started = True
         except (OSError, ChipError) as error:
             # What answers next may be another chip, or this one with its registers reset.
             self._started = False
-            self._error = describe(error)
+            self.error = describe(error)
         return None
 
     def report(self, faults: "FaultLog", powered: bool) -> None:
-        driver = self._driver
-        if self._error and not driver.optional and (powered or not driver.needs_12v):
-            detail = f"{self._chip}: {self._error}"
+        driver = self.driver
+        if self.error and not driver.optional and (powered or not driver.needs_12v):
+            detail = f"{self.chip}: {self.error}"
             faults.observe(self.part, "sensor-lost", WARNING, detail, _LOST_AFTER_TICKS)

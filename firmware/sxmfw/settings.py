@@ -4,7 +4,8 @@ import json
 
 from sxmfw import storage
 from sxmproto import curve
-from sxmproto.messages import pack_json
+from sxmproto.messages import POLICIES, pack_json, whole_number
+from sxmproto.telemetry import LARGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,9 +25,16 @@ class Settings:
             self.problem = repr(error)[:80]
 
     @property
-    def curves(self) -> dict[str, list[list[int]]]:
-        curves: dict[str, list[list[int]]] = self._document["curves"]
-        return curves
+    def policy(self) -> str | None:
+        return self._document.get("policy")
+
+    def section(self, key: str) -> "dict[str, Any]":
+        """`curves` or `targets`, by zone; or `fans`, what calibration has learned of each."""
+        found: dict[str, Any] = self._document.get(key, {})
+        return found
+
+    def differs(self, changes: "dict[str, Any]") -> bool:
+        return any((self._document.get(key) or None) != (changes[key] or None) for key in changes)
 
     def _load(self) -> None:
         data = storage.read(storage.SETTINGS, _MAX_SIZE)
@@ -37,11 +45,21 @@ class Settings:
             raise ValueError("the settings were written by newer firmware")
         for points in document["curves"].values():
             curve.check(points)
+        for target in document.get("targets", {}).values():
+            whole_number(target, curve.LOWEST_TARGET, curve.HIGHEST_TARGET)
+        for learned in document.get("fans", {}).values():
+            for key, value in learned.items():
+                whole_number(value, 0, LARGEST if key == "top" else curve.FULL_DUTY)
+        if document.get("policy", "off") not in POLICIES:
+            raise ValueError("no such power policy")
         self._document = document
 
-    def save(self, curves: dict[str, list[list[int]]]) -> None:
+    def save(self, changes: "dict[str, Any]") -> None:
         document = self._document.copy()  # keeps the keys that later firmware may have added
-        document["curves"] = curves
+        for key, value in changes.items():
+            document[key] = value
+            if not value and key != "curves":
+                del document[key]
         if self.problem:
             storage.set_aside(storage.SETTINGS)
             self.problem = None

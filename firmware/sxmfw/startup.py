@@ -5,6 +5,7 @@ import json
 from sxmfw import storage
 from sxmfw.board import Board
 from sxmfw.controller import Controller
+from sxmfw.latches import Latches
 from sxmfw.settings import Settings
 from sxmproto.messages import MAX_BOARD_SIZE
 
@@ -22,23 +23,23 @@ def parse_board(data: bytes) -> "dict[str, Any]":
     return document
 
 
-def start_controller() -> Controller:
+def start_controller(boot_id: str) -> Controller:
     """Runs the first tick too. With no usable board file, no output is touched again."""
-    settings = Settings()
-    board = Board()
+    settings, latches = Settings(), Latches()
+    board = Board(latches)
     try:
         data = storage.read(storage.BOARD, MAX_BOARD_SIZE)
         if data is None:
             board.problem = ("board-file-missing", "")
         else:
             board.build(parse_board(data))
-        controller = Controller(board, settings)
+        controller = Controller(board, settings, boot_id)
         controller.tick(0)
     except Exception as error:  # a reset here would repeat for ever, with the link down
         for fan in board.fans.values():
             fan.drive_full()
-        board = Board()
+        board = Board(latches)
         board.problem = ("board-file-invalid", repr(error)[:80])
-        controller = Controller(board, settings)
+        controller = Controller(board, settings, boot_id)
         controller.tick(0)
     return controller

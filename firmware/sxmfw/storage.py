@@ -5,8 +5,15 @@ import os
 
 from sxmproto.messages import BUSY, RefusedError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
 BOARD = "board.json"
 SETTINGS = "settings.json"
+LATCHES = "latches.json"
+
+_BLOCK = 4096
 
 
 def read(name: str, limit: int) -> bytes | None:
@@ -24,12 +31,24 @@ def read(name: str, limit: int) -> bytes | None:
     return data
 
 
-def write(name: str, data: bytes) -> None:
-    """littlefs renames atomically, so a power cut leaves the old file or the new one."""
-    draft = name + ".new"
+def write_in_steps(name: str, pieces: "Iterable[bytes | bytearray]") -> "Iterator[None]":
+    """Yields before each further block, since erasing one can stall the CPU for 400 ms.
+
+    littlefs renames atomically, so a power cut leaves the old file or the new one.
+    """
+    draft, size = name + ".new", 0
     with open(draft, "wb") as file:
-        file.write(data)
+        for piece in pieces:
+            if size and (size - 1) // _BLOCK != (size + len(piece) - 1) // _BLOCK:
+                yield
+            file.write(piece)
+            size += len(piece)
     os.rename(draft, name)
+
+
+def write(name: str, data: bytes) -> None:
+    for _ in write_in_steps(name, (data,)):
+        pass
 
 
 def set_aside(name: str) -> None:
@@ -37,18 +56,20 @@ def set_aside(name: str) -> None:
 
 
 class WriteBudget:
-    """Keeps a runaway script from wearing out the flash: a burst of 60, then one a minute."""
+    """Keeps the flash from wearing out: a burst of writes, and then one in every `period_ms`."""
 
-    _COST_MS = 60_000
-    _FULL_MS = 60 * _COST_MS
+    def __init__(self, burst: int, period_ms: int) -> None:
+        self._cost_ms = period_ms
+        self._saved_ms = self._full_ms = burst * period_ms
 
-    def __init__(self) -> None:
-        self._saved_ms = self._FULL_MS
+    @property
+    def left(self) -> int:
+        return self._saved_ms // self._cost_ms
 
     def refill(self, elapsed_ms: int) -> None:
-        self._saved_ms = min(self._FULL_MS, self._saved_ms + elapsed_ms)
+        self._saved_ms = min(self._full_ms, self._saved_ms + elapsed_ms)
 
     def spend(self) -> None:
-        if self._saved_ms < self._COST_MS:
+        if not self.left:
             raise RefusedError(BUSY, "too many changes for the flash; try again in a minute")
-        self._saved_ms -= self._COST_MS
+        self._saved_ms -= self._cost_ms

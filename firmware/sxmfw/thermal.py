@@ -1,104 +1,113 @@
 """Zones: from temperatures to the duty that they ask for."""
 
-from sxmfw.faults import CRITICAL, WARNING
+from sxmfw.faults import WARNING
+from sxmfw.laws import Pid, SlowFall, duty_at
 from sxmfw.sensing import highest
+from sxmfw.temperatures import HYSTERESIS
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from sxmfw.faults import FaultLog
+    from sxmfw.laws import Lead
     from sxmfw.sensing import Reading
+    from sxmfw.temperatures import Source
 
-_DIE_CRITICAL = 83_000  # the V100's highest operating temperature
-_IDLE = 40_000  # about where an idle die and its heatsink agree
-_HYSTERESIS = 5000
-_HOT_AFTER_LOSS_MS = 60_000  # a GPU that overheats may stop answering, and is no cooler for it
 _LOST_AFTER_TICKS = 3
+_FAILSAFE_HOLD_MS = 1000  # so that a sensor that flickers does not make the fans hunt
 
 
-def _between(x: int, x0: int, y0: int, x1: int, y1: int) -> int:
-    # In thousandths of the span, so that the product stays a small integer.
-    return y0 + (y1 - y0) * ((x - x0) * 1000 // (x1 - x0)) // 1000
+class Standby:
+    """The opt-in for a silent host: `duty`, for as long as a local sensor reads under `below`."""
 
+    def __init__(self, source: "Source", below: int, duty: int) -> None:
+        self.duty = duty
+        self._source = source
+        self._below = below
+        self._cool = True
 
-def duty_at(points: list[list[int]], temperature: int) -> int:
-    """Straight lines between the points, and level beyond the ends."""
-    if temperature <= points[0][0]:
-        return points[0][1]
-    for index in range(1, len(points)):
-        if temperature < points[index][0]:
-            (x0, y0), (x1, y1) = points[index - 1], points[index]
-            return _between(temperature, x0, y0, x1, y1)
-    return points[-1][1]
-
-
-class Source:
-    """One temperature sensor of a zone. If several chips give it, the highest counts."""
-
-    def __init__(self, readings: "list[Reading]", required: bool, critical: int) -> None:
-        if critical <= _IDLE:
-            raise ValueError("a critical temperature must be over 40")
-        self.sensor = readings[0].sensor
-        self.part = self.sensor.split(".")[0]
-        self.required = required
-        self.host_fed = all(reading.source == "host" for reading in readings)
-        self.value: int | None = None
-        self._hot_ms = 0
-        self._readings = readings
-        self.critical = critical
-
-    @property
-    def too_hot(self) -> bool:
-        return self._hot_ms > 0
-
-    def update(self, elapsed_ms: int) -> None:
-        self.value = highest(self._readings)
-        if self.value is None:
-            self._hot_ms = max(0, self._hot_ms - elapsed_ms)
-        else:
-            limit = self.critical - _HYSTERESIS if self.too_hot else self.critical
-            self._hot_ms = _HOT_AFTER_LOSS_MS if self.value >= limit else 0
-
-    def on_die_scale(self, value: int) -> int:
-        """Stretches a sensor that reads under the die, so that one curve serves them both."""
-        if value <= _IDLE or self.critical >= _DIE_CRITICAL:
-            return value
-        return _between(value, _IDLE, _IDLE, self.critical, _DIE_CRITICAL)
+    def reads_cool(self) -> bool:
+        value = self._source.measured
+        if value is not None:
+            self._cool = value < self._below - (0 if self._cool else HYSTERESIS)
+        return value is not None and self._cool
 
 
 class Zone:
-    def __init__(self, sources: list[Source], fans: list[str], points: list[list[int]]) -> None:
-        self.fans = fans
-        self.default_points = points
-        self.points = points
-        self.failsafe = True
+    def __init__(
+        self,
+        sources: "list[Source]",
+        leads: "dict[str, tuple[Lead, list[Reading]]]",
+        gains: tuple[int, int, int],
+        standby: Standby | None,
+    ) -> None:
+        """`leads` has each part's feed-forward, and the readings of its power."""
+        self.sources = sources
+        self.fans: list[str] = []
+        self.points: list[list[int]] = []
+        self.target: int | None = None
+        self.failsafe = self.blind = True
         self.duty = FULL_DUTY
-        self._sources = sources
+        self.least = 0  # what not even an override goes under
+        self._leads = leads
+        self._gains = gains
+        self._standby = standby
         self._lost: list[Source] = []
+        self._hold_ms = 0
+        self._pid: Pid | None = None
+        self._output = SlowFall()
 
-    def update(self, elapsed_ms: int, stray_power: bool) -> None:
-        """`stray_power`: a part marked as not fitted is on, and nothing watches it."""
-        sources = self._sources
-        for source in sources:
+    def follow(self, points: list[list[int]], target: int | None) -> None:
+        """A change takes effect at once. With a target, the curve gives only the lowest duty."""
+        if (points, target) != (self.points, self.target):
+            self.points, self.target = points, target
+            self._pid, self._output = None, SlowFall()
+
+    def update(self, elapsed_ms: int, emergency: bool) -> None:
+        """`emergency`: something outside the zone calls for full speed."""
+        rises = {
+            part: lead.update(highest(power), elapsed_ms)
+            for part, (lead, power) in self._leads.items()
+        }
+        expected, too_hot, self._lost = [], False, []
+        for source in self.sources:
             source.update(elapsed_ms)
-        known = [each.on_die_scale(each.value) for each in sources if each.value is not None]
-        self._lost = [each for each in sources if each.required and each.value is None]
-        if not known and not self._lost:  # with nothing to go by, optional sources are missed too
-            self._lost = sources
-        self.failsafe = stray_power or bool(self._lost) or any(each.too_hot for each in sources)
-        if self.failsafe:
-            self.duty = FULL_DUTY
-        elif known:
-            self.duty = duty_at(self.points, max(known))
-        else:  # none of the zone's parts is fitted
-            self.duty = self.points[0][1]
+            too_hot = too_hot or source.too_hot
+            if source.value is not None:
+                expected.append(source.on_die_scale() + rises[source.part])
+            elif source.required:
+                self._lost.append(source)
+        if not expected and not self._lost:  # with nothing to go by, optional ones are missed too
+            self._lost = self.sources
+        self.blind, self.least = bool(self._lost), 0
+        standby = self._standby
+        only_the_feed = self.blind and all(source.host_fed for source in self._lost)
+        if standby and standby.reads_cool() and only_the_feed:
+            self.blind, self.least = False, standby.duty
+        self._hold_ms = _FAILSAFE_HOLD_MS if self.blind else max(0, self._hold_ms - elapsed_ms)
+        self.failsafe = emergency or too_hot or self._hold_ms > 0
+        # With no temperature and no failsafe, none of the zone's parts is fitted.
+        demand = self.points[0][1]
+        if expected:
+            demand = self._demand(max(expected), max(rises.values()), elapsed_ms)
+        self.duty = self._output.follow(demand, elapsed_ms)
 
-    def report(self, faults: "FaultLog", sources_due: bool) -> None:
-        for source in self._sources:
-            if source.too_hot:
-                detail = f"{source.sensor} reached {source.critical // 1000} C"
-                faults.observe(source.part, "overtemperature", CRITICAL, detail)
-        if sources_due:
-            for source in self._lost:
+    def _demand(self, temperature: int, lead: int, elapsed_ms: int) -> int:
+        if self.target is None:
+            return duty_at(self.points, temperature)
+        error = temperature - self.target
+        if self._pid is None:  # starts from the curve, so that a reset under load is no dip
+            self._pid = Pid(self._gains, error, duty_at(self.points, temperature))
+        return self._pid.demand(error, lead, self.points[0][1], self._output.lagging, elapsed_ms)
+
+    def report(self, faults: "FaultLog", should_answer: "Callable[[str], bool]") -> None:
+        hot = [source.part for source in self.sources if source.too_hot]
+        for source in self.sources:
+            if source.too_hot or source.part not in hot:
+                source.report(faults)
+        for source in self._lost:
+            if should_answer(source.part):
                 kind = "feed-lost" if source.host_fed else "sensor-lost"
                 faults.observe(source.part, kind, WARNING, source.sensor, _LOST_AFTER_TICKS)

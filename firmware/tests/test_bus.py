@@ -1,13 +1,16 @@
 """I2C that misbehaves."""
 
+import itertools
 import re
+
+import pytest
 
 from sxmctl.boardfile.sources import read_source
 from sxmsim.chips.base import DataNackError, NackError
 
 
 def sensor_bus(board):
-    return board.board._buses["GP2", "GP3"]
+    return board.board.buses["i2c1"]
 
 
 def test_a_stuck_branch_costs_only_its_own_sensors(rig):
@@ -75,3 +78,52 @@ def test_a_refused_register_is_missing_and_not_zero(rig):
     board.run(1)
     assert {value for name, value in board.sensors().items() if "gpu0" in name} == {None}
     assert board.faults() == {("gpu0", "sensor-lost")}
+
+
+def longest_tick(board, seconds):
+    times, count = [], board.board.count_pulses
+    board.board.count_pulses = lambda pin: (times.append(board.board.time), count(pin))[1]
+    board.run(seconds)
+    return max(later - earlier for earlier, later in itertools.pairwise(times))
+
+
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+@pytest.mark.parametrize("seconds", [0, 4])
+def test_a_bus_held_low_keeps_the_loops_time_and_is_cleared_once_it_can_be(rig, profile, seconds):
+    board = rig(profile, seconds=seconds)
+    board.inject("bus-stuck")
+    assert longest_tick(board, 5) < 0.11
+    board.connect()
+    assert (board.duties(), ("board", "bus-stuck") in board.faults()) == ([100] * 4, True)
+    board.repair()
+    assert sensor_bus(board).held_low
+    board.run(3)
+    assert (board.duties(), board.faults(), board.mcu.boots) == ([25] * 4, set(), 1)
+
+
+@pytest.mark.parametrize(("bus", "channel"), [("i2c0", None), ("i2c1", None), ("i2c1", 2)])
+def test_a_chip_that_stops_in_mid_byte_is_clocked_free_with_no_fault(rig, bus, channel):
+    board = rig()
+    board.board.buses[bus].hang(channel)
+    board.run(3)
+    assert (board.events(), board.duties(), board.state().power) == ([], [25] * 4, "on")
+
+
+def test_a_branch_held_low_for_good_is_cut_off_by_the_mux(rig):
+    board = rig()
+    sensor_bus(board).broken = True
+    sensor_bus(board).hang(1)
+    assert longest_tick(board, 4) < 0.12
+    assert (board.duties(), board.faults()) == ([25, 100, 25, 25], {("gpu1", "sensor-lost")})
+
+
+@pytest.mark.parametrize("misread", [b"\xff\xff", b"\xfe\xff", b"\0\0"])
+def test_one_misread_of_the_expanders_directions_drops_nothing(rig, misread):
+    board = rig()
+    expander, glitches = board.board.expander, [misread]
+    read = expander.read
+    expander.read = lambda at: glitches.pop() if at == b"\x06" and glitches else read(at)
+    board.run(2)
+    expander.read = lambda at: b"\0\0"
+    board.run(2)
+    assert (glitches, board.gpus("power_losses")) == ([], [0] * 4)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from sxmctl.link.channel import SilentError
-from sxmfw.thermal import duty_at
+from sxmfw.laws import duty_at
 from sxmproto import curve
 
 IDLE = [25.0] * 4
@@ -52,7 +52,7 @@ def test_a_loaded_gpu_gets_more_air_and_stays_cool(rig, profile):
 def test_the_hottest_source_sets_the_duty(rig):
     board = rig("retrofit")
     board.client.feed(FED | {"gpu0": [60_000, 50_000, None], "gpu1": [50_000, 70_000, None]})
-    board.run(0.2)
+    board.run(1.2)
     assert board.duties() == approx([62.5, 81.25, 25, 25], abs=0.1)
 
 
@@ -91,7 +91,10 @@ def test_a_slow_gpu_with_no_driver_gives_its_die_temperature_alone(rig):
     postbox.driver_loaded, postbox.polls_needed = False, 3
     board.run(5)
     sensors = board.sensors()
-    assert (sensors["gpu0.temperature"], sensors["gpu0.memory_temperature"]) == (40, None)
+    assert (sensors["gpu0.temperature"], sensors["gpu0.memory_temperature"]) == (
+        approx(40, abs=1),
+        None,
+    )
 
 
 def test_an_override_cannot_cook_a_gpu(rig):
@@ -191,7 +194,7 @@ def test_a_hang_ends_in_full_speed_and_a_restart(rig):
         board.client.read_board()
     board.run(0.1)
     assert board.duties() == [100] * 4
-    board.run(1)
+    board.run(2)
     assert (board.mcu.boots, board.duties(), board.gpus("power_losses")) == (2, IDLE, [0] * 4)
 
 
@@ -217,3 +220,92 @@ def test_a_lost_sensor_names_the_chips_that_are_lost_now(rig):
     (fault,) = board.client.state().faults
     assert fault.detail.startswith("tmp1075")
     assert board.client.telemetry(0)[0] != revision
+
+
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+def test_fans_move_before_the_temperature_does(rig, profile):
+    quick = rig(profile)
+    slow = rig(profile, edits=[("    curve:", "    feed_forward: 0\n    curve:")])
+    for board in (quick, slow):
+        board.load(300, "gpu0")
+        board.run(1)
+    assert quick.duties()[0] > 45 > 35 > slow.duties()[0]
+    assert quick.duties()[1:] == IDLE[1:]
+
+
+def test_a_target_is_held_stored_and_replaced_by_a_curve(rig):
+    board = rig("retrofit")
+    board.client.set_target("gpu0", 70_000)
+    board.load(200)
+    board.run_fed(400)
+    assert board.gpus("temperature")[:2] == [approx(70, abs=0.6), approx(64.5, abs=0.6)]
+    board.reset()
+    board.run_fed(3)
+    assert board.duties()[0] > 55  # no dip while the integral is learned again
+    assert board.state().zones["gpu0"].target == 70_000
+    board.client.set_curve("gpu0", [[0, 50_000], [1, 50_000]])
+    board.run_fed(1)
+    assert (board.state().zones["gpu0"].target, board.duties()[0]) == (None, 50)
+
+
+def test_three_levels_of_a_fed_temperature_raise_fans_and_faults_and_never_cut(rig):
+    board = rig("passive")
+    board.client.set_override("fan0", 30_000, 600_000)
+    for celsius, duty, kinds in [
+        (79, 30, []),
+        (80, 30, ["temperature-high"]),
+        (83, 100, ["overtemperature"]),
+        (120, 100, ["overtemperature"]),
+        (70, 30, []),
+    ]:
+        for _ in range(3):
+            board.client.feed({"gpu0": [celsius * 1000, None, None]})
+            board.run(1)
+        assert (board.duties()[0], board.faults()) == (duty, {("gpu0", kind) for kind in kinds})
+    assert board.gpus("power_losses") == [0] * 4
+
+
+def test_a_silent_host_gives_a_lower_duty_only_while_the_local_sensor_reads_cool(rig):
+    ntc = "  gpu0:\n    chips:\n      - {chip: ntc, pin: GP27, measures: heatsink_temperature}\n"
+    quiet = "feed_lost: {sensor: gpu0.heatsink_temperature, below: 45, duty: 40}"
+    edits = [
+        ("  gpu0:\n    chips:\n", ntc),
+        ("- {sensor: gpu0.temperature}", "- gpu0.temperature\n      - gpu0.heatsink_temperature"),
+        ("fans: [fan0]", f"fans: [fan0]\n    {quiet}"),
+    ]
+    board = rig("retrofit", edits=edits)
+    board.client.set_override("fan0", 10_000, 600_000)
+    board.run(0.2)
+    assert (board.duties(), ("gpu0", "feed-lost") in board.faults()) == ([40, 100, 100, 100], True)
+    board.inject("sensor-lost", "gpu0")
+    board.run(0.2)
+    assert board.duties()[0] == 100
+    board.repair()
+    board.run(2)
+    assert board.duties()[0] == 40
+    board.load(300)
+    board.time_until(lambda: board.duties()[0] == 100, limit=30, step=0.1)
+    assert board.gpus("heatsink_temperature")[0] == approx(45, abs=0.3)
+
+
+def test_a_sensor_that_flickers_does_not_make_its_fan_hunt(rig):
+    board, duties = rig(), set()
+    for _ in range(10):
+        board.inject("sensor-lost", "gpu0")
+        board.run(0.11)
+        board.repair()
+        for _ in range(6):
+            board.run(0.1)
+            duties.add(board.duties()[0])
+    assert duties == {100}
+
+
+def test_smbpbi_is_read_once_a_second_and_lost_after_three(rig):
+    board, requests = rig(), []
+    postbox = board.board.chips["gpu0"][2]
+    write = postbox.write
+    postbox.write = lambda data: (requests.append(data[2:4]), write(data))
+    board.run(10)
+    assert requests.count(b"\x02\x00") in (9, 10)
+    postbox.read = lambda written: b""
+    assert 2 <= board.time_until(lambda: board.sensors()["gpu0.temperature"] is None) <= 3.1

@@ -45,7 +45,7 @@ def test_a_request_meant_for_an_earlier_boot_does_nothing(rig):
     board.run(1)
     with pytest.raises(RebootedError):
         board.client.set_override("fan0", 60_000, 60_000)
-    board.run(0.3)
+    board.run(1)
     assert board.duties()[0] == 25
 
 
@@ -84,17 +84,22 @@ def test_another_programs_writes_change_nothing(rig, noise):
 def test_no_body_crashes_the_firmware(rig):
     board, chance = rig("passive"), random.Random(2)
     values = [None, True, -1, 1.5, 10**20, "x", "fan0", "gpu0", [], {}, [[1, 2], [3]], [1, 2, "3"]]
-    keys = ["zone", "points", "fan", "duty", "ms", "after", "crc32", "gpu0"]
+    keys = ["zone", "points", "fan", "duty", "ms", "after", "crc32", "gpu0", "target", "policy"]
+    keys += ["action", "until", "only", "name", "fans", "serial", "offset"]
+    values += ["on", "clear", "scan"]
     statuses = set()
-    for _ in range(600):
-        document = {key: chance.choice(values) for key in chance.sample(keys, chance.randint(0, 7))}
+    for _ in range(1500):
+        document = {
+            key: chance.choice(values) for key in chance.sample(keys, chance.randint(0, 14))
+        }
         bodies = [json.dumps(document), json.dumps(chance.choice(values)), "NaN", "[" * 300]
         body = chance.choice([bodies[0].encode()] * 4 + [*map(str.encode, bodies), b"\xff", b""])
         try:
-            board.channel.request(chance.randint(2, 14), body)
+            board.channel.request(chance.randint(2, 20), body)
         except messages.RefusedError as refusal:
             statuses.add(refusal.status)
-    assert statuses == {messages.INVALID, messages.NOT_FOUND, messages.UNKNOWN_OPERATION}
+    assert {messages.INVALID, messages.NOT_FOUND, messages.UNKNOWN_OPERATION} <= statuses
+    assert messages.FAILED not in statuses
     assert (board.mcu.boots, board.duties(), board.noise) == (1, [25] * 4, [])
 
 
@@ -104,6 +109,9 @@ def test_no_body_crashes_the_firmware(rig):
         (messages.SET_CURVE, b'{"zone":"gpu0","points":[[1,90000],[2,0]]}'),
         (messages.SET_OVERRIDE, b'{"fan":"fan0","duty":100001,"ms":1}'),
         (messages.SET_OVERRIDE, b'{"fan":"fan0","duty":0,"ms":86400001}'),
+        (messages.SET_TARGET, b'{"zone":"gpu0","target":78001}'),
+        (messages.SET_POLICY, b'{"policy":"always"}'),
+        (messages.POWER, b'{"action":"reboot"}'),
         (messages.UPLOAD, messages.pack_upload(5, b"x")),
         (messages.STORE_BOARD, b'{"crc32":1}'),
     ],
@@ -126,7 +134,7 @@ def test_a_crash_is_printed_and_ends_in_a_reset(rig):
     assert b"TypeError" in board.from_mcu
     assert board.duties() == [100] * 4
     del board.board.count_pulses
-    board.run(1)
+    board.run(2)
     assert (board.mcu.boots, board.duties()) == (2, [25] * 4)
 
 

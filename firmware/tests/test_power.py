@@ -1,27 +1,11 @@
 import pytest
 
+from rig import SEQUENCE, watch_enables
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.sources import load_source, read_source
 
 GPUS = ["gpu0", "gpu1", "gpu2", "gpu3"]
-SEQUENCE = ["P00", "P01", "P02", "P03", "P04", "P05", "P06", "P07", "P11", "P12"]
-
-
-def watch_enables(board):
-    """Each change of an enable line: time, pin and level."""
-    expander, changes = board.board.expander, []
-    write = expander.write
-
-    def watching(data):
-        before = {pin: expander.drives_high(pin) for pin in SEQUENCE}
-        write(data)
-        for pin in SEQUENCE:
-            if expander.drives_high(pin) != before[pin]:
-                changes.append((board.board.time, pin, not before[pin]))
-
-    expander.write = watching
-    return changes
 
 
 def test_a_cold_board_comes_up_in_order_with_no_fault(rig):
@@ -95,27 +79,22 @@ def test_an_expander_set_up_for_other_pins_is_left_alone(rig):
 
 
 @pytest.mark.parametrize(
-    ("profile", "injected", "part", "fault", "fuse"),
+    ("profile", "kind", "part", "fuse"),
     [
-        ("pex8749", "fuse-blown", "gpu2", "fuse-blown", "blown"),
-        ("pex8749", "overcurrent", "gpu2", "overcurrent", "tripped"),
-        ("pex8749", "converter-off", "gpu2", "converter-off", "unknown"),
-        ("pex8749", "converter-off", "switch_core", "converter-off", "ok"),
-        ("pex8749", "overcurrent", "switch_core", "overcurrent", "ok"),
-        ("pex8749", "sensor-lost", "switch_core", "sensor-lost", "ok"),
-        ("passive", "fuse-blown", "gpu2", "fuse-blown", "blown"),
-        ("passive", "overcurrent", "gpu2", "fuse-blown", "blown"),
-        ("passive", "sensor-lost", "input", "sensor-lost", "ok"),
+        ("pex8749", "converter-off", "gpu2", "unknown"),
+        ("pex8749", "converter-off", "switch_core", "ok"),
+        ("pex8749", "sensor-lost", "switch_core", "ok"),
+        ("passive", "sensor-lost", "input", "ok"),
     ],
 )
-def test_a_rails_fault_is_named_and_outlasts_a_reset(rig, profile, injected, part, fault, fuse):
+def test_a_fault_that_does_not_latch_is_named_while_it_lasts(rig, profile, kind, part, fuse):
     board = rig(profile)
-    board.inject(injected, part)
+    board.inject(kind, part)
     board.run(0.35)
-    assert board.faults() == {(part, fault)}
+    assert board.faults() == {(part, kind)}
     board.reset()
     board.run(4)
-    assert board.faults() == {(part, fault)}
+    assert board.faults() == {(part, kind)}
     assert board.client.state().fuses == dict.fromkeys(GPUS, "ok") | {"gpu2": fuse}
     board.repair()
     board.run(1.5)
@@ -166,7 +145,7 @@ def test_a_board_left_half_on_says_so_and_its_live_rails_are_watched(rig):
 
 
 def test_a_fault_of_the_power_control_hides_no_fault_of_a_rail(rig):
-    board = rig(edits=[("enable: P05}", "enable: P05, good: P13}")])
+    board = rig(edits=[("enable: P04}", "enable: P04, good: P13}")])
     apply = board.board.expander.apply
     board.board.expander.apply = lambda pin, high: apply(pin, high and pin != "P13")
     board.inject("overcurrent", "gpu1")

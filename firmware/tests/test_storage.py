@@ -73,8 +73,13 @@ def test_a_curve_that_cannot_be_stored_is_refused_and_not_used(rig):
         b'{"version":1,"curves":{"gpu0":[["a",1],[2,3]]}}',
         b'{"version":1,"curves":{"gpu0":[[20000,90000],[70000,0]]}}',
         b'{"version":2,"curves":{}}',
+        b'{"version":1,"curves":{},"targets":{"gpu0":120000}}',
+        b'{"version":1,"curves":{},"targets":[]}',
+        b'{"version":1,"curves":{},"fans":{"fan0":{"stall":"low"}}}',
+        b'{"version":1,"curves":{},"fans":{"fan0":5}}',
+        b'{"version":1,"curves":{},"policy":true}',
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_bad_settings_give_the_defaults_and_a_fault_and_are_kept(rig, stored):
     board = rig(files={"settings.json": stored})
@@ -124,7 +129,7 @@ def test_a_board_without_a_usable_file_can_be_given_one(rig, stored, kind):
     board = rig("passive", files={"board.json": stored})
     assert (board.duties(), board.faults()) == ([100] * 4, {("board", kind)})
     board.client.store_board(compile_board(load_source("passive")))
-    board.run(2)
+    board.run(4)
     board.connect()
     assert (board.duties(), board.faults()) == ([25] * 4, set())
 

@@ -94,7 +94,7 @@ def test_every_chip_is_registered_alike_on_every_side():
         ("gpu0.temperature,", "gpu0.temprature,", "did you mean 'gpu0.temperature'?"),
         ("gpu0.temperature,", "gpu0.power,", "unknown temperature sensor 'gpu0.power'"),
         ("fans: [fan0]", "fans: [fan0, fan9]", "unknown fan 'fan9'"),
-        ("  fan0: {", "  fan4: {pwm: GP16}\n  fan0: {", "fan4 is in no zone"),
+        ("  fan0: {", "  fan4: {pwm: GP21}\n  fan0: {", "fan4 is in no zone"),
         ("part: gpu0", "part: gpu7", "unknown part 'gpu7'"),
         ("part: gpu1", "part: gpu0", "step gpu1 switches gpu0"),
         ("policy: off", "policy: of ", "did you mean 'off'?"),

@@ -6,6 +6,7 @@ MAX_POINTS = 16
 COLDEST = -40_000
 HOTTEST = 150_000
 FULL_DUTY = 100_000
+LOWEST_TARGET, HIGHEST_TARGET = 40_000, 78_000
 
 
 def from_units(points: list[list[float]]) -> list[list[int]]:

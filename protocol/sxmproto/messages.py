@@ -20,6 +20,12 @@ FEED = 9
 READ_BOARD = 10
 UPLOAD = 11
 STORE_BOARD = 12
+SET_TARGET = 13
+POWER = 14
+SET_POLICY = 15
+START_JOB = 16
+STOP_JOB = 17
+READ_RECORDING = 18
 
 OK = 0
 MORE = 1
@@ -34,6 +40,8 @@ ANY_BOOT = b"\0\0\0\0"
 MAX_BOARD_SIZE = 12288
 MAX_OVERRIDE_SECONDS = 86400
 FEED_QUANTITIES = ("temperature", "memory_temperature", "power")
+POLICIES = ("on", "off", "follow-host")
+LATCHED = " [latched]"  # ends the detail of a fault that keeps power off
 
 _REPLY_FLAG = 0x80
 _REQUEST = "<BI4s"
@@ -92,3 +100,9 @@ def unpack_upload(body: bytes) -> tuple[int, bytes]:
 
 def pack_json(document: object) -> bytes:
     return json.dumps(document, separators=(",", ":")).encode()
+
+
+def whole_number(value: object, lowest: int, highest: int) -> int:
+    if type(value) is not int or not lowest <= value <= highest:
+        raise ValueError(f"expected a whole number from {lowest} to {highest}")
+    return value

@@ -54,4 +54,6 @@ def test_an_echo_is_neither_a_reply_nor_a_request():
 @pytest.mark.parametrize("later_fields", [b"", b"\1\2\3\4"])
 def test_telemetry_keeps_missing_apart_from_zero(later_fields):
     values = [0, None, -259, telemetry.LARGEST]
-    assert telemetry.unpack(telemetry.pack(3, 9, values) + later_fields, 4) == (3, 9, values)
+    packed = telemetry.pack(3, 9, values, [None, 1 << 50]) + later_fields
+    assert telemetry.unpack(packed, 4, 2) == (3, 9, [*values, None, 1 << 50])
+    assert telemetry.unpack(packed, 4) == (3, 9, values)

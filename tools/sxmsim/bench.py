@@ -34,16 +34,18 @@ def _compiled(path: Path) -> CodeType:
 class _Interpreter:
     """A module table of its own, in which files are those of the flash folder."""
 
-    def __init__(self, standins: dict[str, Any], file: Callable[[str, str], Path]) -> None:
-        self._modules = standins
+    def __init__(self, mcu: Mcu, file: Callable[[str, str], Path]) -> None:
+        self._modules = build_modules(mcu.call, lambda name, mode: file(mode, name).open(mode))
         self._modules["os"] = SimpleNamespace(
             urandom=os.urandom,
+            listdir=lambda: sorted(path.name for path in file("stat", "").iterdir()),
+            remove=lambda name: file("remove", name).unlink(),
             stat=lambda name: file("stat", name).stat(),
             rename=lambda old, new: file("stat", old).replace(file("rename", new)),
         )
         self._builtins = vars(builtins) | {
             "__import__": self._import,
-            "open": lambda name, mode: file(mode, name).open(mode),
+            "open": self._modules.pop("open"),
         }
 
     def run(self, path: Path, module: ModuleType) -> None:
@@ -78,7 +80,7 @@ class Bench:
         self.flash = flash
         self.to_mcu = bytearray()
         self.from_mcu = bytearray()
-        # Called before each use of a file, with "stat", "rename" or the mode it is opened in.
+        # Called before each use of a file, with "stat", "rename", "remove" or its open mode.
         self.on_flash: Callable[[str, str], None] = lambda action, name: None
         self._until = 0.0
         self._closed = False
@@ -108,13 +110,12 @@ class Bench:
         self._firmware_turn.acquire()
         try:
             while not self._closed:
-                interpreter = _Interpreter(build_modules(self.mcu.call), self._file)
+                interpreter = _Interpreter(self.mcu, self._file)
                 with contextlib.suppress(ResetError):
                     for script in ("boot.py", "main.py"):
                         interpreter.run(launcher_folder() / script, ModuleType("__main__"))
                     return
-                with contextlib.suppress(ResetError):
-                    self.mcu.reboot()
+                self.mcu.reboot(lambda: self._closed)
         finally:
             self._closed = True
             self._caller_turn.release()

@@ -11,11 +11,11 @@ from sxmsim.chips.ntc import Ntc
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
 from sxmsim.parts import CoreRail, Fan, Gpu, Input, Part, Spec, Supply
+from sxmsim.switching import Switching
 from sxmsim.wiring import I2cWires
 
 _LONGEST_STEP_S = 0.1
-_SUPPLY_RISE_S = 0.05
-_POWER_GOOD_S = 0.25  # an ATX supply's PWR_OK comes 100 to 500 ms after its rails
+_SHORTEST_STEP_S = 0.002
 _PWM_HERTZ = range(21_000, 28_001)  # what the 4-wire fan specification allows
 
 
@@ -37,12 +37,12 @@ class Board:
         self.chips: dict[str, list[object]] = {}
         self.expander: Tca9535 | None = None
         self.pwm: dict[str, tuple[int, float]] = {}  # by pin: hertz, and the share of time high
+        self.feeding = True
         self._settled = 0.0
-        self._buses: dict[tuple[str, str], I2cWires] = {}
+        self.buses: dict[str, I2cWires] = {}
+        self._by_pins: dict[tuple[str, str], I2cWires] = {}
         self._mux_resets: dict[str, Tca9548a] = {}
         self._thermistors: dict[str, Ntc] = {}
-        self._steps: list[Spec] = []
-        self._enabled_since: dict[str, float] = {}
         self._build()
         self.gpus = {name: part for name, part in self.parts.items() if isinstance(part, Gpu)}
         self.fans = {
@@ -51,12 +51,13 @@ class Board:
             if spec["fitted"]
         }
         self._cooling = {name: self._fans_of(name) for name in self.gpus}
-        self.settle()
+        self.switching = Switching(document, self.supply, self.parts, self.expander)
+        self.switch()
 
     def _build(self) -> None:
-        buses = {}
+        buses = self.buses
         for name, spec in self.document["buses"].items():
-            buses[name] = self._buses[spec["sda"], spec["scl"]] = wires = I2cWires()
+            buses[name] = self._by_pins[spec["sda"], spec["scl"]] = wires = I2cWires()
             if mux := spec.get("mux"):
                 wires.mux = self._mux_resets[mux.get("reset", "")] = Tca9548a(mux["address"])
                 wires.attach(wires.mux, None)
@@ -75,7 +76,6 @@ class Board:
                 elif isinstance(chip, Ntc):
                     self._thermistors[options["pin"]] = chip
         if power := self.document.get("power"):
-            self._steps = power["sequence"]
             self.expander = Tca9535(power["expander"]["address"])
             buses[power["expander"]["bus"]].attach(self.expander, power["expander"].get("channel"))
 
@@ -95,52 +95,53 @@ class Board:
 
     def settle(self) -> None:
         """Brings the physics up to `time`."""
-        self._switch_power()
-        while self._settled < self.time:
+        while self.time - self._settled >= _SHORTEST_STEP_S:
             until = min(self.time, self._settled + _LONGEST_STEP_S)
             seconds, self._settled = until - self._settled, until
+            self.supply.advance(seconds)
             for fan in self.fans.values():
                 fan.rotor.advance(seconds, fan.duty if self.supply.up else 0)
             for name, gpu in self.gpus.items():
-                speeds = [fan.rotor.rpm / physics.TOP_RPM for fan in self._cooling[name]]
-                gpu.module.advance(seconds, gpu.watts, max(speeds, default=0))
+                rpm = max((fan.rotor.rpm for fan in self._cooling[name]), default=0)
+                gpu.module.advance(seconds, gpu.watts, rpm / physics.TOP_RPM)
+            self.switching.update(until)
 
-    def _switch_power(self) -> None:
-        self.supply.up = self.expander is None
-        for index, step in enumerate(self._steps):
-            assert self.expander
-            enabled = self.expander.drives_high(step["enable"])
-            if not enabled:
-                self._enabled_since.pop(step["name"], None)
-            age = (
-                self.time - self._enabled_since.setdefault(step["name"], self.time)
-                if enabled
-                else -1
-            )
-            if index == 0:
-                self.supply.up = age >= _SUPPLY_RISE_S
-            if "good" in step:
-                self.expander.apply(step["good"], self.supply.up and age >= _POWER_GOOD_S)
-            if step.get("part") in self.parts:
-                self.parts[step["part"]].enabled = enabled
-            elif step["name"] == "pwr_en":
-                for gpu in self.gpus.values():
-                    gpu.pwr_en = enabled
-        for gpu in self.gpus.values():
-            gpu.power_losses += gpu.was_powered and not gpu.powered
-            gpu.was_powered = gpu.powered
+    def switch(self) -> None:
+        """Call after any change that may turn something on or off."""
+        self.settle()
+        self.switching.update(self._settled)
+
+    def cut_standby(self) -> None:
+        self.switching.standby = self.switching.latched = False
+        for wires in self.buses.values():
+            wires.lose_power()
+        if self.expander:
+            self.expander.reset()
+        self.switch()
 
     def transfer(self, pins: tuple[str, str], address: int, written: bytes, length: int) -> bytes:
-        if pins not in self._buses:
+        if pins not in self._by_pins:
             raise NackError
-        reply = self._buses[pins].transfer(address, written, length)
-        if not length and self.expander and address == self.expander.address:
-            self.settle()
+        reply = self._by_pins[pins].transfer(address, written, length)
+        if not length and len(written) > 1:
+            self.switch()
         return reply
 
     def drive_pin(self, pin: str, high: bool) -> None:
         if pin in self._mux_resets and not high:
             self._mux_resets[pin].reset()
+        for (_, scl), wires in self._by_pins.items():
+            if pin == scl and not high:
+                wires.clock()
+        if high and self.switching.pulse(pin):
+            self.switch()
+
+    def read_pin(self, pin: str) -> bool | None:
+        """None if nothing on the board drives it."""
+        for (sda, _), wires in self._by_pins.items():
+            if pin == sda:
+                return not wires.held_low
+        return self.switching.levels.get(pin)
 
     def read_adc(self, pin: str) -> float:
         """As a share of the reference voltage."""
@@ -150,6 +151,22 @@ class Board:
         self.settle()
         return sum(fan.pulses for fan in self.fans.values() if fan.tach_pin == pin)
 
+    def host_readings(self) -> list[dict[str, Any]]:
+        """What the host's driver would report, from the GPUs that answer."""
+        return [
+            {
+                "part": name,
+                "temperature": gpu.reported(gpu.die_c),
+                "memory_temperature": gpu.reported(gpu.memory_c),
+                "power": round(gpu.watts, 2),
+            }
+            for name, gpu in self.gpus.items()
+            if self.feeding
+            and self.switching.host_up
+            and gpu.powered
+            and "sensor-lost" not in gpu.damage
+        ]
+
     def truth(self) -> dict[str, Any]:
         self.settle()
         gpus = {
@@ -157,9 +174,9 @@ class Board:
                 "powered": gpu.powered,
                 "power_losses": gpu.power_losses,
                 "power": round(gpu.watts, 2),
-                "temperature": round(gpu.module.die_c, 2),
-                "memory_temperature": round(gpu.module.memory_c, 2),
-                "heatsink_temperature": round(gpu.module.heatsink_c, 2),
+                "temperature": round(gpu.die_c, 2),
+                "memory_temperature": round(gpu.memory_c, 2),
+                "heatsink_temperature": round(gpu.surface_c, 2),
             }
             for name, gpu in self.gpus.items()
         }
@@ -167,4 +184,10 @@ class Board:
             name: {"duty": round(fan.duty * 100, 1), "speed": round(fan.rotor.rpm)}
             for name, fan in self.fans.items()
         }
-        return {"time": round(self.time, 3), "gpus": gpus, "fans": fans}
+        return {
+            "time": round(self.time, 3),
+            "gpus": gpus,
+            "fans": fans,
+            "supply": {"volts": round(self.supply.volts, 2), "latched": self.switching.latched},
+            "host": {"up": self.switching.host_up},
+        }

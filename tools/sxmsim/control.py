@@ -19,6 +19,11 @@ class Fault(BaseModel):
     part: str | None = None
 
 
+class Host(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+    up: bool
+
+
 async def _body(request: Request) -> bytes:
     body = b""
     async for chunk in request.stream():
@@ -48,6 +53,11 @@ def create_app(simulator: Simulator) -> FastAPI:
     @app.put("/load")
     async def load(request: Request) -> dict[str, Any]:
         simulator.set_loads(_LOADS.validate_json(await _body(request)))
+        return simulator.truth()
+
+    @app.put("/host")
+    async def host(request: Request) -> dict[str, Any]:
+        simulator.set_host(Host.model_validate_json(await _body(request)).up)
         return simulator.truth()
 
     @app.post("/faults")

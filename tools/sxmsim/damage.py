@@ -1,35 +1,120 @@
-"""Breaks and repairs the parts of a simulated board."""
+"""Breaks and repairs a simulated board."""
 
 from sxmsim.board import Board
 from sxmsim.chips.pmbus import PmbusChip
 from sxmsim.errors import SimulatorError
+from sxmsim.mcu import Mcu
 
-PART_FAULTS = ("sensor-lost", "fuse-blown", "overcurrent", "converter-off")
+PART_FAULTS = (
+    "fan-stall",
+    "sensor-lost",
+    "fuse-blown",
+    "overcurrent",
+    "overtemperature",
+    "bad-mount",
+    "converter-off",
+)
+BOARD_FAULTS = (
+    "rail-sag",
+    "bus-stuck",
+    "mcu-reset",
+    "mcu-hang",
+    "unplug",
+    "feed-lost",
+    "mains-lost",
+    "power-cut",
+)
 
 
-def _has_converter(board: Board, part: str) -> bool:
-    return any(isinstance(chip, PmbusChip) for chip in board.chips[part])
+def able_parts(board: Board, kind: str) -> list[str]:
+    with_converter = [
+        name for name, chips in board.chips.items() if any(isinstance(c, PmbusChip) for c in chips)
+    ]
+    match kind:
+        case "fan-stall":
+            return list(board.fans)
+        case "sensor-lost":
+            return list(board.parts)
+        case "converter-off":
+            return with_converter
+        case "overcurrent":
+            return list(dict.fromkeys([*board.gpus, *with_converter]))
+    return list(board.gpus)
 
 
-def _can_suffer(board: Board, part: str, kind: str) -> bool:
-    is_gpu, has_converter = part in board.gpus, _has_converter(board, part)
-    rules = {"fuse-blown": is_gpu, "converter-off": has_converter}
-    rules["overcurrent"] = is_gpu or has_converter
-    return rules.get(kind, True)
-
-
-def break_part(board: Board, kind: str, part: str | None) -> None:
-    able = [name for name in board.parts if _can_suffer(board, name, kind)]
-    if part not in able:
-        raise SimulatorError(f"{kind} needs a part that can have it: {', '.join(able) or 'none'}")
+def inject(board: Board, mcu: Mcu, kind: str, part: str | None = None) -> None:
     board.settle()
-    if kind == "overcurrent":  # a short circuit: it trips a converter, or else blows the fuse
-        kind = "tripped" if _has_converter(board, part) else "fuse-blown"
-    board.parts[part].damage.add(kind)
-    board.settle()
+    if kind in PART_FAULTS:
+        able = able_parts(board, kind)
+        if part is None or part not in able:
+            choices = ", ".join(able) or "none"
+            raise SimulatorError(f"{kind} needs a part that can have it: {choices}")
+        _break_part(board, kind, part)
+    elif kind not in BOARD_FAULTS:
+        kinds = ", ".join(PART_FAULTS + BOARD_FAULTS)
+        raise SimulatorError(f"no fault of kind {kind!r}; there are {kinds}")
+    elif part is not None:
+        raise SimulatorError(f"{kind} takes no part")
+    else:
+        _break_board(board, mcu, kind)
+    board.switch()
 
 
-def repair(board: Board) -> None:
+def _break_part(board: Board, kind: str, part: str) -> None:
+    if kind == "fan-stall":
+        board.fans[part].rotor.jammed = True
+    elif kind == "bad-mount":
+        board.gpus[part].module.badly_mounted = True
+    elif kind == "overcurrent":  # it trips a converter, or else blows the fuse
+        has_converter = part in able_parts(board, "converter-off")
+        board.parts[part].damage.add("short" if has_converter else "fuse-blown")
+    else:
+        board.parts[part].damage.add(kind)
+
+
+def _break_board(board: Board, mcu: Mcu, kind: str) -> None:
+    match kind:
+        case "rail-sag":
+            board.supply.sagging = True
+        case "bus-stuck":
+            _jam_sensor_buses(board)
+        case "mcu-reset":
+            mcu.reset_requested = True
+        case "mcu-hang":
+            mcu.hung = True
+        case "unplug":
+            mcu.cable_in = False
+        case "feed-lost":
+            board.feeding = False
+        case "mains-lost":
+            board.supply.mains = False
+        case "power-cut":
+            board.cut_standby()
+            mcu.reset_requested = True
+
+
+def _jam_sensor_buses(board: Board) -> None:
+    parts = board.document["parts"].values()
+    names = {chip["bus"] for part in parts for chip in part["chips"] if "bus" in chip}
+    if not names:
+        raise SimulatorError("bus-stuck needs a board with sensors on I2C")
+    for name in names:
+        board.buses[name].broken = True
+        board.buses[name].hang()
+
+
+def repair(board: Board, mcu: Mcu) -> None:
+    """What has latched stays so, and a stuck chip still needs its clocks."""
     board.settle()
     for part in board.parts.values():
         part.damage.clear()
+        part.tripped = part.tripped and board.expander is not None
+    for gpu in board.gpus.values():
+        gpu.module.badly_mounted = False
+    for fan in board.fans.values():
+        fan.rotor.jammed = False
+    for wires in board.buses.values():
+        wires.broken = False
+    board.supply.sagging = False
+    board.supply.mains = board.switching.standby = board.feeding = mcu.cable_in = True
+    board.switch()

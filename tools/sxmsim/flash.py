@@ -16,11 +16,26 @@ def write_board_file(flash: Path, document: Spec) -> None:
     (flash / "board.json").write_text(json.dumps(in_use, separators=(",", ":")))
 
 
+def _extends(new: object, old: object) -> bool:
+    """Whether it only adds single keys, as a later release's profile does, and no part or fan."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        if any(isinstance(new[key], dict) and key != "latch" for key in new.keys() - old.keys()):
+            return False
+        return all(key in new and _extends(new[key], value) for key, value in old.items())
+    if isinstance(new, list) and isinstance(old, list):
+        return len(new) == len(old) and all(map(_extends, new, old))
+    return new == old
+
+
 def prepare(state: Path, document: Spec) -> Path:
     """Keeps what an earlier run stored, unless that run simulated another board."""
     flash, record = state / "mcu", state / "mcu-hardware.json"
-    hardware = json.dumps({"version": 1, "board": document})
-    if not flash.is_dir() or not record.exists() or record.read_text() != hardware:
+    hardware = {"version": 1, "board": document}
+    try:
+        same_board = flash.is_dir() and _extends(hardware, json.loads(record.read_text()))
+    except (FileNotFoundError, ValueError):
+        same_board = False
+    if not same_board:
         write_board_file(flash, document)
-        record.write_text(hardware)
+        record.write_text(json.dumps(hardware))
     return flash

@@ -1,20 +1,24 @@
 """The RP2040's peripherals and clock: the board's side of every call from the stand-ins."""
 
+import contextlib
 import errno
+import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from sxmsim.board import Board
-from sxmsim.chips.base import DataNackError, NackError
+from sxmsim.chips.base import DataNackError, HeldLowError, NackError
 from sxmsim.usb import UsbBuffers
 
 _TICKS_PERIOD = 1 << 30
 _MS_BEFORE_WRAP = 5000  # so that every run crosses the wrap
 _BOOT_S = 0.3
+_LONGEST_WAIT_S = 0.1
 _WRITE_STALL_S = 0.5
 _READ_COST_S = 50e-6  # a byte
 _CALL_COST_S = 20e-6
 _ADC_STEPS = 4095
+_ERASE_S = 0.045  # typical; a sector can take 0.4 s
 
 
 class ResetError(BaseException):
@@ -34,7 +38,13 @@ class Mcu:
     def __init__(self, board: Board, board_id: str, host: Host) -> None:
         self.boots = 1
         self.reset_requested = False
+        self.hung = False
+        self.cable_in = True
+        self.erase_s = _ERASE_S
+        self.erases = 0
+        self.erasing = False
         self.usb = UsbBuffers()
+        self._interrupts: set[str] = set()
         self._board = board
         self._id = board_id
         self._host = host
@@ -43,25 +53,40 @@ class Mcu:
         self._fed = 0.0
 
     def call(self, name: str, arguments: list[Any]) -> list[Any]:
-        """The tick count, the result, and an error number or 0."""
-        self._board.time += _CALL_COST_S
+        """The tick count, the result, an error number or 0, and the pins that have interrupted."""
+        board = self._board
+        board.time += _CALL_COST_S
         self._check_reset()
-        result, error = None, 0
+        while self.hung:
+            self.idle(1)
+        result, error, edges = None, 0, []
         try:
             result = getattr(self, "_on_" + name)(*arguments)
         except NackError:
             error = errno.EIO
-        uptime_ms = int((self._board.time - self._booted) * 1000)
-        return [(uptime_ms - _MS_BEFORE_WRAP) % _TICKS_PERIOD, result, error]
+        except HeldLowError:
+            error = errno.ETIMEDOUT
+        if fallen := board.switching.fallen:
+            edges = [int(pin[2:]) for pin in fallen if pin in self._interrupts]
+            fallen.clear()
+        uptime_ms = int((board.time - self._booted) * 1000)
+        return [(uptime_ms - _MS_BEFORE_WRAP) % _TICKS_PERIOD, result, error, edges]
 
-    def reboot(self) -> None:
+    def reboot(self, given_up: Callable[[], bool]) -> None:
         """Pins float and USB drops, while the rest of the board carries on."""
         self._board.settle()
         self._board.pwm.clear()
         self.usb.clear()
         self._watchdog_s = None
-        self.reset_requested = False
-        self.idle(_BOOT_S)
+        self._interrupts.clear()
+        self.hung = self.erasing = False
+        while not given_up():
+            self.reset_requested = False
+            with contextlib.suppress(ResetError):
+                self.idle(math.inf, lambda: self._board.switching.standby)
+                self.idle(_BOOT_S)
+                break
+        self.hung = False  # firmware that was not running cannot have hung
         self._booted = self._board.time
         self.boots += 1
 
@@ -72,7 +97,9 @@ class Mcu:
             if done() or self._board.time >= until:
                 self._board.settle()
                 return done()
-            limit = until if self._watchdog_s is None else min(until, self._fed + self._watchdog_s)
+            limit = min(until, self._board.time + _LONGEST_WAIT_S)
+            if self._watchdog_s is not None:
+                limit = min(limit, self._fed + self._watchdog_s)
             self._board.time = self._host.wait(self._board.time, limit, self.usb)
             self._check_reset()
 
@@ -94,7 +121,20 @@ class Mcu:
         self._fed = self._board.time
 
     def _on_sleep(self, seconds: float) -> None:
-        self.idle(seconds)
+        self._board.time += seconds
+
+    def _on_erase(self) -> None:
+        """The CPU stalls; PWM, PIO and the watchdog do not."""
+        self.erases += 1
+        self.erasing = True
+        self.idle(self.erase_s)
+        self.erasing = False
+
+    def _on_interrupt(self, gpio: int) -> None:
+        self._interrupts.add(f"GP{gpio}")
+
+    def _on_level(self, gpio: int) -> bool | None:
+        return self._board.read_pin(f"GP{gpio}")
 
     def _on_pin(self, gpio: int, level: int) -> None:
         self._board.drive_pin(f"GP{gpio}", bool(level))
@@ -112,12 +152,15 @@ class Mcu:
     def _on_i2c(
         self, bus: list[int], address: int, data: str, length: int, bytes_read_before: int
     ) -> str | None:
-        (sda, scl, hertz), written = bus, bytes.fromhex(data)
+        (sda, scl, hertz, timeout_us), written = bus, bytes.fromhex(data)
         self._board.time += (bytes_read_before + bool(written) + len(written)) * 9 / hertz
         try:
             return self._board.transfer((f"GP{sda}", f"GP{scl}"), address, written, length).hex()
         except DataNackError:
             return None
+        except HeldLowError:
+            self._board.time += timeout_us / 1e6
+            raise
 
     def _on_usb_read(self, wait_s: float) -> str:
         self.idle(wait_s, lambda: bool(self.usb.inbound))

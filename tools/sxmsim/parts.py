@@ -1,5 +1,6 @@
 """The board's parts as they physically are. Chip models measure these."""
 
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -13,12 +14,26 @@ _BACK_FEED_VOLTS = 0.6  # what holds up the dead side of a fuse
 _CORE_VOLTS = 0.9
 _CORE_WATTS = 7.3  # the PEX8749's typical draw
 _BOARD_RISE_C = 12.0
+_SAG_VOLTS = 0.9
+_SAG_VOLTS_PER_S = 2.5
+_RUNAWAY_C = {"die": 95.0, "memory": 93.0, "heatsink": 80.0}
 
 
 class Supply:
     def __init__(self) -> None:
         self.up = False
+        self.mains = True
+        self.sagging = False
+        self.starts = 0
         self.loads: list[Part] = []
+        self._sag = 0.0
+
+    def switch(self, up: bool) -> None:
+        self.starts += up and not self.up
+        self.up = up
+
+    def advance(self, seconds: float) -> None:
+        self._sag = min(_SAG_VOLTS, self._sag + seconds * _SAG_VOLTS_PER_S) if self.sagging else 0
 
     @property
     def watts(self) -> float:
@@ -26,7 +41,9 @@ class Supply:
 
     @property
     def volts(self) -> float:
-        return _SUPPLY_VOLTS - _SUPPLY_OHMS * self.watts / _SUPPLY_VOLTS if self.up else 0.0
+        if not self.up:
+            return 0.0
+        return _SUPPLY_VOLTS - self._sag - _SUPPLY_OHMS * self.watts / _SUPPLY_VOLTS
 
 
 class Part:
@@ -35,11 +52,23 @@ class Part:
     def __init__(self, supply: Supply) -> None:
         self.supply = supply
         self.enabled = True
+        self.commanded_on = True  # its converter's OPERATION
+        self.tripped = False
         self.damage: set[str] = set()
+
+    def protect(self) -> None:
+        """A short trips its converter, which then stays off until it is restarted."""
+        if not self.supply.up:
+            self.tripped, self.commanded_on = False, True
+        elif "short" in self.damage and self.switched_on:
+            self.tripped = True
 
     @property
     def switched_on(self) -> bool:
-        return self.supply.up and self.enabled and not self.damage & {"tripped", "converter-off"}
+        if not self.supply.up or "converter-off" in self.damage:
+            return False
+        gate = self.enabled and self.commanded_on and not self.tripped
+        return gate or "mosfet-shorted" in self.damage
 
     @property
     def live(self) -> bool:
@@ -93,6 +122,8 @@ class Gpu(Part):
         self.pwr_en = True
         self.power_losses = 0
         self.was_powered = False
+        self.noise_c = 0.0
+        self._chance = random.Random(0)
 
     @property
     def powered(self) -> bool:
@@ -102,9 +133,24 @@ class Gpu(Part):
     def watts(self) -> float:
         return self.load_watts if self.powered else 0.0
 
+    def _unless_runaway(self, where: str, celsius: float) -> float:
+        return _RUNAWAY_C[where] if "overtemperature" in self.damage and self.powered else celsius
+
+    @property
+    def die_c(self) -> float:
+        return self._unless_runaway("die", self.module.die_c)
+
+    @property
+    def memory_c(self) -> float:
+        return self._unless_runaway("memory", self.module.memory_c)
+
     @property
     def surface_c(self) -> float:
-        return self.module.heatsink_c
+        return self._unless_runaway("heatsink", self.module.heatsink_c)
+
+    def reported(self, celsius: float) -> int:
+        """As the GPU's own sensors give it: in whole degrees, after any noise."""
+        return round(self._chance.gauss(celsius, self.noise_c))
 
 
 class Fan:

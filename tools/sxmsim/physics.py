@@ -9,6 +9,7 @@ import math
 INLET_C = 25.0
 IDLE_WATTS = 42.0
 TOP_RPM = 12400.0
+OVERT_C = 90.0  # the die temperature at which a V100 asserts THERM_OVERT#
 
 _DIE_TO_HEATSINK_K_PER_W = 0.055
 _DIE_LAG_S = 2.0
@@ -17,8 +18,7 @@ _HEATSINK_J_PER_K = 300.0
 _STILL_AIR_W_PER_K = 0.6
 _FULL_AIR_W_PER_K = 8.4
 _AIRFLOW_EXPONENT = 0.8
-_FAN_LAG_S = 1.0
-_FAN_STALLS_BELOW = 0.06
+_BAD_MOUNT = 1.6  # times the resistance from die and memory to the heatsink
 
 
 def _approach(value: float, target: float, seconds: float, lag: float) -> float:
@@ -34,6 +34,7 @@ class Module:
 
     def __init__(self) -> None:
         self.heatsink_c = INLET_C + IDLE_WATTS / _conductance(0.25)
+        self.badly_mounted = False
         self._lagged_watts = IDLE_WATTS
 
     @property
@@ -49,16 +50,29 @@ class Module:
         steady = INLET_C + watts / conductance
         lag = _HEATSINK_J_PER_K / conductance
         self.heatsink_c = _approach(self.heatsink_c, steady, seconds, lag)
+        watts *= _BAD_MOUNT if self.badly_mounted else 1
         self._lagged_watts = _approach(self._lagged_watts, watts, seconds, _DIE_LAG_S)
 
 
 class Rotor:
+    """Its start and stall duties are those of a real SXM2 blower."""
+
     def __init__(self) -> None:
         self.rpm = 0.0
         self.revolutions = 0.0
+        self.jammed = False
+        self.lag_s = 1.0
+        self.starts_at = 0.10
+        self.stalls_below = 0.065
+        self._running = False
 
     def advance(self, seconds: float, drive: float) -> None:
+        if self.jammed:
+            self.rpm = 0.0
+            return
         before = self.rpm
-        target = drive * TOP_RPM if drive > _FAN_STALLS_BELOW else 0.0
-        self.rpm = _approach(before, target, seconds, _FAN_LAG_S)
+        has_momentum = self._running or before >= self.stalls_below * TOP_RPM
+        needed = self.stalls_below if has_momentum else self.starts_at
+        self._running = round(drive, 3) >= needed
+        self.rpm = _approach(before, drive * TOP_RPM if self._running else 0.0, seconds, self.lag_s)
         self.revolutions += (before + self.rpm) / 2 * seconds / 60

@@ -19,8 +19,6 @@ from sxmsim.parts import Spec
 from sxmsim.pty_port import PtyPort
 from sxmsim.usb import UsbBuffers
 
-BOARD_FAULTS = ("unplug", "mcu-reset")
-
 _WARM_UP_S = 4.0  # simulated and not paced, so that a fresh board is already running
 _HUNG_AFTER_WALL_S = 5.0
 _LONGEST_WATCHDOG_S = 8.4
@@ -40,7 +38,6 @@ class Simulator:
         self._port = PtyPort(link)
         self._speed = speed
         self._wall_at_zero = 0.0
-        self._cable_in = True
         self._usb_up = False
         self._stopping = False
         self._warm = threading.Event()
@@ -68,9 +65,9 @@ class Simulator:
             while not self._stopping:
                 with contextlib.suppress(ResetError):
                     self._run_one_boot()
-                with self._lock, contextlib.suppress(ResetError):
+                with self._lock:
                     self._usb_up = False
-                    self._mcu.reboot()
+                    self._mcu.reboot(lambda: self._stopping)
         except (SimulatorError, OSError) as error:
             self.failure = error
         finally:
@@ -89,7 +86,7 @@ class Simulator:
                         self._mcu.idle(_LONGEST_WATCHDOG_S)
 
     def exchange(self, usb: UsbBuffers) -> None:
-        if self._cable_in and self._usb_up:
+        if self._mcu.cable_in and self._usb_up:
             self._port.plug()
         else:
             self._port.unplug()
@@ -121,18 +118,13 @@ class Simulator:
             return self._board.truth() | {"mcu": {"boots": self._mcu.boots}}
 
     def host_readings(self) -> list[dict[str, Any]]:
-        """What the host's driver would report: whole degrees, from the GPUs that answer."""
         with self._lock:
-            return [
-                {
-                    "part": name,
-                    "temperature": round(gpu.module.die_c),
-                    "memory_temperature": round(gpu.module.memory_c),
-                    "power": round(gpu.watts, 2),
-                }
-                for name, gpu in self._board.gpus.items()
-                if gpu.powered and "sensor-lost" not in gpu.damage
-            ]
+            return self._board.host_readings()
+
+    def set_host(self, up: bool) -> None:
+        with self._lock:
+            self._board.switching.host_up = up
+            self._board.switch()
 
     def set_loads(self, watts: dict[str, float]) -> None:
         gpus = self._board.gpus
@@ -145,19 +137,8 @@ class Simulator:
 
     def inject(self, kind: str, part: str | None) -> None:
         with self._lock:
-            if kind in damage.PART_FAULTS:
-                damage.break_part(self._board, kind, part)
-            elif kind not in BOARD_FAULTS:
-                kinds = ", ".join(damage.PART_FAULTS + BOARD_FAULTS)
-                raise SimulatorError(f"no fault of kind {kind!r}; there are {kinds}")
-            elif part is not None:
-                raise SimulatorError(f"{kind} takes no part")
-            elif kind == "unplug":
-                self._cable_in = False
-            else:
-                self._mcu.reset_requested = True
+            damage.inject(self._board, self._mcu, kind, part)
 
     def repair(self) -> None:
         with self._lock:
-            damage.repair(self._board)
-            self._cable_in = True
+            damage.repair(self._board, self._mcu)

@@ -1,23 +1,50 @@
 """An I2C bus as wires: which chips a transfer reaches."""
 
-from sxmsim.chips.base import I2cChip, NackError
+from sxmsim.chips.base import HeldLowError, I2cChip, NackError
 from sxmsim.chips.tca9548a import Tca9548a
+
+_CLOCKS_TO_FINISH_A_BYTE = 9
 
 
 class I2cWires:
     def __init__(self) -> None:
         self.mux: Tca9548a | None = None
         self._chips: dict[int, list[tuple[int | None, I2cChip]]] = {}
+        self.broken = False  # no amount of clocking frees the data line
+        self._clocks_owed = 0
+        self._stuck_channel: int | None = None
+
+    def hang(self, channel: int | None = None) -> None:
+        """A chip on that segment stops in mid-byte, and holds the data line low."""
+        self._clocks_owed, self._stuck_channel = _CLOCKS_TO_FINISH_A_BYTE, channel
+
+    def _connects(self, channel: int | None) -> bool:
+        return channel is None or (self.mux is not None and self.mux.connects(channel))
+
+    @property
+    def held_low(self) -> bool:
+        return self._clocks_owed > 0 and self._connects(self._stuck_channel)
+
+    def clock(self) -> None:
+        if self.held_low and not self.broken:
+            self._clocks_owed -= 1
+
+    def lose_power(self) -> None:
+        self._clocks_owed *= self.broken
+        if self.mux:
+            self.mux.reset()
 
     def attach(self, chip: I2cChip, channel: int | None) -> None:
         self._chips.setdefault(chip.address, []).append((channel, chip))
 
     def transfer(self, address: int, written: bytes, read_length: int) -> bytes:
         """A write, a read, or both joined by a repeated start."""
+        if self.held_low:
+            raise HeldLowError
         reached = [
             chip
             for channel, chip in self._chips.get(address, [])
-            if chip.answers and (channel is None or (self.mux and self.mux.connects(channel)))
+            if self._connects(channel) and chip.answers
         ]
         if not reached:
             raise NackError

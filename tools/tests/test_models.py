@@ -20,7 +20,8 @@ def model(chip, value=0, **options):
     """A chip on a part whose every quantity is `value`."""
     part = SimpleNamespace(
         **dict.fromkeys(("volts", "amps", "watts", "surface_c"), value),
-        supply=SimpleNamespace(up=True, volts=value),
+        supply=SimpleNamespace(up=True, volts=value, starts=0),
+        tripped=False,
         damage=set(),
         enabled=True,
         switched_on=True,

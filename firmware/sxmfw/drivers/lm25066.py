@@ -4,6 +4,8 @@ Sources: LM25066I datasheet SNVS824C; coefficients from Linux drivers/hwmon/pmbu
 register dump in groeck/module-tests @c17c091.
 Unconfirmed: the full id strings, so only their first letters are matched; and the meaning of the
 diagnostic word's bits 4 to 0, so they only prompt a read of the standard status registers.
+That a trip is undone by OPERATION off and then on is from the LM5066's datasheet, SNVS655G p. 33;
+a chip that stays off is reported as off.
 """
 
 import struct
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 _DEVICE_SETUP = 0xD9
 _BLOCK_READ = 0xDA
 
+_OPERATION_OFF, _OPERATION_ON = 0x00, 0x80
 _SETUP_OVERRIDES_PIN = 0x04
 _SETUP_46_MV = 0x10
 _DEVICE_OFF = 0x0040
@@ -64,10 +67,17 @@ class Lm25066(pmbus.Converter):
         else:
             self._use_range(self._strapped_mv)
 
+    def restart(self) -> None:
+        for operation in (_OPERATION_OFF, _OPERATION_ON):
+            self._device.write(bytes((pmbus.OPERATION, operation)))
+        super().restart()
+
     def _measure(self) -> "Sample":
         block = self._read_block(_BLOCK_READ, 12)
         diagnostic, current, output, supply, power, _ = struct.unpack("<6H", block)
         self._update_status(bool(diagnostic & _DEVICE_OFF), bool(diagnostic & ~_NOT_FAULTS))
+        if self.status:
+            self.status["DIAGNOSTIC_WORD"] = diagnostic
         if self.off:
             current = power = 0
         # The offsets decode raw zero to 0.76 A and 9 W, where nothing flows.

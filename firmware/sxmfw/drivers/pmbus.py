@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     Bits = tuple[tuple[int, str], ...]
 
+OPERATION = 0x01
 CLEAR_FAULTS = 0x03
 VOUT_MODE = 0x20
 STATUS_WORD = 0x79
@@ -31,6 +32,13 @@ MFR_MODEL = 0x9A
 IC_DEVICE_ID = 0xAD
 
 _MAX_BLOCK = 32
+_STATUS_NAMES = {
+    STATUS_VOUT: "STATUS_VOUT",
+    STATUS_IOUT: "STATUS_IOUT",
+    STATUS_INPUT: "STATUS_INPUT",
+    STATUS_TEMPERATURE: "STATUS_TEMPERATURE",
+    STATUS_MFR_SPECIFIC: "STATUS_MFR_SPECIFIC",
+}
 
 # STATUS_CML is left out: any unsupported command latches it, and it says nothing of the rail.
 FAULT_BITS: "dict[int, Bits]" = {
@@ -65,6 +73,7 @@ class Converter(Sensor):
         self.out_of_regulation = False
         self.faults: list[str] = []
         self.warnings: list[str] = []
+        self.status: dict[str, int] = {}  # the registers behind them, for the flight recorder
         self._device = device
         self._pec_size = 1 if options["pec"] else 0
         self._check_id = options["check_id"]
@@ -75,8 +84,13 @@ class Converter(Sensor):
             return self._measure()
         except (OSError, ChipError):
             self.off = self.out_of_regulation = self._was_running = False
-            self.faults, self.warnings = [], []
+            self.faults, self.warnings, self.status = [], [], {}
             raise
+
+    def restart(self) -> None:
+        """For a chip that is off: forgets why, so that it can run again."""
+        self._device.write(bytes((CLEAR_FAULTS,)))
+        self.faults, self.warnings = [], []
 
     def _measure(self) -> "Sample":
         raise NotImplementedError
@@ -84,11 +98,11 @@ class Converter(Sensor):
     def _update_status(self, off: bool, flagged: bool) -> None:
         """Names the latched status bits. They are cleared only while the rail is running."""
         self.off = off
-        self.faults, self.warnings = [], []
+        self.faults, self.warnings, self.status = [], [], {}
         # Bits found when a rail has just come up were latched by its own start.
         if flagged and (off or self._was_running):
             for register in self.status_registers:
-                bits = self._read(register, 1)[0]
+                bits = self.status[_STATUS_NAMES[register]] = self._read(register, 1)[0]
                 self.faults += [name for mask, name in self.fault_bits[register] if bits & mask]
                 self.warnings += [
                     name for mask, name in _WARNING_BITS.get(register, ()) if bits & mask

@@ -3,7 +3,7 @@
 Source: TCA9535 datasheet SCPS201E. It has no id register and no reset pin.
 """
 
-from sxmfw.drivers.base import ChipError
+from sxmfw.drivers.base import ChipError, expect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,9 +22,9 @@ class Tca9535:
 
     def driven_pins(self) -> int:
         """None are driven after the chip's own power-up."""
-        inputs = self._read(_DIRECTION)
+        inputs = self._read_twice(_DIRECTION)
         # A floating bus reads all ones too, and must not pass for a cold board.
-        if inputs == _ALL and (self._read(_POLARITY) == _ALL or self._read(_DIRECTION) != _ALL):
+        if inputs == _ALL and self._read(_POLARITY) == _ALL:
             raise ChipError("it reads all ones")
         return ~inputs & _ALL
 
@@ -40,13 +40,24 @@ class Tca9535:
         self._write(_OUTPUT, levels)
 
     def output_levels(self) -> int:
-        levels = self._read(_OUTPUT)
-        if levels != self._read(_OUTPUT):  # there is no checksum, and this gets written back
-            raise ChipError("two reads of its outputs differ")
-        return levels
+        return self._read_twice(_OUTPUT)
 
     def input_levels(self) -> int:
         return self._read(_INPUT)
+
+    def mark(self, outputs: int) -> None:
+        """Keeps a bit for each output in the polarity register, which acts only on inputs."""
+        self._write(_POLARITY, outputs)
+        expect(_POLARITY, self._read(_POLARITY), outputs)
+
+    def marked(self) -> int:
+        return self._read_twice(_POLARITY)
+
+    def _read_twice(self, register: int) -> int:
+        value = self._read(register)
+        if value != self._read(register):  # there is no checksum, and power depends on it
+            raise ChipError(f"two reads of register {register} differ")
+        return value
 
     def _read(self, register: int) -> int:
         low, high = self._device.read(register, 2)

@@ -32,3 +32,6 @@ class Tca9548a:
         if not self._verified and self._device.read(None, 1) != control:
             raise ChipError("the mux does not hold its control byte")
         self._verified = True
+
+    def disconnect(self) -> None:
+        self._device.write(b"\0")

@@ -1,6 +1,6 @@
 """The bodies of write requests."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
@@ -22,6 +22,27 @@ class Curve(Body):
     def _check(cls, points: list[list[float]]) -> list[list[float]]:
         curve.check(curve.from_units(points))
         return points
+
+
+class Target(Body):
+    target: float = Field(ge=curve.LOWEST_TARGET / 1000, le=curve.HIGHEST_TARGET / 1000)
+
+
+class PowerAction(Body):
+    action: Literal["on", "off", "cycle", "clear"]
+    force: bool = Field(False, description="Cut power even under a running host")
+    until: str | None = Field(None, description="With `on`: the last step to take")
+    only: str | None = Field(None, description="With `on`: the one GPU to switch on")
+
+
+class Policy(Body):
+    policy: Literal["on", "off", "follow-host"]
+
+
+class JobRequest(Body):
+    name: Literal["calibrate", "scan", "selftest"]
+    fans: list[str] = Field([], max_length=8, description="For `calibrate`; all by default")
+    force: bool = Field(False, description="For `selftest`: slow fans with no GPU temperature")
 
 
 class Override(Body):

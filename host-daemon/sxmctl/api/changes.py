@@ -41,9 +41,18 @@ def set_curve(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Curve) ->
     return _set_curve(daemon, board, zone, curve.from_units(body.points))
 
 
+@router.put("/boards/{id}/zones/{zone}/target")
+def set_target(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Target) -> views.Board:
+    """A PID holds that temperature, in place of the curve. It is stored on the MCU."""
+    zone = pick_name("zone", zone, board.snapshot.status.state.zones)
+    with daemon.supervisor.connection(board).command() as client:
+        client.set_target(zone, to_milli(body.target))
+    return board.view()
+
+
 @router.delete("/boards/{id}/zones/{zone}/curve")
 def reset_curve(daemon: Daemon, board: TheBoard, zone: str) -> views.Board:
-    """Goes back to the board file's curve."""
+    """Goes back to the board file's curve or target."""
     return _set_curve(daemon, board, zone, None)
 
 

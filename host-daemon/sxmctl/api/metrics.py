@@ -22,6 +22,7 @@ _SENSOR_METRICS = {
     "voltage": ("voltage_volts", 1, "Voltage of the part's rail."),
     "current": ("current_amperes", 1, "Current into the part."),
     "power": ("power_watts", 1, "Power drawn by the part."),
+    "energy": ("energy_joules_total", 1, "Energy used by the GPU since the MCU started."),
     "speed": ("fan_speed_rpm", 1, "Measured fan speed."),
     "duty": ("fan_duty_ratio", 100, "Commanded fan duty, from 0 to 1."),
 }
@@ -56,12 +57,17 @@ def _series(board: views.Board) -> Iterator[tuple[str, dict[str, str], float]]:
         yield "fault", {"part": fault.part, "kind": fault.kind, "severity": fault.severity}, 1
 
 
+def _metric(name: str, text: str) -> Metric:
+    family = name.removesuffix("_total")
+    return Metric(f"sxmctl_{family}", text, "gauge" if family == name else "counter")
+
+
 class _Collector:
     def __init__(self, boards: list[views.Board]) -> None:
         self._boards = boards
 
     def collect(self) -> Iterable[Metric]:
-        metrics = {name: Metric(f"sxmctl_{name}", text, "gauge") for name, text in _HELP.items()}
+        metrics = {name: _metric(name, text) for name, text in _HELP.items()}
         for board in self._boards:
             for name, labels, value in _series(board):
                 metrics[name].add_sample(f"sxmctl_{name}", {"board": board.name} | labels, value)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
-from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Location, Problem
 from sxmctl.wording import unknown
 
@@ -54,6 +54,12 @@ def _pin_uses(board: BoardFile) -> Iterator[tuple[Location, str | None, str, lis
     for fan_name, fan in board.fans.items():
         yield ("fans", fan_name, "pwm"), fan.pwm, f"{fan_name}'s PWM", _HEADER_PINS
         yield ("fans", fan_name, "tach"), fan.tach, f"{fan_name}'s tach", _HEADER_PINS
+    for part, spec in board.parts.items():
+        yield ("parts", part, "overt"), spec.overt, f"{part}'s THERM_OVERT#", _HEADER_PINS
+    if power := board.power:
+        yield ("power", "host_perst"), power.host_perst, "the host's PERST#", _HEADER_PINS
+        for key, pin in power.latch or ():
+            yield ("power", "latch", key), pin, f"the latch's {key}", _HEADER_PINS
     for index, step in enumerate(board.power.sequence if board.power else []):
         for key, line in (("enable", step.enable), ("good", step.good)):
             yield ("power", "sequence", index, key), line, f"step {step.name}'s {key}", []
@@ -115,6 +121,20 @@ def _source_problem(board: BoardFile, sensor: str) -> str | None:
     return None if sensor in temperatures else unknown("temperature sensor", sensor, temperatures)
 
 
+def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str | None:
+    measured = {
+        sensor
+        for _, part, chip in _chips(board)
+        if chip.chip != "host"
+        for sensor in chip.sensors(part)
+    }
+    usable = [source.sensor for source in zone.sources if source.sensor in measured]
+    if feed_lost.sensor in usable:
+        return None
+    choices = ", ".join(usable) or "it has none"
+    return f"feed_lost needs a source of this zone that the board measures itself: {choices}"
+
+
 def _check_cooling(board: BoardFile) -> Findings:
     cooled = {
         source.sensor.partition(".")[0]
@@ -137,6 +157,8 @@ def _check_zones(board: BoardFile) -> Findings:
         for index, source in enumerate(zone.sources):
             if problem := _source_problem(board, source.sensor):
                 yield ("zones", name, "sources", index), problem
+        if zone.feed_lost and (problem := _feed_lost_problem(board, zone, zone.feed_lost)):
+            yield ("zones", name, "feed_lost"), problem
         for index, fan in enumerate(zone.fans):
             if fan not in board.fans:
                 yield ("zones", name, "fans", index), unknown("fan", fan, board.fans)
@@ -152,6 +174,13 @@ def _check_parts(board: BoardFile) -> Findings:
             yield ("parts", name), f"{name} is already the name of the board or of a fan"
         if sum(chip.chip == "host" for chip in part.chips) > 1:
             yield ("parts", name, "chips"), f"{name} lists `host` twice"
+        sees_supply = board.power and board.power.sequence[0].good
+        if part.fitted and part.overt and not (sees_supply or f"{name}.voltage" in sensors):
+            needs = "its voltage, or `good` on the first power step"
+            yield (
+                ("parts", name, "overt"),
+                f"to tell a hot {name} from an unpowered one, add {needs}",
+            )
         needed = (f"{name}.voltage", f"{name}.current", "input.voltage")
         if (
             part.fitted
@@ -166,6 +195,8 @@ def _check_parts(board: BoardFile) -> Findings:
 
 def _check_sequence(board: BoardFile) -> Findings:
     steps = board.power.sequence if board.power else []
+    if board.power and board.power.policy == "follow-host" and not board.power.host_perst:
+        yield ("power", "policy"), "follow-host needs `host_perst`, the pin with the host's PERST#"
     for index, step in enumerate(steps):
         location = ("power", "sequence", index)
         if step.name in (earlier.name for earlier in steps[:index]):

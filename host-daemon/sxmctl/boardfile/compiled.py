@@ -40,6 +40,14 @@ def power_wiring(document: Document) -> object:
     return bus["sda"], bus["scl"], power["expander"], steps
 
 
+def cutting_pins(document: Document) -> set[tuple[str, str]]:
+    """The pins that, if wrong, cut power or fail to: each with its job."""
+    pins = set(document.get("power", {}).get("latch", {}).items())
+    return pins | {
+        (name, part["overt"]) for name, part in document["parts"].items() if "overt" in part
+    }
+
+
 def watched_sensors(document: Document) -> set[str]:
     sensors = {
         source["sensor"] for zone in document["zones"].values() for source in zone["sources"]

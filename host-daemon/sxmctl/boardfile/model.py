@@ -1,5 +1,6 @@
 """The sections of a board file, version 1. See docs/board-file.md."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -13,6 +14,7 @@ VERSION = 1
 # The V100's limits for die and memory. A heatsink reads well under the die.
 _DEFAULT_CRITICAL = {"memory_temperature": 85, "heatsink_temperature": 65}
 _DIE_CRITICAL = 83
+_CURVE_UNDER_A_TARGET: list[list[float]] = [[40, 25], [80, 100]]
 
 
 def _split_point(point: object) -> object:
@@ -25,8 +27,11 @@ def _check_curve(points: list[list[float]]) -> list[list[float]]:
 
 
 _Number = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Percent = Annotated[float, Field(ge=0, le=100)]
 _Pair = Annotated[list[_Number], Field(min_length=2, max_length=2)]
 _Point = Annotated[_Pair, BeforeValidator(_split_point, json_schema_input_type=_Pair | str)]
+_Curve = Annotated[list[_Point], AfterValidator(_check_curve)]
+_Target = Annotated[float, Field(ge=curve.LOWEST_TARGET / 1000, le=curve.HIGHEST_TARGET / 1000)]
 
 
 class Bus(Section):
@@ -39,6 +44,7 @@ class Bus(Section):
 class Part(Section):
     fitted: bool = Field(True, description="false for a part that is not on this board")
     fuse: bool = Field(False, description="Watch for a blown fuse or a tripped hot-swap")
+    overt: Gpio | None = Field(None, description="The pin wired to the GPU's THERM_OVERT#")
     chips: list[SensorChip] = Field([], max_length=6)
 
 
@@ -48,17 +54,26 @@ class Fan(Section):
     tach: Gpio | None = None
     inverted: bool = Field(True, description="The pin drives a transistor that pulls PWM low")
     pulses_per_revolution: int = Field(2, ge=1, le=6)
+    min_duty: _Percent | None = Field(None, description="Never slower, in percent; 10 by default")
+    stall_rpm: int | None = Field(None, ge=60, le=10000, description="Slower is a stall; 200")
+    spin_up_ms: int | None = Field(None, ge=1000, le=20000, description="Time to start; 5000")
 
 
 class Source(Section):
     sensor: str = Field(description="part.quantity, as gpu0.temperature")
     required: bool = Field(True, description="Its loss means full speed")
     critical: float | None = Field(None, ge=45, le=125, description="°C that means full speed")
+    warning: float | None = Field(None, ge=30, le=125, description="°C that raises a warning")
+    power_down: float | None = Field(None, ge=45, le=135, description="°C that cuts the power")
 
     @model_validator(mode="after")
     def _fill_critical(self) -> "Source":
         if self.critical is None:
             self.critical = _DEFAULT_CRITICAL.get(self.sensor.partition(".")[2], _DIE_CRITICAL)
+        if not (self.warning or 0) < self.critical < (self.power_down or math.inf):
+            raise ValueError(
+                f"warning must be under critical ({self.critical:g}), and power_down over it"
+            )
         return self
 
 
@@ -69,12 +84,35 @@ def _name_alone(source: object) -> object:
 _Source = Annotated[Source, BeforeValidator(_name_alone, json_schema_input_type=Source | str)]
 
 
+class Gains(Section):
+    p: float | None = Field(None, ge=0, le=20, description="Points of duty per °C; 3")
+    i: float | None = Field(None, ge=0, le=5, description="Points per °C and second; 0.08")
+    d: float | None = Field(None, ge=0, le=20, description="Points per °C a second; 0")
+
+
+class FeedLost(Section):
+    sensor: str = Field(description="One of the zone's sources, measured on the board")
+    below: float = Field(ge=20, le=70, description="°C under which it reads cool")
+    duty: _Percent
+
+
 class Zone(Section):
     fans: list[Name]
     sources: list[_Source] = Field([], max_length=16)
-    curve: Annotated[list[_Point], AfterValidator(_check_curve)] = Field(
-        description="[temperature in °C, duty in percent] points"
+    curve: _Curve | None = Field(None, description="[temperature in °C, duty in percent] points")
+    target: _Target | None = Field(None, description="°C to hold with a PID, in place of the curve")
+    pid: Gains | None = None
+    feed_forward: float | None = Field(
+        None, ge=0, le=30, description="°C expected from each 100 W of new load; 10 by default"
     )
+    feed_lost: FeedLost | None = Field(None, description="A lower duty for a silent host")
+
+    @model_validator(mode="after")
+    def _fill_curve(self) -> "Zone":
+        if self.curve is None and self.target is None:
+            raise ValueError("the key 'curve' is missing; a zone needs a curve or a target")
+        self.curve = self.curve or _CURVE_UNDER_A_TARGET
+        return self
 
 
 class Step(Section):
@@ -82,13 +120,22 @@ class Step(Section):
     part: Name | None = Field(None, description="The part whose rail this step switches")
     enable: ExpanderPin = Field(description="Driven high to turn on")
     good: ExpanderPin | None = Field(None, description="Reads high once the step has worked")
+    rails_good: bool | None = Field(None, description="Also wait for every rail that is on")
     timeout_ms: int = Field(1000, ge=100, le=60000, description="How long to wait for `good`")
     delay_ms: int = Field(0, ge=0, le=60000, description="Pause before the next step")
 
 
+class Latch(Section):
+    set: Gpio = Field(description="Pulsed high to force the supply off")
+    clear: Gpio = Field(description="Pulsed high to let it on again")
+    sense: Gpio = Field(description="Reads high while the latch is set")
+
+
 class Power(Section):
-    policy: Literal["on", "off"] = Field("off", description="What a cold board does")
+    policy: Literal["on", "off", "follow-host"] = Field("off", description="When to power on")
     expander: Expander
+    host_perst: Gpio | None = Field(None, description="Reads high while the host runs")
+    latch: Latch | None = None
     sequence: list[Step] = Field(min_length=1)
 
     @field_validator("policy", mode="before")

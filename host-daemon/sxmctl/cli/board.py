@@ -4,11 +4,13 @@ from typing import Annotated
 
 import typer
 
-from sxmctl.cli import options
+from sxmctl.cli import jobs, options
 from sxmctl.cli.client import Api, board_path
 from sxmctl.cli.output import console, print_json, table
 
-app = typer.Typer(help="List, name and configure boards.")
+app = typer.Typer(help="List, name and configure boards, and check their wiring.")
+app.command()(jobs.scan)
+app.command()(jobs.selftest)
 
 
 @app.command("list")
@@ -69,7 +71,7 @@ def apply(
     force: Annotated[
         bool, typer.Option("--force", help="Even if it may harm a running GPU.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before forcing.")] = False,
+    yes: options.Yes = False,
     board: options.Board = None,
     url: options.Url = options.DEFAULT_URL,
     as_json: options.Json = False,

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sxmctl.cli.client import Json
-from sxmctl.cli.output import SEVERITY_STYLES, spell_curve, table
+from sxmctl.cli.output import SEVERITY_STYLES, spell_law, table
 
 # By quantity: heading, decimals, and the values from which it is yellow and red.
 _COLUMNS = {
@@ -24,6 +24,7 @@ _STATE_STYLES = SEVERITY_STYLES | {
     "fault": "bold red",
     "blown": "bold red",
     "tripped": "bold red",
+    "stalled": "bold red",
     "stopped": "yellow",
     "unknown": "dim",
 }
@@ -55,6 +56,16 @@ def _headline(board: Json) -> Text:
     return Text.assemble(name, "  power ", power, "  health ", health, (firmware, "dim"))
 
 
+def spell_power_control(control: Json) -> str:
+    words = [f"policy {control['policy']}"]
+    if control["host_up"] is not None:
+        words.append("host up" if control["host_up"] else "host down")
+    off = [step for step, is_on in control["steps"].items() if not is_on]
+    if 0 < len(off) < len(control["steps"]):
+        words.append("steps off: " + ", ".join(off))
+    return "; ".join(words)
+
+
 def _parts_table(board: Json) -> Table:
     sensors = board["sensors"]
     pairs = [name.split(".", 1) for name in sensors]
@@ -76,7 +87,7 @@ def _mode(fan: Json, zones: list[Json]) -> Text:
         left = datetime.fromisoformat(override["until"]) - datetime.now(UTC)
         minutes, seconds = divmod(max(0, round(left.total_seconds())), 60)
         return Text(f"held, {minutes}:{seconds:02} left", "cyan")
-    return Text("curve " + "; ".join(spell_curve(zone["points"]) for zone in zones))
+    return Text("; ".join(map(spell_law, zones)))
 
 
 def _fans_table(board: Json) -> Table:
@@ -99,6 +110,8 @@ def _fans_table(board: Json) -> Table:
 
 def _summary(board: Json) -> Iterator[RenderableType]:
     yield _headline(board)
+    if control := board.get("power_control"):
+        yield Text(spell_power_control(control), "dim")
     for fault in sorted(board["faults"], key=lambda fault: fault["severity"] != "critical"):
         label = (f"{fault['severity']} {fault['kind']}", SEVERITY_STYLES[fault["severity"]])
         yield Text.assemble(label, ": ", fault["message"])

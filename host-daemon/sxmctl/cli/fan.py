@@ -1,19 +1,20 @@
-"""`fan show`, `curve`, `set` and `auto`."""
+"""`fan show`, `curve`, `target`, `set` and `auto`."""
 
 import re
 from typing import Annotated
 
 import typer
 
-from sxmctl.cli import options
+from sxmctl.cli import jobs, options
 from sxmctl.cli.board_view import draw
 from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import console, print_json, spell_curve
+from sxmctl.cli.output import console, print_json, report, spell_law
 from sxmctl.errors import BadInputError
 from sxmctl.wording import unknown
 from sxmproto import curve, messages
 
 app = typer.Typer(help="Show and control the fans.")
+app.command()(jobs.calibrate)
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
 _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
@@ -37,6 +38,14 @@ def parse_percent(text: str) -> float:
     match = re.fullmatch(f"{_NUMBER}%?", text)
     if not match or float(match[1]) > 100:
         raise BadInputError(f"{text!r} is not a duty from 0 to 100")
+    return float(match[1])
+
+
+def parse_target(text: str) -> float:
+    match = re.fullmatch(f"{_NUMBER} ?(?:°?c)?", text, re.IGNORECASE)
+    lowest, highest = curve.LOWEST_TARGET // 1000, curve.HIGHEST_TARGET // 1000
+    if not match or not lowest <= float(match[1]) <= highest:
+        raise BadInputError(f"{text!r} is not a temperature from {lowest} to {highest} °C")
     return float(match[1])
 
 
@@ -64,14 +73,6 @@ def _chosen(board: Json, what: str, name: str) -> list[str]:
 def _targets(api: Api, wanted: str | None, what: str, name: str) -> list[tuple[Json, str]]:
     """Found in full before anything is changed."""
     return [(board, each) for board in api.boards(wanted) for each in _chosen(board, what, name)]
-
-
-def _report(results: list[tuple[Json, str]], as_json: bool) -> None:
-    if as_json:
-        print_json(list({board["id"]: board for board, _ in results}.values()))
-    else:
-        for board, line in results:
-            typer.echo(f"{board['name']}: {line}")
 
 
 @app.command()
@@ -108,8 +109,25 @@ def set_curve(
         if body or reset:
             path = board_path(each, "zones", name, "curve")
             each = api.call("PUT" if body else "DELETE", path, json=body)
-        results.append((each, f"zone {name} follows {spell_curve(each['zones'][name]['points'])}"))
-    _report(results, as_json)
+        results.append((each, f"zone {name} follows the {spell_law(each['zones'][name])}"))
+    report(results, as_json)
+
+
+@app.command("target")
+def set_target(
+    zone: Annotated[str, typer.Argument(help="A zone, or all.")],
+    celsius: Annotated[str, typer.Argument(help="40 to 78. `fan curve --reset` ends it.")],
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Hold a zone at a temperature with a PID, in place of its curve. The MCU stores it."""
+    body = {"target": parse_target(celsius)}
+    api, results = Api(url), []
+    for each, name in _targets(api, board, "zone", zone):
+        after = api.call("PUT", board_path(each, "zones", name, "target"), json=body)
+        results.append((after, f"zone {name} follows the {spell_law(after['zones'][name])}"))
+    report(results, as_json)
 
 
 @app.command("set")
@@ -129,8 +147,10 @@ def set_duty(
         line = f"{name} is held at {body['duty']:g}% for {duration}"
         if any(zone["failsafe"] and name in zone["fans"] for zone in after["zones"].values()):
             line += ", but runs at 100% while its zone is in failsafe"
+        elif body["duty"] < (least := after["fans"][name].get("min_duty") or 0):
+            line += f", but runs at its minimum of {least:g}%"
         results.append((after, line))
-    _report(results, as_json)
+    report(results, as_json)
 
 
 @app.command()
@@ -145,4 +165,4 @@ def auto(
     for each, name in _targets(api, board, "fan", fan):
         after = api.call("DELETE", board_path(each, "fans", name, "override"))
         results.append((after, f"{name} follows its curve"))
-    _report(results, as_json)
+    report(results, as_json)

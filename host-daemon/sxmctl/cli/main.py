@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sxmctl.cli import board, fan, profile, serve, simulate, status
+from sxmctl.cli import board, explain, fan, power, profile, serve, simulate, status
 from sxmctl.errors import SxmError
 
 app = typer.Typer(
@@ -15,9 +15,10 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (simulate.demo, simulate.sim, serve.serve, status.status, status.events):
+_REPORTS = (status.status, status.events, explain.explain)
+for command in (simulate.demo, simulate.sim, serve.serve, *_REPORTS):
     app.command()(command)
-for name, module in (("fan", fan), ("profile", profile), ("board", board)):
+for name, module in (("fan", fan), ("power", power), ("profile", profile), ("board", board)):
     app.add_typer(module.app, name=name, no_args_is_help=True)
 
 

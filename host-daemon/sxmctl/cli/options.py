@@ -18,3 +18,4 @@ Port = Annotated[int, Option(min=0, max=65535, help="The daemon's port; 0 takes 
 State = Annotated[
     Path | None, Option("--state", metavar="DIR", help="Where to keep data between runs.")
 ]
+Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 import typer
 from rich import box
@@ -27,3 +28,17 @@ def table(*headings: str, numeric: Iterable[str] = ()) -> Table:
 
 def spell_curve(points: list[list[float]]) -> str:
     return " ".join(f"{temperature:g}:{duty:g}" for temperature, duty in points)
+
+
+def spell_law(zone: dict[str, Any]) -> str:
+    target = zone.get("target")
+    return f"curve {spell_curve(zone['points'])}" if target is None else f"target {target:g} °C"
+
+
+def report(results: list[tuple[dict[str, Any], str]], as_json: bool) -> None:
+    """What a command did to each board: in words, or as the boards then are."""
+    if as_json:
+        print_json(list({board["id"]: board for board, _ in results}.values()))
+    else:
+        for board, line in results:
+            typer.echo(f"{board['name']}: {line}")

@@ -91,7 +91,8 @@ def _new_events(api: Api, wanted: str | None, last_ids: dict[str, int]) -> list[
 def _print_event(event: Json) -> None:
     style = SEVERITY_STYLES[event["severity"]] if event["active"] else "dim"
     label = f"{event['severity']:8} {event['kind']}"
-    line = Text.assemble(f"{event['time'][:19]}Z {event['board']} ", (label, style), ": ")
+    head = f"{event['time'][:19]}Z {event['board']} #{event['id']} "
+    line = Text.assemble(head, (label, style), ": ")
     console.print(line + event["message"], soft_wrap=True)
 
 

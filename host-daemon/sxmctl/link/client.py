@@ -3,6 +3,7 @@
 import binascii
 import json
 import struct
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -54,9 +55,9 @@ class Client:
     def describe(self) -> replies.Description:
         return _parse(replies.Description, self._channel.request(messages.DESCRIBE))
 
-    def telemetry(self, channel_count: int) -> tuple[int, int, list[int | None]]:
+    def telemetry(self, channels: int, meters: int = 0) -> tuple[int, int, list[int | None]]:
         try:
-            return telemetry.unpack(self._channel.request(messages.TELEMETRY), channel_count)
+            return telemetry.unpack(self._channel.request(messages.TELEMETRY), channels, meters)
         except struct.error:
             raise LinkError("the firmware's telemetry reply is too short") from None
 
@@ -68,6 +69,27 @@ class Client:
 
     def set_curve(self, zone: str, points: list[list[int]] | None) -> None:
         self._send(messages.SET_CURVE, {"zone": zone, "points": points})
+
+    def set_target(self, zone: str, target: int) -> None:
+        self._send(messages.SET_TARGET, {"zone": zone, "target": target})
+
+    def power(
+        self, action: str, force: bool = False, until: str | None = None, only: str | None = None
+    ) -> None:
+        self._send(messages.POWER, {"action": action, "force": force, "until": until, "only": only})
+
+    def set_policy(self, policy: str) -> None:
+        self._send(messages.SET_POLICY, {"policy": policy})
+
+    def start_job(self, name: str, fans: Sequence[str] = (), force: bool = False) -> None:
+        self._send(messages.START_JOB, {"name": name, "fans": fans, "force": force})
+
+    def stop_job(self) -> None:
+        self._send(messages.STOP_JOB, {})
+
+    def read_recording(self, serial: int, offset: int) -> bytes:
+        """A piece shorter than `recording.CHUNK` is the last."""
+        return self._send(messages.READ_RECORDING, {"serial": serial, "offset": offset})
 
     def set_override(self, fan: str, duty: int | None, duration_ms: int = 0) -> None:
         self._send(messages.SET_OVERRIDE, {"fan": fan, "duty": duty, "ms": duration_ms})

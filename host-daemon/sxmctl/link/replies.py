@@ -1,6 +1,9 @@
-"""The firmware's JSON replies. Numbers are in thousandths; keys that are not known are ignored."""
+"""The firmware's JSON replies. Numbers are in thousandths.
 
-from typing import Literal, NamedTuple
+Keys that are not known are ignored, and those that earlier firmware lacks have defaults.
+"""
+
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -25,10 +28,12 @@ class Hello(Greeting):
 class Description(BaseModel):
     profile: str | None
     channels: list[tuple[str, str]]  # sensor, source
+    meters: list[str] = []
 
 
 class ZoneState(BaseModel):
     points: list[tuple[int, int]]
+    target: int | None = None
     failsafe: bool
     fans: list[str]
 
@@ -37,6 +42,24 @@ class FanState(BaseModel):
     state: str
     override: int | None
     override_ms: int
+    min_duty: int = 0
+    learned: dict[str, int] = {}
+
+
+class PowerControl(BaseModel):
+    policy: str
+    host_up: bool | None
+    busy: bool
+    steps: list[tuple[str, bool]]
+    latched: list[str]
+
+
+class JobState(BaseModel):
+    name: str
+    state: Literal["running", "done", "failed", "cancelled"]
+    progress: int
+    reason: str
+    result: dict[str, Any] | None
 
 
 class ActiveFault(NamedTuple):
@@ -54,6 +77,10 @@ class State(BaseModel):
     fans: dict[str, FanState]
     fuses: dict[str, str]
     faults: list[ActiveFault]
+    power_control: PowerControl | None = None
+    job: JobState | None = None
+    recordings: list[int] = []
+    recording: bool = False  # one is on its way to flash
 
 
 class FaultEvent(NamedTuple):

@@ -10,24 +10,28 @@ buses:
 parts:
   gpu0:
     fuse: true
+    overt: GP16  # its THERM_OVERT#
     chips:
       - {chip: ina226, bus: i2c1, address: 0x40, shunt_mohm: 1}  # after the fuse
       - {chip: tmp1075, bus: i2c1, address: 0x48, measures: heatsink_temperature}
       - {chip: host}
   gpu1:
     fuse: true
+    overt: GP17
     chips:
       - {chip: ina226, bus: i2c1, address: 0x41, shunt_mohm: 1}
       - {chip: tmp1075, bus: i2c1, address: 0x49, measures: heatsink_temperature}
       - {chip: host}
   gpu2:
     fuse: true
+    overt: GP18
     chips:
       - {chip: ina226, bus: i2c1, address: 0x42, shunt_mohm: 1}
       - {chip: tmp1075, bus: i2c1, address: 0x4a, measures: heatsink_temperature}
       - {chip: host}
   gpu3:
     fuse: true
+    overt: GP19
     chips:
       - {chip: ina226, bus: i2c1, address: 0x43, shunt_mohm: 1}
       - {chip: tmp1075, bus: i2c1, address: 0x4b, measures: heatsink_temperature}
@@ -76,11 +80,13 @@ zones:
     curve: [[40, 25], [80, 100]]
 
 power:
-  policy: off  # set to on once the board has been checked for shorts
+  policy: off  # `sxmctl power policy on` once the board has been checked for shorts
   expander: {chip: tca9535, bus: i2c0, address: 0x20}
+  host_perst: GP5
+  latch: {set: GP14, clear: GP15, sense: GP20}  # forces the supply off, with no bus or MCU
   sequence:
     - {name: supply, enable: P00, good: P10, timeout_ms: 1500}  # PS_ON, then PWR_OK
     - {name: aux_rails, enable: P02}  # 5 V for the GPUs
     - {name: clocks, enable: P03}
-    - {name: pwr_en, enable: P11, delay_ms: 100}
+    - {name: pwr_en, enable: P11, rails_good: true, delay_ms: 100}
     - {name: ready, enable: P12}  # lets the host's PERST# through

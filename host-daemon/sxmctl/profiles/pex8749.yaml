@@ -14,24 +14,28 @@ buses:
 parts:
   gpu0:
     fuse: true
+    overt: GP16  # its THERM_OVERT#
     chips:
       - {chip: lm25066, bus: i2c1, channel: 5, address: 0x10, shunt_mohm: 0.5, limit_mv: 25}
       - {chip: tmp1075, bus: i2c1, channel: 0, address: 0x48, measures: heatsink_temperature}
       - {chip: smbpbi, bus: i2c1, channel: 0, address: 0x4c}
   gpu1:
     fuse: true
+    overt: GP17
     chips:
       - {chip: lm25066, bus: i2c1, channel: 5, address: 0x11, shunt_mohm: 0.5, limit_mv: 25}
       - {chip: tmp1075, bus: i2c1, channel: 1, address: 0x49, measures: heatsink_temperature}
       - {chip: smbpbi, bus: i2c1, channel: 1, address: 0x4d}
   gpu2:
     fuse: true
+    overt: GP18
     chips:
       - {chip: lm25066, bus: i2c1, channel: 5, address: 0x12, shunt_mohm: 0.5, limit_mv: 25}
       - {chip: tmp1075, bus: i2c1, channel: 2, address: 0x4a, measures: heatsink_temperature}
       - {chip: smbpbi, bus: i2c1, channel: 2, address: 0x4e}
   gpu3:
     fuse: true
+    overt: GP19
     chips:
       - {chip: lm25066, bus: i2c1, channel: 5, address: 0x13, shunt_mohm: 0.5, limit_mv: 25}
       - {chip: tmp1075, bus: i2c1, channel: 3, address: 0x4b, measures: heatsink_temperature}
@@ -80,8 +84,10 @@ zones:
     curve: [[40, 25], [80, 100]]
 
 power:
-  policy: off  # set to on once the board has been checked for shorts
+  policy: off  # `sxmctl power policy on` once the board has been checked for shorts
   expander: {chip: tca9535, bus: i2c0, address: 0x20}
+  host_perst: GP5
+  latch: {set: GP14, clear: GP15, sense: GP20}  # forces the supply off, with no bus or MCU
   sequence:
     - {name: supply, enable: P00, good: P10, timeout_ms: 1500}  # PS_ON, then PWR_OK
     - {name: switch_core, part: switch_core, enable: P01}
@@ -91,5 +97,5 @@ power:
     - {name: gpu1, part: gpu1, enable: P05}
     - {name: gpu2, part: gpu2, enable: P06}
     - {name: gpu3, part: gpu3, enable: P07}
-    - {name: pwr_en, enable: P11, delay_ms: 100}
+    - {name: pwr_en, enable: P11, rails_good: true, delay_ms: 100}
     - {name: ready, enable: P12}  # lets the host's PERST# through

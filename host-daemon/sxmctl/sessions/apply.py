@@ -6,6 +6,7 @@ import time
 from sxmctl.boardfile.compiled import (
     Document,
     compile_board,
+    cutting_pins,
     power_wiring,
     to_document,
     watched_sensors,
@@ -22,7 +23,14 @@ def _hazard(board: BoardState, new: Document) -> str | None:
     view, old = board.view(), board.snapshot.identity.document
     if old is None or view.power == "off":
         return None
-    if view.power != "unmanaged" and power_wiring(old) != power_wiring(new):
+    if (
+        view.power_control
+        and view.power != "unknown"
+        and not any(view.power_control.steps.values())
+    ):
+        return None
+    moved = power_wiring(old) != power_wiring(new) or not cutting_pins(old) <= cutting_pins(new)
+    if view.power != "unmanaged" and moved:
         return "changes the power wiring or what is fitted, and the GPUs may be running"
     still_watched = {sensor.partition(".")[0] for sensor in watched_sensors(new)}
     for sensor in sorted(watched_sensors(old)):

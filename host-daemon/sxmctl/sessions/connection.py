@@ -16,11 +16,11 @@ from sxmctl.state.snapshot import Identity, Snapshot, Status
 from sxmproto import messages
 
 _TURN_TIMEOUT_S = 5.0
+_CHUNKS_PER_POLL = 2
 _REFUSALS = {
     messages.INVALID: BadInputError,
     messages.NOT_FOUND: NotFoundError,
     messages.BUSY: ConflictError,
-    messages.UNKNOWN_OPERATION: ConflictError,
 }
 
 
@@ -45,6 +45,18 @@ class Connection:
             if self._failure:
                 raise self._failure
             self._refresh()
+            self._fetch_recordings()
+
+    def _fetch_recordings(self) -> None:
+        """A little in each poll, so that the readings stay fresh."""
+        shelf = self._journal.recordings
+        shelf.keep(self.board.snapshot.status.state.recordings)
+        for _ in range(_CHUNKS_PER_POLL):
+            if wanted := shelf.next_piece():
+                try:
+                    shelf.add_piece(wanted[0], self._client.read_recording(*wanted))
+                except messages.RefusedError:
+                    shelf.add_piece(wanted[0], b"")
 
     def close(self, reason: str | None) -> None:
         self.board.linked = False
@@ -64,6 +76,8 @@ class Connection:
             yield self._client
             self._refresh()
         except messages.RefusedError as refusal:
+            if refusal.status == messages.UNKNOWN_OPERATION:
+                raise ConflictError("the board's firmware is too old for that; update it") from None
             raise _REFUSALS.get(refusal.status, SxmError)(refusal.reason) from None
         except (LinkError, PortError) as error:
             self._failure = error
@@ -73,8 +87,9 @@ class Connection:
 
     def _refresh(self) -> BoardState:
         asked_at = time.monotonic()
-        channel_count = len(self._identity.description.channels)
-        revision, last_event, values = self._client.telemetry(channel_count)
+        description = self._identity.description
+        counts = len(description.channels), len(description.meters)
+        revision, last_event, values = self._client.telemetry(*counts)
         while self._journal.last_number < last_event:
             before = self._journal.last_number
             self._journal.add(self._client.events(before))

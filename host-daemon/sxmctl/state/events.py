@@ -25,7 +25,10 @@ class EventLog:
         *,
         active: bool = False,
         time: datetime | None = None,
+        latched: bool = False,
+        origin: tuple[str | None, int | None] = (None, None),
     ) -> Event:
+        """`origin` is the firmware's boot id and sequence number."""
         with self._lock:
             event = Event(
                 id=self.last_id + 1,
@@ -35,6 +38,9 @@ class EventLog:
                 severity=severity,
                 active=active,
                 message=message,
+                latched=latched,
+                boot_id=origin[0],
+                sequence=origin[1],
             )
             self._events.append(event)
             self.last_id = event.id

@@ -1,8 +1,23 @@
 """Faults in words. The firmware sends only a kind and a short detail, to save its memory."""
 
+from sxmproto.messages import LATCHED
+
+# The cause, and after a semicolon what follows from it.
 _TEXT = {
     "sensor-lost": "{part} lost a sensor{detail}; check its wiring",
-    "feed-lost": "the host sends no temperature for {part}; its fans run at full speed",
+    "feed-lost": "the host sends no temperature for {part}; its fans fail safe",
+    "bus-stuck": "an I2C bus is held low{detail}; fans run at full speed while it is being cleared",
+    "temperature-high": "{part} is getting hot{detail}; check its airflow and its curve",
+    "fan-stall": "{part} has stalled{detail}; every fan runs at full speed",
+    "fan-weak": (
+        "{part} stalls at low duty, so its minimum was raised{detail}; "
+        "run `sxmctl fan calibrate`, or replace it"
+    ),
+    "cooling-lost": "{part} has a stalled fan{detail} and no temperature",
+    "cannot-cut-power": (
+        "{part}'s power must be cut, and the board cannot{detail}; turn the supply off now"
+    ),
+    "rail-sag": "the 12 V feed is under 11.4 V; check the supply, its cables and their lugs",
     "overtemperature": "{part} is too hot{detail}; its fans run at full speed",
     "fuse-blown": "{part}'s fuse has blown{detail}; find the short before replacing it",
     "overcurrent": "{part} tripped on overcurrent{detail}",
@@ -16,19 +31,44 @@ _TEXT = {
     "converter-warning": "{part}'s converter warns{detail}",
     "power-not-good": "{part}'s rail is out of regulation",
     "mosfet-shorted": "{part}'s hot-swap MOSFET is shorted, and cannot cut the power",
-    "power-step-failed": "power-on timed out at a step{detail}; everything is off again",
+    "power-step-failed": (
+        "power-on timed out at a step{detail}; it is off again until `sxmctl power on`"
+    ),
     "power-lost": "the board lost power{detail}",
     "power-mismatch": "what is switched on differs from the board file{detail}",
     "power-control-lost": "the power expander cannot be used{detail}; power is left as it is",
+    "power-forced-off": "the supply was forced off, since the expander failed{detail}",
+    "latches-invalid": (
+        "the stored latches are unreadable; nothing is turned on until `sxmctl power clear`"
+    ),
+    "flash-failed": "the controller could not write to its flash{detail}",
     "board-file-missing": "no board file yet, so fans run at full speed; run `sxmctl board apply`",
     "board-file-invalid": "the stored board file is unusable{detail}; run `sxmctl board apply`",
-    "settings-invalid": "the stored curves are unreadable{detail}; using the board file's",
+    "settings-invalid": "the stored settings are unreadable{detail}; using the board file's",
 }
+_LATCHED_TEXT = "; power stays cut until you mend the cause and run `sxmctl power clear`"
+
+
+def is_latched(detail: str) -> bool:
+    return detail.endswith(LATCHED)
+
+
+def _fill(template: str, part: str, kind: str, detail: str) -> str:
+    return template.format(part=part, kind=kind, detail=f" ({detail})" if detail else "")
+
+
+def _template(kind: str) -> str:
+    return _TEXT.get(kind, "{part}: {kind}{detail}")
+
+
+def cause(part: str, kind: str, detail: str = "") -> str:
+    return _fill(_template(kind).partition(";")[0], part, kind, detail)
 
 
 def began(part: str, kind: str, detail: str) -> str:
-    template = _TEXT.get(kind, "{part}: {kind}{detail}")
-    return template.format(part=part, kind=kind, detail=f" ({detail})" if detail else "")
+    if is_latched(detail):
+        return cause(part, kind, detail.removesuffix(LATCHED)) + _LATCHED_TEXT
+    return _fill(_template(kind), part, kind, detail)
 
 
 def ended(part: str, kind: str) -> str:

@@ -7,6 +7,9 @@ from datetime import UTC, datetime, timedelta
 from sxmctl.link import replies
 from sxmctl.state import fault_text, views
 from sxmctl.state.events import EventLog
+from sxmctl.state.recordings import Shelf
+
+_RESTARTED = "the controller restarted; any events that it had not yet sent are lost"
 
 
 def _wall_time(at_ms: int, uptime_ms: int) -> datetime:
@@ -16,6 +19,7 @@ def _wall_time(at_ms: int, uptime_ms: int) -> datetime:
 class Journal:
     def __init__(self) -> None:
         self.log = EventLog()
+        self.recordings = Shelf()
         self.last_number = 0
         self._restart_expected = False
         self._unreported_loss: str | None = None
@@ -36,7 +40,7 @@ class Journal:
         if self._restart_expected:
             self.log.add("board", "mcu-reset", "info", "restarted for a new board file")
         else:
-            self.log.add("board", "mcu-reset", "warning", "the controller restarted")
+            self.log.add("board", "mcu-reset", "warning", _RESTARTED)
         # The new boot raises again whichever of these still holds.
         for (part, kind), event in self._open.items():
             self.log.add(part, kind, event.severity, f"{part}: {kind} was reset by the restart")
@@ -69,22 +73,34 @@ class Journal:
                 self.log.add("board", "events-lost", "warning", message, time=time)
             self.last_number = event.number
             part, kind = key = event.part, event.kind
+            self._open.pop(key, None)
+            began = fault_text.began(part, kind, event.detail)
+            added = self.log.add(
+                part,
+                kind,
+                event.severity,
+                began if event.active else fault_text.ended(part, kind),
+                active=event.active,
+                time=time,
+                latched=event.active and fault_text.is_latched(event.detail),
+                origin=(self._boot_id, event.number),
+            )
             if event.active:
-                message = fault_text.began(part, kind, event.detail)
-                self._open[key] = self.log.add(
-                    part, kind, event.severity, message, active=True, time=time
-                )
-            else:
-                self._open.pop(key, None)
-                self.log.add(part, kind, event.severity, fault_text.ended(part, kind), time=time)
+                self._open[key] = added
 
     def faults(self, state: replies.State) -> list[views.Fault]:
         faults = []
         for at_ms, part, kind, severity, detail in sorted(state.faults):
             event = self._open.get((part, kind))
             since = event.time if event else _wall_time(at_ms, state.uptime_ms)
-            message = fault_text.began(part, kind, detail)
             faults.append(
-                views.Fault(part=part, kind=kind, severity=severity, since=since, message=message)
+                views.Fault(
+                    part=part,
+                    kind=kind,
+                    severity=severity,
+                    since=since,
+                    message=fault_text.began(part, kind, detail),
+                    latched=fault_text.is_latched(detail),
+                )
             )
         return faults

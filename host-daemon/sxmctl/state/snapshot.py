@@ -34,14 +34,24 @@ class Snapshot:
     asked_at: float
 
 
-def _from_milli(value: int) -> int | float:
+def from_milli(value: int) -> int | float:
     return value / 1000 if value % 1000 else value // 1000
+
+
+def calibration(learned: dict[str, int]) -> views.Calibration | None:
+    if "top" not in learned:
+        return None
+    units = {key: from_milli(value) for key, value in learned.items()}
+    return views.Calibration(
+        top_speed=units["top"], stall_duty=units.get("stall"), start_duty=units.get("start")
+    )
 
 
 def _sensors(snapshot: Snapshot, connected: bool) -> dict[str, views.Sensor]:
     """Of several chips that give one sensor, the first that has a value is shown."""
     sensors: dict[str, views.Sensor] = {}
-    channels = snapshot.identity.description.channels
+    description = snapshot.identity.description
+    channels = description.channels + [(f"{part}.energy", "mcu") for part in description.meters]
     for (name, source), milli in zip(channels, snapshot.values, strict=True):
         unit = views.UNITS.get(name.partition(".")[2], "")
         value = milli / 1000 if connected and milli is not None else None
@@ -53,11 +63,22 @@ def _sensors(snapshot: Snapshot, connected: bool) -> dict[str, views.Sensor]:
 
 
 def _fan(fan: replies.FanState, received: datetime) -> views.Fan:
-    if fan.override is None:
-        return views.Fan(state=fan.state, override=None)
-    until = received + timedelta(milliseconds=fan.override_ms)
-    override = views.Override(duty=_from_milli(fan.override), until=until)
-    return views.Fan(state=fan.state, override=override)
+    override = None
+    if fan.override is not None:
+        until = received + timedelta(milliseconds=fan.override_ms)
+        override = views.Override(duty=from_milli(fan.override), until=until)
+    return views.Fan(
+        state=fan.state,
+        override=override,
+        min_duty=from_milli(fan.min_duty),
+        calibration=calibration(fan.learned),
+    )
+
+
+def _power_control(control: replies.PowerControl | None) -> views.PowerControl | None:
+    if control is None:
+        return None
+    return views.PowerControl.model_validate(dict(control) | {"steps": dict(control.steps)})
 
 
 def _health(faults: list[views.Fault]) -> views.Health:
@@ -77,12 +98,14 @@ def render(snapshot: Snapshot, name: str, connected: bool) -> views.Board:
         device=identity.device,
         connected=connected,
         power=state.power if connected else "unknown",
+        power_control=_power_control(state.power_control) if connected else None,
         health=_health(status.faults) if connected else "unknown",
         firmware=views.Firmware.model_validate(identity.hello, from_attributes=True),
         sensors=_sensors(snapshot, connected),
         zones={
             key: views.Zone(
-                points=[(_from_milli(x), _from_milli(y)) for x, y in zone.points],
+                points=[(from_milli(x), from_milli(y)) for x, y in zone.points],
+                target=zone.target and from_milli(zone.target),
                 failsafe=zone.failsafe if connected else None,
                 fans=zone.fans,
             )

@@ -18,6 +18,7 @@ UNITS = {
     "power": "W",
     "speed": "rpm",
     "duty": "%",
+    "energy": "J",
 }
 
 
@@ -36,7 +37,8 @@ class Sensor(BaseModel):
 
 class Zone(BaseModel):
     points: list[tuple[int | float, int | float]] = Field(description="[°C, duty in percent]")
-    failsafe: bool | None = Field(description="Full speed, for a lost or too hot source")
+    target: int | float | None = Field(description="°C that a PID holds, in place of the curve")
+    failsafe: bool | None = Field(description="Full speed: a lost or hot source, or a stalled fan")
     fans: list[str]
 
 
@@ -45,9 +47,25 @@ class Override(BaseModel):
     until: datetime
 
 
+class Calibration(BaseModel):
+    top_speed: int | float
+    stall_duty: int | float | None = Field(description="Null for a fan that never stops")
+    start_duty: int | float | None
+
+
 class Fan(BaseModel):
-    state: str = Field(description="`ok`, `stopped` or `unknown`")
+    state: str = Field(description="`ok`, `stopped`, `stalled` or `unknown`")
     override: Override | None
+    min_duty: int | float | None = None
+    calibration: Calibration | None = None
+
+
+class PowerControl(BaseModel):
+    policy: str
+    host_up: bool | None = Field(description="Null where the host's PERST# is not wired")
+    busy: bool = Field(description="Steps are being switched")
+    steps: dict[str, bool] = Field(description="In order, and whether each is on")
+    latched: list[str] = Field(description="The parts whose faults keep power off")
 
 
 class Fault(BaseModel):
@@ -56,6 +74,7 @@ class Fault(BaseModel):
     severity: Severity
     since: datetime
     message: str
+    latched: bool = Field(False, description="It keeps power off until it is cleared")
 
 
 class Event(BaseModel):
@@ -66,6 +85,9 @@ class Event(BaseModel):
     severity: Severity
     active: bool = Field(description="True when a fault begins; false when it ends, or for a note")
     message: str
+    latched: bool = False
+    boot_id: str | None = Field(None, description="Null for the daemon's own events")
+    sequence: int | None = Field(None, description="Its number within that boot")
 
 
 class Board(BaseModel):
@@ -75,6 +97,7 @@ class Board(BaseModel):
     device: str
     connected: bool
     power: Power
+    power_control: PowerControl | None = Field(description="Null with none, or with the board away")
     health: Health
     firmware: Firmware
     sensors: dict[str, Sensor]

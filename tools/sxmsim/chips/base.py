@@ -11,6 +11,10 @@ class DataNackError(NackError):
     """A chip acknowledged its address, and then refused a byte."""
 
 
+class HeldLowError(Exception):
+    """A chip holds the data line low, so the transfer times out."""
+
+
 def clamp(value: float, lowest: int, highest: int) -> int:
     return max(lowest, min(highest, round(value)))
 

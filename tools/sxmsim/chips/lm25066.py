@@ -26,6 +26,7 @@ _DIAGNOSTIC = (
     (1, STATUS_CML, 0xFF),
     (0, STATUS_MFR_SPECIFIC, 0x80),
 )
+_OPERATION = 0x01
 _OFF_AND_NOT_GOOD = 0x0840
 _TIMER_LATCHED_OFF = 0x0200
 
@@ -42,10 +43,22 @@ class Lm25066(pmbus.PmbusChip):
     def latch_conditions(self) -> None:
         if not self.part.enabled:
             self.status[STATUS_INPUT] |= 0x10  # the enable pin is the undervoltage pin
-        if "tripped" in self.part.damage:
+        if self.part.tripped:
             self.status[STATUS_INPUT] |= 0x04
 
+    def write(self, data: bytes) -> None:
+        if data[0] != _OPERATION or len(data) != 2:
+            super().write(data)
+            return
+        on = bool(data[1] & 0x80)
+        if on and not self.part.commanded_on:  # "on" alone does not undo a trip
+            self.part.tripped = False
+            self.clear_status()
+        self.part.commanded_on = on
+
     def respond(self, command: int) -> bytes | None:
+        if command in _FIXED:
+            return _FIXED[command]
         part, shunt = self.part, self.options["shunt_mohm"]
         (amps_m, amps_b), (watts_m, watts_b) = _RANGES[self.options["limit_mv"]]
         words = {  # in the order of the block read
@@ -58,9 +71,9 @@ class Lm25066(pmbus.PmbusChip):
         }
         if command == 0xDA:
             return block(b"".join(map(word, words.values())))
-        return word(words[command]) if command in words else _FIXED.get(command)
+        return word(words[command]) if command in words else None
 
     def _diagnostic_word(self) -> int:
         bits = sum(1 << bit for bit, at, mask in _DIAGNOSTIC if self.status[at] & mask)
-        bits |= _TIMER_LATCHED_OFF if "tripped" in self.part.damage else 0
+        bits |= _TIMER_LATCHED_OFF if self.part.tripped else 0
         return bits | (0 if self.part.switched_on else _OFF_AND_NOT_GOOD)

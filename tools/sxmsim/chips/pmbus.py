@@ -1,5 +1,7 @@
 """PMBus framing, number formats and latched status. Source: oxidecomputer/pmbus @e74f190."""
 
+import math
+
 from sxmsim.chips.base import DataNackError, PartChip, clamp
 from sxmsim.parts import Part, Spec
 
@@ -24,12 +26,19 @@ _SUMMARY = (
 )
 
 
+def _shift_out(crc: int) -> int:
+    for _ in range(8):
+        crc = crc << 1 ^ 0x107 if crc & 0x80 else crc << 1
+    return crc
+
+
+_CRC_STEPS = [_shift_out(byte) for byte in range(256)]
+
+
 def crc8(data: bytes) -> int:
     crc = 0
     for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc << 1 ^ 0x107 if crc & 0x80 else crc << 1
+        crc = _CRC_STEPS[crc ^ byte]
     return crc
 
 
@@ -42,7 +51,8 @@ def block(data: bytes) -> bytes:
 
 
 def to_linear11(value: float) -> int:
-    exponent = next(n for n in range(-16, 16) if -1024 <= round(value / 2.0**n) <= 1023)
+    least = max(-16, math.frexp(value)[1] - 11) if value else -16
+    exponent = next(n for n in range(least, 16) if -1024 <= round(value / 2.0**n) <= 1023)
     return (exponent & 0x1F) << 11 | round(value / 2.0**exponent) & 0x7FF
 
 
@@ -56,6 +66,10 @@ class PmbusChip(PartChip):
 
     def __init__(self, part: Part, options: Spec) -> None:
         super().__init__(part, options)
+        self._supply_starts = 0
+        self.clear_status()
+
+    def clear_status(self) -> None:
         self.status = dict.fromkeys(self.status_registers, 0)
 
     @property
@@ -75,10 +89,15 @@ class PmbusChip(PartChip):
     def write(self, data: bytes) -> None:
         if data[0] != CLEAR_FAULTS:
             self._refuse()
-        self.status = dict.fromkeys(self.status_registers, 0)
+        self.clear_status()
 
     def read(self, written: bytes) -> bytes:
+        if self._supply_starts != self.part.supply.starts:  # it runs from the 12 V feed
+            self._supply_starts = self.part.supply.starts
+            self.clear_status()
         self.latch_conditions()
+        if not written:
+            return b""
         command = written[0]
         if command in self.status:
             data = bytes([self.status[command]])

@@ -38,12 +38,12 @@ class Smbpbi(PartChip):
             self._status, self._data = SUCCESS, result
 
     def _execute(self, opcode: int, argument: int) -> int | None:
-        module = self._gpu.module
-        temperatures = {0: module.die_c} | ({5: module.memory_c} if self.driver_loaded else {})
+        gpu = self._gpu
+        temperatures = {0: gpu.die_c} | ({5: gpu.memory_c} if self.driver_loaded else {})
         if (opcode, argument) == (0x01, 0):
             return sum(1 << bit for bit in temperatures)
         if opcode == 0x02 and argument in temperatures:
-            return round(temperatures[argument]) << 8
+            return gpu.reported(temperatures[argument]) << 8
         return None
 
     def read(self, written: bytes) -> bytes:

@@ -8,8 +8,11 @@ _INPUT, _OUTPUT, _POLARITY, _DIRECTION = 0, 2, 4, 6
 class Tca9535(I2cChip):
     def __init__(self, address: int) -> None:
         super().__init__(address)
-        self.registers = bytearray.fromhex("0000 ffff 0000 ffff")
         self._applied = [0, 0]
+        self.reset()
+
+    def reset(self) -> None:
+        self.registers = bytearray.fromhex("0000 ffff 0000 ffff")
 
     def _levels(self, port: int) -> int:
         inputs = self.registers[_DIRECTION + port]
@@ -28,5 +31,7 @@ class Tca9535(I2cChip):
 
     def read(self, written: bytes) -> bytes:
         for port in (0, 1):
-            self.registers[_INPUT + port] = self._levels(port) ^ self.registers[_POLARITY + port]
-        return bytes([self.registers[written[0]], self.registers[written[0] ^ 1]])
+            inverted = self.registers[_POLARITY + port] & self.registers[_DIRECTION + port]
+            self.registers[_INPUT + port] = self._levels(port) ^ inverted
+        first = written[0] if written else _INPUT
+        return bytes([self.registers[first], self.registers[first ^ 1]])

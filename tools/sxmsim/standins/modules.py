@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _TICKS_PERIOD = 1 << 30
 _POLLIN, _POLLOUT = 1, 4
 _LONGEST_READ = 34  # an SMBus block, with its count and PEC
+_FLASH_BLOCK = 4096
 _CTRL_C = b"\x03"
 
 
@@ -28,9 +29,12 @@ class _Chip:
     def __init__(self, call: "Call") -> None:
         self._call = call
         self.ticks_ms = 0
+        self.interrupts: dict[int, Callable[[Any], None]] = {}
 
     def __call__(self, name: str, *arguments: "Any") -> "Any":
-        self.ticks_ms, result, error = self._call(name, list(arguments))
+        self.ticks_ms, result, error, edges = self._call(name, list(arguments))
+        for gpio in edges:
+            self.interrupts[gpio](None)
         if error:
             raise OSError(error)
         return result
@@ -38,28 +42,46 @@ class _Chip:
 
 def _machine(chip: _Chip) -> _Namespace:
     class Pin:
-        IN, OUT, PULL_UP = 0, 1, 1
+        IN, OUT, OPEN_DRAIN, PULL_UP, PULL_DOWN, IRQ_FALLING = 0, 1, 2, 1, 2, 4
 
         def __init__(self, gpio: int, mode: int = -1, pull: int = -1, value: int = 0) -> None:
             if not 0 <= gpio <= 29:
                 raise ValueError("invalid pin")
             self.gpio = gpio
-            if mode == Pin.OUT:
+            self.init(mode, pull, value)
+
+        def init(self, mode: int, pull: int, value: int) -> None:
+            self.mode, self.pull = mode, pull
+            if mode in (Pin.OUT, Pin.OPEN_DRAIN):
                 self.value(value)
 
-        def value(self, level: int) -> None:
-            chip("pin", self.gpio, level)
+        def value(self, level: int | None = None) -> int | None:
+            if level is None:
+                driven = chip("level", self.gpio)
+                return int(self.pull == Pin.PULL_UP if driven is None else driven)
+            if self.mode in (Pin.OUT, Pin.OPEN_DRAIN):
+                chip("pin", self.gpio, level)
+            return None
+
+        def irq(self, handler: "Callable[[Any], None]", trigger: int) -> None:
+            chip.interrupts[self.gpio] = handler
+            chip("interrupt", self.gpio)
 
     class I2C:
         def __init__(self, number: int, sda: Pin, scl: Pin, freq: int, timeout: int) -> None:
             if (sda.gpio % 4, scl.gpio % 4) != (2 * number, 2 * number + 1) or freq <= 0:
                 raise ValueError("bad SDA pin, SCL pin or frequency")
-            self._bus = [sda.gpio, scl.gpio, freq]
+            self._bus = [sda.gpio, scl.gpio, freq, timeout]
+            self._sda = sda
+            for pin in (sda, scl):
+                pin.init(-1, Pin.PULL_UP, 0)
             self._ahead: bytes | None = None
             self._untimed = 0
 
         def _transfer(self, address: int, data: bytes, length: int) -> bytes | None:
             """None if the chip took its address but refused the data."""
+            if self._sda.mode != -1:
+                raise OSError(5)  # the pins were taken for GPIO, and not given back
             untimed, self._untimed = self._untimed, 0
             reply = chip("i2c", self._bus, address, data.hex(), length, untimed)
             return None if reply is None else binascii.unhexlify(reply)
@@ -183,14 +205,41 @@ class _Poll:
         return [(self._stream, self._event)] if self._stream.ready(self._event, wait_ms) else []
 
 
-def build_modules(call: "Call") -> "dict[str, Any]":
+class _FlashFile:
+    """A file open for writing. Every block that it begins costs an erase."""
+
+    def __init__(self, chip: _Chip, file: "Any") -> None:
+        self._chip, self._file = chip, file
+        self._room = 0
+
+    def __enter__(self) -> "_FlashFile":
+        return self
+
+    def __exit__(self, *error: "Any") -> None:
+        self._file.close()
+
+    def write(self, data: bytes) -> None:
+        self._room -= len(data)
+        while self._room < 0:
+            self._chip("erase")
+            self._room += _FLASH_BLOCK
+        self._file.write(data)
+
+
+def build_modules(call: "Call", open_file: "Callable[[str, str], Any]") -> "dict[str, Any]":
+    """With `open` as well, which is no module."""
     chip = _Chip(call)
     usb = _UsbStream(chip)
 
     def kbd_intr(character: int) -> None:
         usb.interrupt_enabled = character >= 0
 
-    return {
+    def open_in_flash(name: str, mode: str) -> "Any":
+        file = open_file(name, mode)
+        return _FlashFile(chip, file) if mode == "wb" else file
+
+    modules = {
+        "open": open_in_flash,
         "machine": _machine(chip),
         "rp2": _rp2(chip),
         "time": _time(chip),
@@ -203,3 +252,6 @@ def build_modules(call: "Call") -> "dict[str, Any]":
             print_exception=lambda error: usb.write((repr(error) + "\r\n").encode()),
         ),
     }
+    if sys.implementation.name != "micropython":
+        modules["gc"] = _Namespace(threshold=lambda allocated: None)
+    return modules

@@ -1,5 +1,6 @@
 """The child process: start.py CODE_FOLDER LAUNCHER_FOLDER. Calls go to the parent as JSON lines."""
 
+import builtins
 import json
 import sys
 
@@ -24,9 +25,11 @@ def _boot(code: str, launcher: str) -> None:
     from sxmsim.standins.modules import build_modules
 
     __import__("os")  # CPython's needs the real sys, so it is loaded before that is replaced
-    sys.modules.update(build_modules(_call))
+    modules = build_modules(_call, open)
+    builtins.open = modules.pop("open")
+    sys.modules.update(modules)
     for script in ("boot.py", "main.py"):
-        with open(launcher + "/" + script) as file:
+        with open(launcher + "/" + script, "r") as file:  # noqa: UP015
             source = file.read()
         exec(source, {"__name__": "__main__"})
 

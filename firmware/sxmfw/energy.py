@@ -1,0 +1,22 @@
+"""A GPU's energy since the boot, in whole millijoules: a single-precision float would stall."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.sensing import Reading
+
+
+class Meter:
+    def __init__(self, part: str, power: "list[Reading]") -> None:
+        self.part = part
+        self.millijoules: int | None = None
+        self._power = power
+        self._microjoules = 0
+
+    def update(self, elapsed_ms: int) -> None:
+        for reading in self._power:
+            if reading.value is not None:
+                # A shunt reads slightly negative with no load.
+                self._microjoules += max(0, reading.value) * elapsed_ms
+                whole, self._microjoules = divmod(self._microjoules, 1000)
+                self.millijoules = (self.millijoules or 0) + whole
+                return

@@ -1,0 +1,28 @@
+"""Whether the host runs, from its PERST#."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.hal import InputLine
+
+_OFF_AFTER_MS = 5000  # a warm reset of the host must not drop the GPUs
+
+
+class HostLine:
+    def __init__(self, line: "InputLine") -> None:
+        self._line = line
+        self.up = not line.stays(0)
+        self._running: bool | None = self.up
+        self._down_ms = 0
+
+    def forget(self) -> None:
+        """Makes the present state count as a change."""
+        self._running = None
+
+    def change(self, elapsed_ms: int) -> bool | None:
+        """True when the host has started, False when it has stayed off, and else None."""
+        self.up = not self._line.stays(0)
+        self._down_ms = 0 if self.up else min(self._down_ms + elapsed_ms, _OFF_AFTER_MS)
+        if self.up == self._running or not (self.up or self._down_ms == _OFF_AFTER_MS):
+            return None
+        self._running = self.up
+        return self.up

@@ -1,0 +1,132 @@
+"""Every rule that cuts power. docs/safety.md gives them in words."""
+
+from sxmfw.faults import CRITICAL
+from sxmfw.power import Power
+from sxmfw.rails import TRIPS, UP_MV, report_converter, report_sag
+from sxmfw.sensing import highest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.board import Board
+    from sxmfw.faults import FaultLog
+
+_BLIND_MS = 10_000
+_OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
+_CUT_TAKES_MS = 2000  # for a rail's capacitors to drain
+
+
+def _count(timers: dict[str, int], key: str, holds: bool, elapsed_ms: int, limit_ms: int) -> bool:
+    """Whether a condition has held for that long."""
+    timers[key] = min(timers.get(key, 0) + elapsed_ms, limit_ms) if holds else 0
+    return timers[key] == limit_ms
+
+
+class Protection:
+    def __init__(self, board: "Board", faults: "FaultLog") -> None:
+        self._board = board
+        self._faults = faults
+        self._input = board.readings_of("input.voltage")
+        parts = {probe.part for probe in board.probes} | set(board.gpus)
+        self._voltages = {part: board.readings_of(part + ".voltage") for part in parts}
+        sources = [source for zone in board.zones.values() for source in zone.sources]
+        self._temperatures = {
+            gpu: [source for source in sources if source.part == gpu] for gpu in board.gpus
+        }
+        self._fans = {
+            gpu: [
+                fan
+                for fan in board.fans.values()
+                if any(source.part == gpu for zone in fan.zones for source in zone.sources)
+            ]
+            for gpu in board.gpus
+        }
+        self._sources = sources
+        self._blind_ms: dict[str, int] = {}
+        self._running_ms: dict[str, int] = {}
+        self._uncut_ms: dict[str, int] = {}
+
+    def input_is_up(self) -> bool | None:
+        millivolts = highest(self._input)
+        return None if millivolts is None else millivolts >= UP_MV
+
+    def _rail_is_up(self, part: str) -> bool | None:
+        millivolts = highest(self._voltages.get(part, []))
+        return None if millivolts is None else millivolts >= UP_MV
+
+    def bad_rail(self) -> str:
+        """A part that is switched on, and known not to be up."""
+        board = self._board
+        down = [part for part, chip in board.converters if chip.off or chip.out_of_regulation]
+        down += [gpu for gpu in board.gpus if self._rail_is_up(gpu) is False]
+        for part in down:
+            if board.power.may_be_on(part):
+                return part
+        return ""
+
+    def update(self, elapsed_ms: int) -> None:
+        self._watch_overt(elapsed_ms)
+        self._watch_rails()
+        for source in self._sources:
+            if source.must_power_down and self._board.power.may_be_on(source.part):
+                self._cut(source.part, "overtemperature", source.reached(source.power_down))
+        for gpu in self._board.gpus:
+            self._watch_cooling(gpu, elapsed_ms)
+            self._check_cut(gpu, elapsed_ms)
+
+    def _cut(self, part: str, kind: str, detail: str, supply: bool = False) -> None:
+        power = self._board.power
+        if isinstance(power, Power):
+            power.cut(part, kind, detail, supply)
+            return
+        self._faults.observe(part, kind, CRITICAL, detail)
+        if kind in ("overtemperature", "cooling-lost"):  # a trip or a fuse has cut it already
+            self._faults.observe(part, "cannot-cut-power", CRITICAL, "it has no power control")
+
+    def _watch_overt(self, elapsed_ms: int) -> None:
+        board = self._board
+        interlock, power = board.interlock, board.power
+        if interlock.tripped and not board.latches.supply:
+            # Lines that fell after the first one did so because the supply went.
+            fell = [part for part in interlock.fell if power.may_be_on(part)]
+            if fell:
+                self._cut(fell[0], "overtemperature", "THERM_OVERT#", supply=True)
+            elif interlock.tripped_unseen:
+                self._cut("board", "overtemperature", "the hardware latch was found set")
+        for part in interlock.parts:
+            up = self._rail_is_up(part)
+            runs = power.runs(part) and (power.supply is True if up is None else up)
+            valid = _count(self._running_ms, part, runs, elapsed_ms, _OVERT_VALID_AFTER_MS)
+            if valid and part in interlock.low and not interlock.tripped:
+                self._cut(part, "overtemperature", "THERM_OVERT#")
+
+    def _watch_rails(self) -> None:
+        board, faults = self._board, self._faults
+        power = board.power
+        if power.supply or (power.supply is None and self.input_is_up()):
+            report_sag(faults, highest(self._input))
+        for part, converter in board.converters:
+            if power.supplies(part):
+                report_converter(faults, part, converter)
+                for kind in converter.faults:
+                    if kind in TRIPS:
+                        self._cut(part, kind, "output off" if converter.off else "")
+        for fuse in board.fuses:
+            latched_for = board.latches.causes.get(fuse.part, (None,))[0]
+            fuse.update(faults, power.supplies(fuse.part), latched_for)
+            if fuse.state == "blown" and not latched_for:
+                self._cut(fuse.part, "fuse-blown", fuse.evidence)
+
+    def _watch_cooling(self, gpu: str, elapsed_ms: int) -> None:
+        blind = all(source.value is None for source in self._temperatures[gpu])
+        holds = blind and self._board.power.may_be_on(gpu)
+        if _count(self._blind_ms, gpu, holds, elapsed_ms, _BLIND_MS):
+            for fan in self._fans[gpu]:
+                if fan.stall_confirmed:
+                    self._cut(gpu, "cooling-lost", fan.name)
+
+    def _check_cut(self, gpu: str, elapsed_ms: int) -> None:
+        """A shorted MOSFET ignores its enable, and leaves only the supply to cut."""
+        uncut = gpu in self._board.latches.causes and self._rail_is_up(gpu) is True
+        if _count(self._uncut_ms, gpu, uncut, elapsed_ms, _CUT_TAKES_MS):
+            kind, detail = self._board.latches.causes[gpu]
+            self._cut(gpu, kind, detail, supply=True)

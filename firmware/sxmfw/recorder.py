@@ -1,0 +1,131 @@
+"""The flight recorder: a ring of every reading, which a fault freezes and sends to flash."""
+
+import os
+import struct
+
+from sxmfw import storage
+from sxmproto import recording
+from sxmproto.messages import LATCHED, NOT_FOUND, RefusedError, pack_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from sxmfw.faults import Event
+    from sxmfw.sensing import Reading
+
+_ROWS = 120  # 10 s before a fault, even one that has to wait for an earlier save
+# A save reads the ring, oldest row first, while it goes on filling: there is no room for a copy.
+_RING_ROWS = _ROWS + 10
+_MAX_CHANNELS = 128
+_KEPT = 4  # of each pool, so that small faults never push out the cause of a cut
+_CUT, _FAULT = "cut", "fault"
+_BURST = 16
+_PERIOD_MS = 600_000
+
+
+def _stored() -> dict[int, str]:
+    """File names, such as cut.12.rec, by serial number."""
+    names = [name.split(".") for name in os.listdir()]
+    return {
+        int(words[1]): ".".join(words)
+        for words in names
+        if len(words) == 3 and words[2] == "rec" and words[1].isdigit()
+    }
+
+
+class Recorder:
+    def __init__(self, readings: "list[Reading]", boot_id: str) -> None:
+        self.failed = False
+        self._boot_id = boot_id
+        self._channels = [(each, recording.step_of(each.sensor)) for each in readings]
+        del self._channels[_MAX_CHANNELS:]
+        self._format = f"<{1 + len(self._channels)}h"
+        self._ring = [bytearray(struct.calcsize(self._format)) for _ in range(_RING_ROWS)]
+        self._samples = self._now_ms = 0
+        self._budget = storage.WriteBudget(_BURST, _PERIOD_MS)
+        self._events: list[Event] = []
+        self._status: dict[str, dict[str, int]] = {}
+        self._saving: Iterator[None] | None = None
+        try:
+            self._files = _stored()
+        except OSError:
+            self._files, self.failed = {}, True
+
+    @property
+    def serials(self) -> list[int]:
+        return sorted(self._files)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._events or self._saving)
+
+    def sample(self, elapsed_ms: int) -> None:
+        largest = recording.LARGEST
+        row = [
+            recording.MISSING
+            if reading.value is None
+            else max(-largest, min(largest, (reading.value + step // 2) // step))
+            for reading, step in self._channels
+        ]
+        oldest = self._ring[self._samples % _RING_ROWS]
+        struct.pack_into(self._format, oldest, 0, min(elapsed_ms, largest), *row)
+        self._samples += 1
+        self._now_ms += elapsed_ms
+        self._budget.refill(elapsed_ms)
+
+    def trigger(self, event: "Event", critical: bool, status: dict[str, dict[str, int]]) -> None:
+        """A cut is always recorded. A warning leaves half of the budget to critical faults."""
+        if not self._events and not event[5].endswith(LATCHED):
+            if self._budget.left <= (0 if critical else _BURST // 2):
+                return
+            self._budget.spend()
+        self._events.append(event)
+        self._status.update(status)
+
+    def work(self) -> bool:
+        """Writes one block, if there is one to write."""
+        if not self.busy:
+            return False
+        self._saving = self._saving or self._save()
+        try:
+            next(self._saving)
+        except (StopIteration, OSError, MemoryError) as end:
+            self._saving, self.failed = None, not isinstance(end, StopIteration)
+        return True
+
+    def _save(self) -> "Iterator[None]":
+        events, status, self._events, self._status = self._events, self._status, [], {}
+        pool = _CUT if any(event[5].endswith(LATCHED) for event in events) else _FAULT
+        serial = max(self.serials + [0]) + 1
+        summary = {
+            "version": recording.VERSION,
+            "boot_id": self._boot_id,
+            "end_ms": self._now_ms,
+            "events": events,
+            "status": status,
+        }
+        name = f"{pool}.{serial}.rec"
+        yield from storage.write_in_steps(name, self._pieces(summary, self._samples))
+        self._files[serial] = name
+        for old in [each for each in self.serials if self._files[each].startswith(pool)][:-_KEPT]:
+            os.remove(self._files.pop(old))
+        for draft in os.listdir():
+            if draft.endswith(".rec.new"):  # left by a reset in mid-save
+                os.remove(draft)
+
+    def _pieces(self, summary: object, end: int) -> "Iterator[bytes | bytearray]":
+        yield pack_json(summary) + b"\n"
+        yield pack_json([(each.sensor, each.source, step) for each, step in self._channels]) + b"\n"
+        for number in range(max(0, end - _ROWS), end):
+            if self._samples - number >= _RING_ROWS:
+                raise OSError("the ring has overtaken the save")
+            yield self._ring[number % _RING_ROWS]
+
+    def read(self, serial: int, offset: int) -> bytes:
+        if serial not in self._files:
+            raise RefusedError(NOT_FOUND, "no such recording")
+        with open(self._files[serial], "rb") as file:
+            file.seek(offset)
+            chunk: bytes = file.read(recording.CHUNK)
+        return chunk

@@ -1,0 +1,49 @@
+"""Files as releases have stored them. These samples never change."""
+
+import json
+from pathlib import Path
+
+from rig import edited
+from sxmctl.boardfile.compiled import compile_board
+from sxmctl.boardfile.loading import load
+from sxmctl.state.recordings import decode
+from sxmsim import flash
+
+STORED = Path(__file__).parent / "stored"
+BOARD = (STORED / "board-1.json").read_bytes()
+
+
+def test_a_board_file_with_none_of_the_optional_keys_compiles_as_it_did_and_is_protected(rig):
+    assert compile_board(load(BOARD)) == BOARD
+    board = rig(files={"board.json": BOARD.replace(b'"off"', b'"on"')})
+    assert (board.state().power, board.duties(), board.faults()) == ("on", [25] * 4, set())
+    board.board.gpus["gpu1"].module.heatsink_c = 73
+    board.run(1)
+    assert board.gpus("powered") == [True, False, True, True]
+
+
+def test_settings_and_latches(rig):
+    files = {
+        "settings.json": b'{"version":1,"curves":{},"targets":{"gpu1":70000},'
+        b'"policy":"follow-host","fans":{"fan0":{"top":12390000,"stall":6000,"start":10000}}}',
+        "latches.json": b'{"version":1,"supply":false,"causes":{"gpu2":["overcurrent",""]}}',
+    }
+    state = rig(files=files).state()
+    assert (state.zones["gpu1"].target, state.fans["fan0"].min_duty) == (70_000, 11_000)
+    assert (state.power_control.policy, state.power_control.latched) == ("follow-host", ["gpu2"])
+
+
+def test_a_recording():
+    recording = decode(1, (STORED / "recording-1.rec").read_bytes())
+    assert [(event.part, event.kind) for event in recording.events] == [("gpu2", "overcurrent")]
+    assert recording.sensors["gpu2.power"][-2:] == [42.1, 0]
+    assert recording.chip_status["gpu2"]["STATUS_INPUT"] == 4
+
+
+def test_a_simulators_state_is_kept_when_its_profile_gains_keys_but_not_for_another_board(tmp_path):
+    stored = flash.prepare(tmp_path, json.loads(BOARD)) / "board.json"
+    stored.write_text("the user's")
+    flash.prepare(tmp_path, edited("pex8749"))
+    assert stored.read_text() == "the user's"
+    flash.prepare(tmp_path, edited("passive"))
+    assert json.loads(stored.read_text())["name"] == "passive"

@@ -1,0 +1,65 @@
+"""Calibration, scan and self-test. A board runs one at a time, and finishes it without the host."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from sxmctl.api import bodies
+from sxmctl.api.context import WRITES, Daemon, TheBoard, errors
+from sxmctl.errors import NotFoundError
+from sxmctl.selection import pick_name
+from sxmctl.state import views, wiring
+from sxmctl.state.fleet import BoardState
+from sxmctl.state.snapshot import calibration
+
+reads = APIRouter()
+writes = APIRouter(**WRITES)
+
+Result = wiring.Scan | wiring.SelfTest | dict[str, views.Calibration | None]
+
+
+class Job(BaseModel):
+    name: str
+    state: Literal["running", "done", "failed", "cancelled"]
+    progress: int = Field(description="In percent")
+    reason: str = Field(description="Why it failed")
+    result: Result | None
+
+
+def _job(board: BoardState) -> Job:
+    snapshot = board.snapshot
+    job, document = snapshot.status.state.job, snapshot.identity.document
+    if job is None or document is None:
+        raise NotFoundError("no job has run since the controller last started")
+    result: Result | None = None
+    if job.result is not None and job.name == "scan":
+        result = wiring.read_scan(document, job.result)
+    elif job.result is not None and job.name == "selftest":
+        result = wiring.read_selftest(document, job.result)
+    elif job.result is not None:
+        result = {fan: calibration(learned) for fan, learned in sorted(job.result.items())}
+    return Job.model_validate(dict(job) | {"result": result})
+
+
+@reads.get("/boards/{id}/job", responses=errors(404, 422, 503))
+async def get_job(daemon: Daemon, board: TheBoard) -> Job:
+    """The running job, or else the last one."""
+    daemon.supervisor.connection(board)  # a board that is away has no progress to show
+    return _job(board)
+
+
+@writes.post("/boards/{id}/job")
+def start_job(daemon: Daemon, board: TheBoard, body: bodies.JobRequest) -> Job:
+    fans = [pick_name("fan", fan, board.snapshot.status.state.fans) for fan in body.fans]
+    with daemon.supervisor.connection(board).command() as client:
+        client.start_job(body.name, fans, body.force)
+    return _job(board)
+
+
+@writes.delete("/boards/{id}/job")
+def stop_job(daemon: Daemon, board: TheBoard) -> Job:
+    """The fans go back to automatic control."""
+    with daemon.supervisor.connection(board).command() as client:
+        client.stop_job()
+    return _job(board)

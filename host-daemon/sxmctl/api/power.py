@@ -1,0 +1,39 @@
+"""Routes that switch power. The firmware decides what is safe, and answers before it is done."""
+
+from fastapi import APIRouter
+
+from sxmctl.api import bodies
+from sxmctl.api.context import WRITES, Daemon, TheBoard
+from sxmctl.errors import BadInputError
+from sxmctl.selection import pick_name
+from sxmctl.state import views
+
+router = APIRouter(**WRITES)
+
+
+@router.post("/boards/{id}/power")
+def switch_power(daemon: Daemon, board: TheBoard, body: bodies.PowerAction) -> views.Board:
+    """It has finished once `power_control.busy` is false."""
+    until, only = body.until, body.only
+    if body.action != "on" and (until, only) != (None, None):
+        raise BadInputError("`until` and `only` go with the action `on`")
+    connection, view = daemon.supervisor.connection(board), board.view()
+    if view.power_control is None:  # the firmware will say why
+        until = only = None
+    elif until is not None:
+        until = pick_name("step", until, view.power_control.steps)
+    if only is not None:
+        only = pick_name("part", only, {sensor.partition(".")[0] for sensor in view.sensors})
+    with connection.command() as client:
+        client.power(body.action, body.force, until, only)
+        words = ["power", body.action, "(forced)" * body.force, until and f"until {until}", only]
+        board.journal.log.add("board", "power-command", "info", " ".join(filter(None, words)))
+    return board.view()
+
+
+@router.put("/boards/{id}/power/policy")
+def set_policy(daemon: Daemon, board: TheBoard, body: bodies.Policy) -> views.Board:
+    """The policy is stored on the MCU."""
+    with daemon.supervisor.connection(board).command() as client:
+        client.set_policy(body.policy)
+    return board.view()

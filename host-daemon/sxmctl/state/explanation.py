@@ -1,0 +1,83 @@
+"""Finds the fault that a user means and its recording, and puts the two in words."""
+
+from pydantic import BaseModel, Field
+
+from sxmctl.errors import NotFoundError
+from sxmctl.state import fault_text, trends, views
+from sxmctl.state.journal import Journal
+from sxmctl.state.recordings import Recording, Trigger
+
+
+class Explanation(BaseModel):
+    summary: str
+    message: str | None = Field(None, description="The fault in full, with what to do")
+    part: str | None = None
+    kind: str | None = None
+    event: views.Event | None = Field(None, description="Null if it was before the daemon's start")
+    recording: int | None = None
+    findings: list[str] = []
+    readings: dict[str, float] = Field({}, description="Just before the fault")
+    chip_status: dict[str, dict[str, int]] = {}
+
+
+def _beginning(events: list[views.Event], event_id: int) -> views.Event:
+    """For the end of a fault, its beginning."""
+    asked = next((event for event in events if event.id == event_id), None)
+    if asked is None:
+        raise NotFoundError(f"no event #{event_id}; `sxmctl events` lists them")
+    same = [e for e in events if e.id <= event_id and (e.part, e.kind) == (asked.part, asked.kind)]
+    return next((event for event in reversed(same[-2:]) if event.active), asked)
+
+
+def _worst_active(events: list[views.Event], faults: list[views.Fault]) -> views.Event | None:
+    active = {(fault.part, fault.kind) for fault in faults}
+    newest = {(e.part, e.kind): e for e in events if e.active and (e.part, e.kind) in active}
+    return max(
+        newest.values(), key=lambda e: (e.latched, e.severity == "critical", e.id), default=None
+    )
+
+
+def _recorded(recordings: list[Recording], event: views.Event) -> tuple[Recording, Trigger] | None:
+    triggers = [(recording, each) for recording in recordings for each in recording.events]
+    for recording, each in triggers:
+        if (recording.boot_id, each.sequence) == (event.boot_id, event.sequence):
+            return recording, each
+    for recording, each in triggers if event.latched else ():  # it was raised again by a boot
+        if (each.part, each.kind) == (event.part, event.kind) and fault_text.is_latched(
+            each.detail
+        ):
+            return recording, each
+    return None
+
+
+def _from_recording(recording: Recording, fault: Trigger, events: list[views.Event]) -> Explanation:
+    findings = trends.changes(recording, fault)
+    origin = recording.boot_id, fault.sequence
+    first = findings[0] if findings else "nothing else had changed in the seconds before"
+    return Explanation(
+        summary=f"{fault_text.cause(fault.part, fault.kind)}; {first}",
+        message=fault_text.began(fault.part, fault.kind, fault.detail),
+        part=fault.part,
+        kind=fault.kind,
+        event=next((e for e in events if (e.boot_id, e.sequence) == origin), None),
+        recording=recording.id,
+        findings=findings,
+        readings=trends.last_readings(recording, fault),
+        chip_status=recording.chip_status,
+    )
+
+
+def explain(journal: Journal, faults: list[views.Fault], event_id: int | None) -> Explanation:
+    """With no id: the worst active fault, or else the last one recorded, or else the last one."""
+    events, recordings = journal.log.after(0), journal.recordings.newest_first()
+    event = _worst_active(events, faults) if event_id is None else _beginning(events, event_id)
+    if event is None and recordings:
+        latest = recordings[0]
+        worst = max(latest.events, key=lambda e: (fault_text.is_latched(e.detail), e.uptime))
+        return _from_recording(latest, worst, events)
+    event = event or next((each for each in reversed(events) if each.active and each.boot_id), None)
+    if event is None:
+        return Explanation(summary="nothing to explain: there has been no fault")
+    if recorded := _recorded(recordings, event):
+        return _from_recording(*recorded, events)
+    return Explanation(summary=event.message, part=event.part, kind=event.kind, event=event)

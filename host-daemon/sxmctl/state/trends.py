@@ -1,0 +1,87 @@
+"""What a flight recording shows in the seconds before a fault, in words."""
+
+from collections.abc import Iterator
+
+from sxmctl.state.recordings import Recording, Trigger
+
+Series = list[tuple[float, float]]  # seconds before the fault, and the value; oldest first
+
+_RECENT_S = 2.0
+_COLLAPSED_V = 5.0  # lower than this, the supply is off rather than sagging
+_SAG_V = 11.4
+_TEMPERATURES = {
+    "temperature": "die",
+    "memory_temperature": "memory",
+    "heatsink_temperature": "heatsink",
+}
+
+
+def _series(recording: Recording, sensor: str, until: float) -> Series:
+    samples = zip(recording.uptimes, recording.sensors.get(sensor, ()), strict=False)
+    return [(until - at, value) for at, value in samples if at <= until and value is not None]
+
+
+def _change(series: Series, sign: int, least: float) -> tuple[float, float, float] | None:
+    """From what, to what, and since when it has moved by `least` or more in that direction."""
+    recent = [sample for sample in series if sample[0] <= _RECENT_S]
+    if not recent:
+        return None
+    end_ago, end = max(recent, key=lambda sample: sign * sample[1])
+    earlier = [sample for sample in series if sample[0] >= end_ago]
+    start = min((value for _, value in earlier), key=lambda value: sign * value)
+    if abs(end - start) < least:
+        return None
+    ago = min(ago for ago, value in earlier if abs(value - start) <= abs(end - start) / 20)
+    return start, end, ago
+
+
+def _spell(what: str, change: tuple[float, float, float], unit: str, decimals: int) -> str:
+    start, end, ago = change
+    way = "risen" if end > start else "fallen"
+    span = f"from {start:.{decimals}f} to {end:.{decimals}f} {unit}"
+    return f"{what} had {way} {span} in the {ago:.1f} s before"
+
+
+def _supply(recording: Recording, until: float) -> Iterator[str]:
+    series = [each for each in _series(recording, "input.voltage", until) if each[1] > _COLLAPSED_V]
+    if change := _change(series, -1, 0.3):
+        yield _spell("12 V", change, "V", 1)
+    elif series and series[-1][1] < _SAG_V:
+        yield f"12 V had been low, at {series[-1][1]:.1f} V"
+
+
+def _fans(recording: Recording, until: float) -> Iterator[str]:
+    for sensor in recording.sensors:
+        if sensor.endswith(".speed") and (series := _series(recording, sensor, until)):
+            fan = sensor.partition(".")[0]
+            if series[-1][1] == 0 and (change := _change(series, -1, 100)):
+                yield _spell(fan, change, "rpm", 0)
+            elif series[-1][1] == 0:
+                yield f"{fan} had stood still throughout"
+
+
+def _part(recording: Recording, part: str, until: float) -> Iterator[str]:
+    for quantity, place in _TEMPERATURES.items():
+        series = _series(recording, f"{part}.{quantity}", until)
+        if change := _change(series, 1, 3):
+            yield _spell(f"{part}'s {place}" if part.startswith("gpu") else part, change, "°C", 0)
+        elif series and series[-1][0] > _RECENT_S:
+            ago, value = series[-1]
+            yield f"{part}.{quantity} was last read {ago:.1f} s before, at {value:.0f} °C"
+    if change := _change(_series(recording, f"{part}.power", until), 1, 50):
+        yield _spell(f"{part}'s power", change, "W", 0)
+
+
+def changes(recording: Recording, event: Trigger) -> list[str]:
+    """Those of the supply, the fans and the faulty part come first."""
+    parts = dict.fromkeys([event.part, *(name.partition(".")[0] for name in recording.sensors)])
+    parts.pop("input", None)
+    found = [*_supply(recording, event.uptime), *_fans(recording, event.uptime)]
+    return found + [line for part in parts for line in _part(recording, part, event.uptime)]
+
+
+def last_readings(recording: Recording, event: Trigger) -> dict[str, float]:
+    """From the sample before the one that showed the fault."""
+    rows = [row for row, at in enumerate(recording.uptimes) if at < event.uptime]
+    values = {name: each[rows[-1]] for name, each in recording.sensors.items()} if rows else {}
+    return {name: value for name, value in sorted(values.items()) if value is not None}

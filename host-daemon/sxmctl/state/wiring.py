@@ -1,0 +1,170 @@
+"""Compares what a scan or a self-test found with the board file, and says what is miswired."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+Document = dict[str, Any]
+Speeds = dict[str, dict[str, int | None]]  # by the fan at full duty ("" for none), each tach
+
+_CLEAR_CHANGE = 0.2  # from 40% to full duty, a fan's speed changes by far more than this
+_LATCH_PROBLEMS = {
+    "not-set": "it does not read as set after a pulse on its set pin; check set and sense",
+    "not-cleared": "it stays set after a pulse on its clear pin, and holds the supply off",
+}
+
+
+class Place(NamedTuple):
+    bus: str
+    channel: int | None
+    address: int
+
+    def order(self) -> tuple[str, int, int]:
+        return self.bus, -1 if self.channel is None else self.channel, self.address
+
+    def __str__(self) -> str:
+        segment = self.bus if self.channel is None else f"{self.bus} channel {self.channel}"
+        return f"0x{self.address:02x} on {segment}"
+
+
+class Device(BaseModel):
+    bus: str
+    channel: int | None
+    address: int
+    answers: bool
+    chip: str | None = Field(description="What the board file has there, if anything")
+    part: str | None
+
+
+class Scan(BaseModel):
+    devices: list[Device]
+    stuck: list[str] = Field(description="Buses and channels that are held low")
+
+
+class Check(BaseModel):
+    subject: str
+    result: Literal["ok", "problem", "skipped"]
+    message: str
+
+
+class SelfTest(BaseModel):
+    ok: bool
+    checks: list[Check]
+
+
+def _place(chip: Document, bus: str | None = None) -> Place:
+    return Place(bus or chip["bus"], chip.get("channel"), chip["address"])
+
+
+def _part_chips(document: Document) -> list[tuple[str, Document]]:
+    """In the firmware's order."""
+    parts = sorted(document["parts"].items())
+    return [(name, chip) for name, part in parts if part["fitted"] for chip in part["chips"]]
+
+
+def _shared_chips(document: Document) -> dict[Place, str]:
+    buses = document["buses"].items()
+    chips = {_place(bus["mux"], name): bus["mux"]["chip"] for name, bus in buses if "mux" in bus}
+    if power := document.get("power"):
+        chips[_place(power["expander"])] = power["expander"]["chip"]
+    return chips
+
+
+def read_scan(document: Document, result: Document) -> Scan:
+    expected = {place: ("board", chip) for place, chip in _shared_chips(document).items()}
+    expected |= {
+        _place(chip): (part, chip["chip"]) for part, chip in _part_chips(document) if "bus" in chip
+    }
+    segments = result["segments"]
+    found = {Place(bus, channel, each) for bus, channel, some in segments for each in some or ()}
+    devices = []
+    for place in sorted(found | expected.keys(), key=Place.order):
+        part, chip = expected.get(place, (None, None))
+        devices.append(Device(**place._asdict(), answers=place in found, chip=chip, part=part))
+    stuck = [
+        bus if channel is None else f"{bus} channel {channel}"
+        for bus, channel, some in segments
+        if some is None
+    ]
+    return Scan(devices=devices, stuck=stuck)
+
+
+def _silence(place: Place, strangers: list[Place]) -> str:
+    near = [each for each in strangers if each.address == place.address] or [
+        each for each in strangers if each[:2] == place[:2]
+    ]
+    if near:
+        return f"no answer at {place}, but a chip that is not in the file answers at {near[0]}"
+    return f"no answer at {place}; check its power, its address straps and its solder"
+
+
+def _check_chips(document: Document, result: Document) -> Iterator[Check]:
+    scan = read_scan(document, result)
+    answering = {Place(d.bus, d.channel, d.address): d for d in scan.devices if d.answers}
+    strangers = [place for place, device in answering.items() if device.chip is None]
+    for segment in scan.stuck:
+        yield Check(subject=segment, result="problem", message="held low; look for a short")
+    for place, name in _shared_chips(document).items():
+        if place in answering:
+            yield Check(subject=name, result="ok", message=f"answers at {place}")
+        else:
+            yield Check(subject=name, result="problem", message=_silence(place, strangers))
+    for (part, chip), row in zip(_part_chips(document), result["chips"], strict=True):
+        subject, (_, name, error, powered) = f"{part} {chip['chip']}", row
+        where = chip.get("pin") or ("bus" in chip and _place(chip))
+        if not where:
+            continue
+        if not error:
+            yield Check(subject=subject, result="ok", message=f"answers at {where}")
+        elif not powered:
+            yield Check(subject=subject, result="skipped", message="it has no power yet")
+        elif where in answering or isinstance(where, str):
+            yield Check(subject=subject, result="problem", message=f"at {where}: {error}")
+        elif name == "smbpbi" and not strangers:
+            message = f"no answer at {where}; not every module has its SMBus pins"
+            yield Check(subject=subject, result="skipped", message=message)
+        else:
+            yield Check(subject=subject, result="problem", message=_silence(where, strangers))
+
+
+def _check_fan(name: str, fans: Document, speeds: Speeds) -> Check:
+    resting, alone = speeds[""], speeds[name]
+    pwm, tach = fans[name]["pwm"], fans[name].get("tach")
+    before, after = (resting[name] or 0) // 1000, (alone[name] or 0) // 1000
+    others = [
+        other
+        for other, speed in alone.items()
+        if other != name and (speed or 0) > (resting[other] or 0) * (1 + _CLEAR_CHANGE)
+    ]
+    if others:
+        tachs = " and ".join(f"{other}'s tach ({fans[other]['tach']})" for other in others)
+        message = f"its PWM ({pwm}) speeds up {tachs}; the wires are crossed"
+    elif tach is None:
+        return Check(subject=name, result="skipped", message="it has no tach")
+    elif after > before * (1 + _CLEAR_CHANGE):
+        return Check(subject=name, result="ok", message=f"{before} rpm, and {after} at full duty")
+    elif after < before * (1 - _CLEAR_CHANGE):
+        fix = f"set `inverted: {str(not fans[name]['inverted']).lower()}`"
+        message = f"it slows from {before} to {after} rpm as its duty rises; {fix}"
+    elif after == 0:
+        message = f"no pulses on {tach}; check that it turns, and its tach wire"
+    else:
+        message = f"it stays at {after} rpm whatever the duty; check its PWM wire ({pwm})"
+    return Check(subject=name, result="problem", message=message)
+
+
+def read_selftest(document: Document, result: Document) -> SelfTest:
+    checks = list(_check_chips(document, result))
+    if result["latch"] == "ok":
+        checks.append(Check(subject="latch", result="ok", message="it sets and clears"))
+    elif problem := _LATCH_PROBLEMS.get(result["latch"]):
+        checks.append(Check(subject="latch", result="problem", message=problem))
+    elif "latch" in document.get("power", {}):
+        message = "it is tried only while the board is off and not latched"
+        checks.append(Check(subject="latch", result="skipped", message=message))
+    if speeds := result.get("speeds"):
+        checks += [_check_fan(name, document["fans"], speeds) for name in sorted(speeds) if name]
+    else:
+        checks.append(Check(subject="fans", result="skipped", message=result["fans_skipped"]))
+    return SelfTest(ok=all(check.result != "problem" for check in checks), checks=checks)

@@ -1,0 +1,17 @@
+"""A flight recording, as it is stored and sent: two lines of JSON, then rows of 16-bit integers.
+
+The first line is the summary, and the second lists the channels as [sensor, source, step]. A row
+is the milliseconds since the row before, and then each channel's value in its steps.
+"""
+
+VERSION = 1
+MISSING = -32768
+LARGEST = 32767
+CHUNK = 2048  # the most that one read gives
+
+_STEPS = {"voltage": 2, "power": 100, "speed": 2000}
+
+
+def step_of(sensor: str) -> int:
+    """In thousandths of the sensor's unit."""
+    return _STEPS.get(sensor.split(".")[1], 10)

@@ -1,0 +1,91 @@
+"""What turns the rails on and off: mains, the expander, THERM_OVERT# and the latch."""
+
+from sxmsim import physics
+from sxmsim.chips.tca9535 import Tca9535
+from sxmsim.parts import Gpu, Part, Spec, Supply
+
+_SUPPLY_RISE_S = 0.05
+_POWER_GOOD_S = 0.25  # an ATX supply's PWR_OK comes 100 to 500 ms after its rails
+
+
+class Switching:
+    def __init__(
+        self, document: Spec, supply: Supply, parts: dict[str, Part], expander: Tca9535 | None
+    ) -> None:
+        self.standby = True
+        self.host_up = True
+        self.latched = False
+        self.levels: dict[str, bool] = {}  # of the Pico's input pins
+        self.fallen: list[str] = []
+        self._power: Spec = document.get("power", {})
+        self._latch: Spec = self._power.get("latch", {})
+        self._supply = supply
+        self._parts = parts
+        self._expander = expander
+        self._gpus = [part for part in parts.values() if isinstance(part, Gpu)]
+        self._overt = {
+            document["parts"][name]["overt"]: part
+            for name, part in parts.items()
+            if isinstance(part, Gpu) and "overt" in document["parts"][name]
+        }
+        self._on_since: dict[str, float] = {}
+
+    def pulse(self, pin: str) -> bool:
+        """Whether the pin is one of the latch's."""
+        if pin not in (self._latch.get("set"), self._latch.get("clear")):
+            return False
+        self.latched = pin == self._latch["set"]
+        return True
+
+    def update(self, now: float) -> None:
+        self._switch_rails(now)
+        if self._sense_overt() and self._latch:
+            self.latched = True
+            self._switch_rails(now)
+            self._sense_overt()
+        if self._latch:
+            self.levels[self._latch["sense"]] = self.latched
+        if "host_perst" in self._power:
+            self.levels[self._power["host_perst"]] = self.host_up
+
+    def _sense_overt(self) -> bool:
+        """The worst case: a GPU with no power holds its line low, as a hot one does."""
+        any_hot = False
+        for pin, gpu in self._overt.items():
+            high = gpu.was_powered and gpu.die_c < physics.OVERT_C
+            any_hot = any_hot or (gpu.was_powered and not high)
+            if self.levels.get(pin) and not high:
+                self.fallen.append(pin)
+            self.levels[pin] = high
+        return any_hot
+
+    def _switch_rails(self, now: float) -> None:
+        feeding = self.standby and self._supply.mains and not self.latched
+        if self._expander is None:
+            self._supply.switch(feeding)
+        else:
+            self._follow_enables(self._expander, feeding, now)
+        for part in self._parts.values():
+            part.protect()
+        for gpu in self._gpus:
+            powered = gpu.powered
+            gpu.power_losses += gpu.was_powered and not powered
+            gpu.was_powered = powered
+
+    def _follow_enables(self, expander: Tca9535, feeding: bool, now: float) -> None:
+        for index, step in enumerate(self._power["sequence"]):
+            enabled = expander.drives_high(step["enable"])
+            if enabled and feeding:
+                age = now - self._on_since.setdefault(step["name"], now)
+            else:
+                self._on_since.pop(step["name"], None)
+                age = -1
+            if index == 0:
+                self._supply.switch(age >= _SUPPLY_RISE_S)
+            if "good" in step:
+                expander.apply(step["good"], self._supply.up and age >= _POWER_GOOD_S)
+            if step.get("part") in self._parts:
+                self._parts[step["part"]].enabled = enabled
+            elif step["name"] == "pwr_en":
+                for gpu in self._gpus:
+                    gpu.pwr_en = enabled

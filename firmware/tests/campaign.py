@@ -1,0 +1,250 @@
+"""Seeded random faults, loads, resets and commands, judged by what is physically so.
+
+    python firmware/tests/campaign.py COUNT [FIRST_SEED]
+
+docs/safety.md states the invariants. A broken one prints its seed and all that was done.
+"""
+
+import collections
+import contextlib
+import multiprocessing
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+from rig import Rig, edited
+from sxmctl.link.channel import LinkError
+from sxmproto.messages import RefusedError
+from sxmsim import damage, flash
+
+SECONDS = 24
+PROFILES = ("pex8749", "passive", "retrofit")
+CUTS_ONE_GPU = ("fuse-blown", "overcurrent", "converter-off")
+BOARD_FAULTS = [kind for kind in damage.BOARD_FAULTS if kind != "unplug"]
+
+
+class Scenario(Rig):
+    def __init__(self, seed, folder):
+        self.chance = chance = random.Random(seed)
+        self.profile = PROFILES[seed % len(PROFILES)]
+        document = edited(self.profile)
+        flash.write_board_file(folder, document)
+        self.history, self.broken, self.seen = [], [], set()
+        self._checked = None
+        super().__init__(document, folder)
+        self.managed = "power" in document
+        self.mcu.erase_s = chance.choice([0.045, 0.045, 0.4])
+        self._resets = self._erases = 0
+        self._timers = collections.Counter()
+        self._excused = set()
+        self._fed = {}
+        self._latched = set()
+        self._energy = None
+
+    def exchange(self, usb):
+        """Called whenever the firmware waits, so no moment of a command goes unchecked."""
+        super().exchange(usb)
+        if self._checked is not None and self.board.time - self._checked >= 0.04:
+            self._check(self.board.time - self._checked)
+            self._checked = self.board.time
+
+    def _limit(self, what, holds, seconds, limit):
+        self._timers[what] = self._timers[what] + seconds if holds else 0
+        if self._timers[what] > limit:
+            self.broken.append(f"{self.board.time:.2f} s: {what} for over {limit} s")
+
+    def _check(self, seconds):
+        board, mcu = self.board, self.mcu
+        self._limit("a hang with slow fans", mcu.hung and min(self.duties()) < 100, seconds, 2.5)
+        # A hang has the limit above, and an erase may add its own length.
+        erasing, self._erases = mcu.erases != self._erases or mcu.erasing, mcu.erases
+        running = 0 if mcu.hung or erasing else seconds
+        for (name, gpu), fan in zip(board.gpus.items(), board.fans.values(), strict=True):
+            self._excuse(name, gpu, fan)
+            slow = gpu.powered and fan.duty < 0.999
+            unwatched, hot = self._exposure(name, gpu)
+            self._limit(f"{name} unwatched with a slow fan", slow and unwatched, running, 0.5)
+            self._limit(f"{name} hot with a slow fan", slow and hot, running, 2)
+            self._limit(
+                f"{name} at 90 C", self.managed and gpu.powered and gpu.die_c >= 90, seconds, 0.2
+            )
+            if gpu.power_losses and name not in self._excused:
+                self.broken.append(f"{board.time:.2f} s: {name} lost power with no cause")
+            if gpu.powered and name in self._latched:
+                self.broken.append(f"{board.time:.2f} s: {name} is on, though it is latched")
+
+    def _exposure(self, name, gpu):
+        """Whether no required sensor can see it, and whether one shows it as critical."""
+        if not self.managed:
+            when, celsius = self._fed.get(name, (0, 0))
+            return self.board.time - when > 4.5, celsius >= 83
+        blind = "sensor-lost" in gpu.damage or self.board.buses["i2c1"].held_low
+        return blind, gpu.surface_c >= 65.1 or (self.profile == "pex8749" and gpu.die_c >= 84.5)
+
+    def _excuse(self, name, gpu, fan):
+        if gpu.die_c >= 86 or gpu.surface_c >= 71.5:
+            self._excused |= self.board.gpus.keys()
+        elif self.managed and fan.rotor.jammed and self._exposure(name, gpu)[0]:
+            self._excuse_cut(name)
+
+    def _excuse_cut(self, part):
+        alone = part in self.board.gpus and self.profile != "passive"
+        self._excused |= {part} if alone else self.board.gpus.keys()
+
+    def _send(self, name, *arguments, **options):
+        """As the daemon would: it says hello again after a reset."""
+        try:
+            if self._boots != self.mcu.boots:
+                self.connect()
+                self._boots, self._energy = self.mcu.boots, None
+            with contextlib.suppress(RefusedError):
+                return getattr(self.client, name)(*arguments, **options) or True
+        except LinkError:
+            return None
+        return None
+
+    def _play_host(self):
+        if self.mcu.hung or not self.board.switching.standby:
+            return
+        if not self.managed:
+            readings = self.board.host_readings()
+            values = {
+                g["part"]: [g["temperature"] * 1000, None, int(g["power"] * 1000)] for g in readings
+            }
+            before = dict(self._fed)
+            self._fed |= {g["part"]: (self.board.time, 0) for g in readings}
+            if self._send("feed", values):
+                self._fed |= {g["part"]: (self.board.time, g["temperature"]) for g in readings}
+            else:  # it may have arrived or not
+                self._fed = before | dict.fromkeys(values, (self.board.time, 0))
+        if reply := self._send("telemetry", len(self.channels), len(self.board.gpus)):
+            energy = [value or 0 for value in reply[2][len(self.channels) :]]
+            if self._energy and any(
+                now < then for now, then in zip(energy, self._energy, strict=True)
+            ):
+                self.broken.append("energy ran backwards")
+            self._energy = energy
+
+    def _fault(self):
+        chance = self.chance
+        kind = chance.choice([*damage.PART_FAULTS, *BOARD_FAULTS, "fan-stall", "sensor-lost"])
+        parts = damage.able_parts(self.board, kind) if kind in damage.PART_FAULTS else [None]
+        if not parts or (kind == "bus-stuck" and not self.managed):
+            return None
+        part = chance.choice(parts[: chance.choice([1, 9])])  # often the same one, so faults meet
+        if kind in CUTS_ONE_GPU:
+            self._excuse_cut(part)
+        elif kind in ("overtemperature", "mains-lost", "power-cut"):
+            self._excused |= self.board.gpus.keys()
+        self._resets += kind in ("mcu-reset", "mcu-hang", "power-cut")
+        self.inject(kind, part)
+        return kind, part
+
+    def _command(self):
+        chance = self.chance
+        gpu, fan = chance.choice([*self.board.gpus]), chance.choice([*self.board.fans])
+        name, *arguments = chance.choice(
+            [
+                ("set_override", fan, chance.choice([0, 5000, 30_000]), 600_000),
+                ("set_curve", gpu, [[0, 0], [150_000, chance.choice([1000, 100_000])]]),
+                ("set_target", gpu, chance.randint(40, 78) * 1000),
+                ("start_job", chance.choice(["calibrate", "scan", "selftest"])),
+                ("set_policy", chance.choice(["on", "off", "follow-host"])),
+                ("power", chance.choice(["on", "off", "cycle", "clear"]), chance.random() < 0.5),
+                ("power", "on", False, chance.choice(["supply", "clocks", None]), gpu),
+            ]
+        )
+        if arguments[:2] in (["off", True], ["cycle", True]):
+            self._excused |= self.board.gpus.keys()
+        elif arguments[0] == "clear":
+            self._latched = set()
+        self._send(name, *arguments)
+        return name, *arguments
+
+    def _load(self):
+        gpus = self.chance.sample([*self.board.gpus], self.chance.randint(1, 4))
+        watts = self.chance.choice([42, 200, 300, 300])
+        self.load(watts, *gpus)
+        return "load", watts, gpus
+
+    def _age(self):
+        """Skips the minutes that a heatsink takes to get hot."""
+        name, celsius = self.chance.choice([*self.board.gpus]), self.chance.uniform(50, 72)
+        self.board.gpus[name].module.heatsink_c = celsius
+        return "heatsink", name, round(celsius, 1)
+
+    def _repair(self):
+        self.repair()
+        return ("repair",)
+
+    def play(self):
+        chance = self.chance
+        self.run(3)
+        self.connect()
+        self._boots, self._checked = self.mcu.boots, self.board.time
+        for gpu in self.board.gpus.values():
+            gpu.noise_c = 0.5
+        actions = [self._fault] * 5 + [self._command] * 3 + [self._load, self._age, self._repair]
+        rate = chance.choice([0.1, 0.25, 0.6])
+        for second in range(SECONDS):
+            self._play_host()
+            pause = chance.random()
+            self.run(pause)
+            if chance.random() < rate * (2 if second < 8 else 0.5):
+                self.history.append((round(self.board.time, 2), chance.choice(actions)()))
+            self.run(1 - pause)
+            if stored := self.stored("latches.json"):
+                everything = self.board.gpus.keys() if stored["supply"] else set()
+                self._latched = stored["causes"].keys() | everything
+                self.seen |= {kind for kind, _ in stored["causes"].values()}
+        self._recover()
+
+    def _recover(self):
+        """Once all is mended, the user's commands bring back every GPU."""
+        self.history.append((round(self.board.time, 2), "mend everything"))
+        self.repair()
+        self.load(42)
+        for gpu in self.board.gpus.values():
+            gpu.module.heatsink_c = 40
+        self._latched = set()
+        for _ in range(30):
+            self.run(0.5)
+            self._play_host()
+            state = self._send("state")
+            if state and state.power in ("on", "unmanaged") and all(self.gpus("powered")):
+                break
+            if state and not (state.power_control and state.power_control.busy):
+                self._send("power", "clear")
+                self._send("power", "on")
+        else:
+            self.broken.append(f"it did not recover: {state}")
+        if self.mcu.boots > 1 + self._resets or self.noise:
+            self.broken.append(f"the firmware crashed: {self.noise}")
+
+
+def play(seed):
+    """What was broken, if anything, and the kinds of fault that latched."""
+    with tempfile.TemporaryDirectory() as folder:
+        scenario = Scenario(seed, Path(folder))
+        with contextlib.closing(scenario):
+            scenario.play()
+    report = f"seed {seed} ({scenario.profile}): {scenario.broken[:1]} after {scenario.history}"
+    return scenario.broken and report, scenario.seen
+
+
+def main(count, first=0):
+    failures, latched = 0, collections.Counter()
+    with multiprocessing.Pool() as pool:
+        results = pool.imap(play, range(first, first + count), 10)
+        for done, (report, seen) in enumerate(results, 1):
+            latched.update(seen)
+            failures += bool(report)
+            if report or done % 500 == 0:
+                sys.stderr.write(f"{report or done}\n")
+    sys.stdout.write(f"{count} scenarios, {failures} failed; latched: {dict(latched)}\n")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -67,7 +67,7 @@ def test_power_goes_off_only_by_force_and_comes_up_a_step_at_a_time(lab, sim, da
     lab.run("power", "on", "--only", "gpu1")
     assert powered(sim) == [False, True, False, False]
     (board,) = json.loads(lab.run("power", "cycle", "--force", "--yes", "--json"))
-    assert (board["power"], powered(sim)) == ("on", [True] * 4)
+    assert (board["power"], powered(sim)) == ("on", [False, True, False, False])
 
 
 def test_the_board_follows_its_host(lab, sim, daemon):

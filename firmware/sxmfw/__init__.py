@@ -1,3 +1,3 @@
 """The sxmctl firmware. Temperatures, volts, amps, watts, rpm and duty are all in thousandths."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

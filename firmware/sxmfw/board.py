@@ -91,9 +91,7 @@ class Board:
             self._add_zone(name, spec, fitted)
         for name in fitted:
             if name.startswith("gpu") or self.readings_of(name + ".memory_temperature"):
-                self.gpus.append(name)
-                if power := self.readings_of(name + ".power"):
-                    self.meters.append(Meter(name, power))
+                self._add_gpu(name)
         overt = {name: _gpio(parts[name]["overt"]) for name in fitted if "overt" in parts[name]}
         self._add_power(document.get("power"), overt, fitted)
 
@@ -176,6 +174,17 @@ class Board:
         zone.fans = [fan for fan in spec["fans"] if fan in self.fans]
         for fan in zone.fans:
             self.fans[fan].zones.append(zone)
+
+    def _add_gpu(self, name: str) -> None:
+        self.gpus.append(name)
+        if power := self.readings_of(name + ".power"):
+            self.meters.append(Meter(name, power))
+        temperatures: list[Reading] = []
+        for zone in self.zones.values():
+            for source in zone.sources:
+                if source.part == name:
+                    temperatures += source.readings
+                    zone.gpus[name] = temperatures
 
     def _add_power(self, spec: "Spec | None", overt: dict[str, int], fitted: list[str]) -> None:
         latch = None

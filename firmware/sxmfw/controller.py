@@ -2,6 +2,7 @@
 
 from sxmfw.drivers.base import ChipError
 from sxmfw.faults import CRITICAL, WARNING, FaultLog
+from sxmfw.mains import Mains
 from sxmfw.power import Power
 from sxmfw.preferences import Preferences
 from sxmfw.protection import Protection
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from sxmfw.settings import Settings
 
 _SLOW_SOURCE_GRACE_MS = 3000  # a GPU or the host needs a moment to give its first reading
-_GPU_HEARD_MS = 1500  # longer than the feed's period, and shorter than a fan takes to stop
 _WORTH_RECORDING_MS = 2000  # a fault that is there from the boot has no history
 
 
@@ -27,9 +27,8 @@ class Controller:
         self.recorder = Recorder(board.readings, boot_id)
         self.preferences = Preferences(board, settings)
         self.job: Job | None = None
-        self._protection = Protection(board, self.faults)
-        self._from_gpus = [each for each in board.readings if each.source in ("host", "smbpbi")]
-        self._heard_ms = 0
+        self.mains = Mains(board)
+        self._protection = Protection(board, self.faults, self.mains)
         self._running_ms = {probe.part: 0 for probe in board.probes}
 
     def tick(self, elapsed_ms: int) -> None:
@@ -39,7 +38,7 @@ class Controller:
         self._protection.update(elapsed_ms)
         if isinstance(power, Power):
             bad_rail = self._protection.bad_rail() if power.busy else ""
-            power.drive(elapsed_ms, self.faults, self._is_dark(), bad_rail)
+            power.drive(elapsed_ms, self.faults, self.mains.fans_stand_still, bad_rail)
         self._report_faults(elapsed_ms)
         self._record(elapsed_ms)
         self.preferences.budget.refill(elapsed_ms)
@@ -55,27 +54,14 @@ class Controller:
             probe.poll(elapsed_ms)
         for fan in board.fans.values():
             fan.measure(elapsed_ms)
+        self.mains.update(elapsed_ms)
         if isinstance(board.power, Power):
-            board.power.sense(self.faults)
+            board.power.sense(elapsed_ms, self.faults, self.mains.measured)
         for meter in board.meters:
             meter.update(elapsed_ms)
-        heard = any(each.fresh and each.value is not None for each in self._from_gpus)
-        self._heard_ms = _GPU_HEARD_MS if heard else max(0, self._heard_ms - elapsed_ms)
-
-    def fans_powered(self) -> bool | None:
-        """None if nothing shows it, as on a retrofit whose host is off."""
-        for known in (self.board.power.supply, self._protection.input_is_up()):
-            if known is not None:
-                return known
-        return self._heard_ms > 0 or any(fan.driven for fan in self.board.fans.values()) or None
-
-    def _is_dark(self) -> bool:
-        up = self._protection.input_is_up()
-        watched = [fan for fan in self.board.fans.values() if fan.has_tach]
-        return bool(watched) and not any(fan.turning for fan in watched) if up is None else not up
 
     def _cool(self, elapsed_ms: int) -> None:
-        board, powered = self.board, self.fans_powered()
+        board, powered = self.board, self.mains.fans_powered()
         emergency = board.power.stray
         for fan in board.fans.values():
             fan.judge(elapsed_ms, powered)

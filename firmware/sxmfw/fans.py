@@ -70,6 +70,12 @@ class Fan:
         return self.turning and self._recent[-1] >= max(self._recent) // 100 * _COASTING_PERCENT
 
     @property
+    def stands_still(self) -> bool:
+        """It is measured as stopped, and was not told to stop."""
+        told_to_turn = bool(self._duty.value) and self.test_duty is None
+        return told_to_turn and self.speed.value is not None and not self.turning
+
+    @property
     def stall_confirmed(self) -> bool:
         return self.stalled and self._still_ms >= _CONFIRMED_AFTER_MS
 

@@ -18,10 +18,12 @@ class HostLine:
         """Makes the present state count as a change."""
         self._running = None
 
-    def change(self, elapsed_ms: int) -> bool | None:
-        """True when the host has started, False when it has stayed off, and else None."""
+    def sample(self, elapsed_ms: int) -> None:
         self.up = not self._line.stays(0)
         self._down_ms = 0 if self.up else min(self._down_ms + elapsed_ms, _OFF_AFTER_MS)
+
+    def take_change(self) -> bool | None:
+        """True when the host has started, False when it has stayed off, and else None."""
         if self.up == self._running or not (self.up or self._down_ms == _OFF_AFTER_MS):
             return None
         self._running = self.up

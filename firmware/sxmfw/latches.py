@@ -21,6 +21,7 @@ class Latches:
         self.supply = False  # the whole supply is cut, not only those parts
         self.unreadable = False
         self._unsaved = False
+        self._stored = True
         self._retry_ms = 0
         try:
             self._load()
@@ -30,6 +31,7 @@ class Latches:
     def _load(self) -> None:
         data = storage.read(storage.LATCHES, _MAX_SIZE)
         if data is None:
+            self._stored = False
             return
         document = json.loads(data)
         if document["version"] != LATCHES_VERSION or type(document["supply"]) is not bool:
@@ -44,7 +46,9 @@ class Latches:
             self.supply = self._unsaved = True
 
     def clear(self, faults: "FaultLog") -> None:
-        self._write({}, False)
+        if self._stored:
+            self._write({}, False)
+        self._unsaved, self._retry_ms = False, 0
         for part, (kind, _) in self.causes.items():
             faults.end(part, kind)
         faults.end("board", "latches-invalid")
@@ -62,7 +66,7 @@ class Latches:
     def _write(self, causes: dict[str, tuple[str, str]], supply: bool) -> None:
         document = {"version": LATCHES_VERSION, "supply": supply, "causes": causes}
         storage.write(storage.LATCHES, pack_json(document))
-        self._unsaved, self._retry_ms = False, 0
+        self._unsaved, self._stored = False, bool(causes)
 
     def report(self, faults: "FaultLog") -> None:
         for part, (kind, detail) in self.causes.items():

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sxmfw.host_line import HostLine
     from sxmfw.interlock import HardwareLatch
     from sxmfw.latches import Latches
-    from sxmfw.sequencer import Sequencer
+    from sxmfw.sequencer import Sequencer, Step
 
 _CONFIRM_TICKS = 3
 _CYCLE_OFF_MS = 3000
@@ -62,8 +62,9 @@ class Power:
             if part
         }
         self._gpus = {part: mask for part, mask in self._own.items() if part in gpus}
-        self._shared = sum(step.enable for step in steps[:-1] if not step.part)
+        self._shared = sum(step.enable for step in steps if step.part not in self._gpus)
         self._error = "not read yet"
+        self._measured: bool | None = None
         self._adopted = False
         self._asked = 0
         self._may_start = True
@@ -76,12 +77,19 @@ class Power:
 
     @property
     def supply(self) -> bool | None:
-        """Whether 12 V is there, or None if the expander does not show it."""
+        """Whether 12 V is there, or None if that is in doubt. A measurement outweighs PWR_OK."""
         if self._error:
-            return None
+            return self._measured or None
         if not self.sequencer.settled & self._supply.enable:
             return False
-        return self.sequencer.is_good(self._supply) or None
+        if self._supply.good:
+            return self.sequencer.is_good(self._supply) or self._measured or None
+        return self._measured is not False or None
+
+    @property
+    def _is_up(self) -> bool:
+        """All is on but, perhaps, some GPUs."""
+        return self.sequencer.on & self._shared == self._shared
 
     @property
     def stray(self) -> bool:
@@ -95,7 +103,8 @@ class Power:
     def supplies(self, part: str) -> bool:
         """Whether the part's rail should be up and settled."""
         needed = self._supply.enable | self._own.get(part, 0)
-        return self.sequencer.settled & needed == needed and self.sequencer.is_good(self._supply)
+        last_seen_good = self._measured is None and self.sequencer.is_good(self._supply)
+        return self.sequencer.settled & needed == needed and bool(self.supply or last_seen_good)
 
     def runs(self, part: str) -> bool:
         """Whether it also has all that the parts share, such as PWR_EN."""
@@ -104,8 +113,11 @@ class Power:
     def cut(self, part: str, kind: str, detail: str, supply: bool = False) -> None:
         self._latches.add(part, kind, detail, supply or part not in self._gpus)
 
-    def sense(self, faults: "FaultLog") -> None:
-        sequencer = self.sequencer
+    def sense(self, elapsed_ms: int, faults: "FaultLog", measured: bool | None) -> None:
+        """`measured`: whether the sensors show 12 V."""
+        sequencer, self._measured = self.sequencer, measured
+        if self.host:
+            self.host.sample(elapsed_ms)
         was_driving = self._adopted and not sequencer.cold
         # A second try, since a cut that cannot use the expander takes the whole supply.
         for _ in range(2):
@@ -126,8 +138,8 @@ class Power:
         if not sequencer.cold:
             self._asked = sequencer.asked_for()
             self._may_start = self.policy != "off" and sequencer.resume(self._wanted())
-            alone = sequencer.on == self._supply.enable
-            self._mains_lost = self._may_start and alone and not sequencer.is_good(self._supply)
+            alone = self._may_start and sequencer.on == self._supply.enable
+            self._mains_lost = alone and not sequencer.is_good(self._supply)
         self._adopted = True
 
     def _latched(self) -> int:
@@ -141,26 +153,26 @@ class Power:
         wanted = self._asked & ~self._kept_off & ~self._latched()
         return wanted & self._supply.enable if self._mains_lost else wanted
 
-    def drive(self, elapsed_ms: int, faults: "FaultLog", dark: bool, bad_rail: str) -> None:
-        """`dark`: the sensors show no 12 V. `bad_rail`: a part that is on, but not up."""
+    def drive(self, elapsed_ms: int, faults: "FaultLog", fans_still: bool, bad_rail: str) -> None:
+        """`bad_rail`: a part that is on, but not up."""
         if not self._error:
             try:
-                self._follow_policy(elapsed_ms)
-                self._watch_mains(dark)
+                self._follow_policy()
+                self._watch_mains(fans_still)
                 self._switch(elapsed_ms, bad_rail)
             except (OSError, ChipError) as error:
                 self._error = describe(error)
         self._enforce_latches(faults)
         self._report(faults)
 
-    def _follow_policy(self, elapsed_ms: int) -> None:
-        change = self.host.change(elapsed_ms) if self.host else None
+    def _follow_policy(self) -> None:
+        change = self.host.take_change() if self.host else None
         starts_cold = self.policy == "on"
         if self.host and self.policy == "follow-host":
             starts_cold = self.host.up
             if change is not None:
                 self._ask_for(self.sequencer.fitted if change else 0)
-        if starts_cold and self.sequencer.cold and not self._failed:
+        if starts_cold and self.sequencer.untouched and not self._failed:
             self._ask_for(self.sequencer.fitted)
 
     def _ask_for(self, steps: int) -> None:
@@ -168,8 +180,9 @@ class Power:
         self._asked, self._may_start = steps, True
         self._failed, self._kept_off, self._cycle_ms = "", 0, 0
 
-    def _watch_mains(self, dark: bool) -> None:
-        """PWR_OK alone is not believed: a broken wire must not drop running GPUs."""
+    def _watch_mains(self, fans_still: bool) -> None:
+        """It takes two witnesses: one broken wire must not drop running GPUs."""
+        dark = fans_still or (self._supply.good and self._measured is False)
         self._dark_ticks = self._dark_ticks + 1 if dark and self.supply is None else 0
         if self._dark_ticks == _CONFIRM_TICKS:
             self._mains_lost = True
@@ -190,15 +203,22 @@ class Power:
         elif self._kept_off == sequencer.fitted and not sequencer.cold:
             sequencer.release()  # so that the next boot, as after `board apply`, tries again
         elif self.state == "starting" or self._mains_lost:  # since the last tick: fans go first
-            late = sequencer.advance(wanted, elapsed_ms, not bad_rail)
-            if late and not self._mains_lost:
-                # A GPU that comes back alone must not take the running ones with it.
-                alone = late.part in self._gpus and sequencer.on & sequencer.steps[-1].enable
-                self._failed = late.name
-                if late.rails_good and bad_rail:
-                    self._failed += f": {bad_rail} is not up"
-                self._kept_off = self._gpus[str(late.part)] if alone else sequencer.fitted
-                sequencer.lower(self._kept_off, at_once=True)
+            if self._mains_lost and not self._measured:
+                sequencer.restart_wait()
+            if late := sequencer.advance(wanted, elapsed_ms, not bad_rail):
+                self._give_up(late, bad_rail)
+
+    def _give_up(self, late: "Step", bad_rail: str) -> None:
+        if late is self._supply and self._measured is False and self.policy != "off":
+            self._mains_lost = True  # standby power came first
+            return
+        self._failed = late.name + (
+            f": {bad_rail} is not up" if late.rails_good and bad_rail else ""
+        )
+        # A GPU that comes back alone must not take the running ones with it.
+        alone = self._is_up and self._gpus.get(str(late.part))
+        self._kept_off = alone or self.sequencer.fitted
+        self.sequencer.lower(self._kept_off, at_once=True)
 
     def _enforce_latches(self, faults: "FaultLog") -> None:
         latches, latch = self._latches, self._hardware_latch
@@ -233,14 +253,14 @@ class Power:
         elif troubles or self._failed or self._latches.causes or self._latches.unreadable:
             self.state = "fault"
         else:  # after `--until`, it rests in mid-start
-            self.state = "on" if sequencer.on & sequencer.steps[-1].enable else "starting"
+            self.state = "on" if self._is_up else "starting"
         return troubles
 
     def _troubles(self, wanted: int, may_start: bool) -> list[tuple[str, str]]:
         sequencer, found = self.sequencer, []
-        watched = self._supply.enable if self._mains_lost else sequencer.settled & wanted
         for step in sequencer.steps:
-            if watched & step.enable and not sequencer.is_good(step):
+            fell = sequencer.settled & wanted & step.enable and not sequencer.is_good(step)
+            if fell or self._mains_lost:
                 found.append(("power-lost", step.name + " is not good"))
                 break
         for step in () if may_start else sequencer.steps:
@@ -270,16 +290,21 @@ class Power:
             self._command(0)
 
     def cycle(self, force: bool) -> None:
-        self._refuse_if_latched(self.sequencer.fitted)
+        """Goes back only as far as was asked for, if anything was."""
+        steps = self._asked or self.sequencer.fitted
+        self._refuse_if_latched(steps)
         self._refuse_under_host(force)
-        self._command(self.sequencer.fitted, _CYCLE_OFF_MS)
+        self._command(steps, _CYCLE_OFF_MS)
 
     def release_latch(self) -> None:
         """Only with every enable low, or the rails would come back out of order."""
         latch = self._hardware_latch
         if latch and latch.is_set():
-            if self._error or self.sequencer.on:
-                raise RefusedError(BUSY, "the expander has not switched off; check its bus")
+            try:
+                self.sequencer.take_over()
+                self.sequencer.ask_for(self._asked)
+            except (OSError, ChipError):
+                raise RefusedError(BUSY, "the expander does not answer; check its bus") from None
             if not latch.clear():
                 raise RefusedError(BUSY, "the hardware latch stays set; check THERM_OVERT#")
 
@@ -310,8 +335,7 @@ class Power:
             raise RefusedError(BUSY, f"power is latched off ({causes[:90]}); {advice}")
 
     def _refuse_under_host(self, force: bool) -> None:
-        ready = self.sequencer.on & self.sequencer.steps[-1].enable
-        if ready and not force and (self.host is None or self.host.up):
+        if self._is_up and not force and (self.host is None or self.host.up):
             state = "is" if self.host else "may be"
             raise RefusedError(
                 BUSY,

@@ -49,7 +49,8 @@ class Preferences:
             for key in ("curves", "targets")
         }
         policy = document.get("power", {}).get("policy")
-        if self._board.name and policy != self._board.policy:
+        another = document["name"] != self._board.name or policy != self._board.policy
+        if self._board.name and another:
             changes["policy"] = None
         self.budget.spend()
         storage.write(storage.BOARD, data)

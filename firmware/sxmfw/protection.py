@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.board import Board
     from sxmfw.faults import FaultLog
+    from sxmfw.mains import Mains
 
 _BLIND_MS = 10_000
 _OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
@@ -22,32 +23,24 @@ def _count(timers: dict[str, int], key: str, holds: bool, elapsed_ms: int, limit
 
 
 class Protection:
-    def __init__(self, board: "Board", faults: "FaultLog") -> None:
+    def __init__(self, board: "Board", faults: "FaultLog", mains: "Mains") -> None:
         self._board = board
         self._faults = faults
-        self._input = board.readings_of("input.voltage")
+        self._mains = mains
         parts = {probe.part for probe in board.probes} | set(board.gpus)
         self._voltages = {part: board.readings_of(part + ".voltage") for part in parts}
         sources = [source for zone in board.zones.values() for source in zone.sources]
         self._temperatures = {
-            gpu: [source for source in sources if source.part == gpu] for gpu in board.gpus
+            gpu: readings for zone in board.zones.values() for gpu, readings in zone.gpus.items()
         }
         self._fans = {
-            gpu: [
-                fan
-                for fan in board.fans.values()
-                if any(source.part == gpu for zone in fan.zones for source in zone.sources)
-            ]
+            gpu: [fan for fan in board.fans.values() if any(gpu in zone.gpus for zone in fan.zones)]
             for gpu in board.gpus
         }
         self._sources = sources
         self._blind_ms: dict[str, int] = {}
         self._running_ms: dict[str, int] = {}
         self._uncut_ms: dict[str, int] = {}
-
-    def input_is_up(self) -> bool | None:
-        millivolts = highest(self._input)
-        return None if millivolts is None else millivolts >= UP_MV
 
     def _rail_is_up(self, part: str) -> bool | None:
         millivolts = highest(self._voltages.get(part, []))
@@ -102,8 +95,8 @@ class Protection:
     def _watch_rails(self) -> None:
         board, faults = self._board, self._faults
         power = board.power
-        if power.supply or (power.supply is None and self.input_is_up()):
-            report_sag(faults, highest(self._input))
+        if power.supply or (power.supply is None and self._mains.measured):
+            report_sag(faults, self._mains.millivolts)
         for part, converter in board.converters:
             if power.supplies(part):
                 report_converter(faults, part, converter)
@@ -117,7 +110,7 @@ class Protection:
                 self._cut(fuse.part, "fuse-blown", fuse.evidence)
 
     def _watch_cooling(self, gpu: str, elapsed_ms: int) -> None:
-        blind = all(source.value is None for source in self._temperatures[gpu])
+        blind = highest(self._temperatures.get(gpu, [])) is None
         holds = blind and self._board.power.may_be_on(gpu)
         if _count(self._blind_ms, gpu, holds, elapsed_ms, _BLIND_MS):
             for fan in self._fans[gpu]:

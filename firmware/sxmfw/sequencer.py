@@ -40,7 +40,8 @@ class Sequencer:
         """`enables` has every step's pin in order, also of the parts that are not fitted."""
         self.steps = steps
         self.fitted = sum(step.enable for step in steps)
-        self.cold = False
+        self.cold = False  # not set up for these steps
+        self.untouched = False  # nor for any others, since its own power-up
         # As last seen. Until the expander has been read, everything may be on.
         self.on = self.settled = self.fitted
         self._levels = _EVERY_PIN
@@ -56,7 +57,7 @@ class Sequencer:
         if driven != self._outputs and (on or driven == _EVERY_PIN):
             raise ChipError("its outputs are not the board file's")
         self._levels = self._expander.input_levels()
-        self.cold, self.on = driven != self._outputs, on
+        self.cold, self.untouched, self.on = driven != self._outputs, not driven, on
         self.settled &= on
 
     def is_good(self, step: Step) -> bool:
@@ -64,17 +65,25 @@ class Sequencer:
 
     def asked_for(self) -> int:
         asked = self.fitted & ~self._expander.marked()
-        return asked | self.on & self.fitted if asked else 0
+        return asked | self.on & self.fitted if asked & self.steps[0].enable else 0
 
     def ask_for(self, steps: int) -> None:
         if self.cold:
-            self._expander.drive_low(self._outputs)
-            self.cold = False
-        self._expander.mark(self.fitted & ~steps)
+            self.take_over()
+        self._expander.mark(self._outputs & ~steps)
+
+    def take_over(self) -> None:
+        """Everything off, at once."""
+        self._expander.drive_low(self._outputs)
+        self.cold = self.untouched = False
+        self.on = self.settled = 0
 
     def release(self) -> None:
         self._expander.release()
-        self.cold = True
+        self.cold = self.untouched = True
+
+    def restart_wait(self) -> None:
+        self._waited_ms = 0
 
     def resume(self, wanted: int) -> bool:
         """Whether what is on is the beginning of `wanted`, as after a reset in mid-start."""

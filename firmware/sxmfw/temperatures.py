@@ -47,7 +47,7 @@ class Source:
         self.measured: int | None = None  # without the host's values, which never cut power
         self.smoothed = 0
         self.must_power_down = False
-        self._readings = readings
+        self.readings = readings
         self._chips = [reading for reading in readings if reading.source != "host"]
         self.host_fed = not self._chips
         self._warm = False
@@ -59,7 +59,7 @@ class Source:
         return self._hot_ms > 0
 
     def update(self, elapsed_ms: int) -> None:
-        value = self.value = highest(self._readings)
+        value = self.value = highest(self.readings)
         self._judge_power_down(elapsed_ms)
         if value is None:
             self._warm = False

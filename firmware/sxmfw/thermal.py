@@ -46,6 +46,7 @@ class Zone:
         """`leads` has each part's feed-forward, and the readings of its power."""
         self.sources = sources
         self.fans: list[str] = []
+        self.gpus: dict[str, list[Reading]] = {}  # each one's temperatures, of any zone
         self.points: list[list[int]] = []
         self.target: int | None = None
         self.failsafe = self.blind = True
@@ -79,8 +80,9 @@ class Zone:
                 expected.append(source.on_die_scale() + rises[source.part])
             elif source.required:
                 self._lost.append(source)
-        if not expected and not self._lost:  # with nothing to go by, optional ones are missed too
-            self._lost = self.sources
+        if not self._lost:  # with nothing to go by, optional sources are missed too
+            unwatched = [gpu for gpu, readings in self.gpus.items() if highest(readings) is None]
+            self._lost = [each for each in self.sources if each.part in unwatched or not expected]
         self.blind, self.least = bool(self._lost), 0
         standby = self._standby
         only_the_feed = self.blind and all(source.host_fed for source in self._lost)

@@ -20,6 +20,8 @@ from sxmsim import damage, flash
 
 SECONDS = 24
 PROFILES = ("pex8749", "passive", "retrofit")
+NO_LATCH = (("  latch:", "  #"),)
+VARIANTS = [(), (), (), NO_LATCH, ((" good: P10,", ""),), (("    - {name: ready", "    #"),)]
 CUTS_ONE_GPU = ("fuse-blown", "overcurrent", "converter-off")
 BOARD_FAULTS = [kind for kind in damage.BOARD_FAULTS if kind != "unplug"]
 
@@ -28,7 +30,9 @@ class Scenario(Rig):
     def __init__(self, seed, folder):
         self.chance = chance = random.Random(seed)
         self.profile = PROFILES[seed % len(PROFILES)]
-        document = edited(self.profile)
+        variants = VARIANTS if self.profile != "retrofit" else [()]
+        self.edits = chance.choice(variants)
+        document = edited(self.profile, self.edits)
         flash.write_board_file(folder, document)
         self.history, self.broken, self.seen = [], [], set()
         self._checked = None
@@ -38,6 +42,8 @@ class Scenario(Rig):
         self._resets = self._erases = 0
         self._timers = collections.Counter()
         self._excused = set()
+        self._losses = dict.fromkeys(self.board.gpus, 0)
+        self._must_stay_off = False
         self._fed = {}
         self._latched = set()
         self._energy = None
@@ -66,13 +72,26 @@ class Scenario(Rig):
             unwatched, hot = self._exposure(name, gpu)
             self._limit(f"{name} unwatched with a slow fan", slow and unwatched, running, 0.5)
             self._limit(f"{name} hot with a slow fan", slow and hot, running, 2)
-            self._limit(
-                f"{name} at 90 C", self.managed and gpu.powered and gpu.die_c >= 90, seconds, 0.2
-            )
-            if gpu.power_losses and name not in self._excused:
+            cooking = self.managed and gpu.powered and gpu.die_c >= 90
+            if self.edits == NO_LATCH:  # only the firmware can cut, once it has run for a moment
+                self._limit(f"{name} at 90 C", cooking and mcu.uptime > 1, running, 1)
+            else:
+                self._limit(f"{name} at 90 C", cooking, seconds, 0.2)
+            self._limit(f"{name} on unasked", self._must_stay_off and gpu.powered, running, 2)
+            if gpu.power_losses > self._losses[name] and name not in self._excused:
                 self.broken.append(f"{board.time:.2f} s: {name} lost power with no cause")
             if gpu.powered and name in self._latched:
                 self.broken.append(f"{board.time:.2f} s: {name} is on, though it is latched")
+
+    def _end_excuses(self):
+        """A cause that is mended, on a board that has been whole for a while, excuses no more."""
+        board = self.board
+        whole = all(gpu.powered for gpu in board.gpus.values()) and not self._must_stay_off
+        mended = not any(part.damage for part in board.parts.values())
+        self._timers["whole"] = self._timers["whole"] + 1 if whole and mended else 0
+        if self._timers["whole"] > 4:
+            self._excused = set()
+            self._losses = {name: gpu.power_losses for name, gpu in board.gpus.items()}
 
     def _exposure(self, name, gpu):
         """Whether no required sensor can see it, and whether one shows it as critical."""
@@ -84,11 +103,13 @@ class Scenario(Rig):
 
     def _excuse(self, name, gpu, fan):
         if gpu.die_c >= 86 or gpu.surface_c >= 71.5:
-            self._excused |= self.board.gpus.keys()
+            self._excuse_cut(None)
         elif self.managed and fan.rotor.jammed and self._exposure(name, gpu)[0]:
             self._excuse_cut(name)
 
     def _excuse_cut(self, part):
+        """With None, or a part that cannot be cut alone, every GPU is excused."""
+        self._timers["whole"] = 0
         alone = part in self.board.gpus and self.profile != "passive"
         self._excused |= {part} if alone else self.board.gpus.keys()
 
@@ -136,7 +157,8 @@ class Scenario(Rig):
         if kind in CUTS_ONE_GPU:
             self._excuse_cut(part)
         elif kind in ("overtemperature", "mains-lost", "power-cut"):
-            self._excused |= self.board.gpus.keys()
+            self._excuse_cut(None)
+        self._must_stay_off &= kind != "power-cut"
         self._resets += kind in ("mcu-reset", "mcu-hang", "power-cut")
         self.inject(kind, part)
         return kind, part
@@ -156,10 +178,13 @@ class Scenario(Rig):
             ]
         )
         if arguments[:2] in (["off", True], ["cycle", True]):
-            self._excused |= self.board.gpus.keys()
+            self._excuse_cut(None)
         elif arguments[0] == "clear":
             self._latched = set()
-        self._send(name, *arguments)
+        if name == "set_policy" or arguments[0] in ("on", "cycle"):
+            self._must_stay_off = False
+        if self._send(name, *arguments) and (name, arguments[0]) == ("power", "off"):
+            self._must_stay_off = True
         return name, *arguments
 
     def _load(self):
@@ -174,6 +199,17 @@ class Scenario(Rig):
         self.board.gpus[name].module.heatsink_c = celsius
         return "heatsink", name, round(celsius, 1)
 
+    def _break_power_ok(self):
+        self.board.switching.power_ok_wired = False
+        if not all(self.gpus("powered")):  # a start that is under way will fail
+            self._excuse_cut(None)
+        return ("PWR_OK's wire breaks",)
+
+    def _apply(self):
+        self._resets += 1
+        self._send("store_board", (self.flash / "board.json").read_bytes())
+        return ("board apply",)
+
     def _repair(self):
         self.repair()
         return ("repair",)
@@ -186,6 +222,7 @@ class Scenario(Rig):
         for gpu in self.board.gpus.values():
             gpu.noise_c = 0.5
         actions = [self._fault] * 5 + [self._command] * 3 + [self._load, self._age, self._repair]
+        actions = actions * 2 + [self._break_power_ok, self._apply]
         rate = chance.choice([0.1, 0.25, 0.6])
         for second in range(SECONDS):
             self._play_host()
@@ -194,6 +231,7 @@ class Scenario(Rig):
             if chance.random() < rate * (2 if second < 8 else 0.5):
                 self.history.append((round(self.board.time, 2), chance.choice(actions)()))
             self.run(1 - pause)
+            self._end_excuses()
             if stored := self.stored("latches.json"):
                 everything = self.board.gpus.keys() if stored["supply"] else set()
                 self._latched = stored["causes"].keys() | everything
@@ -207,7 +245,7 @@ class Scenario(Rig):
         self.load(42)
         for gpu in self.board.gpus.values():
             gpu.module.heatsink_c = 40
-        self._latched = set()
+        self._latched, self._must_stay_off = set(), False
         for _ in range(30):
             self.run(0.5)
             self._play_host()
@@ -229,7 +267,8 @@ def play(seed):
         scenario = Scenario(seed, Path(folder))
         with contextlib.closing(scenario):
             scenario.play()
-    report = f"seed {seed} ({scenario.profile}): {scenario.broken[:1]} after {scenario.history}"
+    board = scenario.profile, scenario.edits
+    report = f"seed {seed} {board}: {scenario.broken[:1]} after {scenario.history}"
     return scenario.broken and report, scenario.seen
 
 

@@ -309,3 +309,11 @@ def test_smbpbi_is_read_once_a_second_and_lost_after_three(rig):
     assert requests.count(b"\x02\x00") in (9, 10)
     postbox.read = lambda written: b""
     assert 2 <= board.time_until(lambda: board.sensors()["gpu0.temperature"] is None) <= 3.1
+
+
+def test_a_gpu_with_only_optional_sources_fails_safe_though_the_zone_has_another(rig):
+    optional = "inlet.temperature\n      - {sensor: gpu0.temperature, required: false}"
+    board = rig("retrofit", edits=[("{sensor: gpu0.temperature}", optional)])
+    assert (board.duties()[0], ("gpu0", "feed-lost") in board.faults()) == (100, True)
+    board.run_fed(2)
+    assert board.duties()[0] == 25

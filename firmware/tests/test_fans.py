@@ -183,3 +183,12 @@ def test_calibration_of_a_slow_fan_returns_to_automatic_wherever_it_ends(rig, af
     board.run(8)
     assert all(25 <= duty < 55 for duty in board.duties()[:3])
     assert (board.state().fans["fan0"].state, board.stored("settings.json")) == ("ok", False)
+
+
+def test_with_no_power_reading_calibration_takes_a_warming_heatsink_for_a_load(rig):
+    shunts = [("      - {chip: ina226, bus: i2c1, address: 0x4" + n, "      #") for n in "0123"]
+    board = rig("passive", edits=[*shunts, ("    fuse: true\n", "")])
+    board.client.start_job("calibrate")
+    board.load(300)
+    assert "too warm" in finish(board).reason
+    assert max(board.gpus("temperature")) < 68

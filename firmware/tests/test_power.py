@@ -135,13 +135,14 @@ def test_a_running_gpu_marked_as_not_fitted_gets_full_speed(rig):
     assert board.gpus("power_losses") == [0] * 4
 
 
-def test_a_board_left_half_on_says_so_and_its_live_rails_are_watched(rig):
+def test_a_gpu_that_is_newly_fitted_waits_for_a_command_and_live_rails_are_watched(rig):
     board = rig(edits=[GPU3_UNFITTED])
     store(board, read_source("pex8749").decode())
     board.inject("fuse-blown", "gpu0")
     board.run(0.5)
     assert board.client.state().power == "fault"
-    assert {("board", "power-mismatch"), ("gpu0", "fuse-blown")} <= board.faults()
+    assert {fault for fault in board.faults() if fault[0] != "gpu3"} == {("gpu0", "fuse-blown")}
+    assert dict(board.state().power_control.steps)["gpu3"] is False
 
 
 def test_a_fault_of_the_power_control_hides_no_fault_of_a_rail(rig):

@@ -1,9 +1,11 @@
 """The user's commands, the policies, and energy."""
 
+import json
+
 import pytest
 from pytest import approx
 
-from rig import SEQUENCE, watch_enables
+from rig import SEQUENCE, edited, watch_enables
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.sources import load_source
 from sxmproto.messages import RefusedError
@@ -194,14 +196,59 @@ def test_a_policy_set_at_run_time_stays_until_a_board_file_changes_its_own(rig):
         assert board.state().power_control.policy == expected
 
 
-def test_a_board_that_is_off_takes_a_file_with_other_enable_pins(rig):
+def apply(board, profile, *edits):
+    document = edited(profile, (("policy: off", "policy: on"), *edits))
+    board.client.store_board(json.dumps(document).encode())
+    board.run(5)
+    board.connect()
+
+
+def test_a_board_that_is_off_stays_off_under_a_file_with_other_enable_pins(rig):
     board = rig()
     board.client.power("off", force=True)
     board.run(2)
-    board.client.store_board(compile_board(load_source("passive")))
+    apply(board, "passive")
+    assert (board.state().power, board.board.supply.up) == ("off", False)
+
+
+def test_a_board_that_is_off_stays_off_when_a_gpu_is_fitted(rig):
+    board = rig(edits=[("  gpu3:\n    fuse", "  gpu3:\n    fitted: false\n    fuse")])
+    board.client.power("off", force=True)
     board.run(2)
-    board.connect()
-    assert board.state().power == "off"
+    changes = watch_enables(board)
+    apply(board, "pex8749")
+    assert (board.state().power, changes) == ("off", [])
+
+
+def test_a_forced_off_under_a_file_with_other_pins_can_be_cleared(rig):
+    board = rig()
+    apply(board, "passive")
+    board.client.power("off", force=True)
+    board.run(1)
+    board.client.power("clear")
+    board.run(2)
+    assert (board.state().power, board.board.supply.up) == ("off", False)
+
+
+def test_a_stored_policy_does_not_pass_to_another_boards_file(rig):
+    board = rig()
+    board.client.set_policy("follow-host")
+    apply(board, "pex8749", ("name: pex8749", "name: other"))
+    assert board.state().power_control.policy == "on"
+
+
+def test_the_force_guard_holds_with_a_latched_last_step_and_with_a_silent_expander(rig):
+    board = rig(edits=[("    - {name: pwr_en", "    #"), ("    - {name: ready", "    #")])
+    board.inject("overcurrent", "gpu3")
+    board.set_host(False)
+    board.run(1)
+    board.board.buses["i2c0"].broken = True
+    board.board.buses["i2c0"].hang()
+    board.run(1)
+    board.set_host(True)
+    board.run(0.2)
+    with pytest.raises(RefusedError, match="--force"):
+        board.client.power("off")
 
 
 def test_energy_is_the_integral_of_power_and_starts_again_at_a_boot(rig):

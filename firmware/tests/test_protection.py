@@ -316,6 +316,8 @@ def test_a_full_flash_does_not_prevent_a_cut(rig):
         1,
         {("gpu2", "fuse-blown"), ("board", "flash-failed")},
     )
+    board.client.power("clear")  # it was never stored
+    board.run(1)
     board.on_flash = lambda action, name: None
     board.run(61)
     assert list(board.stored("latches.json")["causes"]) == ["gpu2"]
@@ -329,3 +331,62 @@ def test_a_reset_between_the_cut_and_the_flash_does_not_turn_the_gpu_on(rig):
     board.reset()
     board.run(3)
     assert (board.gpus("powered"), board.faults()) == (NOT_GPU2, {("board", "power-mismatch")})
+
+
+NO_POWER_OK = [(" good: P10,", "")]
+NO_READY = [("    - {name: ready", "    #")]
+
+
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+@pytest.mark.parametrize(("edits", "gap"), [([], 0.5), ([], 2), (NO_POWER_OK, 8)])
+@pytest.mark.parametrize("policy", ["on", "off"])
+def test_a_gap_in_the_mains_ends_as_the_policy_says(rig, profile, edits, gap, policy):
+    board = rig(profile, edits=edits)
+    board.client.set_policy(policy)
+    board.inject("mains-lost")
+    board.run(gap)
+    assert not board.board.expander.drives_high("P11")
+    board.repair()
+    board.run(5)
+    assert (board.gpus("powered"), board.faults()) == ([policy == "on"] * 4, set())
+    assert {event.kind for event in board.events()} <= {"power-lost", "sensor-lost"}
+
+
+def test_policy_on_waits_for_mains_that_come_after_standby_power(rig):
+    board = rig(seconds=0)
+    board.inject("mains-lost")
+    board.run(20)
+    board.repair()
+    board.run(4)
+    assert board.gpus("powered") == ALL_ON
+
+
+@pytest.mark.parametrize(
+    ("profile", "kind"), [("pex8749", "overcurrent"), ("passive", "overtemperature")]
+)
+def test_a_broken_power_ok_wire_takes_no_protection_away(rig, profile, kind):
+    board = rig(profile, edits=NO_LATCH)
+    board.board.switching.power_ok_wired = False
+    board.run(2)
+    board.inject(kind, "gpu2")
+    board.run(0.2)
+    assert board.stored("latches.json")["causes"]["gpu2"][0] == kind
+
+
+@pytest.mark.parametrize("channel", [None, 5])
+def test_a_broken_power_ok_wire_and_silent_converters_drop_nothing_even_at_a_boot(rig, channel):
+    board = rig()
+    board.board.switching.power_ok_wired = False
+    board.board.buses["i2c1"].broken = True
+    board.board.buses["i2c1"].hang(channel)
+    board.run(2)
+    board.reset()
+    board.run(3)
+    assert board.gpus("power_losses") == [0] * 4
+
+
+def test_a_sequence_with_no_ready_step_stops_with_no_false_latch(rig):
+    board = rig(edits=NO_READY)
+    board.client.power("off", force=True)
+    board.run(3)
+    assert board.events() == []

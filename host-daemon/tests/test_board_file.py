@@ -202,3 +202,32 @@ def test_any_slip_of_the_hand_gives_a_board_or_a_problem_on_a_real_line(at, leng
 )
 def test_a_gpu_cannot_be_left_unwatched(old, new, cause):
     assert cause in problem(read_source("passive").decode().replace(old, new)).message
+
+
+@pytest.mark.parametrize(
+    ("profile", "old", "new", "message"),
+    [
+        ("passive", "critical: 65}", "critical: 65, power_down: 60}", "power_down over it"),
+        ("passive", "critical: 65}", "critical: 65, warning: 70}", "warning must be under"),
+        ("passive", "curve: [[40, 25], [80, 100]]", "target: 90", "less than or equal to 78"),
+        ("passive", "curve: [[40, 25], [80, 100]]", "pid: {p: 1}", "a curve or a target"),
+        ("passive", "sense: GP20", "sense: GP5", "GP5 is used twice"),
+        ("retrofit", "  gpu0:\n", "  gpu0:\n    overt: GP16\n", "from an unpowered one"),
+        (
+            "retrofit",
+            "fans: [fan0]",
+            "fans: [fan0]\n    feed_lost: {sensor: gpu0.temperature, below: 45, duty: 40}",
+            "that the board measures itself",
+        ),
+        (
+            "passive",
+            "    sources:\n",
+            "    feed_lost: {sensor: gpu0.heatsink_temperature, below: 45, duty: 40}\n"
+            "    sources:\n      - gpu1.temperature\n",
+            "does not feel gpu1's heat",
+        ),
+    ],
+)
+def test_an_unsafe_level_law_or_pin_is_refused(profile, old, new, message):
+    with pytest.raises(BoardFileError, match=message):
+        load(read_source(profile).decode().replace(old, new, 1).encode())

@@ -115,6 +115,6 @@ def repair(board: Board, mcu: Mcu) -> None:
         fan.rotor.jammed = False
     for wires in board.buses.values():
         wires.broken = False
-    board.supply.sagging = False
+    board.supply.sagging, board.switching.power_ok_wired = False, True
     board.supply.mains = board.switching.standby = board.feeding = mcu.cable_in = True
     board.switch()

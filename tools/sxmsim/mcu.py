@@ -52,6 +52,10 @@ class Mcu:
         self._watchdog_s: float | None = None
         self._fed = 0.0
 
+    @property
+    def uptime(self) -> float:
+        return self._board.time - self._booted if self._watchdog_s else 0.0
+
     def call(self, name: str, arguments: list[Any]) -> list[Any]:
         """The tick count, the result, an error number or 0, and the pins that have interrupted."""
         board = self._board

@@ -15,6 +15,7 @@ class Switching:
         self.standby = True
         self.host_up = True
         self.latched = False
+        self.power_ok_wired = True
         self.levels: dict[str, bool] = {}  # of the Pico's input pins
         self.fallen: list[str] = []
         self._power: Spec = document.get("power", {})
@@ -83,7 +84,8 @@ class Switching:
             if index == 0:
                 self._supply.switch(age >= _SUPPLY_RISE_S)
             if "good" in step:
-                expander.apply(step["good"], self._supply.up and age >= _POWER_GOOD_S)
+                good = self._supply.up and age >= _POWER_GOOD_S
+                expander.apply(step["good"], good and (index > 0 or self.power_ok_wired))
             if step.get("part") in self._parts:
                 self._parts[step["part"]].enabled = enabled
             elif step["name"] == "pwr_en":

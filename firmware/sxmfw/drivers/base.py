@@ -31,6 +31,9 @@ class Sensor:
     def start(self) -> None:
         """Checks the chip's identity. Runs before the first read, and again after any error."""
 
+    def ping(self) -> None:
+        """For a chip that is not read in every tick: raises OSError if it is silent now."""
+
     def read(self, elapsed_ms: int) -> "Sample | None":
         """A value for each quantity, in thousandths; or None if there is nothing new."""
         raise NotImplementedError

@@ -54,6 +54,9 @@ class Smbpbi(Sensor):
         self._round_ms = 0
         self._steps = self._rounds()
 
+    def ping(self) -> None:
+        self._device.read(_VENDOR_ID, 1)
+
     def read(self, elapsed_ms: int) -> "Sample | None":
         self._round_ms += elapsed_ms
         return next(self._steps)

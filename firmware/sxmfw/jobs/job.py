@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _LOADED_MW = 80_000  # a V100 idles at 39 to 57 W
 _WARM = 60_000
+_WARM_WITH_NO_POWER_READING = 50_000  # the temperature is then all that shows a load
 _COMPARE_AFTER_MS = 2000
 _COMPARISONS = 15
 _TACH_RESOLUTION = 45_000
@@ -37,7 +38,7 @@ class Job:
         self.controller = controller
         self.board = controller.board
         self._force = force
-        self._power = [(gpu, self.board.readings_of(gpu + ".power")) for gpu in self.board.gpus]
+        self._power = {gpu: self.board.readings_of(gpu + ".power") for gpu in self.board.gpus}
         self._clock_ms = 0
         self._steps = run(self)
 
@@ -78,7 +79,7 @@ class Job:
     def require_idle(self) -> None:
         """Raises JobError unless the fans can be slowed now."""
         board = self.board
-        if self.controller.fans_powered() is False:
+        if self.controller.mains.fans_powered() is False:
             raise JobError(
                 "the fans have no 12 V; switch the supply on first, with `power on --until`"
             )
@@ -87,13 +88,15 @@ class Job:
         for fan in board.fans.values():
             if fan.stalled and fan.test_duty is None:
                 raise JobError(f"{fan.name} has stalled")
-        for gpu, power in self._power:
+        for gpu, power in self._power.items():
             if (watts := highest(power) or 0) > _LOADED_MW:
                 raise JobError(f"{gpu} is under load ({watts // 1000} W); stop its work first")
         for name, zone in board.zones.items():
             live = [source for source in zone.sources if board.power.may_be_on(source.part)]
             for source in live:
-                if source.too_hot or (source.value is not None and source.on_die_scale() >= _WARM):
+                unmetered = highest(self._power.get(source.part, [])) is None
+                limit = _WARM_WITH_NO_POWER_READING if unmetered else _WARM
+                if source.too_hot or (source.value is not None and source.on_die_scale() >= limit):
                     raise JobError(f"{source.part} is too warm; let it idle first")
             if live and (zone.blind or zone.least) and not self._force:
                 way_out = "; if no GPU is working, use --force" if self.name == "selftest" else ""

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard
-from sxmctl.errors import BadInputError
+from sxmctl.errors import BadInputError, NotFoundError
 from sxmctl.selection import pick_name
 from sxmctl.state import views
 
@@ -23,7 +23,9 @@ def switch_power(daemon: Daemon, board: TheBoard, body: bodies.PowerAction) -> v
     elif until is not None:
         until = pick_name("step", until, view.power_control.steps)
     if only is not None:
-        only = pick_name("part", only, {sensor.partition(".")[0] for sensor in view.sensors})
+        only, parts = only.lower(), {sensor.partition(".")[0] for sensor in view.sensors}
+        if only not in parts:  # no guess at another, which might then be energised
+            raise NotFoundError(f"{board.name} has no part {only[:32]!r}")
     with connection.command() as client:
         client.power(body.action, body.force, until, only)
         words = ["power", body.action, "(forced)" * body.force, until and f"until {until}", only]

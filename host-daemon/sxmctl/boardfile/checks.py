@@ -129,6 +129,11 @@ def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str
         for sensor in chip.sensors(part)
     }
     usable = [source.sensor for source in zone.sources if source.sensor in measured]
+    part = feed_lost.sensor.partition(".")[0]
+    others = {each.sensor.partition(".")[0] for each in zone.sources} - {part}
+    unseen = sorted(name for name in others if name.startswith("gpu"))
+    if feed_lost.sensor in usable and unseen and (part == "inlet" or part.startswith("gpu")):
+        return f"{feed_lost.sensor} does not feel {unseen[0]}'s heat, so it cannot stand in for it"
     if feed_lost.sensor in usable:
         return None
     choices = ", ".join(usable) or "it has none"

@@ -89,6 +89,8 @@ def apply(
         path = board_path(before, "config")
         after = api.call("PUT", path, content=compiled, params={"force": force})
         results.append(after)
+        if after["power"] not in ("unmanaged", "unknown") and not after.get("power_control"):
+            typer.echo(f"{after['name']}'s firmware is too old to cut power; update it", err=True)
         if not as_json:
             unchanged = after["firmware"]["boot_id"] == before["firmware"]["boot_id"]
             typer.echo(f"{after['name']} {'already' if unchanged else 'now'} runs {file}")

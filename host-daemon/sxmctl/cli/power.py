@@ -119,7 +119,7 @@ def cycle(
     boards = api.boards(board)
     _confirm_cut(boards, yes)
     started = _act(api, boards, {"action": "cycle", "force": force})
-    _finish(api, [(after, after) for _, after in started], as_json, "on")
+    _finish(api, [(after, after) for _, after in started], as_json, "on", "starting")
 
 
 @app.command()

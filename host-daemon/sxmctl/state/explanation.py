@@ -53,7 +53,7 @@ def _recorded(recordings: list[Recording], event: views.Event) -> tuple[Recordin
 def _from_recording(recording: Recording, fault: Trigger, events: list[views.Event]) -> Explanation:
     findings = trends.changes(recording, fault)
     origin = recording.boot_id, fault.sequence
-    first = findings[0] if findings else "nothing else had changed in the seconds before"
+    first = findings[0] if findings else "the seconds before show no cause"
     return Explanation(
         summary=f"{fault_text.cause(fault.part, fault.kind)}; {first}",
         message=fault_text.began(fault.part, fault.kind, fault.detail),
@@ -61,7 +61,7 @@ def _from_recording(recording: Recording, fault: Trigger, events: list[views.Eve
         kind=fault.kind,
         event=next((e for e in events if (e.boot_id, e.sequence) == origin), None),
         recording=recording.id,
-        findings=findings,
+        findings=findings + trends.other_changes(recording, fault),
         readings=trends.last_readings(recording, fault),
         chip_status=recording.chip_status,
     )

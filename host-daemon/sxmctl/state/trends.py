@@ -46,6 +46,8 @@ def _supply(recording: Recording, until: float) -> Iterator[str]:
     series = [each for each in _series(recording, "input.voltage", until) if each[1] > _COLLAPSED_V]
     if change := _change(series, -1, 0.3):
         yield _spell("12 V", change, "V", 1)
+    elif series and series[-1][0] > 0:
+        yield f"12 V was last seen {series[-1][0]:.1f} s before, at {series[-1][1]:.1f} V"
     elif series and series[-1][1] < _SAG_V:
         yield f"12 V had been low, at {series[-1][1]:.1f} V"
 
@@ -73,11 +75,14 @@ def _part(recording: Recording, part: str, until: float) -> Iterator[str]:
 
 
 def changes(recording: Recording, event: Trigger) -> list[str]:
-    """Those of the supply, the fans and the faulty part come first."""
-    parts = dict.fromkeys([event.part, *(name.partition(".")[0] for name in recording.sensors)])
-    parts.pop("input", None)
+    """Of the supply, the fans and the faulty part."""
     found = [*_supply(recording, event.uptime), *_fans(recording, event.uptime)]
-    return found + [line for part in parts for line in _part(recording, part, event.uptime)]
+    return found + list(_part(recording, event.part, event.uptime) if event.part != "input" else ())
+
+
+def other_changes(recording: Recording, event: Trigger) -> list[str]:
+    parts = {name.partition(".")[0] for name in recording.sensors} - {event.part, "input"}
+    return [line for part in sorted(parts) for line in _part(recording, part, event.uptime)]
 
 
 def last_readings(recording: Recording, event: Trigger) -> dict[str, float]:

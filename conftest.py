@@ -41,9 +41,18 @@ def program():
 
 
 @pytest.fixture(scope="session")
-def vectors():
+def reference():
+    """The text of a file of reference data."""
     folder = Path(os.environ.get("SXMCTL_REFERENCE_DATA", Path(__file__).parent.parent / "shared"))
-    path = folder / "hardware" / "vectors.json"
-    if not path.exists():
-        _unavailable("the chips' test vectors are missing; set SXMCTL_REFERENCE_DATA")
-    return json.loads(path.read_text())["parts"]
+
+    def read(name):
+        if not (folder / name).exists():
+            _unavailable(f"{name} is missing; set SXMCTL_REFERENCE_DATA")
+        return (folder / name).read_text()
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def vectors(reference):
+    return json.loads(reference("hardware/vectors.json"))["parts"]

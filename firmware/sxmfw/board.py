@@ -1,6 +1,6 @@
 """Builds drivers, zones, fuses and the power sequencer from the compiled board file."""
 
-from sxmfw import hal
+from sxmfw import hal, storage
 from sxmfw.bus import Bus
 from sxmfw.drivers import EXPANDERS, MUXES, SENSORS
 from sxmfw.drivers.fan_pwm import FanPwm
@@ -19,6 +19,7 @@ from sxmfw.sequencer import Sequencer, Step
 from sxmfw.temperatures import Source
 from sxmfw.thermal import Standby, Zone
 from sxmproto import curve
+from sxmproto.messages import whole_number
 from sxmproto.telemetry import to_milli
 
 TYPE_CHECKING = False
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from sxmfw.latches import Latches
+    from sxmfw.switch.manager import Switch
 
     Spec = dict[str, Any]
 
@@ -55,6 +57,7 @@ class Board:
 
     def __init__(self, latches: "Latches") -> None:
         self.latches = latches
+        self._taken: list[tuple[str, int | None, int]] = []
         self.name: str | None = None
         self.problem: tuple[str, str] | None = None
         self.buses: dict[str, Bus] = {}
@@ -69,6 +72,7 @@ class Board:
         self.gpus: list[str] = []
         self.meters: list[Meter] = []
         self.interlock = Interlock({}, None)
+        self.switch: Switch | None = None
         self.policy = "off"
         self.power: Power | Unmanaged = Unmanaged("unknown")
 
@@ -94,12 +98,14 @@ class Board:
                 self._add_gpu(name)
         overt = {name: _gpio(parts[name]["overt"]) for name in fitted if "overt" in parts[name]}
         self._add_power(document.get("power"), overt, fitted)
+        if "switch" in document:
+            self._add_switch(document["switch"], fitted)
 
     def readings_of(self, sensor: str) -> list[Reading]:
         return [reading for reading in self.readings if reading.sensor == sensor]
 
     def _add_bus(self, name: str, spec: "Spec") -> None:
-        hertz = spec["frequency_khz"] * 1000
+        hertz = whole_number(spec["frequency_khz"], 100, 400) * 1000
         bus = Bus(hal.I2cPort(int(name[-1]), _gpio(spec["sda"]), _gpio(spec["scl"]), hertz))
         if mux := spec.get("mux"):
             reset = mux.get("reset")
@@ -109,6 +115,7 @@ class Board:
 
     def _connect(self, spec: "Spec") -> "Any":
         if "bus" in spec:
+            self._taken.append((spec["bus"], spec.get("channel"), spec["address"]))
             return self.buses[spec["bus"]].device(spec["address"], spec.get("channel"))
         return hal.open_adc(_gpio(spec["pin"])) if "pin" in spec else None
 
@@ -200,6 +207,20 @@ class Board:
             host = HostLine(hal.InputLine(_gpio(spec["host_perst"]), pull_up=True))
         self.policy = str(spec["policy"])
         self.power = Power(self._sequencer(spec, fitted), self.latches, self.gpus, host, latch)
+
+    def _add_switch(self, spec: "Spec", fitted: list[str]) -> None:
+        from sxmfw.switch.manager import Switch  # most boards have none, and the heap is small
+
+        bus, channel = spec["bus"], spec.get("channel")
+        taken = [at for name, on, at in self._taken if name == bus and on in (channel, None)]
+
+        def connect(address: int) -> "Any":
+            return None if address in taken else self.buses[bus].device(address, channel)
+
+        links = [link for link in spec["links"] if link["to"] in fitted or link["to"] == "host"]
+        if not connect(spec["address"]):
+            raise ValueError("another chip has the switch's address")
+        self.switch = Switch(connect, storage, spec["address"], spec.get("address_width"), links)
 
     def _sequencer(self, spec: "Spec", fitted: list[str]) -> Sequencer:
         enables = []

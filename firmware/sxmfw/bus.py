@@ -77,7 +77,11 @@ class Device:
         self._bus.transfer(self._channel, self._write, data, True)
 
     def read(self, register: int | None, length: int) -> bytes:
-        data: bytes = self._bus.transfer(self._channel, self._read, register, length)
+        return self.ask(b"" if register is None else bytes((register,)), length)
+
+    def ask(self, command: bytes, length: int) -> bytes:
+        """A write and a read, joined by a repeated start."""
+        data: bytes = self._bus.transfer(self._channel, self._ask, command, length)
         return data
 
     def _write(self, data: bytes, stop: bool) -> None:
@@ -85,8 +89,8 @@ class Device:
         if self._bus.port.i2c.writeto(self.address, data, stop) != len(data):
             raise OSError("write refused")
 
-    def _read(self, register: int | None, length: int) -> "Any":
+    def _ask(self, command: bytes, length: int) -> "Any":
         # Not readfrom_mem: it ignores that count and returns zeros, which read as 0 degrees.
-        if register is not None:
-            self._write(bytes((register,)), False)
+        if command:
+            self._write(command, False)
         return self._bus.port.i2c.readfrom(self.address, length)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from sxmfw.controller import Controller
+    from sxmfw.switch.manager import Switch
 
     Item = TypeVar("Item")
 
@@ -48,6 +49,7 @@ class Commands:
             messages.TELEMETRY: report.telemetry,
             messages.STATE: report.state,
             messages.READ_BOARD: lambda: storage.read(storage.BOARD, messages.MAX_BOARD_SIZE),
+            messages.SWITCH_IMAGE: lambda: self._switch().image,
         }
         self._changes: dict[int, Callable[[Any], None]] = {
             messages.SET_CURVE: self._set_curve,
@@ -58,6 +60,7 @@ class Commands:
             messages.POWER: self._power,
             messages.SET_POLICY: self._set_policy,
             messages.START_JOB: self._start_job,
+            messages.SWITCH_TASK: self._start_switch_task,
             messages.STOP_JOB: lambda request: controller.stop_job(),
         }
 
@@ -111,6 +114,9 @@ class Commands:
 
     def _power(self, request: "dict[str, Any]") -> None:
         action, force = request["action"], request.get("force") is True
+        switch = self._controller.board.switch
+        if switch and switch.writing and (action == "cycle" or (action == "off" and not force)):
+            raise RefusedError(messages.BUSY, "the switch's EEPROM is being written; try again")
         if action == "on":
             self._managed_power().turn_on(request.get("until"), request.get("only"))
         elif action == "off":
@@ -164,9 +170,26 @@ class Commands:
             raise ValueError("the upload is too large")
         self._upload.extend(chunk)
 
-    def _store_board(self, request: "dict[str, Any]") -> None:
+    def _take_upload(self, crc32: int) -> bytes:
         data, self._upload = bytes(self._upload), bytearray()
-        if binascii.crc32(data) != request["crc32"]:
+        if binascii.crc32(data) != crc32:
             raise ValueError("the upload is incomplete")
+        return data
+
+    def _switch(self) -> "Switch":
+        switch = self._controller.board.switch
+        if not switch:
+            raise RefusedError(messages.BUSY, "no switch: its board file has no `switch`")
+        return switch
+
+    def _start_switch_task(self, request: "dict[str, Any]") -> None:
+        image = b""
+        if request["task"] == "write":
+            image = self._take_upload(request["crc32"])
+            self._controller.preferences.budget.spend()
+        self._switch().request(request, image)
+
+    def _store_board(self, request: "dict[str, Any]") -> None:
+        data = self._take_upload(request["crc32"])
         self._controller.preferences.store_board(data, parse_board(data))
         self.restart_wanted = True

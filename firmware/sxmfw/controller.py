@@ -36,9 +36,15 @@ class Controller:
         self._read(elapsed_ms)
         self._cool(elapsed_ms)
         self._protection.update(elapsed_ms)
+        bad_rails = self._protection.bad_rails()
         if isinstance(power, Power):
-            bad_rail = self._protection.bad_rail() if power.busy else ""
+            bad_rail = bad_rails[0] if bad_rails else ""
             power.drive(elapsed_ms, self.faults, self.mains.fans_stand_still, bad_rail)
+        if board.switch:
+            board.switch.tick(elapsed_ms, power.may_be_on("switch_core"), power.holds_reset)
+            board.switch.report(
+                self.faults, lambda part: power.runs(part) and part not in bad_rails
+            )
         self._report_faults(elapsed_ms)
         self._record(elapsed_ms)
         self.preferences.budget.refill(elapsed_ms)

@@ -1,4 +1,4 @@
-"""The main loop: a control tick every 100 ms, and the recorder and the link in the time left."""
+"""The main loop: a control tick every 100 ms, and all else in the time left."""
 
 import os
 
@@ -21,6 +21,7 @@ def run(feed_watchdog: "Callable[[], None]") -> None:
     controller = start_controller(boot_id.hex())
     commands = Commands(controller, hal.unique_id(), boot_id, hal.IMPLEMENTATION)
     link = Link(hal.UsbSerial(), boot_id, commands.answer)
+    switch = controller.board.switch
     tick = hal.Stopwatch()
     ticks_left = _TICKS_BEFORE_RESTART
     elapsed_ms = 0
@@ -29,8 +30,10 @@ def run(feed_watchdog: "Callable[[], None]") -> None:
         link.step(0)  # even after a tick that overran, so that the host learns why
         links_turn = elapsed_ms > 2 * TICK_MS  # slow erases must not starve it
         while (left_ms := TICK_MS - tick.elapsed_ms()) > 0:
-            if links_turn or not controller.recorder.work():
+            if links_turn:
                 link.step(left_ms)
+            elif not controller.recorder.work():
+                link.step(0 if switch and switch.work() else left_ms)
         elapsed_ms = tick.lap_ms()
         controller.tick(elapsed_ms)
         if commands.restart_wanted:

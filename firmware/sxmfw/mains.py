@@ -16,6 +16,7 @@ class Mains:
         self.measured: bool | None = None  # None if no chip can tell
         self._board = board
         self._input = board.readings_of("input.voltage")
+        self._rails = [each for each in board.readings if each.sensor.endswith(".voltage")]
         self._on_12v = [probe for probe in board.probes if probe.driver.needs_12v]
         self._on_standby = [
             probe
@@ -39,7 +40,7 @@ class Mains:
     def _chips_answer(self) -> bool | None:
         """Converters run from 12 V. Their silence counts only while their bus is seen to work."""
         converters = [probe for probe in self._on_12v if not probe.driver.optional]
-        if any(not probe.error for probe in converters):
+        if any(not probe.error for probe in converters) or (highest(self._rails) or 0) >= UP_MV:
             return True
         if not converters or all(probe.error for probe in self._on_standby):
             return None

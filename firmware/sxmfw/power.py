@@ -28,6 +28,7 @@ class Unmanaged:
 
     supply = None
     stray = False
+    holds_reset = None
 
     def __init__(self, state: str) -> None:
         self.state = state
@@ -95,6 +96,12 @@ class Power:
     def stray(self) -> bool:
         """A part that is not fitted is on, and nothing watches it."""
         return bool(self.sequencer.on & ~self.sequencer.fitted)
+
+    @property
+    def holds_reset(self) -> bool:
+        """Device PERST# is the host's AND "ready", the last step."""
+        ready = self.sequencer.on & self.sequencer.steps[-1].enable and not self._mains_lost
+        return not ready or (self.host is not None and not self.host.up)
 
     def may_be_on(self, part: str) -> bool:
         needed = self._supply.enable | self._own.get(part, 0)

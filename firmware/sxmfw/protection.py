@@ -46,15 +46,12 @@ class Protection:
         millivolts = highest(self._voltages.get(part, []))
         return None if millivolts is None else millivolts >= UP_MV
 
-    def bad_rail(self) -> str:
-        """A part that is switched on, and known not to be up."""
+    def bad_rails(self) -> list[str]:
+        """The parts that are switched on, and known not to be up."""
         board = self._board
         down = [part for part, chip in board.converters if chip.off or chip.out_of_regulation]
         down += [gpu for gpu in board.gpus if self._rail_is_up(gpu) is False]
-        for part in down:
-            if board.power.may_be_on(part):
-                return part
-        return ""
+        return [part for part in down if board.power.may_be_on(part)]
 
     def update(self, elapsed_ms: int) -> None:
         self._watch_overt(elapsed_ms)

@@ -73,6 +73,7 @@ class Report:
             },
             "fuses": {fuse.part: fuse.state for fuse in board.fuses},
             "faults": controller.faults.active(),
+            "switch": board.switch and board.switch.state(),
             "job": controller.job and controller.job.summary(),
             "recordings": controller.recorder.serials,
             "recording": controller.recorder.busy,

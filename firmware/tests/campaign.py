@@ -74,7 +74,8 @@ class Scenario(Rig):
             self._limit(f"{name} hot with a slow fan", slow and hot, running, 2)
             cooking = self.managed and gpu.powered and gpu.die_c >= 90
             if self.edits == NO_LATCH:  # only the firmware can cut, once it has run for a moment
-                self._limit(f"{name} at 90 C", cooking and mcu.uptime > 1, running, 1)
+                sees_12v = board.switching.power_ok_wired or not board.buses["i2c1"].held_low
+                self._limit(f"{name} at 90 C", cooking and sees_12v and mcu.uptime > 1, running, 1)
             else:
                 self._limit(f"{name} at 90 C", cooking, seconds, 0.2)
             self._limit(f"{name} on unasked", self._must_stay_off and gpu.powered, running, 2)

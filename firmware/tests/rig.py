@@ -79,7 +79,7 @@ class Rig(Bench):
 
     def set_host(self, up):
         self.board.switching.host_up = up
-        self.board.switch()
+        self.board.propagate()
 
     def feed(self):
         """Plays the host's part, once."""

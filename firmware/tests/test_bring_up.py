@@ -40,18 +40,18 @@ def results(board, result="problem", **options):
 def test_a_scan_finds_each_chip_once_and_disturbs_nothing(miswired):
     board = miswired("pex8749")
     scan = wiring.read_scan(board.file, run(board, "scan"))
-    assert (len(scan.devices), scan.stuck) == (16, [])
+    assert (len(scan.devices), scan.stuck) == (17, [])
     assert all(device.answers and device.chip for device in scan.devices)
     assert (board.events(), board.duties()) == ([], [25] * 4)
 
 
 def test_a_scan_shows_strangers_absentees_and_a_stuck_channel(miswired):
-    board = miswired("pex8749", ("channel: 6, address: 0x48", "channel: 7, address: 0x48"))
+    board = miswired("pex8749", ("channel: 6, address: 0x48", "channel: 4, address: 0x48"))
     board.board.buses["i2c1"].broken = True
-    board.board.buses["i2c1"].hang(4)
+    board.board.buses["i2c1"].hang(7)
     scan = wiring.read_scan(board.file, run(board, "scan"))
     odd = [(d.channel, d.answers, d.part) for d in scan.devices if not (d.answers and d.chip)]
-    assert (odd, scan.stuck) == ([(6, False, "inlet"), (7, True, None)], ["i2c1 channel 4"])
+    assert (odd, scan.stuck) == ([(4, True, None), (6, False, "inlet")], ["i2c1 channel 7"])
 
 
 @pytest.mark.parametrize("profile", ["pex8749", "passive"])
@@ -59,7 +59,7 @@ def test_a_good_board_passes_and_its_fans_return_to_automatic(miswired, profile)
     board = miswired(profile)
     passed = results(board, "ok")
     assert {"tca9535", "gpu3 tmp1075", "fan0", "fan1", "fan2", "fan3"} <= set(passed)
-    assert len(passed) == {"pex8749": 20, "passive": 15}[profile]
+    assert len(passed) == {"pex8749": 21, "passive": 15}[profile]
     board.run(2)
     assert (board.duties(), board.events()) == ([25] * 4, [])
 

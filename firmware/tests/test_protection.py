@@ -367,6 +367,7 @@ def test_policy_on_waits_for_mains_that_come_after_standby_power(rig):
 def test_a_broken_power_ok_wire_takes_no_protection_away(rig, profile, kind):
     board = rig(profile, edits=NO_LATCH)
     board.board.switching.power_ok_wired = False
+    board.inject("sensor-lost", "input" if profile == "passive" else "inlet")
     board.run(2)
     board.inject(kind, "gpu2")
     board.run(0.2)

@@ -1,5 +1,6 @@
 """Files as releases have stored them. These samples never change."""
 
+import binascii
 import json
 from pathlib import Path
 
@@ -47,3 +48,23 @@ def test_a_simulators_state_is_kept_when_its_profile_gains_keys_but_not_for_anot
     assert stored.read_text() == "the user's"
     flash.prepare(tmp_path, edited("passive"))
     assert json.loads(stored.read_text())["name"] == "passive"
+
+
+def test_a_switch_journal_is_finished(rig):
+    old, new = bytes.fromhex("5a000600c00091000000ffff"), bytes.fromhex("5a000600c00051000000ffff")
+    record = (
+        '{"version":1,"phase":"writing","slot":0,"width":2,"before":[1,145,0],'
+        '"plan":{"splits":81,"upstream":null,"widths":[[16,16],[17,0]]},'
+        f'"old_crc32":{binascii.crc32(old)},"new_crc32":{binascii.crc32(new)}}}'
+    )
+    files = {"switch.json": record.encode(), "switch-old-0.bin": old, "switch-new-0.bin": new}
+    board = rig(files=files, seconds=5)
+    assert (board.state().switch.phase, board.board.pcie_switch.eeprom.contents) == (
+        "pending",
+        new[:10],
+    )
+    board = rig(files=files | {"switch-new-0.bin": old}, seconds=5)
+    assert (board.faults(), board.board.pcie_switch.eeprom.writes) == (
+        {("switch", "switch-journal-invalid")},
+        0,
+    )

@@ -17,7 +17,7 @@ from sxmctl.tokens import Scope, Tokens
 @pytest.fixture
 def ask(tmp_path):
     fleet, tokens = Fleet(NameStore(tmp_path)), Tokens(tmp_path)
-    app = create_app(Context(fleet, Supervisor(fleet, [])))
+    app = create_app(Context(fleet, Supervisor(fleet, [], {}), tmp_path))
 
     def request(method, path, token=None, *, host="localhost:8749", on_loopback=True, **arguments):
         headers = {"Host": host}

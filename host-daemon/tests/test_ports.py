@@ -42,7 +42,7 @@ def test_discovery_keeps_our_pico_and_lets_go_of_others(tmp_path, monkeypatch):
     monkeypatch.setattr(port.list_ports, "comports", lambda: list(plugged))
     monkeypatch.setattr(channel, "_ATTEMPTS", 4)
     fleet, link = Fleet(NameStore(tmp_path)), tmp_path / "pico"
-    supervisor = Supervisor(fleet, [])
+    supervisor = Supervisor(fleet, [], {})
     document = to_document(load_source("retrofit"))
     simulator = Simulator(
         document, link=link, state=tmp_path, board_id="ab" * 8, runtime="cpython", speed=1

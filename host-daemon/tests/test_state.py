@@ -83,7 +83,7 @@ def test_a_gap_and_a_reboot_show_in_the_events():
 
 
 def test_every_fault_of_the_firmware_has_words_and_is_documented():
-    source = "".join(path.read_text() for path in Path(sxmfw.__file__).parent.glob("*.py"))
+    source = "".join(path.read_text() for path in Path(sxmfw.__file__).parent.rglob("*.py"))
     kinds = set(re.findall(r'(?:observe|cut)\([^,]+, "([a-z-]+)"', source))
     kinds |= {kind for bits in Lm25066.fault_bits.values() for _, kind in bits}
     manual = (Path(__file__).parents[2] / "docs" / "faults.md").read_text()

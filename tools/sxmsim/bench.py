@@ -24,6 +24,7 @@ from sxmsim.usb import UsbBuffers
 
 _ALSO_ON_THE_CHIP = {"binascii", "errno", "json", "math", "struct"}
 _HOST_BUFFER = 4096
+_LONGEST_OVERRUN_S = 0.5
 
 
 @functools.cache
@@ -121,6 +122,8 @@ class Bench:
             self._caller_turn.release()
 
     def exchange(self, usb: UsbBuffers) -> None:
+        if self.board.time > self._until + _LONGEST_OVERRUN_S:  # firmware that never waits
+            self.wait(self.board.time, self.board.time, usb)
         room = usb.inbound_room
         usb.inbound += self.to_mcu[:room]
         del self.to_mcu[:room]

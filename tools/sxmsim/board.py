@@ -8,9 +8,11 @@ from sxmsim import physics
 from sxmsim.chips import MODELS
 from sxmsim.chips.base import I2cChip, NackError
 from sxmsim.chips.ntc import Ntc
+from sxmsim.chips.pex87xx import Pex87xx
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
 from sxmsim.parts import CoreRail, Fan, Gpu, Input, Part, Spec, Supply
+from sxmsim.pcie import Fabric
 from sxmsim.switching import Switching
 from sxmsim.wiring import I2cWires
 
@@ -36,6 +38,7 @@ class Board:
         self.parts: dict[str, Part] = {}
         self.chips: dict[str, list[object]] = {}
         self.expander: Tca9535 | None = None
+        self.pcie_switch: Pex87xx | None = None
         self.pwm: dict[str, tuple[int, float]] = {}  # by pin: hertz, and the share of time high
         self.feeding = True
         self._settled = 0.0
@@ -52,7 +55,11 @@ class Board:
         }
         self._cooling = {name: self._fans_of(name) for name in self.gpus}
         self.switching = Switching(document, self.supply, self.parts, self.expander)
-        self.switch()
+        if spec := document.get("switch"):
+            self.pcie_switch = Pex87xx(spec, lambda: self.time)
+            self.buses[spec["bus"]].attach(self.pcie_switch, spec.get("channel"))
+            self.switching.fabric = Fabric(self.pcie_switch, spec["links"], self.parts)
+        self.propagate()
 
     def _build(self) -> None:
         buses = self.buses
@@ -106,7 +113,7 @@ class Board:
                 gpu.module.advance(seconds, gpu.watts, rpm / physics.TOP_RPM)
             self.switching.update(until)
 
-    def switch(self) -> None:
+    def propagate(self) -> None:
         """Call after any change that may turn something on or off."""
         self.settle()
         self.switching.update(self._settled)
@@ -117,14 +124,14 @@ class Board:
             wires.lose_power()
         if self.expander:
             self.expander.reset()
-        self.switch()
+        self.propagate()
 
     def transfer(self, pins: tuple[str, str], address: int, written: bytes, length: int) -> bytes:
         if pins not in self._by_pins:
             raise NackError
         reply = self._by_pins[pins].transfer(address, written, length)
-        if not length and len(written) > 1:
-            self.switch()
+        if not length and 1 < len(written) < 4:  # an enable, or a converter's OPERATION
+            self.propagate()
         return reply
 
     def drive_pin(self, pin: str, high: bool) -> None:
@@ -134,7 +141,7 @@ class Board:
             if pin == scl and not high:
                 wires.clock()
         if high and self.switching.pulse(pin):
-            self.switch()
+            self.propagate()
 
     def read_pin(self, pin: str) -> bool | None:
         """None if nothing on the board drives it."""
@@ -189,5 +196,12 @@ class Board:
             "gpus": gpus,
             "fans": fans,
             "supply": {"volts": round(self.supply.volts, 2), "latched": self.switching.latched},
+            "switch": self._switch_truth(),
             "host": {"up": self.switching.host_up},
         }
+
+    def _switch_truth(self) -> dict[str, Any] | None:
+        if chip := self.pcie_switch:
+            widths = {str(port): lanes for port, lanes in chip.widths.items()}
+            return {"widths": widths, "eeprom": chip.eeprom.contents.hex()}
+        return None

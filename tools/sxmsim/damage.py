@@ -13,7 +13,9 @@ PART_FAULTS = (
     "overtemperature",
     "bad-mount",
     "converter-off",
+    "link-narrow",
 )
+SWITCH_FAULTS = ("blank-eeprom", "protected-eeprom", "wrong-lane-table")
 BOARD_FAULTS = (
     "rail-sag",
     "bus-stuck",
@@ -33,6 +35,8 @@ def able_parts(board: Board, kind: str) -> list[str]:
     match kind:
         case "fan-stall":
             return list(board.fans)
+        case "link-narrow" if not board.pcie_switch:
+            return []
         case "sensor-lost":
             return list(board.parts)
         case "converter-off":
@@ -50,14 +54,16 @@ def inject(board: Board, mcu: Mcu, kind: str, part: str | None = None) -> None:
             choices = ", ".join(able) or "none"
             raise SimulatorError(f"{kind} needs a part that can have it: {choices}")
         _break_part(board, kind, part)
-    elif kind not in BOARD_FAULTS:
-        kinds = ", ".join(PART_FAULTS + BOARD_FAULTS)
+    elif kind not in BOARD_FAULTS + SWITCH_FAULTS:
+        kinds = ", ".join(PART_FAULTS + BOARD_FAULTS + SWITCH_FAULTS)
         raise SimulatorError(f"no fault of kind {kind!r}; there are {kinds}")
     elif part is not None:
         raise SimulatorError(f"{kind} takes no part")
+    elif kind in SWITCH_FAULTS:
+        _break_switch(board, kind)
     else:
         _break_board(board, mcu, kind)
-    board.switch()
+    board.propagate()
 
 
 def _break_part(board: Board, kind: str, part: str) -> None:
@@ -93,6 +99,17 @@ def _break_board(board: Board, mcu: Mcu, kind: str) -> None:
             mcu.reset_requested = True
 
 
+def _break_switch(board: Board, kind: str) -> None:
+    if not board.pcie_switch:
+        raise SimulatorError(f"{kind} needs a board with a switch")
+    if kind == "blank-eeprom":
+        board.pcie_switch.eeprom.load(b"")
+    elif kind == "protected-eeprom":
+        board.pcie_switch.eeprom.protected = True
+    else:
+        board.pcie_switch.wrong_lane_table = True
+
+
 def _jam_sensor_buses(board: Board) -> None:
     parts = board.document["parts"].values()
     names = {chip["bus"] for part in parts for chip in part["chips"] if "bus" in chip}
@@ -104,7 +121,7 @@ def _jam_sensor_buses(board: Board) -> None:
 
 
 def repair(board: Board, mcu: Mcu) -> None:
-    """What has latched stays so, and a stuck chip still needs its clocks."""
+    """What has latched or been erased stays so, and a stuck chip still needs its clocks."""
     board.settle()
     for part in board.parts.values():
         part.damage.clear()
@@ -115,6 +132,8 @@ def repair(board: Board, mcu: Mcu) -> None:
         fan.rotor.jammed = False
     for wires in board.buses.values():
         wires.broken = False
+    if board.pcie_switch:
+        board.pcie_switch.wrong_lane_table = board.pcie_switch.eeprom.protected = False
     board.supply.sagging, board.switching.power_ok_wired = False, True
     board.supply.mains = board.switching.standby = board.feeding = mcu.cable_in = True
-    board.switch()
+    board.propagate()

@@ -4,6 +4,7 @@ import copy
 import json
 from pathlib import Path
 
+from sxmsim.chips.spi_eeprom import SpiEeprom
 from sxmsim.parts import Spec
 
 
@@ -19,7 +20,10 @@ def write_board_file(flash: Path, document: Spec) -> None:
 def _extends(new: object, old: object) -> bool:
     """Whether it only adds single keys, as a later release's profile does, and no part or fan."""
     if isinstance(new, dict) and isinstance(old, dict):
-        if any(isinstance(new[key], dict) and key != "latch" for key in new.keys() - old.keys()):
+        if any(
+            isinstance(new[key], dict) and key not in ("latch", "switch")
+            for key in new.keys() - old.keys()
+        ):
             return False
         return all(key in new and _extends(new[key], value) for key, value in old.items())
     if isinstance(new, list) and isinstance(old, list):
@@ -39,3 +43,15 @@ def prepare(state: Path, document: Spec) -> Path:
         write_board_file(flash, document)
         record.write_text(json.dumps(hardware))
     return flash
+
+
+def keep_eeprom(state: Path, eeprom: SpiEeprom) -> None:
+    """The file is the part's raw contents."""
+    path = state / "switch-eeprom.bin"
+    if path.exists():
+        eeprom.load(path.read_bytes())
+
+    def store() -> None:
+        path.write_bytes(eeprom.contents)
+
+    eeprom.on_change = store

@@ -34,6 +34,8 @@ class Simulator:
         self._board = Board(document)
         self._mcu = Mcu(self._board, board_id, self)
         self._flash = flash.prepare(state, document)
+        if self._board.pcie_switch:
+            flash.keep_eeprom(state, self._board.pcie_switch.eeprom)
         self._command = launch_command(runtime, state.absolute() / "mcu-code")
         self._port = PtyPort(link)
         self._speed = speed
@@ -124,7 +126,7 @@ class Simulator:
     def set_host(self, up: bool) -> None:
         with self._lock:
             self._board.switching.host_up = up
-            self._board.switch()
+            self._board.propagate()
 
     def set_loads(self, watts: dict[str, float]) -> None:
         gpus = self._board.gpus

@@ -3,6 +3,7 @@
 from sxmsim import physics
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.parts import Gpu, Part, Spec, Supply
+from sxmsim.pcie import Fabric
 
 _SUPPLY_RISE_S = 0.05
 _POWER_GOOD_S = 0.25  # an ATX supply's PWR_OK comes 100 to 500 ms after its rails
@@ -16,6 +17,7 @@ class Switching:
         self.host_up = True
         self.latched = False
         self.power_ok_wired = True
+        self.fabric: Fabric | None = None
         self.levels: dict[str, bool] = {}  # of the Pico's input pins
         self.fallen: list[str] = []
         self._power: Spec = document.get("power", {})
@@ -46,6 +48,10 @@ class Switching:
             self._sense_overt()
         if self._latch:
             self.levels[self._latch["sense"]] = self.latched
+        if self.fabric:  # its PERST# is the host's AND "ready", the last step
+            last = self._power["sequence"][-1]["name"] if self._power else None
+            ready = last is None or last in self._on_since
+            self.fabric.update(self._supply.up, not (ready and self.host_up))
         if "host_perst" in self._power:
             self.levels[self._power["host_perst"]] = self.host_up
 

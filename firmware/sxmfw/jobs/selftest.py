@@ -19,6 +19,10 @@ _SCAN_SHARE = 20
 def run(job: "Job") -> "Steps":
     yield from scan.run(job, _SCAN_SHARE)
     job.result["chips"] = _chips(job.board)
+    job.result["switch"] = job.board.switch and (
+        job.board.switch.state()["error"],
+        bool(job.board.power.holds_reset),
+    )
     job.result["latch"] = _try_latch(job.board)
     try:
         yield from _spin_each(job)

@@ -1,5 +1,6 @@
 """What the routes are given."""
 
+import pathlib
 import threading
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -16,6 +17,7 @@ from sxmctl.state.fleet import BoardState, Fleet
 class Context:
     fleet: Fleet
     supervisor: Supervisor
+    folder: pathlib.Path  # the state folder
     closing: threading.Event = field(default_factory=threading.Event)
     stream_clients: int = 0
 

@@ -32,6 +32,8 @@ _HELP = {
     "power_state": "1 for the board's power state, 0 for the others.",
     "health": "1 for the board's health, 0 for the others.",
     "fuse_ok": "0 if the part's fuse has blown or its hot-swap controller has tripped.",
+    "pcie_link_lanes": "Lanes that the switch port's link has trained to; 0 with it down.",
+    "pcie_link_generation": "PCIe generation of the link, which is lower at idle.",
     "fault": "1 while the fault is active.",
 } | {name: text for name, _, text in _SENSOR_METRICS.values()}
 
@@ -53,6 +55,10 @@ def _series(board: views.Board) -> Iterator[tuple[str, dict[str, str], float]]:
     for part, fuse in board.fuses.items():
         if fuse != "unknown":
             yield "fuse_ok", {"part": part}, fuse == "ok"
+    for port in board.switch.ports if board.switch else ():
+        yield "pcie_link_lanes", {"port": str(port.port)}, port.width
+        if port.generation:
+            yield "pcie_link_generation", {"port": str(port.port)}, port.generation
     for fault in board.faults:
         yield "fault", {"part": fault.part, "kind": fault.kind, "severity": fault.severity}, 1
 

@@ -6,6 +6,7 @@ from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Location, Problem
 from sxmctl.wording import unknown
+from sxmproto.switch_chips import CHIPS, PORTS_PER_STATION
 
 LineOf = Callable[[Location], int]
 Findings = Iterator[tuple[Location, str]]
@@ -22,6 +23,7 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *_check_zones(board),
         *_check_parts(board),
         *_check_sequence(board),
+        *_check_links(board),
     )
     # Last and alone, since a mistake in a zone also leaves its GPU uncooled.
     return [Problem(line_of(at), message) for at, message in findings or _check_cooling(board)]
@@ -89,6 +91,8 @@ def _check_addresses(board: BoardFile, line_of: LineOf) -> Findings:
     users = [(at, f"{part}'s {chip.chip}", chip) for at, part, chip in _chips(board)]
     if board.power:
         users.append((("power", "expander"), "the expander", board.power.expander))
+    if board.switch:
+        users.append((("switch",), "the switch", board.switch))
     taken: list[tuple[str, int | None, int, str]] = [
         (name, None, bus.mux.address, "the mux") for name, bus in board.buses.items() if bus.mux
     ]
@@ -215,3 +219,19 @@ def _check_sequence(board: BoardFile) -> Findings:
                 (*location, "part"),
                 f"step {step.name} switches {step.part}; correct or rename it",
             )
+
+
+def _check_links(board: BoardFile) -> Findings:
+    links = board.switch.links if board.switch else []
+    for index, link in enumerate(links):
+        assert board.switch
+        location, station = ("switch", "links", index), link.port // PORTS_PER_STATION
+        beside = [each for each in links[: index + 1] if each.port // PORTS_PER_STATION == station]
+        if not CHIPS[int(board.switch.chip[3:], 16)][0] >> link.port & 1:
+            yield location, f"a {board.switch.chip} has no port {link.port}"
+        elif link.port in (each.port for each in beside[:-1]):
+            yield location, f"port {link.port} is listed twice"
+        elif sum(each.lanes for each in beside) > 16:
+            yield location, f"the ports from {station * PORTS_PER_STATION} share only 16 lanes"
+        elif link.to != "host" and link.to not in board.parts:
+            yield location, unknown("part", link.to, ["host", *board.parts])

@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union
 
 from pydantic import BeforeValidator, Field, ValidationInfo, create_model, field_validator
 
-from sxmctl.boardfile.fields import Address, Gpio, Section
+from sxmctl.boardfile.fields import Address, Gpio, Name, Section
 from sxmproto.messages import FEED_QUANTITIES
 
 BusName = Literal["i2c0", "i2c1"]
 Temperature = Literal["temperature", "heatsink_temperature"]
 Milliohms = Annotated[float, Field(ge=0.05, le=1000, description="The shunt, in milliohms")]
 Ohms = Annotated[float, Field(ge=100, le=1e6)]
+
+
+def _lanes(text: object) -> object:
+    return {"4": 4, "8": 8, "16": 16}.get(str(text).removeprefix("x"), text)
 
 
 class Chip(Section):
@@ -50,6 +54,18 @@ class OnBus(Chip):
 
 class Expander(OnBus):
     chip: Literal["tca9535"]
+
+
+class Link(Section):
+    port: int = Field(ge=0, le=21)
+    lanes: Annotated[Literal[4, 8, 16], BeforeValidator(_lanes)]
+    to: Name = Field(description="A part, or host")
+
+
+class PcieSwitch(OnBus):
+    chip: Literal["pex8749", "pex8748", "pex8747"]
+    address_width: int | None = Field(None, ge=1, le=3, description="Its EEPROM's address bytes")
+    links: list[Link] = Field([], max_length=12, description="How its ports are wired")
 
 
 class Identified(OnBus):
@@ -106,6 +122,7 @@ SENSORS = {
     "tps546": Kind(Pmbus, _ANY_ADDRESS, (*_RAIL, "temperature")),
 }
 CATALOGUE = SENSORS | {
+    **dict.fromkeys(("pex8749", "pex8748", "pex8747"), Kind(PcieSwitch, _ANY_ADDRESS)),
     "tca9535": Kind(Expander, range(0x20, 0x28)),
     "tca9548a": Kind(Mux, range(0x70, 0x78)),
 }

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from sxmctl.boardfile.chips import BusName, Expander, Mux, SensorChip
+from sxmctl.boardfile.chips import BusName, Expander, Mux, PcieSwitch, SensorChip
 from sxmctl.boardfile.fields import ExpanderPin, Gpio, Name, ProfileName, Section
 from sxmproto import curve
 
@@ -157,3 +157,4 @@ class BoardFile(Section):
     fans: dict[Name, Fan] = Field(max_length=8)
     zones: dict[Name, Zone] = Field(max_length=8)
     power: Power | None = None
+    switch: PcieSwitch | None = None

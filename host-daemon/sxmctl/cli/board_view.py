@@ -112,6 +112,10 @@ def _summary(board: Json) -> Iterator[RenderableType]:
     yield _headline(board)
     if control := board.get("power_control"):
         yield Text(spell_power_control(control), "dim")
+    if switch := board.get("switch"):
+        links = " ".join(f"{each['port']}:x{each['width']}" for each in switch["ports"])
+        change = f"; last change {switch['last_change']}" if switch["last_change"] else ""
+        yield Text((switch["problem"] or f"{switch['chip']} links {links}") + change, "dim")
     for fault in sorted(board["faults"], key=lambda fault: fault["severity"] != "critical"):
         label = (f"{fault['severity']} {fault['kind']}", SEVERITY_STYLES[fault["severity"]])
         yield Text.assemble(label, ": ", fault["message"])

@@ -5,28 +5,15 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
 from rich.text import Text
 
 from sxmctl.cli import options
 from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import console, print_json, table
+from sxmctl.cli.output import console, print_json, show_progress, table
 from sxmctl.errors import BadInputError, SxmError
 
 _POLL_S = 0.2
 _RESULT_STYLES = {"ok": "green", "problem": "bold red", "skipped": "dim"}
-
-
-def _show_progress(name: str, percents: Iterator[int]) -> None:
-    stderr = Console(stderr=True)
-    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
-        task, logged = bar.add_task(name), 0
-        for percent in percents:
-            bar.update(task, completed=percent)
-            if not stderr.is_terminal and percent // 20 > logged:
-                logged = percent // 20
-                typer.echo(f"{name}: {percent}%", err=True)
 
 
 def _run(api: Api, board: Json, request: Json) -> Json:
@@ -40,7 +27,7 @@ def _run(api: Api, board: Json, request: Json) -> Json:
             job.update(api.call("GET", path))
 
     try:
-        _show_progress(name, percents())
+        show_progress(name, percents())
     except KeyboardInterrupt:
         job.update(api.call("DELETE", path))
     except BadInputError:  # the board knows of no job

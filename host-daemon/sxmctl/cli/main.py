@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sxmctl.cli import board, explain, fan, power, profile, serve, simulate, status
+from sxmctl.cli import board, explain, fan, power, profile, serve, simulate, status, switch
 from sxmctl.errors import SxmError
 
 app = typer.Typer(
@@ -18,8 +18,8 @@ app = typer.Typer(
 _REPORTS = (status.status, status.events, explain.explain)
 for command in (simulate.demo, simulate.sim, serve.serve, *_REPORTS):
     app.command()(command)
-for name, module in (("fan", fan), ("power", power), ("profile", profile), ("board", board)):
-    app.add_typer(module.app, name=name, no_args_is_help=True)
+for module in (fan, power, profile, board, switch):
+    app.add_typer(module.app, name=module.__name__.rpartition(".")[2], no_args_is_help=True)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,9 +1,13 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+from sxmctl.errors import BadInputError
+from sxmproto.switch_chips import ADDRESS_GROUPS
 
 DEFAULT_PORT = 8749
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
@@ -19,3 +23,20 @@ State = Annotated[
     Path | None, Option("--state", metavar="DIR", help="Where to keep data between runs.")
 ]
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
+
+SWITCH_ADDRESS = "0x38"
+I2c = Annotated[
+    str | None, Option("--i2c", metavar="DEV", help="A switch on this host's bus, as /dev/i2c-1.")
+]
+Address = Annotated[str, Option("--address", metavar="A", help="With --i2c: its 7-bit address.")]
+
+
+def parse_address(text: str) -> int:
+    """Hex with 0x or h, or else decimal."""
+    match = re.fullmatch(r"0x([0-9a-f]{1,2})|([0-9a-f]{1,2})h|([0-9]{1,3})", text.lower())
+    address = match and (int(match[3]) if match[3] else int(match[1] or match[2], 16))
+    if not address or not 0x08 <= address <= 0x77:
+        raise BadInputError(f"{text!r} is not a 7-bit I2C address, such as 0x38")
+    if match and match[3] and not any(0 <= address - first < 8 for first in ADDRESS_GROUPS):
+        raise BadInputError(f"{text} is read as decimal; if you mean hex, write 0x{text}")
+    return address

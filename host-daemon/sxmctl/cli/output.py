@@ -1,7 +1,7 @@
 """Printing. Text from users and boards is never read as markup."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import typer
@@ -42,3 +42,16 @@ def report(results: list[tuple[dict[str, Any], str]], as_json: bool) -> None:
     else:
         for board, line in results:
             typer.echo(f"{board['name']}: {line}")
+
+
+def show_progress(name: str, percents: Iterator[int]) -> None:
+    from rich.progress import Progress
+
+    stderr = Console(stderr=True)
+    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task, logged = bar.add_task(name), 0
+        for percent in percents:
+            bar.update(task, completed=percent)
+            if not stderr.is_terminal and percent // 20 > logged:
+                logged = percent // 20
+                typer.echo(f"{name}: {percent}%", err=True)

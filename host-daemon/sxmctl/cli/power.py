@@ -26,7 +26,7 @@ class Policy(enum.StrEnum):
     FOLLOW_HOST = "follow-host"
 
 
-def _settled(api: Api, board: Json) -> Json:
+def settled(api: Api, board: Json) -> Json:
     quiet = 0
     while quiet < _QUIET_POLLS:
         time.sleep(_POLL_S)
@@ -56,7 +56,7 @@ def _outcome(before: Json, after: Json) -> str:
 
 def _finish(api: Api, started: list[tuple[Json, Json]], as_json: bool, *wanted: str) -> None:
     """`started` has each board before and after the request."""
-    ended = [(before, _settled(api, after)) for before, after in started]
+    ended = [(before, settled(api, after)) for before, after in started]
     report([(after, _outcome(before, after)) for before, after in ended], as_json)
     for _, board in ended:
         if wanted and board["power"] not in wanted:

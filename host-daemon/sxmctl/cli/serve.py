@@ -1,14 +1,32 @@
 """`serve`."""
 
+import functools
 import math
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sxmctl.cli import options
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
+from sxmctl.errors import SxmError
 from sxmctl.storage import state_folder
 from sxmctl.tokens import Tokens
+
+if TYPE_CHECKING:
+    from sxmctl.sessions.session import Opener
+
+
+def _adapter(device: str, address: int, folder: Path) -> "Opener":
+    from sxmctl.link.port import PortError
+    from sxmctl.switch.adapter import opened
+
+    opener = functools.partial(opened, device, address, folder)
+    try:
+        with opener():
+            return opener
+    except PortError as error:
+        raise SxmError(f"{device}: {error}") from None
 
 
 def serve(
@@ -16,6 +34,8 @@ def serve(
         list[str] | None,
         typer.Option("--device", metavar="PATH", help="Repeatable. Without it, Picos are found."),
     ] = None,
+    i2c: options.I2c = None,
+    address: options.Address = options.SWITCH_ADDRESS,
     host: Annotated[str, typer.Option(help="Beyond loopback, reads need a token.")] = "127.0.0.1",
     port: options.Port = options.DEFAULT_PORT,
     state: options.State = None,
@@ -28,9 +48,10 @@ def serve(
     log_to_stderr()
     devices, folder = devices or [], state_folder(state)
     require_a_usable_port(devices)
+    adapters = {i2c: _adapter(i2c, options.parse_address(address), folder)} if i2c else {}
     listener = webserver.listen(host, port)
-    with daemon.running(devices, host, listener, folder, Tokens(folder)):
+    with daemon.running(devices, host, listener, folder, Tokens(folder), adapters):
         typer.echo(f"Serving on {webserver.url_of(listener)}; the tokens are in {folder}")
-        if not devices:
+        if not devices and not i2c:
             typer.echo("Looking for Picos on USB")
         stop.wait(math.inf)

@@ -4,17 +4,25 @@ import binascii
 import json
 import struct
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from sxmctl.link import replies
-from sxmctl.link.channel import Channel, LinkError, SilentError
+from sxmctl.link.channel import LinkError, SilentError
 from sxmproto import messages, telemetry
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
 _GPUS_PER_FEED = 4  # what always fits one request
+
+
+class Requester(Protocol):
+    """A Channel, or whatever else answers as the firmware does."""
+
+    boot_id: bytes
+
+    def request(self, operation: int, body: bytes = b"") -> bytes: ...
 
 
 class VersionError(LinkError):
@@ -29,7 +37,7 @@ def _parse(model: type[Reply], data: bytes) -> Reply:
 
 
 class Client:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Requester) -> None:
         self._channel = channel
 
     def _send(self, operation: int, document: object) -> bytes:
@@ -103,9 +111,19 @@ class Client:
         document: dict[str, Any] = json.loads(self._channel.request(messages.READ_BOARD))
         return document
 
+    def _upload(self, data: bytes) -> dict[str, int]:
+        for offset in range(0, len(data), messages.MAX_UPLOAD_CHUNK):
+            chunk = data[offset : offset + messages.MAX_UPLOAD_CHUNK]
+            self._channel.request(messages.UPLOAD, messages.pack_upload(offset, chunk))
+        return {"crc32": binascii.crc32(data)}
+
     def store_board(self, compiled: bytes) -> None:
         """The firmware restarts shortly after."""
-        for offset in range(0, len(compiled), messages.MAX_UPLOAD_CHUNK):
-            chunk = compiled[offset : offset + messages.MAX_UPLOAD_CHUNK]
-            self._channel.request(messages.UPLOAD, messages.pack_upload(offset, chunk))
-        self._send(messages.STORE_BOARD, {"crc32": binascii.crc32(compiled)})
+        self._send(messages.STORE_BOARD, self._upload(compiled))
+
+    def start_switch_task(self, task: dict[str, Any], image: bytes) -> None:
+        self._send(messages.SWITCH_TASK, task | self._upload(image))
+
+    def switch_image(self) -> bytes:
+        """What the last `read` task found."""
+        return self._channel.request(messages.SWITCH_IMAGE)

@@ -14,6 +14,7 @@ from serial.tools import list_ports
 
 _MICROPYTHON_PICO = (0x2E8A, 0x0005)
 _WRITE_TIMEOUT_S = 1.0
+_SERIAL_PORT = "a serial port; a Pico is usually /dev/ttyACM0"
 
 
 class PortError(Exception):
@@ -30,7 +31,7 @@ def find_picos() -> list[str]:
     ]
 
 
-def _explain(path: str, error: OSError) -> PortError:
+def explain_failure(path: str, error: OSError, wanted: str) -> PortError:
     if error.errno == errno.ENOENT:
         return PortMissingError("no such port; waiting for it to appear")
     if error.errno in (errno.EAGAIN, errno.EBUSY):
@@ -43,8 +44,8 @@ def _explain(path: str, error: OSError) -> PortError:
         return PortError(
             f"permission denied; run `sudo usermod -aG {group} $USER`, then log in again"
         )
-    if error.errno in (None, errno.EISDIR):
-        return PortError("not a serial port; a Pico is usually /dev/ttyACM0")
+    if error.errno in (None, errno.EISDIR, errno.ENOTTY):
+        return PortError(f"not {wanted}")
     return PortError(f"cannot open it: {os.strerror(error.errno)}")
 
 
@@ -55,7 +56,7 @@ class Port:
                 path, 115200, timeout=0, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
             )
         except OSError as error:
-            raise _explain(path, error) from None
+            raise explain_failure(path, error, _SERIAL_PORT) from None
         except termios.error:
             raise PortMissingError("the port went away") from None
         # pyserial's lock binds only programs that ask for it; this refuses all others but root.

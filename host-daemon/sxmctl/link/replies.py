@@ -62,6 +62,43 @@ class JobState(BaseModel):
     result: dict[str, Any] | None
 
 
+class SwitchPort(NamedTuple):
+    number: int
+    max_width: int
+    width: int
+    generation: int
+    fatal: int
+    correctable: int
+
+
+class LiveSwitch(BaseModel):
+    load_result: int
+    address_width: int | None
+    splits: int
+    upstream: int
+    ports: list[SwitchPort]
+
+
+class SwitchTask(BaseModel):
+    name: str
+    state: Literal["running", "done", "failed"]
+    error: str
+    found: list[tuple[int, str]] = []
+    chip: str | None = None
+    live: LiveSwitch | None = None
+
+
+class SwitchState(BaseModel):
+    chip: str | None
+    error: str
+    live: LiveSwitch | None
+    phase: str | None
+    reason: str
+    stuck: bool
+    progress: int
+    task: SwitchTask | None
+
+
 class ActiveFault(NamedTuple):
     at_ms: int
     part: str
@@ -78,6 +115,7 @@ class State(BaseModel):
     fuses: dict[str, str]
     faults: list[ActiveFault]
     power_control: PowerControl | None = None
+    switch: SwitchState | None = None
     job: JobState | None = None
     recordings: list[int] = []
     recording: bool = False  # one is on its way to flash

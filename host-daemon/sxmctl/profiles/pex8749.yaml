@@ -83,6 +83,19 @@ zones:
       - {sensor: gpu3.memory_temperature, required: false}
     curve: [[40, 25], [80, 100]]
 
+switch:
+  chip: pex8749
+  bus: i2c1
+  channel: 4
+  address: 0x38  # set by straps; `sxmctl switch scan` finds it
+  address_width: 2  # of its EEPROM: 2 for 1 to 64 KiB
+  links:
+    - {port: 0, lanes: 16, to: host}
+    - {port: 8, lanes: 8, to: gpu0}
+    - {port: 9, lanes: 8, to: gpu1}
+    - {port: 16, lanes: 8, to: gpu2}
+    - {port: 17, lanes: 8, to: gpu3}
+
 power:
   policy: off  # `sxmctl power policy on` once the board has been checked for shorts
   expander: {chip: tca9535, bus: i2c0, address: 0x20}

@@ -3,11 +3,11 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 from sxmctl.link.channel import Channel, LinkError, RebootedError, SilentError
-from sxmctl.link.client import Client
+from sxmctl.link.client import Client, Requester
 from sxmctl.link.port import Port, PortError
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import Fleet
@@ -21,10 +21,21 @@ _GREETINGS_FOR_A_STRANGER = 3
 _NOISE_LINES_LOGGED = 20  # an opening of the port; enough for a traceback
 
 Claim = Callable[[str, "Session"], AbstractContextManager[None]]
+Opener = Callable[[], AbstractContextManager[Requester]]
 
 
 class Session:
-    def __init__(self, device: str, fleet: Fleet, claim: Claim, *, discovered: bool) -> None:
+    def __init__(
+        self,
+        device: str,
+        fleet: Fleet,
+        claim: Claim,
+        *,
+        discovered: bool,
+        opener: Opener | None = None,
+    ) -> None:
+        """`opener` gives what stands in for a serial port's firmware."""
+        self._open = opener or self._open_port
         self.device = device
         self.connection: Connection | None = None
         self.problem: str | None = None
@@ -45,12 +56,17 @@ class Session:
     def join(self) -> None:
         self._thread.join()
 
+    @contextlib.contextmanager
+    def _open_port(self) -> Iterator[Requester]:
+        with contextlib.closing(Port(self.device)) as port:
+            self._noise_lines = 0
+            yield Channel(port, self._log_noise)
+
     def _run(self) -> None:
         while self._greetings_left != 0 and not self._stopping.is_set():
             try:
-                with contextlib.closing(Port(self.device)) as port:
-                    self._noise_lines = 0
-                    self._hold(Client(Channel(port, self._log_noise)))
+                with self._open() as channel:
+                    self._hold(Client(channel))
             except PortError as error:
                 self._report(str(error))
             except Exception as error:  # whatever a device sends, its port must be tried again

@@ -9,7 +9,7 @@ from sxmctl.errors import BoardAwayError, SxmError
 from sxmctl.link.channel import LinkError
 from sxmctl.link.port import Port, PortError, PortMissingError, find_picos
 from sxmctl.sessions.connection import Connection
-from sxmctl.sessions.session import Session
+from sxmctl.sessions.session import Opener, Session
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState, Fleet
 
@@ -41,9 +41,10 @@ def _plugged_in() -> set[tuple[str, int]]:
 
 
 class Supervisor:
-    def __init__(self, fleet: Fleet, devices: list[str]) -> None:
+    def __init__(self, fleet: Fleet, devices: list[str], adapters: dict[str, Opener]) -> None:
         self._fleet = fleet
-        self._devices = devices
+        self._devices = [*devices, *adapters]
+        self._adapters = adapters
         self._sessions: dict[tuple[str, int], Session] = {}
         self._owners: dict[str, Session] = {}
         self._stopping = threading.Event()
@@ -94,7 +95,13 @@ class Supervisor:
             session.join()
         sessions = {key: session for key, session in self._sessions.items() if key in wanted}
         for key in wanted - sessions.keys():
-            sessions[key] = Session(key[0], self._fleet, self._claim, discovered=not self._devices)
+            sessions[key] = Session(
+                key[0],
+                self._fleet,
+                self._claim,
+                discovered=not self._devices,
+                opener=self._adapters.get(key[0]),
+            )
             sessions[key].start()
         self._sessions = sessions
 

@@ -42,6 +42,19 @@ _TEXT = {
         "the stored latches are unreadable; nothing is turned on until `sxmctl power clear`"
     ),
     "flash-failed": "the controller could not write to its flash{detail}",
+    "link-narrow": "{part}'s PCIe link is narrower than it is wired{detail}; check its seating",
+    "switch-lost": "the PCIe switch cannot be read{detail}",
+    "switch-unverified": (
+        "the switch has been silent since it loaded a new image; "
+        "cycle the power with the EEPROM jumper fitted, and then take the jumper off"
+    ),
+    "switch-rolled-back": (
+        "the switch's new image was rolled back{detail}; cycle the power to load the old one"
+    ),
+    "switch-write-failed": "the switch's EEPROM cannot be written{detail}; it will be tried again",
+    "switch-journal-invalid": (
+        "the record of the last switch change is unreadable; check with `sxmctl switch backup`"
+    ),
     "board-file-missing": "no board file yet, so fans run at full speed; run `sxmctl board apply`",
     "board-file-invalid": "the stored board file is unusable{detail}; run `sxmctl board apply`",
     "settings-invalid": "the stored settings are unreadable{detail}; using the board file's",

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sxmctl.errors import ConflictError, NotFoundError
 from sxmctl.state import views
@@ -22,6 +22,7 @@ class BoardState:
     journal: Journal
     snapshot: Snapshot
     linked: bool = True
+    switch_turn: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def connected(self) -> bool:

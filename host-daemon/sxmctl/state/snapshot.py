@@ -6,6 +6,7 @@ from typing import Any
 
 from sxmctl.link import replies
 from sxmctl.state import views
+from sxmctl.switch.status import status_of
 
 
 @dataclass(frozen=True)
@@ -116,5 +117,6 @@ def render(snapshot: Snapshot, name: str, connected: bool) -> views.Board:
             for key, fan in sorted(state.fans.items())
         },
         fuses={key: fuse if connected else "unknown" for key, fuse in sorted(state.fuses.items())},
+        switch=status_of(state.switch) if connected and state.switch else None,
         faults=status.faults if connected else [],
     )

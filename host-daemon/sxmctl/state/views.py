@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sxmctl.link.replies import Power, Severity
+from sxmctl.switch.status import Status
 
 Health = Literal["ok", "warning", "critical", "unknown"]
 
@@ -105,6 +106,7 @@ class Board(BaseModel):
     fans: dict[str, Fan]
     fuses: dict[str, str] = Field(description="`ok`, `blown`, `tripped` or `unknown`")
     faults: list[Fault]
+    switch: Status | None = Field(description="Null with none, or with the board away")
 
 
 class Port(BaseModel):

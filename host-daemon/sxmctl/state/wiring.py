@@ -76,6 +76,8 @@ def read_scan(document: Document, result: Document) -> Scan:
     expected |= {
         _place(chip): (part, chip["chip"]) for part, chip in _part_chips(document) if "bus" in chip
     }
+    if switch := document.get("switch"):
+        expected[_place(switch)] = ("switch", switch["chip"])
     segments = result["segments"]
     found = {Place(bus, channel, each) for bus, channel, some in segments for each in some or ()}
     devices = []
@@ -154,8 +156,19 @@ def _check_fan(name: str, fans: Document, speeds: Speeds) -> Check:
     return Check(subject=name, result="problem", message=message)
 
 
+def _check_switch(place: Place, error: str, in_reset: bool) -> Check:
+    if not error:
+        return Check(subject="switch", result="ok", message=f"answers at {place}")
+    if in_reset:
+        return Check(subject="switch", result="skipped", message=error)
+    message = f"at {place}: {error}; try `sxmctl switch scan`"
+    return Check(subject="switch", result="problem", message=message)
+
+
 def read_selftest(document: Document, result: Document) -> SelfTest:
     checks = list(_check_chips(document, result))
+    if result.get("switch"):
+        checks.append(_check_switch(_place(document["switch"]), *result["switch"]))
     if result["latch"] == "ok":
         checks.append(Check(subject="latch", result="ok", message="it sets and clears"))
     elif problem := _LATCH_PROBLEMS.get(result["latch"]):

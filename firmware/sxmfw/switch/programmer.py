@@ -1,0 +1,172 @@
+"""A change to the switch's EEPROM, as a transaction that needs no host once it has begun.
+
+writing --> pending --(the switch loaded it)--> verified
+   |           |  `--(silent after a reset)--> unverified --(it answers)--> as from pending
+   |           `--(its ports are not as planned)--> restoring --> rolled-back
+   `--(the EEPROM does not take it)-----------------^
+"""
+
+import binascii
+
+from sxmfw.drivers import pex_eeprom
+from sxmfw.drivers.base import ChipError
+from sxmfw.drivers.pex_eeprom import Eeprom, WriteError
+from sxmfw.switch import images, journal
+from sxmproto import switch_chips
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator
+    from typing import Any
+
+    from sxmfw.drivers.pex87xx import Pex87xx, Port
+
+    Steps = Generator[int, None, None]
+
+NO_RESET, PERST, POWER_CYCLE = range(3)
+
+
+class Live:
+    """What the switch runs now."""
+
+    def __init__(self, control: int, splits: int, upstream: int, ports: "list[Port]") -> None:
+        self.load_result = pex_eeprom.load_result(control)
+        self.loaded = self.load_result == pex_eeprom.LOADED
+        self.address_width = pex_eeprom.address_width(control) if self.loaded else 0
+        self.splits = splits
+        self.upstream = upstream
+        self.ports = ports
+        self.widths = {port[0]: port[1] for port in ports}
+        # Only a reset changes this. A list, so that it equals its own JSON.
+        self.fingerprint = [
+            self.load_result,
+            splits & switch_chips.SPLIT_MASK,
+            upstream & switch_chips.UPSTREAM_MASK,
+        ]
+
+    def has_loaded(self, plan: "dict[str, Any]") -> bool:
+        _, splits, upstream = self.fingerprint
+        return (
+            self.loaded
+            and plan["splits"] in (None, splits)
+            and plan["upstream"] in (None, upstream)
+        )
+
+    def mismatch(self, plan: "dict[str, Any]") -> str:
+        if not self.has_loaded(plan):
+            return "the switch did not load the image"
+        for port, width in plan["widths"]:
+            if self.widths.get(port, 0) != width:
+                return f"port {port} came up as x{self.widths.get(port, 0)}, not x{width}"
+        return ""
+
+
+class Programmer:
+    def __init__(self, chip: "Pex87xx", store: "Any", board_width: int | None) -> None:
+        self.journal = journal.Journal(store)
+        self.progress = 0
+        self.reset_seen = NO_RESET  # since the last write
+        self._chip = chip
+        self._board_width = board_width
+
+    def look(self) -> "Generator[int, None, Live]":
+        chip = self._chip
+        yield from chip.identify()
+        control = yield from chip.fetch(pex_eeprom.CONTROL)
+        splits = yield from chip.fetch(switch_chips.SPLIT_REGISTER)
+        upstream = yield from chip.fetch(switch_chips.UPSTREAM_REGISTER)
+        return Live(control, splits, upstream, (yield from chip.ports()))
+
+    def look_twice(self) -> "Generator[int, None, Live]":
+        """For a decision. One misread, or a reset between two reads, must not make it."""
+        first = yield from self.look()
+        for _ in range(3):
+            second = yield from self.look()
+            if all(
+                getattr(first, key) == getattr(second, key)
+                for key in ("fingerprint", "splits", "upstream", "address_width", "widths")
+            ):
+                return second
+            first = second
+        raise ChipError("the switch's registers keep changing")
+
+    def width(self, live: Live, given: int | None) -> int | None:
+        if given and live.address_width not in (0, given):
+            raise ChipError(f"the switch found an EEPROM with {live.address_width} address bytes")
+        proven = self.journal.record.get("width") if self.journal.record.get("written") else None
+        return live.address_width or given or proven or self._board_width
+
+    def _report(self, done: int, total: int) -> None:
+        self.progress = min(99, 100 * done // total)
+
+    def read(self, live: Live, given_width: int | None) -> "Generator[int, None, bytes]":
+        width = self.width(live, given_width) or 1  # enough to see that it is blank
+        eeprom = Eeprom(self._chip, width)
+        return (yield from images.read_image(eeprom, images.capacity(width), self._report))
+
+    def begin(self, live: Live, image: bytes, request: "dict[str, Any]") -> "Steps":
+        """Touches nothing in the EEPROM. `request` says what the host read there, and its plan."""
+        width = self.width(live, request["width"])
+        if not width:
+            raise ChipError("the EEPROM's address width is unknown; give --address-width")
+        new = images.padded(image, request["base_size"])
+        if len(new) > images.capacity(width):
+            raise ChipError(f"the image is over the {images.capacity(width)} bytes that fit")
+        eeprom = Eeprom(self._chip, width)
+        yield from eeprom.require_writable()
+        fallback = self.journal.image("old") if self.journal.phase in journal.UNPROVEN else b""
+        current = yield from images.read_bytes(eeprom, max(len(new), len(fallback)), self._report)
+        if binascii.crc32(current[: request["base_size"]]) != request["base_crc32"]:
+            raise ChipError("the EEPROM has changed since it was read; try again")
+        facts = {"width": width, "plan": request["plan"], "before": live.fingerprint}
+        old = fallback + current[len(fallback) :]
+        yield from self.journal.begin(old, new, facts)
+        self.progress = 0
+
+    def resume(self) -> "Steps":
+        """Does whatever writing is due."""
+        if self.journal.phase == journal.WRITING:
+            try:
+                yield from self._program("new")
+            except WriteError as error:
+                yield from self.journal.move_to(journal.RESTORING, reason=str(error))
+            else:
+                written = (yield from self.look_twice()).fingerprint
+                yield from self.journal.move_to(journal.PENDING, written=written)
+        if self.journal.phase == journal.RESTORING:
+            yield from self._program("old")
+            yield from self.journal.move_to(journal.ROLLED_BACK)
+
+    def _program(self, which: str) -> "Steps":
+        def writing() -> None:
+            self.reset_seen = NO_RESET
+
+        eeprom = Eeprom(self._chip, self.journal.record["width"])
+        yield from images.program(eeprom, self.journal.image(which), self._report, writing)
+
+    def _was_reloaded(self, live: Live) -> bool:
+        """Which resets reload the image is unconfirmed, so PERST# alone proves no failure."""
+        record = self.journal.record
+        if self.reset_seen == POWER_CYCLE or live.fingerprint != record.get("written"):
+            return True
+        moved = self.reset_seen == PERST or live.fingerprint != record.get("before")
+        return moved and live.has_loaded(record["plan"])
+
+    def judge(self, live: Live) -> "Steps":
+        if self.journal.phase not in (journal.PENDING, journal.UNVERIFIED):
+            return
+        if self._was_reloaded(live):
+            live = yield from self.look_twice()
+        if not self._was_reloaded(live):
+            if self.journal.phase == journal.UNVERIFIED:
+                yield from self.journal.move_to(journal.PENDING)
+        elif reason := live.mismatch(self.journal.record["plan"]):
+            yield from self.journal.move_to(
+                journal.RESTORING, reason=reason, rejected=live.fingerprint
+            )
+        else:
+            yield from self.journal.move_to(journal.VERIFIED)
+
+    def runs_a_rejected_image(self, live: Live) -> bool:
+        record = self.journal.record
+        return live.fingerprint == record.get("rejected") != record.get("before")

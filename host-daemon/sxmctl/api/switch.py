@@ -1,0 +1,69 @@
+"""The PCIe switch. Reading its EEPROM uses the link, so that is a POST and needs the token."""
+
+import contextlib
+from collections.abc import Iterator
+
+from fastapi import APIRouter
+
+from sxmctl.api.context import WRITES, Context, Daemon, TheBoard, errors
+from sxmctl.errors import ConflictError
+from sxmctl.state.fleet import BoardState
+from sxmctl.switch.operations import Contents, Found, Operations, Reading, Restore, SetWidths
+from sxmctl.switch.planning import Plan
+from sxmctl.switch.status import Status
+
+reads = APIRouter()
+writes = APIRouter(**WRITES)
+
+
+@reads.get("/boards/{id}/switch", responses=errors(404, 409, 422, 503))
+async def get_switch(daemon: Daemon, board: TheBoard) -> Status:
+    daemon.supervisor.connection(board)
+    if status := board.view().switch:
+        return status
+    raise ConflictError(f"{board.name} has no switch: its board file or its firmware lacks one")
+
+
+@contextlib.contextmanager
+def _operations(daemon: Context, board: BoardState) -> Iterator[Operations]:
+    connection = daemon.supervisor.connection(board)
+    if not board.switch_turn.acquire(blocking=False):
+        raise ConflictError("the switch is busy with another request; try again")
+    try:
+        links = (board.snapshot.identity.document or {}).get("switch", {}).get("links", [])
+        yield Operations(connection.command, links, daemon.folder / "switch-backups" / board.id)
+    finally:
+        board.switch_turn.release()
+
+
+def _logged(board: BoardState, plan: Plan, written: bool) -> Plan:
+    if written and plan.changed:
+        backup = f"; the old image is in {plan.backup}" if plan.backup else ""
+        board.journal.log.add("switch", "switch-change", "info", f"writing a new image{backup}")
+    return plan
+
+
+@writes.post("/boards/{id}/switch/scan")
+def scan(daemon: Daemon, board: TheBoard) -> list[Found]:
+    with _operations(daemon, board) as operations:
+        return operations.scan()
+
+
+@writes.post("/boards/{id}/switch/eeprom")
+def read_eeprom(daemon: Daemon, board: TheBoard, body: Reading | None = None) -> Contents:
+    with _operations(daemon, board) as operations:
+        return operations.read(body or Reading())
+
+
+@writes.put("/boards/{id}/switch/eeprom")
+def restore(daemon: Daemon, board: TheBoard, body: Restore) -> Plan:
+    """Answers once the MCU has journalled the change; the switch's `writing` shows the rest."""
+    with _operations(daemon, board) as operations:
+        return _logged(board, operations.restore(body), not body.dry_run)
+
+
+@writes.put("/boards/{id}/switch/widths")
+def set_widths(daemon: Daemon, board: TheBoard, body: SetWidths) -> Plan:
+    """Answers once the MCU has journalled the change; the switch's `writing` shows the rest."""
+    with _operations(daemon, board) as operations:
+        return _logged(board, operations.set_widths(body), not body.dry_run)

@@ -1,0 +1,215 @@
+"""`switch status`, `scan`, `backup`, `restore` and `set-widths`."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from sxmctl.cli import options, power, switch_files
+from sxmctl.cli.client import Json, board_path
+from sxmctl.cli.output import console, print_json, show_progress
+from sxmctl.cli.switch_access import Access, OnThisHost, ThroughDaemon, reach
+from sxmctl.cli.switch_view import draw_plan, draw_status, spell_change
+from sxmctl.errors import BadInputError, SxmError
+from sxmctl.switch import splits
+from sxmctl.switch.image import ImageError, decode, is_blank
+
+app = typer.Typer(help="Show and program the PCIe switch.")
+for command in (switch_files.decode, switch_files.new, switch_files.edit):
+    app.command()(command)
+
+_POLL_S = 0.1
+_VERDICT_S = 40
+
+AddressWidth = Annotated[
+    int | None,
+    typer.Option(min=1, max=3, metavar="N", help="The EEPROM's address bytes, if it is blank."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")]
+Now = Annotated[bool, typer.Option("--now", help="Cycle the power afterwards, and check.")]
+Force = Annotated[bool, typer.Option("--force", help="Despite the plan's warnings.")]
+
+
+@app.command()
+def status(
+    i2c: options.I2c = None,
+    address: options.Address = options.SWITCH_ADDRESS,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Show each port's width and speed, and how the last change went."""
+    with reach(url, board, i2c, options.parse_address(address)) as switch:
+        found = switch.status()
+    if i2c and found["problem"] and not found["last_change"]:
+        hint = "" if found["chip"] else "; check its power and host, or run `sxmctl switch scan`"
+        raise SxmError(found["problem"] + hint)
+    print_json(found) if as_json else console.print(draw_status(found))
+
+
+@app.command()
+def scan(
+    i2c: options.I2c = None,
+    address: options.Address = options.SWITCH_ADDRESS,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Find the switch's I2C address. A probe writes four bytes to whatever is there."""
+    with reach(url, board, i2c, options.parse_address(address)) as switch:
+        found = switch.run("scan", {})
+    if as_json:
+        print_json(found)
+    for each in () if as_json else found:
+        typer.echo(f"{each['chip']} at 0x{each['address']:02x}")
+    if not found:
+        raise SxmError("no switch answers; it may be silent unless it has power and its host runs")
+
+
+@app.command()
+def backup(
+    file: Path,
+    address_width: AddressWidth = None,
+    i2c: options.I2c = None,
+    address: options.Address = options.SWITCH_ADDRESS,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Save the EEPROM's image, as the raw .bin that PlxEep loads."""
+    with reach(url, board, i2c, options.parse_address(address)) as switch:
+        data = bytes.fromhex(switch.run("read", {"address_width": address_width})["image"])
+    if is_blank(data):
+        raise SxmError("the EEPROM is blank, so there is nothing to back up")
+    switch_files.save(file, data)
+    try:
+        image = decode(data, "the EEPROM")
+    except ImageError as error:
+        raise SxmError(f"{error}; {file} has what could be read") from None
+    if as_json:
+        print_json(switch_files.describe(image))
+    else:
+        typer.echo(f"wrote {len(data)} bytes to {file}" + "; its CRC is bad" * (image.crc == "bad"))
+
+
+def _follow_write(switch: Access) -> Json:
+    found = switch.status()
+
+    def percents() -> Iterator[int]:
+        while found["writing"] is not None and not found["stuck"] and not found["problem"]:
+            yield found["writing"]
+            time.sleep(_POLL_S)
+            found.update(switch.status())
+
+    show_progress("writing", percents())
+    return found
+
+
+def _check_now(switch: Access, force: bool) -> ThroughDaemon:
+    if isinstance(switch, OnThisHost) or not switch.board.get("power_control"):
+        raise BadInputError("--now needs a board that switches its own power; cycle it yourself")
+    if not force and switch.board["power_control"]["host_up"] is not False:
+        raise SxmError("--now cuts the power under a running host, which must reboot; add --force")
+    return switch
+
+
+def _cycle_and_check(switch: ThroughDaemon) -> Json:
+    body = {"action": "cycle", "force": True}
+    board = switch.api.call("POST", board_path(switch.board, "power"), json=body)
+    power.settled(switch.api, board)
+    deadline = time.monotonic() + _VERDICT_S
+    while (found := switch.status())["last_change"] == "pending" and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
+    return found
+
+
+def _change(
+    switch: Access, operation: str, body: Json, now: bool, yes: bool, as_json: bool
+) -> None:
+    from sxmctl.switch.operations import force_needed
+
+    cycler = _check_now(switch, body["force"] or body["dry_run"]) if now else None
+    plan = switch.run(operation, body | {"dry_run": True})
+    if plan["changed"] and not (as_json and (yes or body["dry_run"])):
+        Console(stderr=as_json, markup=False, highlight=False).print(draw_plan(plan))
+    if body["dry_run"] or not plan["changed"]:
+        notes = [f"needs --force: {reason}" for reason in plan["needs_force"]]
+        notes = [*notes, splits.UNCONFIRMED] if plan["changed"] else ["the EEPROM has that already"]
+        print_json(plan) if as_json else typer.echo("\n".join([*notes, "nothing was written"]))
+        return
+    if plan["needs_force"] and not body["force"]:
+        raise SxmError(force_needed(plan["needs_force"]))
+    warnings = [*(f"forced: {reason}" for reason in plan["needs_force"]), splits.UNCONFIRMED]
+    if not yes:
+        question = "Write the EEPROM" + " and cycle the power" * now + "?"
+        typer.confirm("\n".join([*warnings, question]), abort=True, err=True)
+    elif not as_json:
+        typer.echo("\n".join(warnings))
+    try:
+        plan = switch.run(operation, body | {"based_on": plan["based_on"]})
+        found = _follow_write(switch)
+    except KeyboardInterrupt:
+        raise SxmError(f"interrupted; if the write has begun, {switch.finishes_alone}") from None
+    if cycler and found["writing"] is None and found["last_change"] == "pending":
+        found = _cycle_and_check(cycler)
+    _conclude(plan, found, now, as_json)
+
+
+def _conclude(plan: Json, found: Json, cycled: bool, as_json: bool) -> None:
+    if as_json:
+        print_json(plan | {"switch": found})
+    elif plan["backup"]:
+        typer.echo(f"the old image is in {plan['backup']}")
+    wanted = ("verified",) if cycled else ("pending", "verified")
+    if found["writing"] is not None or found["last_change"] not in wanted:
+        raise SxmError(f"the change is {spell_change(found)}")
+    if not as_json:
+        typer.echo(f"the change is {spell_change(found)}" + "; now reboot the host" * cycled)
+
+
+@app.command("set-widths")
+def set_widths(
+    widths: switch_files.Splits,
+    upstream: switch_files.Upstream = None,
+    dry_run: DryRun = False,
+    now: Now = False,
+    force: Force = False,
+    yes: options.Yes = False,
+    address_width: AddressWidth = None,
+    i2c: options.I2c = None,
+    address: options.Address = options.SWITCH_ADDRESS,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Split each station's 16 lanes into ports, in the EEPROM, checked on the chip."""
+    splits.parse(widths)
+    body = {"widths": widths, "upstream": upstream, "address_width": address_width}
+    with reach(url, board, i2c, options.parse_address(address)) as switch:
+        _change(
+            switch, "set_widths", body | {"force": force, "dry_run": dry_run}, now, yes, as_json
+        )
+
+
+@app.command()
+def restore(
+    file: Path,
+    dry_run: DryRun = False,
+    now: Now = False,
+    force: Force = False,
+    yes: options.Yes = False,
+    address_width: AddressWidth = None,
+    i2c: options.I2c = None,
+    address: options.Address = options.SWITCH_ADDRESS,
+    board: options.Board = None,
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Write an image file to the EEPROM, also to a blank or corrupt one."""
+    image = switch_files.read_image(file).without_padding()
+    body = {"image": image.encode().hex(), "address_width": address_width}
+    with reach(url, board, i2c, options.parse_address(address)) as switch:
+        _change(switch, "restore", body | {"force": force, "dry_run": dry_run}, now, yes, as_json)

@@ -1,0 +1,66 @@
+"""The switch and a plan, for the terminal."""
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from sxmctl.cli.client import Json
+from sxmctl.cli.output import table
+
+_LAST_CHANGE = {
+    "pending": "pending: it takes effect at the switch's next reset, and is checked then",
+    "verified": "verified: the ports are as planned",
+    "rolled-back": "rolled-back: {reason}; the old image is in the EEPROM again, so cycle the "
+    "power if the switch has not loaded it",
+    "unverified": "unverified: the switch has been silent since its reset; if the host does not "
+    "boot, cycle the power with the EEPROM jumper fitted, and then take the jumper off",
+}
+
+
+def spell_change(status: Json) -> str:
+    if status["stuck"]:
+        return f"stuck: {status['reason']}; it will be tried again"
+    if status["writing"] is not None:
+        return "being written" + (
+            f", and waiting: {status['problem']}" if status["problem"] else ""
+        )
+    return _LAST_CHANGE[status["last_change"]].format(**status)
+
+
+def draw_status(status: Json) -> RenderableType:
+    lines: list[RenderableType] = []
+    if status["problem"]:
+        lines.append(Text(status["problem"], "yellow"))
+    else:
+        facts = f"  {' '.join(status['widths'])}  EEPROM {status['eeprom']}"
+        lines.append(Text.assemble((status["chip"], "bold"), facts))
+    if status["last_change"]:
+        lines.append(Text(f"last change {spell_change(status)}"))
+    if status["ports"]:
+        errors = {each["port"]: each for each in status["errors"]}
+        listing = table("Port", "", "Maximum", "Link", "Errors latched")
+        for port in status["ports"]:
+            latched = errors.get(port["port"], {})
+            listing.add_row(
+                str(port["port"]),
+                "uplink" if port["port"] == status["upstream"] else "",
+                f"x{port['max_width']}",
+                f"x{port['width']} Gen{port['generation']}" if port["width"] else "down",
+                ", ".join(
+                    f"{key} 0x{bits:x}" for key, bits in latched.items() if key != "port" and bits
+                ),
+            )
+        lines += ["", listing]
+    return Group(*lines)
+
+
+def draw_plan(plan: Json) -> RenderableType:
+    def cell(layout: Json, port: str) -> str:
+        lanes = layout["ports"].get(port)
+        return f"x{lanes}{' uplink' * (int(port) == layout['upstream'])}" if lanes else "-"
+
+    before, after = plan["before"], plan["after"]
+    listing = table("Port", "Now", "After")
+    for port in sorted(before["ports"].keys() | after["ports"].keys(), key=int):
+        listing.add_row(port, cell(before, port), cell(after, port))
+    changes = [Text(line, "green" if line[0] == "+" else "red") for line in plan["diff"]]
+    return Group(listing, "", *changes)

@@ -1,0 +1,152 @@
+"""A switch on one of the host's own I2C buses. The firmware's switch code runs here, and answers
+the same requests that an MCU would, so the daemon and the commands need not know the difference.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+import smbus2
+
+from sxmctl.link.port import PortError, explain_failure
+from sxmctl.storage import write_private
+from sxmfw.faults import FaultLog
+from sxmfw.switch.manager import Switch
+from sxmproto import messages, telemetry
+
+_WORK_S = 0.08  # at a time, so that a daemon's poll comes back
+_IDLE_S = 0.02
+_SINCE_RESET_MS = 1000  # assumed at the start: no pin shows it
+
+
+class _Device:
+    def __init__(self, bus: smbus2.SMBus, address: int) -> None:
+        self._bus, self._address = bus, address
+
+    def write(self, data: bytes) -> None:
+        self._bus.i2c_rdwr(smbus2.i2c_msg.write(self._address, data))
+
+    def ask(self, command: bytes, length: int) -> bytes:
+        reply = smbus2.i2c_msg.read(self._address, length)
+        self._bus.i2c_rdwr(smbus2.i2c_msg.write(self._address, command), reply)
+        return bytes(reply)
+
+
+class _Folder:
+    """The journal's store."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def read(self, name: str, limit: int) -> bytes | None:
+        with contextlib.suppress(FileNotFoundError), (self._path / name).open("rb") as file:
+            return file.read(limit)
+        return None
+
+    def write_in_steps(self, name: str, pieces: Iterable[bytes]) -> Iterable[None]:
+        write_private(self._path / name, b"".join(pieces))
+        return ()
+
+
+def board_id(device: str, address: int) -> str:
+    return hashlib.sha256(bytes(Path(device).resolve()) + bytes([address])).hexdigest()[:16]
+
+
+class Adapter:
+    def __init__(self, bus: smbus2.SMBus, address: int, identity: str, folder: Path) -> None:
+        self.boot_id = messages.ANY_BOOT
+        self._switch = Switch(lambda at: _Device(bus, at), _Folder(folder), address, None, [])
+        self._faults = FaultLog()
+        self._hello = {
+            "product": messages.PRODUCT,
+            "protocol": messages.PROTOCOL_VERSION,
+            "version": version("sxmctl"),
+            "implementation": "host",
+            "id": identity,
+            "boot_id": secrets.token_hex(4),
+        }
+        self._upload = b""
+        self._revision = 0
+        self._ticked_ms = int(time.monotonic() * 1000) - _SINCE_RESET_MS
+
+    def _work(self) -> None:
+        elapsed_ms = int(time.monotonic() * 1000) - self._ticked_ms
+        self._ticked_ms += elapsed_ms
+        self._switch.tick(elapsed_ms, True, None)
+        until = time.monotonic() + _WORK_S
+        while self._switch.work() and time.monotonic() < until:
+            pass
+        self._switch.report(self._faults, lambda part: True)
+        self._faults.settle(elapsed_ms)
+
+    def catch_up(self) -> None:
+        """Resumes or verifies the last change, as an MCU would have done in the meantime."""
+        self._work()
+        while not self._switch.up_to_date:
+            time.sleep(_IDLE_S)
+            self._work()
+
+    def request(self, operation: int, body: bytes = b"") -> bytes:
+        match operation:
+            case messages.TELEMETRY:
+                self._work()
+                self._revision += 1
+                return telemetry.pack(self._revision, self._faults.last_event, [], [])
+            case messages.UPLOAD:
+                offset, chunk = messages.unpack_upload(body)
+                self._upload = self._upload[:offset] + chunk
+                return b""
+            case messages.SWITCH_TASK:
+                self._switch.request(json.loads(body), self._upload)
+                return b""
+            case messages.SWITCH_IMAGE:
+                return self._switch.image
+        return messages.pack_json(self._document(operation, body))
+
+    def _document(self, operation: int, body: bytes) -> object:
+        faults = self._faults
+        match operation:
+            case messages.HELLO:
+                return self._hello
+            case messages.DESCRIBE:
+                return {"profile": "switch", "channels": []}
+            case messages.READ_BOARD:
+                return {}
+            case messages.EVENTS:
+                events = faults.events_after(json.loads(body)["after"])
+                return {"uptime_ms": faults.uptime_ms, "events": events}
+            case messages.STATE:
+                return {
+                    "uptime_ms": faults.uptime_ms,
+                    "power": "unmanaged",
+                    "zones": {},
+                    "fans": {},
+                    "fuses": {},
+                    "faults": faults.active(),
+                    "switch": self._switch.state(),
+                }
+        raise messages.RefusedError(messages.BUSY, "this board is only a switch, with no MCU")
+
+
+@contextlib.contextmanager
+def opened(device: str, address: int, state: Path) -> Iterator[Adapter]:
+    """Raises PortError. One program at a time: two would mix their EEPROM commands."""
+    identity = board_id(device, address)
+    with contextlib.ExitStack() as stack:
+        try:
+            fcntl.flock(stack.enter_context(open(device, "rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)  # noqa: PTH123
+            bus = stack.enter_context(contextlib.closing(smbus2.SMBus()))
+            bus.open(device)
+        except BlockingIOError:
+            raise PortError("in use by another sxmctl; leave out --i2c to go through it") from None
+        except FileNotFoundError:
+            raise PortError("no such bus; enable I2C, and load the i2c-dev module") from None
+        except OSError as error:
+            raise explain_failure(device, error, "an I2C bus, such as /dev/i2c-1") from None
+        yield Adapter(bus, address, identity, state / "switch-journals" / identity)

@@ -1,0 +1,75 @@
+"""Image entries in words. The registers' sources are in docs/switch.md."""
+
+import difflib
+
+from sxmctl.switch import splits
+from sxmctl.switch.image import Entry, Image
+from sxmproto.switch_chips import SPLIT_REGISTER, UPSTREAM_MASK, UPSTREAM_REGISTER
+
+LINK_CAPABILITY = 0x074
+
+_LAST_PORT = 21
+_TARGETS = {
+    **{0x20 + n: f"A-LUT {n}" for n in range(4)},
+    **{0x28 + n: f"DMA {n}" for n in range(4)},
+    0x2C: "DMA RAM",
+    **{0x30 + n: f"station {n}" for n in range(3)},
+    0x38: "NT0 link",
+    0x39: "NT0 virtual",
+    0x3A: "NT1 link",
+    0x3B: "NT1 virtual",
+}
+_OF_ANY_PORT = {
+    0x000: "vendor and device id",
+    0x094: "supported link speeds",
+    0x098: "target link speed",
+    0x208: "port disable",
+    0xF28: "ACS capability and control",
+    0xFB8: "uncorrectable error status",
+    0xFC4: "correctable error status",
+    0xFC8: "correctable error mask",
+}
+_OF_PORT_0 = {
+    0x260: "EEPROM control",
+    0x268: "EEPROM clock",
+    0x314: "enabled ports",
+    0x350: "debug control",
+    0x354: "management port",
+    0x358: "virtual switches",
+}
+
+
+def target(entry: Entry) -> str:
+    if entry.port <= _LAST_PORT:
+        return f"port {entry.port}"
+    return _TARGETS.get(entry.port, f"code 0x{entry.port:02x}")
+
+
+def meaning(entry: Entry) -> str:
+    port, offset, value = entry
+    if (port, offset) == (0, SPLIT_REGISTER):
+        return "lane splits (unconfirmed codes): " + " ".join(splits.names_in(value))
+    if (port, offset) == (0, UPSTREAM_REGISTER):
+        nt = [f", NT port {value >> at & UPSTREAM_MASK}" for at in (8, 16) if value >> at + 5 & 1]
+        return f"upstream port {value & UPSTREAM_MASK}" + "".join(nt)
+    if port > _LAST_PORT:
+        return ""
+    if offset == LINK_CAPABILITY:
+        return f"link capability: x{value >> 4 & 0x3F}, Gen{value & 15}"
+    return _OF_ANY_PORT.get(offset) or (_OF_PORT_0.get(offset, "") if port == 0 else "")
+
+
+def _lines(image: Image | None) -> list[str]:
+    if image is None:
+        return []
+    lines = [
+        f"{target(each)} 0x{each.offset:03x} = 0x{each.value:08x}  {meaning(each)}".rstrip()
+        for each in image.entries
+    ]
+    lines += [f"CRC 0x{image.stored_crc:08x}"] if image.stored_crc is not None else []
+    return lines + ([f"tail {image.tail.hex()}"] if image.tail else [])
+
+
+def diff(before: Image | None, after: Image) -> list[str]:
+    changes = difflib.unified_diff(_lines(before), _lines(after), n=0)
+    return [f"{line[0]} {line[1:]}" for line in list(changes)[2:] if line[0] in "+-"]

@@ -1,0 +1,139 @@
+"""The switch's EEPROM image: an ordered list of register writes, and whatever follows it.
+
+Sources: Broadcom's SDK 9.81 (xiallc/broadcom_pci_pcie_sdk @66ed828: PlxApi/Eep_8000.c, PlxCm and
+PlxEep); real images of sibling chips in JuserZhang/plx_eep_edit_tool @74161dc.
+Unconfirmed: the CRC, which is from the SDK alone. An image that does not load is rolled back.
+"""
+
+import struct
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from sxmctl.errors import BadInputError
+from sxmproto.switch_chips import SIGNATURE
+
+MAX_FILE_SIZE = 131072  # the largest image, 65,540 bytes, in a dump of the smallest part for it
+
+_HEADER = struct.Struct("<BBH")
+_ENTRY = struct.Struct("<HI")
+_CRC = struct.Struct("<I")
+_CRC_FLAG = 0x80
+_CRC_POLYNOMIAL = 0xDB710641
+_MAX_ENTRIES = 10922
+_SBR_MAGIC = bytes.fromhex("c43d10c0")
+_SBR_OFFSET = 0x400
+
+
+class ImageError(BadInputError):
+    pass
+
+
+class Entry(NamedTuple):
+    port: int  # a port's number, or a code for an NT port, a DMA channel or the like
+    offset: int
+    value: int
+
+
+def crc_of(body: bytes) -> int:
+    """`body` is the header and the payload. This is not zlib's CRC-32."""
+    crc, data = 0xFFFFFFFF, body[2:]
+    for start in range(0, len(data), 4):
+        crc ^= int.from_bytes(data[start : start + 4], "little")
+        for _ in range(32):
+            crc = (crc << 1 & 0xFFFFFFFF) ^ (_CRC_POLYNOMIAL if crc >> 31 else 0)
+    return crc
+
+
+@dataclass(frozen=True)
+class Image:
+    entries: tuple[Entry, ...] = ()
+    flags: int = 0
+    stored_crc: int | None = None
+    tail: bytes = b""
+
+    def _body(self) -> bytes:
+        payload = b"".join(_ENTRY.pack(e.port << 10 | e.offset // 4, e.value) for e in self.entries)
+        return _HEADER.pack(SIGNATURE, self.flags, len(payload)) + payload
+
+    @property
+    def crc(self) -> Literal["ok", "bad"] | None:
+        if self.stored_crc is None:
+            return None
+        return "ok" if self.stored_crc == crc_of(self._body()) else "bad"
+
+    def encode(self) -> bytes:
+        crc = b"" if self.stored_crc is None else _CRC.pack(self.stored_crc)
+        return self._body() + crc + self.tail
+
+    def without_padding(self) -> "Image":
+        """A dump of a whole part ends in erased bytes."""
+        return replace(self, tail=self.tail.rstrip(b"\xff"))
+
+    def register(self, offset: int) -> int | None:
+        """What port 0's register is left at: the last write to it."""
+        values = [each.value for each in self.entries if each[:2] == (0, offset)]
+        return values[-1] if values else None
+
+    def with_bits(self, offset: int, mask: int, bits: int) -> "Image":
+        """In every write to that register of port 0."""
+        return self._with_entries(
+            *(
+                each._replace(value=each.value & ~mask | bits) if each[:2] == (0, offset) else each
+                for each in self.entries
+            )
+        )
+
+    def with_entry(self, index: int, entry: Entry) -> "Image":
+        if len(self.entries) == _MAX_ENTRIES:
+            raise ImageError("the image has no room for another entry")
+        return self._with_entries(*self.entries[:index], entry, *self.entries[index:])
+
+    def _with_entries(self, *entries: Entry) -> "Image":
+        edited = replace(self, entries=entries)
+        if self.stored_crc is None:
+            return edited
+        return replace(edited, stored_crc=crc_of(edited._body()))
+
+
+def is_blank(data: bytes) -> bool:
+    return not data.strip(b"\xff") or not data.strip(b"\0")
+
+
+def _what_else(data: bytes) -> str:
+    if _SBR_MAGIC in (data[:4], data[_SBR_OFFSET : _SBR_OFFSET + 4]):
+        return "it is for a PEX88000, which sxmctl cannot program"
+    if (
+        data[:256]
+        .removeprefix(b"\xef\xbb\xbf")
+        .translate(None, b"\t\r\n")
+        .decode("latin-1")
+        .isprintable()
+    ):
+        return "it looks like text, and an image is raw binary; `xxd -r -p` converts plain hex"
+    return f"it starts with 0x{data[0]:02x}, not with the signature 0x5a"
+
+
+def decode(data: bytes, origin: str) -> Image:
+    """Raises ImageError, which names `origin` and what is wrong with it."""
+    if len(data) > MAX_FILE_SIZE:
+        raise ImageError(f"{origin} is oversized: no switch image is over {MAX_FILE_SIZE} bytes")
+    if is_blank(data):
+        raise ImageError(f"{origin} is blank" + ("" if data else ": it has no bytes"))
+    if data[0] != SIGNATURE:
+        raise ImageError(f"{origin} is foreign, and no PEX87xx image: {_what_else(data)}")
+    if len(data) < _HEADER.size:
+        raise ImageError(f"{origin} is cut short: it ends within its header")
+    _, flags, length = _HEADER.unpack_from(data)
+    if length % _ENTRY.size:
+        why = f"its length, {length}, is not a whole number of entries"
+        raise ImageError(f"{origin} is foreign or damaged, and no PEX87xx image: {why}")
+    payload_end = _HEADER.size + length
+    end = payload_end + (_CRC.size if flags & _CRC_FLAG else 0)
+    if len(data) < end:
+        raise ImageError(f"{origin} is cut short: it has {len(data)} of its {end} bytes")
+    entries = tuple(
+        Entry(address >> 10, (address & 0x3FF) * 4, value)
+        for address, value in _ENTRY.iter_unpack(data[_HEADER.size : payload_end])
+    )
+    crc = _CRC.unpack_from(data, payload_end)[0] if flags & _CRC_FLAG else None
+    return Image(entries, flags, crc, data[end:])

@@ -1,0 +1,136 @@
+"""Scans, reads and changes, the same through an MCU as through a host adapter."""
+
+import binascii
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sxmctl.errors import BadInputError, ConflictError, SxmError
+from sxmctl.link.client import Client
+from sxmctl.link.replies import SwitchTask
+from sxmctl.storage import write_private
+from sxmctl.switch import planning, splits
+from sxmctl.switch.image import decode, is_blank
+from sxmctl.switch.planning import Plan, Situation
+
+TASK_TIMEOUT_S = 120
+_POLL_S = 0.05
+
+
+class Reading(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+    address_width: int | None = Field(None, ge=1, le=3, description="For a blank or corrupt part")
+
+
+class Change(Reading):
+    force: bool = False
+    dry_run: bool = False
+    based_on: int | None = Field(None, description="A dry run's; refused if the EEPROM has changed")
+
+
+class SetWidths(Change):
+    widths: list[str] = Field(max_length=8, description='As ["x16", "x8x8", "keep"]')
+    upstream: int | None = Field(None, ge=0, le=21)
+
+
+class Restore(Change):
+    image: Annotated[str, Field(pattern="^([0-9a-fA-F]{2})*$", description="In hex")]
+
+
+class Found(BaseModel):
+    address: int
+    chip: str
+
+
+class Contents(BaseModel):
+    image: str = Field(description="In hex, with the vendor's tail and without the erased rest")
+
+
+@dataclass
+class Operations:
+    lend: Callable[[], AbstractContextManager[Client]]
+    links: list[dict[str, Any]]
+    backup_stem: Path
+    pause: Callable[[float], None] = time.sleep
+
+    def _run(self, request: dict[str, Any], image: bytes = b"") -> SwitchTask:
+        with self.lend() as client:
+            client.start_switch_task(request, image)
+        deadline = time.monotonic() + TASK_TIMEOUT_S
+        while time.monotonic() < deadline:
+            with self.lend() as client:
+                switch = client.state().switch
+            task = switch and switch.task
+            if task and task.state == "failed":
+                raise ConflictError(f"{task.error}; nothing was written")
+            if task and task.state == "done":
+                return task
+            self.pause(_POLL_S)
+        raise SxmError("the switch's task has not finished; see `sxmctl switch status`")
+
+    def scan(self) -> list[Found]:
+        return [Found(address=at, chip=chip) for at, chip in self._run({"task": "scan"}).found]
+
+    def _look(self, request: Reading) -> Situation:
+        task = self._run({"task": "read", "width": request.address_width})
+        assert task.chip and task.live
+        with self.lend() as client:
+            return Situation(task.chip, task.live, client.switch_image(), self.links)
+
+    def read(self, request: Reading) -> Contents:
+        return Contents(image=self._look(request).held.hex())
+
+    def set_widths(self, request: SetWidths) -> Plan:
+        choice, now = splits.parse(request.widths), self._look(request)
+        return self._carry_out(now, planning.plan_widths(now, choice, request.upstream), request)
+
+    def restore(self, request: Restore) -> Plan:
+        image, now = decode(bytes.fromhex(request.image), "the image"), self._look(request)
+        return self._carry_out(now, planning.plan_restore(now, image), request)
+
+    def _carry_out(self, now: Situation, plan: Plan, request: Change) -> Plan:
+        """Returns once the change is in the journal. From there it finishes by itself."""
+        plan.based_on = binascii.crc32(now.held)
+        if request.based_on not in (None, plan.based_on):
+            raise ConflictError("the EEPROM has changed since that plan was made; try again")
+        if plan.changed and not now.live.address_width:
+            raise BadInputError(
+                "the switch loaded no image, so the EEPROM's address width is unknown; give "
+                "--address-width: 1 up to 256 bytes, 2 up to 64 KiB, else 3"
+            )
+        if request.dry_run or not plan.changed:
+            return plan
+        if plan.needs_force and not request.force:
+            raise ConflictError(force_needed(plan.needs_force))
+        plan.backup = None if is_blank(now.held) else str(self._back_up(now.held))
+        image = bytes.fromhex(plan.image)
+        task = {
+            "task": "write",
+            "width": request.address_width,
+            "base_size": len(now.held),
+            "base_crc32": plan.based_on,
+            "plan": planning.expectation(now, decode(image, "the new image")),
+        }
+        self._run(task, image)
+        return plan
+
+    def _back_up(self, held: bytes) -> Path:
+        stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{binascii.crc32(held):08x}"
+        path = Path(f"{self.backup_stem}-{stamp}.bin")
+        try:
+            write_private(path, held)
+        except OSError as error:
+            raise SxmError(
+                f"cannot back up to {path}: {error.strerror}; nothing was written"
+            ) from None
+        return path
+
+
+def force_needed(reasons: list[str]) -> str:
+    return "; ".join(reasons) + "; use --force to write it anyway"

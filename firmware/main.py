@@ -8,7 +8,7 @@ try:
 
     import micropython
 
-    gc.threshold(32_000)  # collecting only a full heap leaves it in pieces too small for a file
+    gc.threshold(24_000)  # or else what is loaded lies all over the heap, with no room between
     micropython.kbd_intr(-1)  # a stray Ctrl-C on the line must not stop the loop
 
     from sxmfw import loop

@@ -69,6 +69,9 @@ class Commands:
             return self._dispatch(operation, body) or b""
         except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
             raise RefusedError(messages.INVALID, f"bad request: {error}") from None
+        except MemoryError:
+            self._upload = bytearray()
+            raise RefusedError(messages.FAILED, "too large for the controller's memory") from None
         except OSError as error:
             raise RefusedError(messages.FAILED, f"flash error: {error}") from None
 
@@ -115,7 +118,7 @@ class Commands:
     def _power(self, request: "dict[str, Any]") -> None:
         action, force = request["action"], request.get("force") is True
         switch = self._controller.board.switch
-        if switch and switch.writing and (action == "cycle" or (action == "off" and not force)):
+        if switch and switch.writing and action in ("off", "cycle") and not force:
             raise RefusedError(messages.BUSY, "the switch's EEPROM is being written; try again")
         if action == "on":
             self._managed_power().turn_on(request.get("until"), request.get("only"))

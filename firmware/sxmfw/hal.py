@@ -1,5 +1,6 @@
 """Everything that touches the RP2040 itself: the only importer of machine, rp2 and time."""
 
+import gc
 import select
 import sys
 import time
@@ -19,6 +20,7 @@ IMPLEMENTATION: str = sys.implementation.name
 # transfers use up a tick.
 _I2C_TIMEOUT_US = 5000
 _SETTLE_US = 200
+_GARBAGE_BYTES = 24_000
 _EDGE_COUNTER_HZ = 100_000
 
 
@@ -35,6 +37,22 @@ class Stopwatch:
         lap = time.ticks_diff(now, self._started)
         self._started = now
         return lap
+
+
+class Heap:
+    """Collects between ticks, and long before the heap is full, so that its top stays in one piece.
+
+    The launcher's threshold would do so in nearly every tick: it counts stack frames too.
+    """
+
+    def __init__(self) -> None:
+        gc.threshold(-1)
+        self._live = 0
+
+    def tidy(self) -> None:
+        if gc.mem_alloc() > self._live + _GARBAGE_BYTES:
+            gc.collect()
+            self._live = gc.mem_alloc()
 
 
 def unique_id() -> bytes:

@@ -22,11 +22,13 @@ def run(feed_watchdog: "Callable[[], None]") -> None:
     commands = Commands(controller, hal.unique_id(), boot_id, hal.IMPLEMENTATION)
     link = Link(hal.UsbSerial(), boot_id, commands.answer)
     switch = controller.board.switch
+    heap = hal.Heap()
     tick = hal.Stopwatch()
     ticks_left = _TICKS_BEFORE_RESTART
     elapsed_ms = 0
     while ticks_left:
         feed_watchdog()
+        heap.tidy()
         link.step(0)  # even after a tick that overran, so that the host learns why
         links_turn = elapsed_ms > 2 * TICK_MS  # slow erases must not starve it
         while (left_ms := TICK_MS - tick.elapsed_ms()) > 0:

@@ -55,6 +55,7 @@ def test_a_switch_journal_is_finished(rig):
     record = (
         '{"version":1,"phase":"writing","slot":0,"width":2,"before":[1,145,0],'
         '"plan":{"splits":81,"upstream":null,"widths":[[16,16],[17,0]]},'
+        f'"bodies":{[binascii.crc32(each[4:]) for each in (new, old, old)]},'
         f'"old_crc32":{binascii.crc32(old)},"new_crc32":{binascii.crc32(new)}}}'
     )
     files = {"switch.json": record.encode(), "switch-old-0.bin": old, "switch-new-0.bin": new}

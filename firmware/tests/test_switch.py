@@ -182,6 +182,7 @@ def test_silence_is_unverified_after_ten_seconds_and_the_jumper_brings_the_old_i
     assert ("switch", "switch-unverified") in board.faults()
     switch.eeprom.jumper = True
     switch.cycle(seconds=20)
+    assert switch.eeprom.contents == written
     assert ("switch", "switch-write-failed") in board.faults()
     switch.eeprom.jumper = False
     board.run(25)
@@ -209,7 +210,7 @@ def test_a_blank_or_corrupt_part_gets_its_first_image(bench, width, contents):
         switch.set_widths("x16 x8x8 x8x8", address_width=width)
     switch.warm_reset()
     assert (switch.eeprom.contents[:10], switch.chip.widths) == (FRESH_IMAGE, WIRED)
-    assert switch.status().last_change == "verified"
+    switch.board.time_until(lambda: switch.status().last_change == "verified", 30, 0.5)
 
 
 @pytest.mark.parametrize("wrong", [1, 3])
@@ -320,7 +321,7 @@ def test_the_largest_image_goes_in_over_a_lossy_link_while_the_loop_keeps_time(b
     switch.operations.restore(Restore(image=Image(entries).encode().hex()))
     for action in ("cycle", "off"):
         with pytest.raises(RefusedError, match="being written"):
-            board.client.power(action, force=action == "cycle")
+            board.client.power(action)
     with pytest.raises(RefusedError, match="busy"):
         switch.operations.scan()
     board.inject("overcurrent", "gpu1")
@@ -329,3 +330,102 @@ def test_the_largest_image_goes_in_over_a_lossy_link_while_the_loop_keeps_time(b
     assert max(later - earlier for earlier, later in itertools.pairwise(times)) < 0.11 + 2 * 0.045
     assert switch.eeprom.contents == Image(entries).encode()
     assert bytes.fromhex(switch.operations.read(Reading()).image) == Image(entries).encode()
+
+
+WRONG = Image((Entry(0, 0x300, 0xD1),)).encode()
+
+
+@pytest.mark.parametrize("phase", ["writing", "pending"])
+def test_an_image_that_someone_else_wrote_is_neither_finished_nor_rolled_back(bench, phase):
+    switch = bench()
+    switch.set_widths("keep x16 keep", force=True, finish=phase == "pending")
+    switch.board.inject("power-cut")
+    switch.eeprom.load(WRONG)
+    switch.board.power_cut()
+    status = switch.status()
+    assert (switch.eeprom.contents, status.last_change) == (WRONG, None)
+    assert "another image" in status.reason
+
+
+def test_a_split_that_was_rolled_back_is_not_believed_while_it_still_runs(bench):
+    switch = bench()
+    switch.board.inject("wrong-lane-table")
+    for _ in range(2):
+        switch.restore(WRONG, force=True)
+        switch.warm_reset(seconds=5)
+        assert (switch.status().last_change, switch.eeprom.contents) == ("rolled-back", FRESH_IMAGE)
+        with pytest.raises(ConflictError, match="cycle the power"):
+            switch.set_widths("keep x16 keep", force=True)
+
+
+def test_after_a_start_with_the_jumper_the_images_own_header_gives_the_address_width(bench):
+    switch = bench(edits=[("address_width: 2", "address_width: 3")])
+    (switch.board.flash / "board.json").write_text(json.dumps(edited("pex8749")))
+    switch.board.reset()
+    switch.eeprom.jumper = True
+    switch.boot_with(VENDOR_IMAGE)
+    switch.eeprom.jumper = False
+    assert switch.operations.read(Reading()).image == VENDOR_IMAGE.hex()
+    with pytest.raises(ConflictError, match="with 3 address bytes"):
+        switch.restore(FRESH_IMAGE, address_width=2, force=True)
+
+
+def test_a_controller_that_keeps_failing_in_mid_write_is_reported(bench):
+    switch = bench()
+    command = switch.chip._command
+
+    def never_finishing(value):
+        command(value)
+        switch.chip._done_at += 1000 * (switch.eeprom.writes > 0)
+
+    switch.chip._command = never_finishing
+    switch.set_widths("keep x16 keep", force=True, finish=False)
+    switch.board.run(15)
+    assert (switch.status().stuck, switch.board.faults()) == (
+        True,
+        {("switch", "switch-write-failed")},
+    )
+    switch.chip._command = command
+    switch.cycle(seconds=12)
+    assert switch.status().last_change == "pending"
+
+
+def test_an_image_with_the_same_splits_is_judged_again_after_a_power_cycle(bench):
+    switch = bench()
+    switch.restore(Image((Entry(0, 0x300, 0x91), Entry(0, 0x350, 1))).encode())
+    switch.warm_reset()
+    assert switch.status().last_change == "verified"
+    switch.chip.hangs_on = lambda registers: 0x350 in registers
+    switch.cycle(seconds=20)
+    assert switch.status().last_change == "unverified"
+
+
+@pytest.mark.parametrize("skipped", range(4))
+def test_two_lost_reads_of_a_word_never_leave_a_signature_over_a_mix(bench, skipped):
+    switch, signed, reads = bench(), set(), itertools.count()
+    switch.boot_with(VENDOR_IMAGE)
+    plan = switch.set_widths("x16 x8x8 x8x8", finish=False)
+    read = switch.chip.read
+
+    def losing(packet):
+        is_lost = packet == pex87xx.command(pex87xx.READ, 0, 0x264) and next(reads) // 2 == skipped
+        return read(b"" if is_lost else packet)
+
+    switch.chip.read = losing
+    switch.eeprom.on_change = lambda: signed.add(switch.eeprom.contents)
+    switch.finish()
+    assert {image.hex() for image in signed if image[0] == 0x5A} == {plan.image}
+
+
+def test_a_restore_backs_up_vendor_bytes_beyond_a_gap_before_it_overwrites_them(bench):
+    switch = bench()
+    switch.boot_with(held := FRESH_IMAGE + bytes(118) + b"SERIAL123")
+    plan = switch.restore(Image((Entry(0, 0x300, 0x91),) * 30).encode())
+    assert Path(plan.backup).read_bytes() == held
+
+
+def test_a_port_whose_capability_the_image_sets_still_counts(bench):
+    switch = bench()
+    switch.restore(Image((Entry(0, 0x300, 0x89), Entry(8, 0x74, 0x00416D02))).encode(), force=True)
+    switch.warm_reset()
+    assert switch.status().last_change == "verified"

@@ -72,6 +72,7 @@ class Pex87xx:
         """`device` has write(data), and ask(command, length) with a repeated start."""
         self.name: str | None = None
         self._device = device
+        self._id_register = _ID
         self._port_mask = 0  # none until the chip is known
 
     def read(self, offset: int, port: int = 0) -> int:
@@ -104,15 +105,19 @@ class Pex87xx:
     def read_name(self) -> str | None:
         return name_of(self.read(_ID))
 
+    def answers_afresh(self) -> bool:
+        """Reads the register that gave the chip's id, and so changes what a lost read repeats."""
+        return _is_listed(self.read(self._id_register))
+
     def identify(self) -> "Generator[int, None, None]":
         """Raises ChipError for any chip but those in the table."""
         self.name, self._port_mask = None, 0
         identity = yield from self.fetch(_ID)
-        revision_at = _ID + _REVISION
+        self._id_register, revision_at = _ID, _ID + _REVISION
         if identity & 0xFFFF != switch_chips.BROADCOM_VENDOR and not _is_listed(identity):
             fixed = yield from self.fetch(_FIXED_ID)
             if _is_listed(fixed):
-                identity, revision_at = fixed, _FIXED_ID + 4
+                identity, self._id_register, revision_at = fixed, _FIXED_ID, _FIXED_ID + 4
         self.name = name_of(identity)
         if not self.name:
             raise SilentError(f"what answers is no switch: its id reads 0x{identity:08x}")
@@ -125,20 +130,21 @@ class Pex87xx:
 
     def ports(self) -> "Generator[int, None, list[Port]]":
         """Number, maximum width, width, generation, and uncorrectable and correctable errors."""
-        enabled = self._port_mask & (yield from self.fetch(_ENABLED_PORTS))
+        enabled = previous = yield from self.fetch(_ENABLED_PORTS)
         found = []
         for port in range(switch_chips.STATIONS * switch_chips.PORTS_PER_STATION):
-            if enabled >> port & 1:
+            if (enabled & self._port_mask) >> port & 1:
                 capability = yield from self.fetch(_LINK_CAPABILITY, port)
                 widest = capability >> 4 & 0x3F
-                # A disabled port reads all ones, or repeats another port's value.
-                if widest and capability >> 24 == port:
+                # A disabled port reads all ones, or repeats the reply before.
+                is_there = 0 < widest <= 16 and capability != previous
+                previous = capability
+                if is_there:
                     status = yield from self.fetch(_LINK_STATUS, port)
                     fatal = yield from self.fetch(_UNCORRECTABLE_STATUS, port)
-                    minor = yield from self.fetch(_CORRECTABLE_STATUS, port)
-                    found.append(
-                        (port, widest, status >> 20 & 0x3F, status >> 16 & 15, fatal, minor)
-                    )
+                    previous = yield from self.fetch(_CORRECTABLE_STATUS, port)
+                    width, generation = status >> 20 & 0x3F, status >> 16 & 15
+                    found.append((port, widest, width, generation, fatal, previous))
         return found
 
 

@@ -77,11 +77,16 @@ class Eeprom:
 
     def _read(self, word: int) -> "Generator[int, None, bytes]":
         yield from self._wait_idle()
-        values = []
-        for stale in (0x11111111, 0x22222222):  # what a dropped command would leave to be read
-            self._chip.write(_DATA, stale)
+        chip = self._chip
+        values: list[int] = []
+        # A dropped command leaves the old data, and a dropped read repeats the reply before it.
+        # Both are made to differ between the two reads.
+        for stale in (0x11111111, 0x22222222):
+            chip.write(_DATA, stale)
             self._send(_READ_DATA, word)
-            values.append(self._chip.read(_DATA))
+            if values and not chip.answers_afresh():
+                raise ChipError("the switch repeats its last reply")
+            values.append(chip.read(_DATA))
             yield 0
         if values[0] != values[1]:
             raise ChipError("two reads of the EEPROM differ")
@@ -90,9 +95,9 @@ class Eeprom:
     def _write(self, word: int, data: bytes) -> "Generator[int, None, None]":
         yield from self._wait_idle()
         # No yield in these steps: a reset of the switch between them would change the width.
+        self._send(_WRITE_ENABLE)
         for _ in range(2):  # if this were dropped, other data would be written
             self._chip.write(_DATA, struct.unpack("<I", data)[0])
-        self._send(_WRITE_ENABLE)
         self._send(_WRITE_DATA, word)
         if (yield from self._read(word)) != data:
             raise WriteError("the EEPROM is write-protected, worn out, or of another address width")
@@ -112,8 +117,8 @@ class Eeprom:
                 raise ChipError("the switch does not take the address-width override")
             self._setup |= _OVERRIDE
             chip.write(CONTROL, self._setup)
-        if self._width == 3:
-            chip.write(_THIRD_ADDRESS_BYTE, chip.read(_THIRD_ADDRESS_BYTE) & ~0xFF)
+        if self._width == 3 and (upper := (yield from chip.fetch(_THIRD_ADDRESS_BYTE))) & 0xFF:
+            chip.write(_THIRD_ADDRESS_BYTE, upper & ~0xFF)
         for _ in range(_WRITE_POLLS):
             status = self._send(_READ_STATUS)
             yield 0

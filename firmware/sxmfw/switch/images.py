@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _ERASED = b"\xff"
 _END_WORDS = 16  # so many alike, all ones or all zeros, end the vendor's bytes
 _CRC_FLAG = 0x80
+_ENTRY_SIZE = 6
 
 
 def capacity(width: int) -> int:
@@ -28,20 +29,29 @@ def read_bytes(eeprom: "Eeprom", size: int, progress: "Progress") -> "Generator[
     return bytes(data)
 
 
-def read_image(eeprom: "Eeprom", limit: int, progress: "Progress") -> "Generator[int, None, bytes]":
+def read_image(
+    eeprom: "Eeprom", least: int, limit: int, progress: "Progress"
+) -> "Generator[int, None, bytes]":
     """The header, the payload, any CRC, and the vendor's bytes after them, whose size is unsaid."""
     data = bytearray((yield from eeprom.read(0)))
     declared = 4
     if data[0] == SIGNATURE:
         declared += (data[2] | data[3] << 8) + (4 if data[1] & _CRC_FLAG else 0)
     while len(data) < limit:
-        progress(len(data), min(limit, max(declared, len(data)) + 4 * _END_WORDS))
+        progress(len(data), min(limit, max(declared, least, len(data)) + 4 * _END_WORDS))
         data.extend((yield from eeprom.read(len(data) // 4)))
         last = bytes(data[-4 * _END_WORDS :])
-        if len(data) - len(last) >= declared and last in (_ERASED * len(last), bytes(len(last))):
+        if len(data) - len(last) >= max(declared, least) and last in (
+            _ERASED * len(last),
+            bytes(len(last)),
+        ):
             data = data[: -len(last)]
             break
     return bytes(data[:declared]) + bytes(data[declared:]).rstrip(_ERASED)
+
+
+def is_header(word: bytes) -> bool:
+    return word[0] == SIGNATURE and (word[2] | word[3] << 8) % _ENTRY_SIZE == 0
 
 
 def padded(image: bytes, size: int) -> bytes:
@@ -54,6 +64,7 @@ def program(
 ) -> "Generator[int, None, None]":
     """Writes only the words that differ, so running it again resumes it."""
     words = len(image) // 4
+    yield from eeprom.require_writable()  # with the jumper fitted, it would write blind
     header = yield from eeprom.read(0)
 
     def write(word: int, data: bytes) -> "Generator[int, None, None]":

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 JOURNAL_VERSION = 1
 WRITING, PENDING, UNVERIFIED = "writing", "pending", "unverified"
 VERIFIED, RESTORING, ROLLED_BACK = "verified", "restoring", "rolled-back"
+# Right after a PERST#, which may not have reloaded it; and replaced by someone else.
+CHECKED, ABANDONED = "checked", "abandoned"
 UNPROVEN = (WRITING, PENDING, UNVERIFIED, RESTORING)
 
 _RECORD = "switch.json"
@@ -52,12 +54,13 @@ class Journal:
         if data is None:
             return
         record = self.record = json.loads(data)
-        phases = UNPROVEN + (VERIFIED, ROLLED_BACK)
+        phases = UNPROVEN + (VERIFIED, ROLLED_BACK, CHECKED, ABANDONED)
         if record["version"] != JOURNAL_VERSION or record["phase"] not in phases:
             raise ValueError
         whole_number(record["width"], 1, 3)
         whole_number(record["slot"], 0, 1)
         check_plan(record["plan"])
+        whole_number(len(record["bodies"]), 3, 3)
         if record["phase"] in UNPROVEN:
             self.image("old")
             self.image("new")

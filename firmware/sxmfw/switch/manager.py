@@ -2,7 +2,6 @@
 
 from sxmfw.drivers.base import ChipError
 from sxmfw.drivers.pex87xx import Pex87xx, SilentError
-from sxmfw.drivers.pex_eeprom import WriteError
 from sxmfw.faults import CRITICAL, WARNING
 from sxmfw.switch import journal
 from sxmfw.switch.programmer import PERST, POWER_CYCLE, Programmer
@@ -58,15 +57,13 @@ class Switch:
     @property
     def writing(self) -> bool:
         due = self._journal.phase in (journal.WRITING, journal.RESTORING)
-        return due and self._live is not None and not self._retry_ms
+        return due and self._live is not None and not self._trouble
 
     @property
     def up_to_date(self) -> bool:
         """Nothing more will come of waiting."""
-        silence_counts = self._journal.phase == journal.PENDING and self._live is None
-        return (
-            self._steps is None and not self.writing and not (silence_counts and not self._trouble)
-        )
+        waiting = self._programmer.awaits_an_answer and self._live is None and not self._trouble
+        return self._steps is None and not self.writing and not waiting
 
     def request(self, request: "dict[str, Any]", image: bytes) -> None:
         """Starts a task: `read`, `scan`, or `write` with the image."""
@@ -75,6 +72,7 @@ class Switch:
             raise ValueError("no such task")
         if request.setdefault("width", None) is not None:
             whole_number(request["width"], 1, 3)
+        whole_number(request.setdefault("least", 0), 0, switch_chips.MAX_IMAGE_SIZE)
         if name == "write":
             journal.check_plan(request["plan"])
             whole_number(request["base_size"], 4, switch_chips.MAX_IMAGE_SIZE)
@@ -83,6 +81,7 @@ class Switch:
         if self._request or self.writing:
             raise RefusedError(BUSY, "the switch is busy with another task; try again")
         self._request, self._poll_ms, self._programmer.progress = (request, image), 0, 0
+        self.image = b""
         self._task = {"name": name, "state": "running", "error": ""}
 
     def tick(self, elapsed_ms: int, powered: bool, in_reset: bool | None) -> None:
@@ -126,13 +125,14 @@ class Switch:
             yield from self._run_task(*self._request)
         try:
             yield from self._keep_up()
-            self._trouble = self._trouble if self._retry_ms else ""
-        except (WriteError, OSError, ValueError, MemoryError) as error:
-            self._trouble = str(error) or "out of memory"
+        except SilentError:
+            pass  # the next round goes on from here
+        except (ChipError, OSError, ValueError, MemoryError) as error:
+            # One failure may be bad luck on the bus.
+            if self._backoff_ms or type(error) is not ChipError:
+                self._trouble = str(error) or "out of memory"
             self._backoff_ms = min(2 * self._backoff_ms + _POLL_MS, _LONGEST_BACKOFF_MS)
             self._retry_ms = self._backoff_ms
-        except ChipError:
-            pass  # the next round goes on from here
 
     def _look(self, twice: bool) -> "Any":
         programmer = self._programmer
@@ -151,14 +151,17 @@ class Switch:
 
     def _keep_up(self) -> "Steps":
         programmer = self._programmer
-        waited = self._silent_ms == _SILENT_MS and programmer.reset_seen
-        if waited and self._journal.phase == journal.PENDING and not self._retry_ms:
+        if self._silent_ms == _SILENT_MS and programmer.awaits_an_answer and not self._retry_ms:
             yield from self._journal.move_to(journal.UNVERIFIED)
-        live = yield from self._look(False)
+        try:
+            live = yield from self._look(False)
+        except ChipError:
+            return
         if not self._retry_ms:
             if self._up_ms == _LOAD_MS:
                 yield from programmer.judge(live)
             yield from programmer.resume()
+            self._trouble, self._backoff_ms = "", 0
 
     def _run_task(self, request: "dict[str, Any]", image: bytes) -> "Steps":
         programmer = self._programmer
@@ -168,8 +171,10 @@ class Switch:
                 task["found"] = yield from self._scan()
             elif request["task"] == "read":
                 live = yield from self._look(True)
-                self.image = yield from programmer.read(live, request["width"])
-                task["chip"], task["live"] = self._name, self._describe(live, request["width"])
+                width = yield from programmer.find_width(live, request["width"])
+                # With no width, one byte is enough to see that it is blank.
+                self.image = yield from programmer.read(width or 1, request["least"])
+                task["chip"], task["live"] = self._name, self._describe(live, width)
             else:
                 yield from programmer.begin((yield from self._look(True)), image, request)
                 self._backoff_ms = self._retry_ms = 0
@@ -219,10 +224,11 @@ class Switch:
                 detail = f"port {port} is x{self._width_of(port)}, wired as x{lanes}"
                 faults.observe("switch" if part == "host" else part, "link-narrow", WARNING, detail)
 
-    def _describe(self, live: "Live", given_width: int | None) -> "dict[str, Any]":
+    def _describe(self, live: "Live", width: int | None) -> "dict[str, Any]":
         return {
             "load_result": live.load_result,
-            "address_width": self._programmer.width(live, given_width),
+            "address_width": width,
+            "rejected": self._programmer.runs_a_rejected_image(live),
             "splits": live.splits,
             "upstream": live.upstream,
             "ports": live.ports,
@@ -233,7 +239,7 @@ class Switch:
         return {
             "chip": self._name,
             "error": "" if live else self._error,
-            "live": live and self._describe(live, None),
+            "live": live and self._describe(live, self._programmer.known_width(live)),
             "phase": self._journal.phase,
             "reason": self._trouble or str(record.get("reason", "")),
             "stuck": bool(self._trouble),

@@ -4,6 +4,9 @@ writing --> pending --(the switch loaded it)--> verified
    |           |  `--(silent after a reset)--> unverified --(it answers)--> as from pending
    |           `--(its ports are not as planned)--> restoring --> rolled-back
    `--(the EEPROM does not take it)-----------------^
+
+If only PERST# came and the registers cannot tell the new image from the old, it is `checked`, and
+is judged again after a power cycle. If the EEPROM holds some other image, it is `abandoned`.
 """
 
 import binascii
@@ -24,6 +27,10 @@ if TYPE_CHECKING:
     Steps = Generator[int, None, None]
 
 NO_RESET, PERST, POWER_CYCLE = range(3)
+
+
+def _body_crc(contents: bytes) -> int:
+    return int(binascii.crc32(memoryview(contents)[4:]))
 
 
 class Live:
@@ -66,6 +73,7 @@ class Programmer:
         self.journal = journal.Journal(store)
         self.progress = 0
         self.reset_seen = NO_RESET  # since the last write
+        self._just_read = False
         self._chip = chip
         self._board_width = board_width
 
@@ -90,23 +98,30 @@ class Programmer:
             first = second
         raise ChipError("the switch's registers keep changing")
 
-    def width(self, live: Live, given: int | None) -> int | None:
-        if given and live.address_width not in (0, given):
-            raise ChipError(f"the switch found an EEPROM with {live.address_width} address bytes")
+    def known_width(self, live: Live) -> int | None:
         proven = self.journal.record.get("width") if self.journal.record.get("written") else None
-        return live.address_width or given or proven or self._board_width
+        return live.address_width or proven or self._board_width
+
+    def find_width(self, live: Live, given: int | None) -> "Generator[int, None, int | None]":
+        """An image that did not load, as with the jumper, still shows its header at one width."""
+        found = live.address_width
+        for width in () if found else (1, 2, 3):
+            if images.is_header((yield from Eeprom(self._chip, width).read(0))):
+                found = width
+        if given and found not in (0, given):
+            raise ChipError(f"the switch has an EEPROM with {found} address bytes")
+        return found or given or self.known_width(live)
 
     def _report(self, done: int, total: int) -> None:
         self.progress = min(99, 100 * done // total)
 
-    def read(self, live: Live, given_width: int | None) -> "Generator[int, None, bytes]":
-        width = self.width(live, given_width) or 1  # enough to see that it is blank
+    def read(self, width: int, least: int) -> "Generator[int, None, bytes]":
         eeprom = Eeprom(self._chip, width)
-        return (yield from images.read_image(eeprom, images.capacity(width), self._report))
+        return (yield from images.read_image(eeprom, least, images.capacity(width), self._report))
 
     def begin(self, live: Live, image: bytes, request: "dict[str, Any]") -> "Steps":
         """Touches nothing in the EEPROM. `request` says what the host read there, and its plan."""
-        width = self.width(live, request["width"])
+        width = yield from self.find_width(live, request["width"])
         if not width:
             raise ChipError("the EEPROM's address width is unknown; give --address-width")
         new = images.padded(image, request["base_size"])
@@ -118,13 +133,39 @@ class Programmer:
         current = yield from images.read_bytes(eeprom, max(len(new), len(fallback)), self._report)
         if binascii.crc32(current[: request["base_size"]]) != request["base_crc32"]:
             raise ChipError("the EEPROM has changed since it was read; try again")
-        facts = {"width": width, "plan": request["plan"], "before": live.fingerprint}
         old = fallback + current[len(fallback) :]
+        facts = {
+            "width": width,
+            "plan": request["plan"],
+            "before": live.fingerprint,
+            "rejected": live.fingerprint if self.runs_a_rejected_image(live) else None,
+            # What follows the header, once written, before that, and once rolled back.
+            "bodies": [_body_crc(each) for each in (new + current[len(new) :], current, old)],
+        }
         yield from self.journal.begin(old, new, facts)
-        self.progress = 0
+        self.progress, self._just_read = 0, True
+
+    def _holds_one_of(self, bodies: list[int]) -> "Generator[int, None, bool]":
+        """Another card, or another tool's image, must not be taken for ours."""
+        eeprom = Eeprom(self._chip, self.journal.record["width"])
+        size = len(self.journal.image("old"))
+        held = yield from images.read_bytes(eeprom, size, self._report)
+        return held[0] != switch_chips.SIGNATURE or _body_crc(held) in bodies
+
+    def _abandon(self) -> "Steps":
+        reason = "the EEPROM holds another image by now, so the last change was dropped"
+        yield from self.journal.move_to(journal.ABANDONED, reason=reason)
 
     def resume(self) -> "Steps":
         """Does whatever writing is due."""
+        just_read, self._just_read = self._just_read, False
+        due = self.journal.phase in (journal.WRITING, journal.RESTORING)
+        if (
+            due
+            and not just_read
+            and not (yield from self._holds_one_of(self.journal.record["bodies"]))
+        ):
+            yield from self._abandon()
         if self.journal.phase == journal.WRITING:
             try:
                 yield from self._program("new")
@@ -145,28 +186,43 @@ class Programmer:
         yield from images.program(eeprom, self.journal.image(which), self._report, writing)
 
     def _was_reloaded(self, live: Live) -> bool:
-        """Which resets reload the image is unconfirmed, so PERST# alone proves no failure."""
+        """Which resets reload the image is unconfirmed, so PERST# alone proves nothing."""
         record = self.journal.record
         if self.reset_seen == POWER_CYCLE or live.fingerprint != record.get("written"):
             return True
-        moved = self.reset_seen == PERST or live.fingerprint != record.get("before")
-        return moved and live.has_loaded(record["plan"])
+        return live.fingerprint != record.get("before") and live.has_loaded(record["plan"])
+
+    def _may_be_judged(self, live: Live) -> bool:
+        as_planned = self.reset_seen == PERST and live.has_loaded(self.journal.record["plan"])
+        return self._was_reloaded(live) or (as_planned and self.journal.phase != journal.CHECKED)
+
+    @property
+    def awaits_an_answer(self) -> bool:
+        """Whether the switch has had a reset that the last change is to be judged by."""
+        if self.journal.phase == journal.CHECKED:
+            return self.reset_seen == POWER_CYCLE
+        return self.journal.phase == journal.PENDING and self.reset_seen != NO_RESET
 
     def judge(self, live: Live) -> "Steps":
-        if self.journal.phase not in (journal.PENDING, journal.UNVERIFIED):
+        phase, record = self.journal.phase, self.journal.record
+        if phase not in (journal.PENDING, journal.UNVERIFIED, journal.CHECKED):
             return
-        if self._was_reloaded(live):
+        if self._may_be_judged(live):
             live = yield from self.look_twice()
-        if not self._was_reloaded(live):
-            if self.journal.phase == journal.UNVERIFIED:
+        if not self._may_be_judged(live):
+            if phase == journal.UNVERIFIED:
                 yield from self.journal.move_to(journal.PENDING)
-        elif reason := live.mismatch(self.journal.record["plan"]):
+        elif reason := live.mismatch(record["plan"]):  # `resume` checks whose image it is
+            rejected = live.fingerprint if live.fingerprint != record.get("before") else None
             yield from self.journal.move_to(
-                journal.RESTORING, reason=reason, rejected=live.fingerprint
+                journal.RESTORING, reason=reason, rejected=rejected or record.get("rejected")
             )
+        elif not (yield from self._holds_one_of(record["bodies"][:1])):
+            yield from self._abandon()
         else:
-            yield from self.journal.move_to(journal.VERIFIED)
+            phase = journal.VERIFIED if self._was_reloaded(live) else journal.CHECKED
+            yield from self.journal.move_to(phase, rejected=None)
 
     def runs_a_rejected_image(self, live: Live) -> bool:
-        record = self.journal.record
-        return live.fingerprint == record.get("rejected") != record.get("before")
+        abandoned = self.journal.phase == journal.ABANDONED
+        return live.fingerprint == self.journal.record.get("rejected") and not abandoned

@@ -132,7 +132,14 @@ def _change(
     from sxmctl.switch.operations import force_needed
 
     cycler = _check_now(switch, body["force"] or body["dry_run"]) if now else None
-    plan = switch.run(operation, body | {"dry_run": True})
+    with Console(stderr=True).status("reading the EEPROM"):
+        plan = switch.run(operation, body | {"dry_run": True})
+    written_already = not (body["dry_run"] or plan["changed"])
+    if cycler and written_already and switch.status()["last_change"] == "pending":
+        if not yes:
+            typer.confirm("That is written, and pending. Cycle the power?", abort=True, err=True)
+        _conclude(plan, _cycle_and_check(cycler), True, as_json)
+        return
     if plan["changed"] and not (as_json and (yes or body["dry_run"])):
         Console(stderr=as_json, markup=False, highlight=False).print(draw_plan(plan))
     if body["dry_run"] or not plan["changed"]:

@@ -23,7 +23,7 @@ def spell_change(status: Json) -> str:
         return "being written" + (
             f", and waiting: {status['problem']}" if status["problem"] else ""
         )
-    return _LAST_CHANGE[status["last_change"]].format(**status)
+    return _LAST_CHANGE.get(status["last_change"], "gone: {reason}").format(**status)
 
 
 def draw_status(status: Json) -> RenderableType:
@@ -35,6 +35,8 @@ def draw_status(status: Json) -> RenderableType:
         lines.append(Text.assemble((status["chip"], "bold"), facts))
     if status["last_change"]:
         lines.append(Text(f"last change {spell_change(status)}"))
+    elif status["reason"]:
+        lines.append(Text(status["reason"], "yellow"))
     if status["ports"]:
         errors = {each["port"]: each for each in status["errors"]}
         listing = table("Port", "", "Maximum", "Link", "Errors latched")

@@ -74,6 +74,7 @@ class SwitchPort(NamedTuple):
 class LiveSwitch(BaseModel):
     load_result: int
     address_width: int | None
+    rejected: bool  # it still runs an image that was rolled back
     splits: int
     upstream: int
     ports: list[SwitchPort]

@@ -18,9 +18,14 @@ from sxmctl.storage import write_private
 from sxmctl.switch import planning, splits
 from sxmctl.switch.image import decode, is_blank
 from sxmctl.switch.planning import Plan, Situation
+from sxmproto.switch_chips import MAX_IMAGE_SIZE
 
 TASK_TIMEOUT_S = 120
 _POLL_S = 0.05
+_NO_WIDTH = (
+    "the EEPROM has no image to show its address width; give --address-width: 1 for a part of up "
+    "to 256 bytes, 2 up to 64 KiB, else 3"
+)
 
 
 class Reading(BaseModel):
@@ -77,11 +82,15 @@ class Operations:
     def scan(self) -> list[Found]:
         return [Found(address=at, chip=chip) for at, chip in self._run({"task": "scan"}).found]
 
-    def _look(self, request: Reading) -> Situation:
-        task = self._run({"task": "read", "width": request.address_width})
+    def _look(self, request: Reading, least: int = 0) -> Situation:
+        """Reads `least` bytes or more, so that the backup has all that is to be overwritten."""
+        task = self._run({"task": "read", "width": request.address_width, "least": least})
         assert task.chip and task.live
         with self.lend() as client:
-            return Situation(task.chip, task.live, client.switch_image(), self.links)
+            held = client.switch_image()
+        if not task.live.address_width and not is_blank(held):
+            raise BadInputError(_NO_WIDTH)
+        return Situation(task.chip, task.live, held, self.links)
 
     def read(self, request: Reading) -> Contents:
         return Contents(image=self._look(request).held.hex())
@@ -91,7 +100,9 @@ class Operations:
         return self._carry_out(now, planning.plan_widths(now, choice, request.upstream), request)
 
     def restore(self, request: Restore) -> Plan:
-        image, now = decode(bytes.fromhex(request.image), "the image"), self._look(request)
+        image = decode(bytes.fromhex(request.image), "the image").without_padding()
+        size = len(image.encode())
+        now = self._look(request, size if size <= MAX_IMAGE_SIZE else 0)
         return self._carry_out(now, planning.plan_restore(now, image), request)
 
     def _carry_out(self, now: Situation, plan: Plan, request: Change) -> Plan:
@@ -100,10 +111,7 @@ class Operations:
         if request.based_on not in (None, plan.based_on):
             raise ConflictError("the EEPROM has changed since that plan was made; try again")
         if plan.changed and not now.live.address_width:
-            raise BadInputError(
-                "the switch loaded no image, so the EEPROM's address width is unknown; give "
-                "--address-width: 1 up to 256 bytes, 2 up to 64 KiB, else 3"
-            )
+            raise BadInputError(_NO_WIDTH)
         if request.dry_run or not plan.changed:
             return plan
         if plan.needs_force and not request.force:

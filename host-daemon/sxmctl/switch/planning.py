@@ -79,8 +79,7 @@ def _prove_table(now: Situation, stations: list[int]) -> list[str]:
         if now.contradicts_table(station):
             raise ConflictError(
                 f"station {station} runs {live}, but its code {code} is {splits.NAMES[code]} in "
-                "our table, so the table cannot be trusted here; nothing was written. After a "
-                "rollback, cycle the power first"
+                "our table, so the table cannot be trusted here; nothing was written"
             )
         if code not in SPLITS:
             unknown.append(f"station {station} runs {live} by code {code}, which is not known")
@@ -90,12 +89,16 @@ def _prove_table(now: Situation, stations: list[int]) -> list[str]:
 def _layout(now: Situation, image: Image) -> Layout:
     ports: Widths = {}
     for station, code in enumerate(now.codes_under(image)):
-        if code == now.codes[station]:
+        if code == now.codes[station] and not now.live.rejected:
             ports |= splits.in_station(now.widths, station)
         elif code in SPLITS:
             ports |= splits.ports_of(station, code)
-    upstream = splits.upstream_of(image)
-    return Layout(upstream=now.upstream if upstream is None else upstream, ports=ports)
+    upstream, held = splits.upstream_of(image), now.held_image()
+    if upstream is None:  # then the straps decide, which the board's wiring should follow
+        wired = [link["port"] for link in now.links if link["to"] == "host"]
+        was_set = held is not None and splits.upstream_of(held) is not None
+        upstream = wired[0] if was_set and wired else now.upstream
+    return Layout(upstream=upstream, ports=ports)
 
 
 def _hazards(now: Situation, image: Image, after: Layout, stations: list[int]) -> list[str]:
@@ -153,6 +156,8 @@ def _require_ports(now: Situation, choice: splits.Choice) -> None:
 
 def plan_widths(now: Situation, choice: splits.Choice, upstream: int | None) -> Plan:
     _require_ports(now, choice)
+    if now.live.rejected:
+        raise ConflictError("the switch still runs an image that was rolled back; cycle the power")
     held, blank = now.held_image(), is_blank(now.held)
     if not blank and (held is None or held.crc == "bad"):
         raise ConflictError("the EEPROM's image is damaged; write one with `sxmctl switch restore`")
@@ -180,7 +185,7 @@ def plan_restore(now: Situation, image: Image) -> Plan:
     for offset, what in ((SPLIT_REGISTER, "splits"), (switch_chips.UPSTREAM_REGISTER, "uplink")):
         if held and held.register(offset) is not None and image.register(offset) is None:
             doubts.append(f"it leaves the {what} to the board's straps, which cannot be checked")
-    return _plan(now, image.without_padding(), stations, doubts)
+    return _plan(now, image, stations, doubts)
 
 
 def expectation(now: Situation, image: Image) -> dict[str, Any]:
@@ -188,7 +193,7 @@ def expectation(now: Situation, image: Image) -> dict[str, Any]:
     register, widths = image.register(SPLIT_REGISTER), []
     for station, code in enumerate(splits.codes_in(register or 0)):
         as_it_was = code == now.codes[station] and now.contradicts_table(station)
-        if code in SPLITS and not as_it_was:
+        if code in SPLITS and (now.live.rejected or not as_it_was):
             planned, first = splits.ports_of(station, code), station * PORTS_PER_STATION
             widths += [[port, planned.get(port, 0)] for port in range(first, first + 6)]
     return {

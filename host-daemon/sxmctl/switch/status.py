@@ -11,6 +11,11 @@ from sxmproto.switch_chips import UPSTREAM_MASK
 LastChange = Literal["pending", "verified", "rolled-back", "unverified"]
 
 _UNDER_WAY = ("writing", "restoring")
+_LAST_CHANGE: dict[str | None, str | None] = {
+    **dict.fromkeys(_UNDER_WAY, "pending"),
+    "checked": "verified",
+    "abandoned": None,
+}
 _LOAD_RESULTS = {0: "absent", 1: "loaded", 3: "not loaded"}
 
 
@@ -46,7 +51,7 @@ def status_of(state: SwitchState) -> Status:
     status = Status.model_validate(
         {
             "chip": state.chip,
-            "last_change": "pending" if under_way else state.phase,
+            "last_change": _LAST_CHANGE.get(state.phase, state.phase),
             "problem": state.error or None,
             "reason": state.reason or None,
             "writing": state.progress if under_way else None,

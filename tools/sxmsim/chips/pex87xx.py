@@ -124,7 +124,7 @@ class Pex87xx(I2cChip):
             case 0x008 | 0xB7C:
                 return self.revision
             case 0x074:
-                return port << 24 | widest << 4 | 3
+                return self._registers.get((port, offset), port << 24 | widest << 4 | 3)
             case 0x078:
                 before = sum(w for p, w in self.widths.items() if p // 8 == port // 8 and p < port)
                 width = min(widest, self.trains_at(port // 8 * 16 + before))

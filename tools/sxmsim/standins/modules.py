@@ -253,5 +253,7 @@ def build_modules(call: "Call", open_file: "Callable[[str, str], Any]") -> "dict
         ),
     }
     if sys.implementation.name != "micropython":
-        modules["gc"] = _Namespace(threshold=lambda allocated: None)
+        modules["gc"] = _Namespace(
+            threshold=lambda size: None, mem_alloc=lambda: 0, collect=lambda: None
+        )
     return modules

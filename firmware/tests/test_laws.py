@@ -57,3 +57,9 @@ def test_feed_forward_answers_a_rise_and_fades():
     trace = [lead.update(300_000, 100) for _ in range(3000)]
     assert (trace[20] > 18_000, max(trace) < 24_000, trace[-1]) == (True, True, 0)
     assert lead.update(42_000, 1000) == 0
+
+
+def test_a_demand_within_the_deadband_hardly_moves_the_output():
+    output = SlowFall()
+    output.follow(70_000, 100)
+    assert [output.follow(67_000, 100) for _ in range(300)][-1] == 69_400

@@ -391,3 +391,13 @@ def test_a_sequence_with_no_ready_step_stops_with_no_false_latch(rig):
     board.client.power("off", force=True)
     board.run(3)
     assert board.events() == []
+
+
+def test_a_fifth_of_a_second_over_power_down_cuts_nothing(rig):
+    board = rig()
+    module = board.board.gpus["gpu0"].module
+    module.heatsink_c = 80
+    board.run(0.25)
+    module.heatsink_c = 40
+    board.run(2)
+    assert board.gpus("power_losses") == [0] * 4

@@ -400,21 +400,21 @@ def test_an_image_with_the_same_splits_is_judged_again_after_a_power_cycle(bench
     assert switch.status().last_change == "unverified"
 
 
-@pytest.mark.parametrize("skipped", range(4))
-def test_two_lost_reads_of_a_word_never_leave_a_signature_over_a_mix(bench, skipped):
-    switch, signed, reads = bench(), set(), itertools.count()
-    switch.boot_with(VENDOR_IMAGE)
-    plan = switch.set_widths("x16 x8x8 x8x8", finish=False)
-    read = switch.chip.read
+def test_two_lost_reads_of_one_word_are_not_taken_for_its_data(bench):
+    switch, reads = bench(), itertools.count()
+    switch.chip.loses, read = 0, switch.chip.read
+    data_register = pex87xx.command(pex87xx.READ, 0, 0x264)
+    switch.chip.read = lambda ask: read(b"" if ask == data_register and next(reads) < 2 else ask)
+    assert switch.operations.read(Reading()).image == FRESH_IMAGE.hex()
 
-    def losing(packet):
-        is_lost = packet == pex87xx.command(pex87xx.READ, 0, 0x264) and next(reads) // 2 == skipped
-        return read(b"" if is_lost else packet)
 
-    switch.chip.read = losing
-    switch.eeprom.on_change = lambda: signed.add(switch.eeprom.contents)
-    switch.finish()
-    assert {image.hex() for image in signed if image[0] == 0x5A} == {plan.image}
+def test_monitoring_is_not_misled_by_a_lost_command(bench):
+    switch, asked = bench(), itertools.count()
+    switch.chip.loses, read = 0, switch.chip.read
+    switch.chip.read = lambda ask: read(b"" if next(asked) % 7 == 0 else ask)
+    for _ in range(10):
+        switch.board.run(1)
+        assert {port.port: port.width for port in switch.status().ports} == WIRED
 
 
 def test_a_restore_backs_up_vendor_bytes_beyond_a_gap_before_it_overwrites_them(bench):

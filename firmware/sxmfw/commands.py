@@ -3,7 +3,7 @@
 import binascii
 import json
 
-from sxmfw import VERSION, storage
+from sxmfw import VERSION, power_requests, storage
 from sxmfw.power import Power
 from sxmfw.report import Report
 from sxmfw.startup import parse_board
@@ -121,11 +121,11 @@ class Commands:
         if switch and switch.writing and action in ("off", "cycle") and not force:
             raise RefusedError(messages.BUSY, "the switch's EEPROM is being written; try again")
         if action == "on":
-            self._managed_power().turn_on(request.get("until"), request.get("only"))
+            power_requests.turn_on(self._managed_power(), request.get("until"), request.get("only"))
         elif action == "off":
-            self._managed_power().turn_off(force)
+            power_requests.turn_off(self._managed_power(), force)
         elif action == "cycle":
-            self._managed_power().cycle(force)
+            power_requests.cycle(self._managed_power(), force)
         elif action == "clear":
             self._controller.clear_latches()
         else:

@@ -4,6 +4,7 @@ from sxmfw.drivers.base import ChipError
 from sxmfw.faults import CRITICAL, WARNING, FaultLog
 from sxmfw.mains import Mains
 from sxmfw.power import Power
+from sxmfw.power_requests import release_latch
 from sxmfw.preferences import Preferences
 from sxmfw.protection import Protection
 from sxmfw.recorder import Recorder
@@ -121,7 +122,7 @@ class Controller:
         if latches.causes or latches.unreadable:
             self.preferences.budget.spend()
             if isinstance(board.power, Power):
-                board.power.release_latch()
+                release_latch(board.power)
             latches.clear(self.faults)
         for _, converter in board.converters:
             try:

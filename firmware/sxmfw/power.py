@@ -9,7 +9,7 @@ expander silent, or set up for other pins: unknown, and nothing is written to it
 
 from sxmfw.drivers.base import ChipError, describe
 from sxmfw.faults import CRITICAL
-from sxmproto.messages import BUSY, INVALID, NOT_FOUND, RefusedError
+from sxmproto.messages import BUSY, RefusedError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from sxmfw.sequencer import Sequencer, Step
 
 _CONFIRM_TICKS = 3
-_CYCLE_OFF_MS = 3000
 
 
 class Unmanaged:
@@ -53,8 +52,8 @@ class Power:
         self.policy = "off"
         self.host = host
         self.sequencer = sequencer
-        self._latches = latches
-        self._hardware_latch = hardware_latch
+        self.latches = latches
+        self.hardware_latch = hardware_latch
         steps = sequencer.steps
         self._supply = steps[0]
         self._own = {
@@ -62,24 +61,24 @@ class Power:
             for part in {step.part for step in steps}
             if part
         }
-        self._gpus = {part: mask for part, mask in self._own.items() if part in gpus}
-        self._shared = sum(step.enable for step in steps if step.part not in self._gpus)
-        self._error = "not read yet"
+        self.gpus = {part: mask for part, mask in self._own.items() if part in gpus}
+        self._shared = sum(step.enable for step in steps if step.part not in self.gpus)
+        self.error = "not read yet"
         self._measured: bool | None = None
         self._adopted = False
-        self._asked = 0
+        self.asked = 0
         self._may_start = True
         self._failed = ""
         self._kept_off = 0  # because of the step that failed
         self._mains_lost = False
         self._dark_ticks = 0
         self._cycle_ms = 0
-        sequencer.on = sequencer.settled = sequencer.fitted & ~self._latched()
+        sequencer.on = sequencer.settled = sequencer.fitted & ~self.latched()
 
     @property
     def supply(self) -> bool | None:
         """Whether 12 V is there, or None if that is in doubt. A measurement outweighs PWR_OK."""
-        if self._error:
+        if self.error:
             return self._measured or None
         if not self.sequencer.settled & self._supply.enable:
             return False
@@ -88,7 +87,7 @@ class Power:
         return self._measured is not False or None
 
     @property
-    def _is_up(self) -> bool:
+    def is_up(self) -> bool:
         """All is on but, perhaps, some GPUs."""
         return self.sequencer.on & self._shared == self._shared
 
@@ -118,7 +117,7 @@ class Power:
         return self.supplies(part) and self.sequencer.settled & self._shared == self._shared
 
     def cut(self, part: str, kind: str, detail: str, supply: bool = False) -> None:
-        self._latches.add(part, kind, detail, supply or part not in self._gpus)
+        self.latches.add(part, kind, detail, supply or part not in self.gpus)
 
     def sense(self, elapsed_ms: int, faults: "FaultLog", measured: bool | None) -> None:
         """`measured`: whether the sensors show 12 V."""
@@ -132,43 +131,43 @@ class Power:
                 sequencer.read()
                 if not self._adopted:
                     self._adopt()
-                self._error = ""
+                self.error = ""
                 break
             except (OSError, ChipError) as error:
-                self._error = describe(error)
+                self.error = describe(error)
         if was_driving and sequencer.cold:
             faults.observe("board", "power-lost", CRITICAL, "the expander lost its state")
-            self._asked, self._mains_lost, self._may_start = 0, False, True
+            self.asked, self._mains_lost, self._may_start = 0, False, True
 
     def _adopt(self) -> None:
         sequencer = self.sequencer
         if not sequencer.cold:
-            self._asked = sequencer.asked_for()
+            self.asked = sequencer.asked_for()
             self._may_start = self.policy != "off" and sequencer.resume(self._wanted())
             alone = self._may_start and sequencer.on == self._supply.enable
             self._mains_lost = alone and not sequencer.is_good(self._supply)
         self._adopted = True
 
-    def _latched(self) -> int:
-        if self._latches.supply:
+    def latched(self) -> int:
+        if self.latches.supply:
             return self.sequencer.fitted
-        return sum(self._gpus.get(part, 0) for part in self._latches.causes)
+        return sum(self.gpus.get(part, 0) for part in self.latches.causes)
 
     def _wanted(self) -> int:
         if self._cycle_ms:
             return 0
-        wanted = self._asked & ~self._kept_off & ~self._latched()
+        wanted = self.asked & ~self._kept_off & ~self.latched()
         return wanted & self._supply.enable if self._mains_lost else wanted
 
     def drive(self, elapsed_ms: int, faults: "FaultLog", fans_still: bool, bad_rail: str) -> None:
         """`bad_rail`: a part that is on, but not up."""
-        if not self._error:
+        if not self.error:
             try:
                 self._follow_policy()
                 self._watch_mains(fans_still)
                 self._switch(elapsed_ms, bad_rail)
             except (OSError, ChipError) as error:
-                self._error = describe(error)
+                self.error = describe(error)
         self._enforce_latches(faults)
         self._report(faults)
 
@@ -184,7 +183,7 @@ class Power:
 
     def _ask_for(self, steps: int) -> None:
         self.sequencer.ask_for(steps)
-        self._asked, self._may_start = steps, True
+        self.asked, self._may_start = steps, True
         self._failed, self._kept_off, self._cycle_ms = "", 0, 0
 
     def _watch_mains(self, fans_still: bool) -> None:
@@ -204,7 +203,7 @@ class Power:
         sequencer, wanted = self.sequencer, self._wanted()
         unwanted = sequencer.on & ~wanted & (sequencer.fitted if wanted else -1)
         if unwanted:
-            sequencer.lower(unwanted, at_once=bool(unwanted & (self._latched() | self._kept_off)))
+            sequencer.lower(unwanted, at_once=bool(unwanted & (self.latched() | self._kept_off)))
         elif self._cycle_ms:
             self._cycle_ms = max(0, self._cycle_ms - elapsed_ms)
         elif self._kept_off == sequencer.fitted and not sequencer.cold:
@@ -223,13 +222,13 @@ class Power:
             f": {bad_rail} is not up" if late.rails_good and bad_rail else ""
         )
         # A GPU that comes back alone must not take the running ones with it.
-        alone = self._is_up and self._gpus.get(str(late.part))
+        alone = self.is_up and self.gpus.get(str(late.part))
         self._kept_off = alone or self.sequencer.fitted
         self.sequencer.lower(self._kept_off, at_once=True)
 
     def _enforce_latches(self, faults: "FaultLog") -> None:
-        latches, latch = self._latches, self._hardware_latch
-        still_on = self.sequencer.on & self._latched()
+        latches, latch = self.latches, self.hardware_latch
+        still_on = self.sequencer.on & self.latched()
         if still_on and latch:
             self.cut(next(iter(latches.causes)), "", "", supply=True)
         held = latches.supply and latch and (latch.is_set() or latch.set())
@@ -239,28 +238,28 @@ class Power:
     def _report(self, faults: "FaultLog") -> None:
         if self._failed:
             faults.observe("board", "power-step-failed", CRITICAL, self._failed)
-        if self._error:
+        if self.error:
             self.state, self.busy = "unknown", False
-            faults.observe("board", "power-control-lost", CRITICAL, self._error, _CONFIRM_TICKS)
+            faults.observe("board", "power-control-lost", CRITICAL, self.error, _CONFIRM_TICKS)
             return
         for kind, detail in self._update_state():
             faults.observe("board", kind, CRITICAL, detail)
 
     def _update_state(self) -> list[tuple[str, str]]:
         sequencer, wanted = self.sequencer, self._wanted()
-        may_start = self._may_start and not self._latches.unreadable
+        may_start = self._may_start and not self.latches.unreadable
         troubles = self._troubles(wanted, may_start)
         stopping = bool(sequencer.on and not wanted)
         starting = bool(wanted & ~sequencer.settled) and may_start and not self._mains_lost
         self.busy = stopping or starting or self._cycle_ms > 0
         if self.busy:
             self.state = "starting" if starting else "stopping"
-        elif not self._asked:
+        elif not self.asked:
             self.state = "off"
-        elif troubles or self._failed or self._latches.causes or self._latches.unreadable:
+        elif troubles or self._failed or self.latches.causes or self.latches.unreadable:
             self.state = "fault"
         else:  # after `--until`, it rests in mid-start
-            self.state = "on" if self._is_up else "starting"
+            self.state = "on" if self.is_up else "starting"
         return troubles
 
     def _troubles(self, wanted: int, may_start: bool) -> list[tuple[str, str]]:
@@ -283,77 +282,16 @@ class Power:
             self.host.forget()
         self.policy = policy
 
-    def turn_on(self, until: str | None, only: str | None) -> None:
-        """Adds to what is on."""
-        steps = self._select(until, only)
-        self._refuse_if_latched(steps & ~self.sequencer.on)
-        self._command(steps | self.sequencer.on & self.sequencer.fitted)
-
-    def turn_off(self, force: bool) -> None:
-        self._refuse_under_host(force)
-        if self._error and self._hardware_latch and self._hardware_latch.set():
-            self.cut("board", "power-forced-off", self._error)
-        else:
-            self._command(0)
-
-    def cycle(self, force: bool) -> None:
-        """Goes back only as far as was asked for, if anything was."""
-        steps = self._asked or self.sequencer.fitted
-        self._refuse_if_latched(steps)
-        self._refuse_under_host(force)
-        self._command(steps, _CYCLE_OFF_MS)
-
-    def release_latch(self) -> None:
-        """Only with every enable low, or the rails would come back out of order."""
-        latch = self._hardware_latch
-        if latch and latch.is_set():
-            try:
-                self.sequencer.take_over()
-                self.sequencer.ask_for(self._asked)
-            except (OSError, ChipError):
-                raise RefusedError(BUSY, "the expander does not answer; check its bus") from None
-            if not latch.clear():
-                raise RefusedError(BUSY, "the hardware latch stays set; check THERM_OVERT#")
-
     def retry(self) -> None:
         """After the latches are cleared: goes back to what was last asked for."""
         self._may_start = True
-        if self._asked and not self._error:
-            self._command(self._asked)
+        if self.asked and not self.error:
+            self.command(self.asked)
 
-    def _select(self, until: str | None, only: str | None) -> int:
-        if only is not None and only not in self._gpus:
-            raise RefusedError(INVALID, f"this board cannot switch {only} on its own")
-        chosen = 0
-        for step in self.sequencer.steps:
-            if only is None or step.part == only or step.part not in self._gpus:
-                chosen |= step.enable
-            if step.name == until:
-                return chosen
-        if until is not None:
-            raise RefusedError(NOT_FOUND, f"no step named {until}")
-        return chosen
-
-    def _refuse_if_latched(self, steps: int) -> None:
-        latches = self._latches
-        if latches.unreadable or latches.supply or (steps and not steps & ~self._latched()):
-            causes = ", ".join(f"{part} {kind}" for part, (kind, _) in latches.causes.items())
-            advice = "mend the cause, then run `sxmctl power clear`"
-            raise RefusedError(BUSY, f"power is latched off ({causes[:90]}); {advice}")
-
-    def _refuse_under_host(self, force: bool) -> None:
-        if self._is_up and not force and (self.host is None or self.host.up):
-            state = "is" if self.host else "may be"
-            raise RefusedError(
-                BUSY,
-                f"the host {state} running: it would lose its GPUs, and must then reboot; "
-                "shut it down first, or use --force",
-            )
-
-    def _command(self, steps: int, after_off_ms: int = 0) -> None:
+    def command(self, steps: int, after_off_ms: int = 0) -> None:
         try:
-            if self._error:
-                raise ChipError(self._error)
+            if self.error:
+                raise ChipError(self.error)
             self._ask_for(steps)
         except (OSError, ChipError) as error:
             reason = f"the power expander cannot be used ({describe(error)}); check its bus"

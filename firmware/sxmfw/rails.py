@@ -71,8 +71,8 @@ class Fuse:
             self.state = "blown" if latched_for == "fuse-blown" else "tripped"
             self._ticks_open = 0
             return
-        if not self._ticks_open:
-            self.state = "unknown" if self.state == "blown" else self.state
+        if self.state == "blown" and not self._ticks_open:  # just cleared
+            self.state = "unknown"
         verdict = self._judge() if powered else "unknown"
         self._ticks_open = min(self._ticks_open + 1, _CONFIRM_TICKS) if verdict == "blown" else 0
         if self._ticks_open == _CONFIRM_TICKS and self.state != "blown":

@@ -7,6 +7,7 @@ from sxmctl.state.recordings import Recording, Trigger
 Series = list[tuple[float, float]]  # seconds before the fault, and the value; oldest first
 
 _RECENT_S = 2.0
+_CONFIRMING_S = 0.25  # a blown fuse shows in three samples before it is a fault
 _COLLAPSED_V = 5.0  # lower than this, the supply is off rather than sagging
 _SAG_V = 11.4
 _TEMPERATURES = {
@@ -86,7 +87,6 @@ def other_changes(recording: Recording, event: Trigger) -> list[str]:
 
 
 def last_readings(recording: Recording, event: Trigger) -> dict[str, float]:
-    """From the sample before the one that showed the fault."""
-    rows = [row for row, at in enumerate(recording.uptimes) if at < event.uptime]
+    rows = [row for row, at in enumerate(recording.uptimes) if at < event.uptime - _CONFIRMING_S]
     values = {name: each[rows[-1]] for name, each in recording.sensors.items()} if rows else {}
     return {name: value for name, value in sorted(values.items()) if value is not None}

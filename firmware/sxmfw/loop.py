@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 TICK_MS = 100
+_LEAST_SPARE_MS = 15  # even after a tick that overran, so that the host learns why
 _TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
 
 
@@ -29,9 +30,9 @@ def run(feed_watchdog: "Callable[[], None]") -> None:
     while ticks_left:
         feed_watchdog()
         heap.tidy()
-        link.step(0)  # even after a tick that overran, so that the host learns why
+        until_ms = max(TICK_MS, tick.elapsed_ms() + _LEAST_SPARE_MS)
         links_turn = elapsed_ms > 2 * TICK_MS  # slow erases must not starve it
-        while (left_ms := TICK_MS - tick.elapsed_ms()) > 0:
+        while (left_ms := until_ms - tick.elapsed_ms()) > 0:
             if links_turn:
                 link.step(left_ms)
             elif not controller.recorder.work():

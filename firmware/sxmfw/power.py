@@ -99,8 +99,7 @@ class Power:
     @property
     def holds_reset(self) -> bool:
         """Device PERST# is the host's AND "ready", the last step."""
-        ready = self.sequencer.on & self.sequencer.steps[-1].enable and not self._mains_lost
-        return not ready or (self.host is not None and not self.host.up)
+        return not self.is_up or (self.host is not None and not self.host.up)
 
     def may_be_on(self, part: str) -> bool:
         needed = self._supply.enable | self._own.get(part, 0)

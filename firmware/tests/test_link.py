@@ -146,3 +146,18 @@ def test_the_revision_changes_when_an_override_is_renewed_but_not_as_it_runs(rig
     assert board.client.telemetry(0)[0] == revision
     board.client.set_override("fan0", 60_000, 60_000)
     assert board.client.telemetry(0)[0] != revision
+
+
+def test_the_link_keeps_working_when_every_tick_overruns(rig):
+    board = rig()
+    count = board.board.count_pulses
+
+    def slowly(pin):
+        board.board.time += 0.03
+        return count(pin)
+
+    board.board.count_pulses = slowly
+    board.run(1)
+    started = board.board.time
+    assert board.client.state().power == "on"
+    assert board.board.time - started < 2

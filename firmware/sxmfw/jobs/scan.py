@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _ALERT_RESPONSE = 0x0C  # SMBus's; reading it would answer a chip's alert
 _ADDRESSES = [address for address in range(0x08, 0x78) if address != _ALERT_RESPONSE]
-_PER_TICK = 28
+_PER_TICK = 14  # an address that is silent costs about a millisecond
 _MUX_CHANNELS = 8
 
 

@@ -179,7 +179,8 @@ def test_silence_is_unverified_after_ten_seconds_and_the_jumper_brings_the_old_i
     board.set_host(True)
     waited = board.time_until(lambda: switch.status().last_change == "unverified", 13, 0.1)
     assert (waited > 9, switch.eeprom.contents) == (True, written)
-    assert ("switch", "switch-unverified") in board.faults()
+    board.run(0.2)
+    assert [event.kind for event in board.events()] == ["switch-unverified"]
     switch.eeprom.jumper = True
     switch.cycle(seconds=20)
     assert switch.eeprom.contents == written

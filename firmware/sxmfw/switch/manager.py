@@ -208,7 +208,7 @@ class Switch:
         phase, reason = self._journal.phase, self._journal.record.get("reason", "")
         if phase == journal.UNVERIFIED:
             faults.observe("switch", "switch-unverified", CRITICAL)
-        elif self._silent_ms == _SILENT_MS:
+        elif self._silent_ms == _SILENT_MS and not self._programmer.awaits_an_answer:
             faults.observe("switch", "switch-lost", WARNING, self._error)
         if self._trouble:
             faults.observe("switch", "switch-write-failed", CRITICAL, self._trouble)

@@ -8,6 +8,7 @@ from sxmfw.power_requests import release_latch
 from sxmfw.preferences import Preferences
 from sxmfw.protection import Protection
 from sxmfw.recorder import Recorder
+from sxmfw.timers import HeldFor
 from sxmproto.messages import BUSY, LATCHED, RefusedError
 
 TYPE_CHECKING = False
@@ -30,7 +31,8 @@ class Controller:
         self.job: Job | None = None
         self.mains = Mains(board)
         self._protection = Protection(board, self.faults, self.mains)
-        self._running_ms = {probe.part: 0 for probe in board.probes}
+        self._parts = {probe.part for probe in board.probes}
+        self._running = HeldFor(_SLOW_SOURCE_GRACE_MS)
 
     def tick(self, elapsed_ms: int) -> None:
         board, power = self.board, self.board.power
@@ -81,17 +83,16 @@ class Controller:
             fan.drive(elapsed_ms, powered is False and board.power.state != "starting")
 
     def _report_faults(self, elapsed_ms: int) -> None:
-        board, faults, running = self.board, self.faults, self._running_ms
-        for part, so_far in list(running.items()):
-            runs = board.power.runs(part)
-            running[part] = min(so_far + elapsed_ms, _SLOW_SOURCE_GRACE_MS) if runs else 0
+        board, faults = self.board, self.faults
+        for part in self._parts:
+            self._running.update(part, board.power.runs(part), elapsed_ms)
         for name, bus in board.buses.items():
             if bus.stuck:
                 faults.observe("board", "bus-stuck", CRITICAL, name)
         for probe in board.probes:
             probe.report(faults, board.power.supplies(probe.part))
         for zone in board.zones.values():
-            zone.report(faults, lambda part: running[part] == _SLOW_SOURCE_GRACE_MS)
+            zone.report(faults, self._running.reached)
         for fan in board.fans.values():
             fan.report(faults)
         if board.problem:

@@ -18,6 +18,7 @@ class Mains:
         self._input = board.readings_of("input.voltage")
         self._rails = [each for each in board.readings if each.sensor.endswith(".voltage")]
         self._on_12v = [probe for probe in board.probes if probe.driver.needs_12v]
+        self._converters = [probe for probe in self._on_12v if not probe.driver.optional]
         self._on_standby = [
             probe
             for probe in board.probes
@@ -39,7 +40,7 @@ class Mains:
 
     def _chips_answer(self) -> bool | None:
         """Converters run from 12 V. Their silence counts only while their bus is seen to work."""
-        converters = [probe for probe in self._on_12v if not probe.driver.optional]
+        converters = self._converters
         if any(not probe.error for probe in converters) or (highest(self._rails) or 0) >= UP_MV:
             return True
         if not converters or all(probe.error for probe in self._on_standby):

@@ -4,6 +4,7 @@ from sxmfw.faults import CRITICAL
 from sxmfw.power import Power
 from sxmfw.rails import TRIPS, UP_MV, report_converter, report_sag
 from sxmfw.sensing import highest
+from sxmfw.timers import HeldFor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,12 +15,6 @@ if TYPE_CHECKING:
 _BLIND_MS = 10_000
 _OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
 _CUT_TAKES_MS = 2000  # for a rail's capacitors to drain
-
-
-def _count(timers: dict[str, int], key: str, holds: bool, elapsed_ms: int, limit_ms: int) -> bool:
-    """Whether a condition has held for that long."""
-    timers[key] = min(timers.get(key, 0) + elapsed_ms, limit_ms) if holds else 0
-    return timers[key] == limit_ms
 
 
 class Protection:
@@ -38,9 +33,9 @@ class Protection:
             for gpu in board.gpus
         }
         self._sources = sources
-        self._blind_ms: dict[str, int] = {}
-        self._running_ms: dict[str, int] = {}
-        self._uncut_ms: dict[str, int] = {}
+        self._blind = HeldFor(_BLIND_MS)
+        self._running = HeldFor(_OVERT_VALID_AFTER_MS)
+        self._uncut = HeldFor(_CUT_TAKES_MS)
 
     def _rail_is_up(self, part: str) -> bool | None:
         millivolts = highest(self._voltages.get(part, []))
@@ -85,7 +80,7 @@ class Protection:
         for part in interlock.parts:
             up = self._rail_is_up(part)
             runs = power.runs(part) and (power.supply is True if up is None else up)
-            valid = _count(self._running_ms, part, runs, elapsed_ms, _OVERT_VALID_AFTER_MS)
+            valid = self._running.update(part, runs, elapsed_ms)
             if valid and part in interlock.low and not interlock.tripped:
                 self._cut(part, "overtemperature", "THERM_OVERT#")
 
@@ -109,7 +104,7 @@ class Protection:
     def _watch_cooling(self, gpu: str, elapsed_ms: int) -> None:
         blind = highest(self._temperatures.get(gpu, [])) is None
         holds = blind and self._board.power.may_be_on(gpu)
-        if _count(self._blind_ms, gpu, holds, elapsed_ms, _BLIND_MS):
+        if self._blind.update(gpu, holds, elapsed_ms):
             for fan in self._fans[gpu]:
                 if fan.stall_confirmed:
                     self._cut(gpu, "cooling-lost", fan.name)
@@ -117,6 +112,6 @@ class Protection:
     def _check_cut(self, gpu: str, elapsed_ms: int) -> None:
         """A shorted MOSFET ignores its enable, and leaves only the supply to cut."""
         uncut = gpu in self._board.latches.causes and self._rail_is_up(gpu) is True
-        if _count(self._uncut_ms, gpu, uncut, elapsed_ms, _CUT_TAKES_MS):
+        if self._uncut.update(gpu, uncut, elapsed_ms):
             kind, detail = self._board.latches.causes[gpu]
             self._cut(gpu, kind, detail, supply=True)

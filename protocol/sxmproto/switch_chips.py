@@ -38,3 +38,8 @@ OTHER_FAMILIES = {
 
 # Where the SDK looks for a switch, less 0x70 to 0x77: a write there would switch an I2C mux.
 ADDRESS_GROUPS = (0x38, 0x58, 0x68, 0x18)
+
+
+def has_port(chip: str, port: int) -> bool:
+    """`chip` is a listed chip's name, such as PEX8749, in either case."""
+    return bool(CHIPS[int(chip[3:], 16)][0] >> port & 1)

@@ -69,6 +69,10 @@ class Journal:
     def phase(self) -> str | None:
         return self.record.get("phase")
 
+    @property
+    def write_is_due(self) -> bool:
+        return self.phase in (WRITING, RESTORING)
+
     def image(self, which: str) -> bytes:
         """`old` or `new`. Raises OSError or ValueError if it is damaged."""
         name = f"switch-{which}-{self.record['slot']}.bin"

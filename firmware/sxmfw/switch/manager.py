@@ -56,8 +56,7 @@ class Switch:
 
     @property
     def writing(self) -> bool:
-        due = self._journal.phase in (journal.WRITING, journal.RESTORING)
-        return due and self._live is not None and not self._trouble
+        return self._journal.write_is_due and self._live is not None and not self._trouble
 
     @property
     def up_to_date(self) -> bool:

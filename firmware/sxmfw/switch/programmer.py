@@ -159,7 +159,7 @@ class Programmer:
     def resume(self) -> "Steps":
         """Does whatever writing is due."""
         just_read, self._just_read = self._just_read, False
-        due = self.journal.phase in (journal.WRITING, journal.RESTORING)
+        due = self.journal.write_is_due
         if (
             due
             and not just_read

@@ -6,7 +6,7 @@ from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Location, Problem
 from sxmctl.wording import unknown
-from sxmproto.switch_chips import CHIPS, PORTS_PER_STATION
+from sxmproto.switch_chips import PORTS_PER_STATION, has_port
 
 LineOf = Callable[[Location], int]
 Findings = Iterator[tuple[Location, str]]
@@ -227,7 +227,7 @@ def _check_links(board: BoardFile) -> Findings:
         assert board.switch
         location, station = ("switch", "links", index), link.port // PORTS_PER_STATION
         beside = [each for each in links[: index + 1] if each.port // PORTS_PER_STATION == station]
-        if not CHIPS[int(board.switch.chip[3:], 16)][0] >> link.port & 1:
+        if not has_port(board.switch.chip, link.port):
             yield location, f"a {board.switch.chip} has no port {link.port}"
         elif link.port in (each.port for each in beside[:-1]):
             yield location, f"port {link.port} is listed twice"

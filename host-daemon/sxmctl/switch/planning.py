@@ -146,9 +146,10 @@ def _plan(now: Situation, image: Image, stations: list[int], doubts: list[str]) 
 
 
 def _require_ports(now: Situation, choice: splits.Choice) -> None:
-    mask = switch_chips.CHIPS[int(now.chip.removeprefix("PEX"), 16)][0]
     for station, code in enumerate(choice):
-        if code and not all(mask >> port & 1 for port in splits.ports_of(station, code)):
+        if code and not all(
+            switch_chips.has_port(now.chip, port) for port in splits.ports_of(station, code)
+        ):
             raise BadInputError(
                 f"a {now.chip} cannot split station {station} as {splits.NAMES[code]}"
             )

@@ -16,7 +16,6 @@ from sxmctl.state.snapshot import Identity, Snapshot, Status
 from sxmproto import messages
 
 _TURN_TIMEOUT_S = 5.0
-_CHUNKS_PER_POLL = 2
 _REFUSALS = {
     messages.INVALID: BadInputError,
     messages.NOT_FOUND: NotFoundError,
@@ -53,15 +52,14 @@ class Connection:
             self._fetch_recordings()
 
     def _fetch_recordings(self) -> None:
-        """A little in each poll, so that the readings stay fresh."""
+        """One piece in each poll, so that the next fault is not kept waiting."""
         shelf = self._journal.recordings
         shelf.want(self.board.snapshot.status.state.recordings)
-        for _ in range(_CHUNKS_PER_POLL):
-            if wanted := shelf.next_piece():
-                try:
-                    shelf.add_piece(wanted[0], self._client.read_recording(*wanted))
-                except messages.RefusedError:
-                    shelf.add_piece(wanted[0], b"")
+        if wanted := shelf.next_piece():
+            try:
+                shelf.add_piece(wanted[0], self._client.read_recording(*wanted))
+            except messages.RefusedError:
+                shelf.add_piece(wanted[0], b"")
 
     def close(self, reason: str | None) -> None:
         self.board.linked = False

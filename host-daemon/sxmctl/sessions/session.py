@@ -18,6 +18,7 @@ from sxmproto.messages import RefusedError
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.1
+_LEAST_PAUSE_S = 0.02  # after a long poll, so that a waiting command gets the link
 _RETRY_S = 0.2
 # One slow greeting: once its input buffer is full, MicroPython no longer sees a Ctrl-C.
 _SLOWER_TO_A_STRANGER = 4
@@ -110,8 +111,7 @@ class Session:
             self.problem = reason = None
             log.info("%s: connected to %s", self.device, connection.board.name)
             try:
-                while not self._stopping.wait(_POLL_S * self._slowdown):
-                    connection.poll()
+                self._keep_polling(connection)
                 reason = "the port went away"
             except Exception as error:
                 reason = None if isinstance(error, RebootedError) else str(error)
@@ -119,6 +119,13 @@ class Session:
             finally:
                 self.connection = None
                 connection.close(reason)
+
+    def _keep_polling(self, connection: Connection) -> None:
+        took_s = 0.0
+        while not self._stopping.wait(max(_POLL_S - took_s, _LEAST_PAUSE_S) * self._slowdown):
+            began = time.monotonic()
+            connection.poll()
+            took_s = (time.monotonic() - began) / self._slowdown
 
     def _report(self, problem: str) -> None:
         if problem != self.problem:

@@ -109,4 +109,13 @@ def test_watch_and_follow_keep_reporting(lab, sim, daemon):
     kinds = [json.loads(line)["kind"] for line in follow.log().splitlines()]
     assert kinds == ["board-found", "converter-off"]
     daemon.process.terminate()
-    eventually(lambda: "no answer from the daemon" in watch.log())
+    eventually(lambda: all("no answer from the daemon" in each.log() for each in (watch, follow)))
+    daemon.process.wait(15)
+    sim.repair()
+    port = daemon.url.rpartition(":")[2]
+    daemon = Daemon(lab, lab.start("serve", "--port", port, "--device", sim.link))
+    eventually(lambda: "health" in watch.log().partition("no answer")[2])
+    eventually(lambda: follow.log().count("board-found") == 2)
+    ids = [json.loads(line)["id"] for line in follow.log().splitlines() if line[0] == "{"]
+    assert ids == list(range(1, len(ids) + 1))
+    assert [each.log().count("no answer") for each in (watch, follow)] == [1, 1]

@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
+import typer
 
 from sxmctl.errors import BadInputError, BoardAwayError, SxmError
 from sxmctl.selection import pick_board
@@ -15,6 +18,7 @@ from sxmctl.tls import handshake_problem, trusting
 from sxmctl.tokens import clean_token, service_folder_at, strongest_token
 
 Json = dict[str, Any]
+Result = TypeVar("Result")
 
 _TIMEOUT = httpx.Timeout(30, connect=3)
 PATIENT = httpx.Timeout(None, connect=3)  # for what the daemon itself gives up on
@@ -47,6 +51,15 @@ def _failure(url: str, error: httpx.RequestError) -> SxmError:
 
 def board_path(board: Json, *segments: str) -> str:
     return "/".join(["/boards", board["id"], *(quote(each, safe="") for each in segments)])
+
+
+def pause(seconds: float) -> bool:
+    time.sleep(seconds)
+    return False
+
+
+def _to_stderr(line: str) -> None:
+    typer.echo(f"sxmctl: {line}", err=True)
 
 
 class Api:
@@ -104,6 +117,29 @@ class Api:
             f"{self._url} is not an sxmctl daemon (HTTP {response.status_code}), "
             "or is an older one that needs a restart"
         )
+
+    def polling(
+        self,
+        read: Callable[[], Result],
+        period_s: float,
+        wait: Callable[[float], bool] = pause,
+        tell: Callable[[str], None] = _to_stderr,
+    ) -> Iterator[Result]:
+        """Until `wait` returns true. Only the first read raises; a later failure is told once."""
+        yield read()
+        told = None
+        while not wait(period_s):
+            try:
+                result = read()
+            except SxmError as error:  # a daemon that restarts may not have found the board yet
+                gone = isinstance(error, UnreachableError)
+                cause = f"no answer from the daemon at {self._url}" if gone else str(error)
+                if cause != told:
+                    tell(f"{cause}; still trying")
+                told = cause
+            else:
+                told = None
+                yield result
 
     def boards(self, wanted: str | None, *, all_by_default: bool = False) -> list[Json]:
         boards: list[Json] = self.call("GET", "/boards")

@@ -1,7 +1,7 @@
 """`events`."""
 
 import contextlib
-import time
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -37,14 +37,34 @@ def _newest(api: Api, board: Json, after: int, limit: int) -> list[Json]:
     return found
 
 
-def _new_events(api: Api, wanted: str | None, last_ids: dict[str, int], limit: int) -> list[Json]:
-    """Oldest first."""
-    found = []
-    for board in _boards(api, wanted):
-        for event in _newest(api, board, last_ids.get(board["id"], 0), limit)[::-1]:
-            found.append(event | {"board": board["name"]})
-            last_ids[board["id"]] = event["id"]
-    return sorted(found, key=lambda event: event["time"]) if len(last_ids) > 1 else found
+def _time(event: Json) -> datetime:
+    return datetime.fromisoformat(event["time"])
+
+
+def _newer_than(api: Api, board: Json, last: Json) -> list[Json]:
+    found = _newest(api, board, last["id"] - 1, _PAGE)
+    if found and (found[-1]["id"], found[-1]["time"]) == (last["id"], last["time"]):
+        return found[:-1]
+    # A daemon that has restarted without its history uses the same ids again.
+    return [each for each in _newest(api, board, 0, _PAGE) if _time(each) > _time(last)]
+
+
+class _Reader:
+    def __init__(self, api: Api, wanted: str | None, limit: int) -> None:
+        self._api, self._wanted, self._limit = api, wanted, limit
+        self._last: dict[str, Json] = {}  # by board
+
+    def new_events(self) -> list[Json]:
+        """Oldest first. If it fails part way, the next call still gives them all."""
+        api, last, found = self._api, self._last.copy(), []
+        for board in _boards(api, self._wanted):
+            seen = last.get(board["id"])
+            fresh = _newer_than(api, board, seen) if seen else _newest(api, board, 0, self._limit)
+            for event in reversed(fresh):
+                found.append(event | {"board": board["name"]})
+                last[board["id"]] = event
+        self._last, self._limit = last, _PAGE
+        return sorted(found, key=_time) if len(last) > 1 else found
 
 
 def _print_event(event: Json) -> None:
@@ -64,20 +84,16 @@ def events(
 ) -> None:
     """List faults and other events."""
     api = Api(url)
-    last_ids: dict[str, int] = {}
     if not _boards(api, board):
         typer.echo(api.why_no_board(), err=True)
+    read = _Reader(api, board, limit).new_events
     if as_json and not follow:
-        print_json(_new_events(api, board, last_ids, limit)[::-1])
+        print_json(read()[::-1])
         return
     with contextlib.suppress(KeyboardInterrupt):
-        while True:
-            for event in _new_events(api, board, last_ids, limit):
+        for batch in api.polling(read, _FOLLOW_S) if follow else [read()]:
+            for event in batch:
                 if as_json:
                     print_json(event, one_line=True)
                 else:
                     _print_event(event)
-            if not follow:
-                return
-            limit = _PAGE
-            time.sleep(_FOLLOW_S)

@@ -1,7 +1,6 @@
 """`status`."""
 
 import contextlib
-import time
 from collections.abc import Callable
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from rich.text import Text
 
 from sxmctl.cli import options
 from sxmctl.cli.board_view import draw
-from sxmctl.cli.client import Api, Json, UnreachableError
+from sxmctl.cli.client import Api, Json, pause
 from sxmctl.cli.output import console, print_json
 from sxmctl.errors import BoardAwayError
 
@@ -33,28 +32,23 @@ def screen(api: Api, wanted: str | None) -> RenderableType:
     return Group(*(Text(each, "yellow") for each in api.port_problems()), draw(boards))
 
 
-def _pause(seconds: float) -> bool:
-    time.sleep(seconds)
-    return False
-
-
-def watch(api: Api, wanted: str | None, wait: Callable[[float], bool] = _pause) -> None:
+def watch(api: Api, wanted: str | None, wait: Callable[[float], bool] = pause) -> None:
     """Redraws until `wait` returns true."""
 
     def frame() -> RenderableType:
-        try:
-            return screen(api, wanted)
-        except UnreachableError as error:  # old values must not stay on the screen
-            return Text(str(error), "bold red")
+        return screen(api, wanted)
+
+    def replace_old_values(problem: str) -> None:
+        live.update(Text(problem, "bold red"), refresh=True)
 
     if console.is_terminal:
-        with Live(screen(api, wanted), console=console, auto_refresh=False) as live:
-            while not wait(_WATCH_S):
-                live.update(frame(), refresh=True)
+        frames = api.polling(frame, _WATCH_S, wait, replace_old_values)
+        with Live(next(frames), console=console, auto_refresh=False) as live:
+            for each in frames:
+                live.update(each, refresh=True)
     else:
-        console.print(screen(api, wanted))
-        while not wait(_WATCH_S):
-            console.print(frame())
+        for each in api.polling(frame, _WATCH_S, wait):
+            console.print(each)
 
 
 def status(
@@ -66,10 +60,11 @@ def status(
     """Show temperatures, power, fans and faults."""
     api = Api(url)
     with contextlib.suppress(KeyboardInterrupt):
-        if as_json:
-            print_json(_boards(api, board), one_line=keep_watching)
-            while keep_watching and not _pause(_WATCH_S):
-                print_json(_boards(api, board), one_line=True)
+        if as_json and keep_watching:
+            for boards in api.polling(lambda: _boards(api, board), _WATCH_S):
+                print_json(boards, one_line=True)
+        elif as_json:
+            print_json(_boards(api, board))
         elif keep_watching:
             watch(api, board)
         else:

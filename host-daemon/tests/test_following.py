@@ -1,0 +1,83 @@
+"""`events --follow` and `status --watch`, against a daemon that comes and goes."""
+
+import json
+import time
+
+import httpx
+import pytest
+
+from sxmctl.cli.client import UnreachableError
+from sxmctl.cli.events import events
+from sxmctl.cli.status import status
+
+URL = "http://daemon.invalid"
+GONE = f"sxmctl: no answer from the daemon at {URL}; still trying"
+DOWN = None
+
+
+@pytest.fixture
+def daemon(monkeypatch, tmp_path):
+    """Takes a state for each poll: by board, the seconds of its events. DOWN does not answer."""
+    states = []
+
+    def answer(transport, request):
+        boards, (_, _, *path) = states[0], request.url.path.split("/")[1:]
+        if boards is DOWN or (path[1:] and boards[path[1]] is DOWN):
+            raise httpx.ConnectError("refused")
+        if path == ["boards"]:
+            return httpx.Response(200, json=[{"id": name, "name": name} for name in boards])
+        log = [
+            {"id": number, "time": f"2025-01-01T00:00:{second:02}Z"}
+            for number, second in enumerate(boards[path[1]], 1)
+        ]
+        newest_first = log[int(request.url.params["after"]) :][::-1]
+        return httpx.Response(200, json=newest_first[: int(request.url.params["limit"])])
+
+    def next_state(seconds):
+        del states[0]
+        if not states:
+            raise KeyboardInterrupt
+
+    monkeypatch.setenv("SXMCTL_STATE", str(tmp_path))
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", answer)
+    monkeypatch.setattr(time, "sleep", next_state)
+    return states.extend
+
+
+@pytest.mark.parametrize(
+    "states",
+    [
+        [{"a": [1, 2]}, DOWN, DOWN, {"a": [1, 2, 3, 4]}, {"a": [1, 2, 3, 4]}],
+        [{"a": [1, 2]}, DOWN, {"a": []}, {"a": [3]}, {"a": [3, 4]}],
+        [{"a": [1]}, DOWN, {"a": [2, 3, 4]}],
+        [{"a": [1], "b": [2]}, {"a": [1, 4], "b": DOWN}, {"a": [1, 4], "b": [2, 3]}],
+    ],
+    ids=["same history", "no history", "ids used again", "stopped between two boards"],
+)
+def test_each_event_is_printed_once_across_a_restart(daemon, capsys, states):
+    daemon(states)
+    events(follow=True, url=URL, as_json=True)
+    printed = capsys.readouterr()
+    assert [int(json.loads(line)["time"][-3:-1]) for line in printed.out.splitlines()] == [
+        1,
+        2,
+        3,
+        4,
+    ]
+    assert printed.err.splitlines() == [GONE]
+
+
+def test_a_watch_waits_for_the_daemon_and_then_for_its_board(daemon, capsys):
+    daemon([{"a": []}, DOWN, DOWN, {"b": []}, {"b": []}, {"a": [], "b": []}, DOWN])
+    status(keep_watching=True, board="a", url=URL, as_json=True)
+    printed = capsys.readouterr()
+    assert printed.out.splitlines() == ['[{"id": "a", "name": "a"}]'] * 2
+    first, no_board, second = printed.err.splitlines()
+    assert (first, "board 'a'" in no_board, second) == (GONE, True, GONE)
+
+
+@pytest.mark.parametrize("command", [events, status])
+def test_no_daemon_at_the_start_is_an_error(daemon, command):
+    daemon([DOWN, {"a": [1]}])
+    with pytest.raises(UnreachableError):
+        command(True, url=URL)

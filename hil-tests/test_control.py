@@ -47,12 +47,15 @@ def test_a_curve_and_a_name_outlive_both_processes(lab, runtime):
     daemon.board()
     longest = [f"{-39.999 + n:.3f}:{99.001 + n / 100:.3f}" for n in range(16)]
     lab.run("fan", "curve", "gpu2", "--", *longest)
+    low = lab.start("fan", "curve", "gpu1", "40:0.25", "80:1")
+    assert (low.wait(60), "did you mean 40:25 80:100?" in low.log()) == (0, True)
     lab.run("board", "rename", "rig")
     lab.close()
     sim = Sim.start(lab, runtime, "--state", "flash")
     assert sim.truth()["fans"]["fan2"]["duty"] > 99
     board = Daemon.start(lab, sim.link).board()
     assert (board["name"], len(board["zones"]["gpu2"]["points"])) == ("rig", 16)
+    assert board["zones"]["gpu1"]["points"] == [[40, 0.25], [80, 1]]
 
 
 def test_bad_writes_are_refused_and_change_nothing(daemon):

@@ -194,6 +194,9 @@ def test_the_curve_is_edited_by_mouse_keys_and_text_and_needs_the_full_token(bro
         press(editor, "Remove point")
         expect(text).to_have_value("30:20 40:30 60:50")
 
+        text.fill("40:0.25 80:1")
+        expect(editor).to_contain_text("only 1% at 80 °C")
+        expect(editor.get_by_role("button", name="Apply", exact=True)).to_be_enabled()
         text.fill("40:50 60:30")
         expect(editor).to_contain_text("the curve falls")
         expect(editor.get_by_role("button", name="Apply", exact=True)).to_be_disabled()

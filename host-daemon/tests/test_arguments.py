@@ -1,7 +1,7 @@
 import pytest
 
 from sxmctl.cli.client import Api
-from sxmctl.cli.fan import parse_duration, parse_percent, parse_points
+from sxmctl.cli.fan import low_curve_warning, parse_duration, parse_percent, parse_points
 from sxmctl.errors import BadInputError
 
 
@@ -11,6 +11,24 @@ from sxmctl.errors import BadInputError
 )
 def test_points_as_people_type_them(words):
     assert parse_points(words) == [[40, 25], [80, 100]]
+
+
+@pytest.mark.parametrize(
+    ("points", "advice"),
+    [
+        ("40:0.25 80:1", "did you mean 40:25 80:100?"),
+        ("104:25 150:100", "only 25% at 80 °C"),
+        ("40:0 140:100", "only 40% at 80 °C"),
+        ("20:0 30:0", "--reset"),
+    ],
+)
+def test_a_low_curve_gets_a_warning(points, advice):
+    assert advice in low_curve_warning(parse_points([points]))
+
+
+@pytest.mark.parametrize("points", ["40:25 80:100", "40:0 60:0 80:50", "90:60 100:100"])
+def test_a_usual_curve_gets_none(points):
+    assert low_curve_warning(parse_points([points])) is None
 
 
 @pytest.mark.parametrize(

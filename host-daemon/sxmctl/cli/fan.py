@@ -1,5 +1,6 @@
 """`fan show`, `curve`, `target`, `set` and `auto`."""
 
+import itertools
 import re
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from sxmctl.cli import jobs, options
 from sxmctl.cli.board_view import draw
 from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import console, print_json, report, spell_law
+from sxmctl.cli.output import console, print_json, report, spell_curve, spell_law
 from sxmctl.durations import parse_seconds
 from sxmctl.errors import BadInputError
 from sxmctl.wording import unknown
@@ -18,6 +19,8 @@ app = typer.Typer(help="Show and control the fans.")
 app.command()(jobs.calibrate)
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
+_HOT = 80  # °C, where a V100 is about to slow itself
+_LEAST_WHEN_HOT = 50
 
 
 def parse_points(words: list[str]) -> list[list[float]]:
@@ -33,6 +36,24 @@ def parse_points(words: list[str]) -> list[list[float]]:
     except ValueError as error:
         raise BadInputError(str(error)) from None
     return points
+
+
+def _duty_at(points: list[list[float]], celsius: float) -> float:
+    for (cool, least), (hot, most) in itertools.pairwise(points):
+        if celsius < hot:
+            return least + (most - least) * max(0, celsius - cool) / (hot - cool)
+    return points[-1][1]
+
+
+def low_curve_warning(points: list[list[float]]) -> str | None:
+    if (duty := _duty_at(points, _HOT)) >= _LEAST_WHEN_HOT:
+        return None
+    advice = "`sxmctl fan curve ZONE --reset` goes back to the board file's"
+    if 0 < points[-1][1] <= 1:
+        meant = spell_curve([[celsius, 100 * ratio] for celsius, ratio in points])
+        advice = f"duties are in percent; did you mean {meant}?"
+    problem = f"this curve asks for only {duty:.3g}% at {_HOT} °C, so a busy GPU may overheat"
+    return f"warning: {problem}\n{advice}"
 
 
 def parse_percent(text: str) -> float:
@@ -107,6 +128,8 @@ def set_curve(
             each = api.call("PUT" if body else "DELETE", path, json=body)
         results.append((each, f"zone {name} follows the {spell_law(each['zones'][name])}"))
     report(results, as_json)
+    if body and (warning := low_curve_warning(body["points"])):
+        typer.echo(f"sxmctl: {warning}", err=True)
 
 
 @app.command("target")

@@ -2,7 +2,7 @@
 
 import { boardPath, write } from "./api.js";
 import { selectedIndex, showCurvePlot } from "./curve-plot.js";
-import { add, dutyAt, parse, remove, spell } from "./curve.js";
+import { add, dutyAt, lowCurveWarning, parse, remove, spell } from "./curve.js";
 import { ask, attempt, toast } from "./dialog.js";
 import { button, byId, choice, html, show } from "./dom.js";
 import { digits } from "./format.js";
@@ -101,7 +101,8 @@ function draw() {
   show(byId("zones"), Object.keys(board.zones).map(option));
   showCurvePlot({ saved, points: points(), now, onEdit: edit });
   show(byId("curve-note"), now && html("span.now"), note(now));
-  show(byId("curve-problem"), problem);
+  const followed = draft() || board.zones[zone].target === null;
+  show(byId("curve-problem"), problem ?? (followed && lowCurveWarning(points())));
   if (field.value !== text) field.value = text;
   show(
     byId("curve-buttons"),

@@ -3,6 +3,8 @@
 const MAX_POINTS = 16;
 const COLDEST = -40;
 const HOTTEST = 150;
+const HOT = 80;
+const LEAST_WHEN_HOT = 50;
 
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
@@ -35,6 +37,15 @@ export function dutyAt(points, degrees) {
   if (next <= 0) return points.at(next)[1]; // level beyond its ends
   const [[x0, y0], [x1, y1]] = points.slice(next - 1);
   return y0 + ((y1 - y0) * (degrees - x0)) / (x1 - x0);
+}
+
+/** As in `sxmctl fan curve`: it stops nothing. Null for a usual curve. */
+export function lowCurveWarning(points) {
+  const duty = dutyAt(points, HOT);
+  if (duty >= LEAST_WHEN_HOT) return null;
+  const unit = points.at(-1)[1] <= 1 ? "; duties are in percent, up to 100" : "";
+  const shown = Number(duty.toPrecision(3));
+  return `this curve asks for only ${shown}% at ${HOT} °C, so a busy GPU may overheat${unit}`;
 }
 
 /** As near as its neighbours allow. */

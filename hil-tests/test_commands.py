@@ -71,6 +71,11 @@ def test_profiles_need_no_daemon(lab):
     assert lab.run("profile", "check", "my.yaml", expect=2) == message
 
 
+def test_the_help_gives_flags_no_value(lab):
+    text = lab.run("power", "off", "--help")
+    assert ("Even under a running host" in text, "<bool>" in text) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("command", "code", "cause"),
     [

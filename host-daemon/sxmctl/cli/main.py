@@ -3,7 +3,7 @@
 import gc
 import importlib
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -14,6 +14,7 @@ _MODULES = {"demo": "simulate", "sim": "simulate"}
 _MODULES |= {name: name for name in ("serve", "flash", "status", "events", "explain", "history")}
 _MODULES |= {name: name for name in ("doctor", "plan", "fan", "power", "profile", "board")}
 _MODULES |= {name: name for name in ("switch", "gpu", "service")}
+_HELP_OPTIONS = ["-h", "--help"]
 
 
 def _show_version(wanted: bool) -> None:
@@ -36,9 +37,8 @@ def _app(arguments: list[str]) -> typer.Typer:
     """With only the command that is asked for, so that it starts fast and stays small."""
     app = typer.Typer(
         help="Fans, power and telemetry for a do-it-yourself V100 SXM2 backplane.",
-        pretty_exceptions_enable=False,
         no_args_is_help=True,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": _HELP_OPTIONS},
         callback=_options,
     )
     for name in [name for name in arguments[:1] if name in _MODULES] or _MODULES:
@@ -48,6 +48,16 @@ def _app(arguments: list[str]) -> typer.Typer:
         else:
             app.command()(getattr(module, name))
     return app
+
+
+def _with_plain_flags(command: Any) -> Any:
+    """Typer's help would show `<bool>` beside each flag, as if it took a value."""
+    for parameter in command.get_params(typer.Context(command, help_option_names=_HELP_OPTIONS)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _with_plain_flags(subcommand)
+    return command
 
 
 def _fail(message: str, exit_code: int) -> NoReturn:
@@ -61,7 +71,8 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(50_000)  # imports make many objects and little garbage
     try:
-        sys.exit(_app(sys.argv[1:])(prog_name="sxmctl", standalone_mode=False))
+        command = _with_plain_flags(typer.main.get_command(_app(sys.argv[1:])))
+        sys.exit(command(prog_name="sxmctl", standalone_mode=False))
     except SxmError as error:
         _fail(str(error), error.exit_code)
     except typer.TyperException as error:

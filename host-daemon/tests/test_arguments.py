@@ -2,6 +2,9 @@ import pytest
 
 from sxmctl.cli.client import Api
 from sxmctl.cli.fan import low_curve_warning, parse_duration, parse_percent, parse_points
+from sxmctl.cli.history import history
+from sxmctl.cli.options import DEFAULT_URL
+from sxmctl.cli.simulate import _demo_hints
 from sxmctl.errors import BadInputError
 
 
@@ -50,6 +53,17 @@ def test_durations(text, seconds):
 def test_nonsense_is_refused(parse, text):
     with pytest.raises(BadInputError):
         parse(text)
+
+
+@pytest.mark.parametrize(("file", "flag"), [("out.csv", "--csv"), ("Out.JSON", "--json")])
+def test_history_takes_no_file_and_says_how_to_save_one(file, flag):
+    with pytest.raises(BadInputError, match=f"{flag} > {file}"):
+        history(["gpu0.power", file], url="http://daemon.invalid")
+
+
+def test_a_demo_with_a_folder_of_its_own_says_how_commands_find_the_token(tmp_path):
+    banner = _demo_hints(DEFAULT_URL, "http://sim", tmp_path)
+    assert f"and its token:\n  export SXMCTL_STATE={tmp_path}\n" in banner
 
 
 def test_a_port_that_would_wrap_is_refused_before_any_connection():

@@ -1,5 +1,6 @@
 """`history`."""
 
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -94,6 +95,12 @@ def history(
         raise BadInputError("choose one of --csv and --json")
     if step and not as_csv:
         raise BadInputError("--step goes with --csv")
+    for word in sensors or ():
+        if word.lower().endswith((".csv", ".json")):
+            form = word.rpartition(".")[2].lower()
+            raise BadInputError(
+                f"{word!r} is not a sensor; to save a file, write --{form} > {shlex.quote(word)}"
+            )
     query: Json = {"sensor": sensors or []}
     for end, text in (("since", since), ("until", until or "0s")):
         # A date is in this machine's zone, and a duration counts from the daemon's clock.

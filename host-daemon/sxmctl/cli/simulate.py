@@ -166,16 +166,14 @@ class _SimulatedDriver:
 
 
 def _demo_sources(running: _Running, speed: float, config: "Config") -> "Sources":
-    """It plays the host's driver if some GPU has no sensor of its own, and binds each GPU."""
+    """It plays the host's driver for a board that has `host` chips, and binds each GPU."""
     from sxmctl.config import Binding
     from sxmctl.daemon import Sources
     from sxmsim.gpu_driver import uuid_of
 
     simulator, sources = running.simulator, Sources([str(running.link)])
-    chips = [
-        [chip["chip"] for chip in part["chips"]] for part in running.document["parts"].values()
-    ]
-    if ["host"] in chips:
+    chips = [chip["chip"] for part in running.document["parts"].values() for chip in part["chips"]]
+    if "host" in chips:
         sources.gpus = _SimulatedDriver(simulator)
         sources.gpu_period_s = max(0.01, min(1, 1 / speed)) * simulator.slowdown
     if "gpus" not in config.model_fields_set:
@@ -187,19 +185,21 @@ def _demo_sources(running: _Running, speed: float, config: "Config") -> "Sources
 def _demo_hints(url: str, sim_url: str, state: Path | None) -> str:
     settings = [f"SXMCTL_URL={url}"] if url != options.DEFAULT_URL else []
     settings += [f"SXMCTL_STATE={shlex.quote(str(state.absolute()))}"] if state else []
-    lines = [f"export {' '.join(settings)}"] if settings else []
-    lines += [
-        f"""curl -X PUT {sim_url}/load -d '{{"gpu0": 300}}'""",
-        f"""curl {sim_url}/faults -d '{{"kind": "fuse-blown", "part": "gpu2"}}'""",
-        f"curl {url}/metrics",
-    ]
     token = shlex.quote(str((state_folder(state) / FILES[Scope.EVERYTHING]).absolute()))
-    head = (
-        f"Serving a simulated board. Open its dashboard: {url}\n"
-        f"To change anything there, it asks for the token: cat {token}\n"
-        "Ctrl-C stops it. In another terminal:"
-    )
-    return "\n  ".join([head, *lines]) + "\n"
+    lines = [
+        f"Serving a simulated board. Open its dashboard: {url}",
+        f"To change anything there, it asks for the token: cat {token}",
+    ]
+    if settings:
+        sought = "this demo and its token" if state else "this demo"
+        lines += [f"For other sxmctl commands to find {sought}:", f"  export {' '.join(settings)}"]
+    lines += [
+        "Ctrl-C stops it. In another terminal:",
+        f"""  curl -X PUT {sim_url}/load -d '{{"gpu0": 300}}'""",
+        f"""  curl {sim_url}/faults -d '{{"kind": "fuse-blown", "part": "gpu2"}}'""",
+        f"  curl {url}/metrics",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def demo(
@@ -232,9 +232,8 @@ def demo(
             config,
         ) as fleet,
     ):
-        api = Api(url, tokens.by_scope[Scope.READ])
-        wait = running.wait
-        while not fleet.boards() and not running.wait(0.05):
+        api, wait = Api(url, tokens.by_scope[Scope.READ]), running.wait
+        while not fleet.boards() and not wait(0.05):
             pass
         typer.echo(_demo_hints(url, running.url, state))
         if console.is_terminal:

@@ -47,7 +47,10 @@ def status(
     if i2c and found["problem"] and not found["last_change"]:
         hint = "" if found["chip"] else "; check its power and host, or run `sxmctl switch scan`"
         raise SxmError(found["problem"] + hint)
-    print_json(found) if as_json else console.print(draw_status(found))
+    if as_json:
+        print_json(found)
+    else:
+        console.print(draw_status(found))
 
 
 @app.command()
@@ -63,8 +66,9 @@ def scan(
         found = switch.run("scan", {})
     if as_json:
         print_json(found)
-    for each in () if as_json else found:
-        typer.echo(f"{each['chip']} at 0x{each['address']:02x}")
+    else:
+        for each in found:
+            typer.echo(f"{each['chip']} at 0x{each['address']:02x}")
     if not found:
         raise SxmError("no switch answers; it may be silent unless it has power and its host runs")
 

@@ -28,7 +28,6 @@ def test_a_load_shows_everywhere_and_speeds_up_that_gpus_fan(lab, runtime, profi
     board = daemon.board(lambda board: board["health"] == "ok" and value(board, "gpu1.power"))
     assert board["firmware"]["implementation"] == runtime.replace("rp2040", "micropython")
     assert board["power"] == ("unmanaged" if profile == "retrofit" else "on")
-    daemon.board(lambda board: value(board, "gpu1.temperature"))
     sim.load(gpu1=300)
     board = daemon.board(lambda board: (value(board, "gpu1.power") or 0) > 200)
     watts = approx(sim.truth()["gpus"]["gpu1"]["power"], rel=0.02)
@@ -53,10 +52,8 @@ def test_a_load_shows_everywhere_and_speeds_up_that_gpus_fan(lab, runtime, profi
 def test_a_blown_fuse_is_named(lab, runtime, profile, program):
     sim, daemon = demo(lab, runtime, profile)
     sim.inject("fuse-blown", "gpu2")
-    board = daemon.board(lambda board: "fuse-blown" in str(board["faults"]))
-    also = ["gpu-lost"] if profile == "passive" else []  # its host's driver sees the cut too
-    faults = [(each["part"], each["kind"]) for each in board["faults"] if each["kind"] not in also]
-    assert faults == [("gpu2", "fuse-blown")]
+    board = daemon.board(lambda board: board["faults"])
+    assert [(fault["part"], fault["kind"]) for fault in board["faults"]] == [("gpu2", "fuse-blown")]
     assert (board["health"], board["fuses"]["gpu2"]) == ("critical", "blown")
     assert daemon.metric("sxmctl_fuse_ok") == ([1, 1, 0, 1] if profile == "pex8749" else [0])
     assert daemon.metric("sxmctl_fault", part="gpu2", kind="fuse-blown") == [1]
@@ -65,8 +62,8 @@ def test_a_blown_fuse_is_named(lab, runtime, profile, program):
     check_metrics(daemon, program("promtool"))
     sim.repair()
     lab.run("power", "clear")
-    daemon.board(lambda board: board["health"] == "ok")
-    assert [event for event in daemon.events() if event[0] not in also][:3] == [
+    assert daemon.board()["health"] == "ok"
+    assert daemon.events()[:3] == [
         ("fuse-blown", False),
         ("power-command", False),
         ("fuse-blown", True),

@@ -166,14 +166,16 @@ class _SimulatedDriver:
 
 
 def _demo_sources(running: _Running, speed: float, config: "Config") -> "Sources":
-    """It plays the host's driver for a board that has `host` chips, and binds each GPU."""
+    """It plays the host's driver if some GPU has no sensor of its own, and binds each GPU."""
     from sxmctl.config import Binding
     from sxmctl.daemon import Sources
     from sxmsim.gpu_driver import uuid_of
 
     simulator, sources = running.simulator, Sources([str(running.link)])
-    chips = [chip["chip"] for part in running.document["parts"].values() for chip in part["chips"]]
-    if "host" in chips:
+    chips = [
+        [chip["chip"] for chip in part["chips"]] for part in running.document["parts"].values()
+    ]
+    if ["host"] in chips:
         sources.gpus = _SimulatedDriver(simulator)
         sources.gpu_period_s = max(0.01, min(1, 1 / speed)) * simulator.slowdown
     if "gpus" not in config.model_fields_set:

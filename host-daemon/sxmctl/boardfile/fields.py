@@ -12,7 +12,8 @@ NAME_PATTERN = "[a-z][a-z0-9_]{0,15}"
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    # Deferred, since a daemon may never read a board file.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

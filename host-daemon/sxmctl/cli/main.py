@@ -14,6 +14,8 @@ _MODULES = {"demo": "simulate", "sim": "simulate"}
 _MODULES |= {name: name for name in ("serve", "flash", "status", "events", "explain", "history")}
 _MODULES |= {name: name for name in ("doctor", "plan", "fan", "power", "profile", "board")}
 _MODULES |= {name: name for name in ("switch", "gpu", "service")}
+# httpx and FastAPI would load these, at a cost in time and memory, and do without if that fails.
+_UNWANTED = ("httpx._main", "pydantic.v1")
 _HELP_OPTIONS = ["-h", "--help"]
 
 
@@ -67,8 +69,8 @@ def _fail(message: str, exit_code: int) -> NoReturn:
 
 
 def main() -> None:
-    # httpx would load a command line of its own, and does without it if that import fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    for name in _UNWANTED:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     gc.set_threshold(50_000)  # imports make many objects and little garbage
     try:
         command = _with_plain_flags(typer.main.get_command(_app(sys.argv[1:])))

@@ -192,6 +192,7 @@ def test_two_of_six_nvlinks_are_inactive(tmp_path):
         (nvlink("++++++", "++++++"), []),
         (nvlink("++----", "++----"), []),
         (nvlink("++++", "++++", "----", model="NVIDIA GeForce RTX 3090"), []),
+        (nvlink(*["------"] * 2, model="Tesla PG500-216"), []),
         (nvlink(*["++++"] * 4, model="Tesla P100-SXM2-16GB"), []),
     ],
     ids=lambda value: "" if isinstance(value, str) else None,
@@ -310,6 +311,12 @@ def test_three_modules_are_one_short_unless_the_user_says_otherwise(tmp_path, ma
     assert PORTS[1] in examine(tmp_path, **files).words("gpu-count")
     assert examine(tmp_path, "--gpus", 3, **files).exit_code == 0
     assert examine(tmp_path, "--gpus", 4, **files).problems == [("gpu-count", "critical", "GPUs")]
+
+
+@pytest.mark.parametrize("name", ["GV100GL [Tesla PG500-216]", "Device 1df0"])
+def test_three_pcie_cards_are_no_board_that_lacks_a_module(tmp_path, name):
+    cards = [f"{bus}:00.0 3D controller: NVIDIA Corporation {name}\n" for bus in (17, 31, 65)]
+    assert examine(tmp_path, lspci="".join(cards)).problems == []
 
 
 def test_a_listing_of_the_switch_alone_does_not_pass_its_links(tmp_path, machine):

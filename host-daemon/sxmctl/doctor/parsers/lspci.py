@@ -21,7 +21,8 @@ _HEADING = re.compile(
 _LABEL = re.compile(r"([A-Za-z0-9][\w /]{1,40}):(?: |$)|(?=(?:\[virtual\] )?Memory at |!!! )")
 _ROLE = re.compile(r"Express (?:\(v\d\) )?(Root Port|Upstream Port|Downstream Port)")
 _VOLTA = re.compile(r"V100|TITAN V\b|PG50[03]|(?:Device |10de:)1d(?:81|b[1-8ae]|f[0256])\b")
-_SXM2 = re.compile(r"V100.SXM2|PG50[03]|(?:Device |10de:)1d(?:b[15]|f[025])\b")
+# PG503 is the module's board. PG500 (1df0) is the PCIe card's: akash-network/provider-configs 90.
+_SXM2 = re.compile(r"V100.SXM2|PG503|(?:Device |10de:)1d(?:b[15]|f[25])\b")
 
 
 def is_volta(name: str) -> bool:

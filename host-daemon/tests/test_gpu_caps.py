@@ -5,9 +5,11 @@ import sys
 
 import pynvml
 import pytest
+from typer.testing import CliRunner
 
 from gpu_rig import DISPLAY, bindings
 from harness import eventually
+from sxmctl.cli import gpu as gpu_commands
 from sxmctl.errors import BadInputError, NotFoundError
 
 GUARD = "guards: {caps: {watts: 150, clock: 900, hold_s: 20}}\n"
@@ -72,6 +74,32 @@ def test_a_cap_that_needs_root_is_a_fault_and_the_feed_goes_on(host, library):
     machine.keeper.set_limits([], {"clock": None})
     machine.run(3)
     assert machine.faults() == set()
+
+
+@pytest.fixture
+def limit(host, library, monkeypatch):
+    """Runs `gpu limit`. Each request that it makes takes a simulated second."""
+    machine = host(bindings(library.gpus))
+
+    def call(api, method, path, json=None):
+        if method == "PUT":
+            machine.keeper.set_limits(json.pop("gpus"), json)
+        machine.run(1)
+        return [gpu.model_dump() for gpu in machine.listed()]
+
+    monkeypatch.setattr(gpu_commands.Api, "call", call)
+    return lambda *words: CliRunner().invoke(gpu_commands.app, ["limit", *words])
+
+
+def test_gpu_limit_waits_only_for_the_caps_that_it_changes(limit, library):
+    library.cap(library.gpus[1])["watts"] = 250  # by nvidia-smi
+    for words in ("gpu1 --clock 1005", "gpu0 --watts 200", "--reset"):
+        assert limit(*words.split()).exception is None
+    assert [library.cap(gpu)["watts"] for gpu in library.gpus] == [300, 250, 300, 300]
+
+
+def test_gpu_limit_says_that_a_number_alone_sets_nothing(limit):
+    assert "nothing was changed; give --watts" in limit("200").stderr
 
 
 def test_the_version_1_files_open(host, library, tmp_path):

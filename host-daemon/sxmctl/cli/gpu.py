@@ -126,27 +126,35 @@ def feed(url: options.Url = options.DEFAULT_URL) -> None:
         stop.wait(float("inf"))
 
 
-def _is_applied(gpu: Json, changes: Json) -> bool:
-    watts, clock = gpu["limit"]["watts"], gpu["limit"]["clock"]
-    wanted_watts = watts or gpu["power_limit_default"]
-    return bool(gpu["guard"]) or (
-        ("watts" not in changes or gpu["power_limit"] == wanted_watts)
-        and ("clock" not in changes or (gpu["clock_cap"] or None) == clock)
+def _is_in_force(gpu: Json, key: str) -> bool:
+    if key == "clock":
+        return bool((gpu["clock_cap"] or None) == gpu["limit"]["clock"])
+    wanted = gpu["limit"]["watts"] or gpu["power_limit_default"]
+    return wanted in (None, gpu["power_limit"])  # a sender need not tell the default
+
+
+def _is_pending(gpu: Json, earlier_limit: Json, changes: Json) -> bool:
+    """Only for a cap that is being set or lifted: any other may be nvidia-smi's."""
+    asked = (
+        key
+        for key, value in changes.items()
+        if gpu["limit"][key] == value and (value or earlier_limit.get(key))
     )
+    return not all(_is_in_force(gpu, key) for key in asked)
 
 
 def _await_caps(api: Api, before: list[Json], gpus: list[Json], changes: Json) -> list[Json]:
-    """Of the GPUs that answer, those whose limit has changed or is not yet in force."""
+    """Not for a GPU that is silent, or whose caps a guard has lowered."""
     limits = {gpu["uuid"]: gpu["limit"] for gpu in before}
     deadline = time.monotonic() + _APPLY_S
     while True:
-        concerned = [
+        waiting = [
             gpu
             for gpu in gpus
             if gpu["status"] == "ok"
-            and (any(gpu["limit"].values()) or gpu["limit"] != limits.get(gpu["uuid"]))
+            and not gpu["guard"]
+            and _is_pending(gpu, limits.get(gpu["uuid"], {}), changes)
         ]
-        waiting = [gpu for gpu in concerned if not _is_applied(gpu, changes)]
         if not waiting:
             return gpus
         if time.monotonic() > deadline:
@@ -178,6 +186,8 @@ def limit(
         named = [name for name in gpus or () if name.lower() != "all"]
         stored = api.call("PUT", "/gpus/limits", json=changes | {"gpus": named})
         found = _await_caps(api, found, stored, changes)
+    elif gpus:  # as in `gpu limit 200`
+        typer.echo("sxmctl: nothing was changed; give --watts, --clock or --reset", err=True)
     if as_json:
         print_json(found)
         return

@@ -61,6 +61,12 @@ def test_a_value_that_fails_is_missing_and_the_rest_are_read(library):
     assert (c.temperature, c.memory_temperature, bool(c.power), bool(d.power)) == (None, None, 1, 1)
 
 
+def test_a_missing_library_is_told_as_a_missing_driver(library):
+    library.error = pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+    with pytest.raises(DriverError, match="NVIDIA's driver is not installed"):
+        read_once()
+
+
 def test_no_driver_is_no_fault_and_one_that_comes_later_is_used(host, library):
     library.error = pynvml.NVML_ERROR_DRIVER_NOT_LOADED
     with pytest.raises(DriverError, match="Driver Not Loaded"):

@@ -37,6 +37,7 @@ _THROTTLES = {
     pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown: "power-brake",
 }
 _MOST_MILLIWATTS = 2_000_000
+_NOT_INSTALLED = "NVIDIA's driver is not installed (libnvidia-ml.so.1 was not found)"
 
 
 def _ask(call: Callable[..., Any], *arguments: object) -> Any:
@@ -127,6 +128,8 @@ class Nvml:
             yield
         except pynvml.NVMLError as error:
             self._close()
+            if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+                raise DriverError(_NOT_INSTALLED) from None
             raise DriverError(f"NVML: {error}") from None
 
     def _should_reopen(self) -> bool:

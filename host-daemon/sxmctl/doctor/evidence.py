@@ -13,6 +13,12 @@ COMMANDS = {
     "topo": ("nvidia-smi", "topo", "-m"),
     "nvlink": ("nvidia-smi", "nvlink", "-s"),
 }
+PASSED_THROUGH = Gap(
+    "note",
+    "nvidia-smi",
+    "every GPU is passed through, so this host's driver has none",
+    "Run `sxmctl doctor` in the guest as well.",
+)
 
 
 @dataclass

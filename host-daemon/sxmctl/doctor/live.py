@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from sxmctl.doctor import sysfs
-from sxmctl.doctor.evidence import COMMANDS, Evidence
+from sxmctl.doctor.checks.driver import LAST_VOLTA_BRANCH
+from sxmctl.doctor.evidence import COMMANDS, PASSED_THROUGH, Evidence
 from sxmctl.doctor.findings import Gap
 from sxmctl.doctor.parsers import driver, lspci, nvlink, topo
 from sxmctl.doctor.programs import Run, run
@@ -16,7 +17,10 @@ Parsed = TypeVar("Parsed")
 
 _INSTALL = {
     "lspci": "Install the package pciutils.",
-    "nvidia-smi": "Install NVIDIA's proprietary driver, branch 580 or older, with its utilities.",
+    "nvidia-smi": (
+        f"Install NVIDIA's proprietary driver, branch {LAST_VOLTA_BRANCH} or older, "
+        "with its utilities."
+    ),
 }
 
 
@@ -47,11 +51,9 @@ def _parse(parse: Callable[[list[str]], Parsed], result: Run) -> Parsed | None:
 
 
 def _gap(source: str, result: Run, pci: PciTree) -> Gap:
+    if source != "lspci" and pci.is_all_passed_through:
+        return PASSED_THROUGH
     program = COMMANDS[source][0]
-    working = [gpu for gpu in pci.workers if gpu.is_gpu]
-    if source != "lspci" and working and all(gpu.is_passed_through for gpu in working):
-        reason = "every GPU is passed through, so this host's driver has none"
-        return Gap("note", program, reason, "Run `sxmctl doctor` in the guest as well.")
     if result.missing:
         return Gap("warning", program, f"{program} {result.problem}", _INSTALL[program])
     fix = f"Run {program} by hand, and see what `sudo dmesg` says."

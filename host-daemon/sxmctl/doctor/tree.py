@@ -26,6 +26,12 @@ class PciTree:
             each.address for worker in self.workers for each in (worker, *self.ancestors(worker))
         }
 
+    @property
+    def is_all_passed_through(self) -> bool:
+        """Of the GPUs that compute: a card for the screen may stay with the host."""
+        gpus = [worker for worker in self.workers if worker.is_gpu]
+        return bool(gpus) and all(gpu.is_passed_through for gpu in gpus)
+
     def parent(self, device: Device) -> Device | None:
         return self._bridges.get(device.bus)
 

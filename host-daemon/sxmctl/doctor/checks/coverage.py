@@ -9,6 +9,7 @@ from sxmctl.doctor.parsers.lspci import Device
 from sxmctl.doctor.tree import PciTree
 
 _WHOLE_LISTING = "Give the whole of `sudo lspci -vvv`; from a virtual machine, its host's."
+_SAVE_AGAIN = "Save it again:\n$ sudo lspci -vvv > lspci.txt"
 _EMULATED = re.compile(r"QEMU|Red Hat|VMware|Amazon|\b(?:1b36|15ad):")
 
 
@@ -68,11 +69,11 @@ def _gap_in_listing(evidence: Evidence, check: str) -> Gap | None:
     lacking = list(filter(_LACKS[check], needed))
     if any(device.access_denied for device in lacking) and check != "bar":
         rerun = 'Run it as root:\n$ sudo "$(command -v sxmctl)" doctor'
-        fix = rerun if evidence.is_live else "Save it again:\n$ sudo lspci -vvv > lspci.txt"
+        fix = rerun if evidence.is_live else _SAVE_AGAIN
         return Gap("warning", "lspci", "lspci was not run as root", fix)
     if lacking and not evidence.is_live and not any(each.capable for each in pci.devices):
-        fix = "Save it again:\n$ sudo lspci -vvv > lspci.txt"
-        return Gap("warning", "lspci", "lspci was run without -vvv, or its output was cut", fix)
+        reason = "lspci was run without -vvv, or its output was cut"
+        return Gap("warning", "lspci", reason, _SAVE_AGAIN)
     if lacking:
         others = f" and {counted(len(lacking) - 1, 'other device')}" if lacking[1:] else ""
         reason = f"the listing lacks the registers of {lacking[0].address}{others}"

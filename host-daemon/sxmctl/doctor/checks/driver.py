@@ -7,7 +7,7 @@ NixOS/nixos-hardware issue 1880). The open kernel module needs the GSP, which ca
 
 from collections.abc import Iterator
 
-from sxmctl.doctor.evidence import Evidence
+from sxmctl.doctor.evidence import PASSED_THROUGH, Evidence
 from sxmctl.doctor.findings import Finding, Gap
 from sxmctl.doctor.parsers.lspci import is_volta
 
@@ -26,11 +26,8 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         message = "nvidia-smi hangs, as it does when a GPU has stopped answering the driver."
         fix = f"Read the kernel log, then cut the power and start again:\n{_KERNEL_LOG}"
         yield Finding("driver", "critical", "nvidia-smi", message, fix)
-    workers = [each for each in evidence.pci.workers if each.is_gpu]
-    if workers and all(gpu.is_passed_through for gpu in workers):
-        reason = "every GPU is passed through, so this host's driver has none"
-        fix = "Run `sxmctl doctor` in the guest as well."
-        yield Gap("note", "nvidia-smi", reason, fix).finding("driver")
+    if evidence.pci.is_all_passed_through:
+        yield PASSED_THROUGH.finding("driver")
     else:
         causes = list(_check_version(evidence)) or list(_check_binding(evidence))
         yield from causes or _find_gap(evidence)

@@ -129,6 +129,13 @@ def test_what_would_not_start_is_refused_or_reported(sxmctl, root, port, monkeyp
     assert "systemd is not running" in failure()
 
 
+def test_a_wrong_host_leaves_a_running_service_as_it_is(sxmctl, root, monkeypatch):
+    (root / "active").touch()
+    monkeypatch.setattr(for_daemon, "await_listener", lambda *address: None)
+    assert "check --host" in sxmctl("service", "install", "--host", "192.0.2.1", expect=1)
+    assert contents(root / "etc") == {}
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -77,8 +77,10 @@ class DaemonInstallation(Installation):
                 f"the service would not read {own / config.name}; name it with --config, or:\n"
                 + shlex.join(["sudo", "cp", "-rT", str(own), str(config.parent)])
             )
-        if self._machine.is_live and not is_active(units.DAEMON_UNIT.name):
-            webserver.listen(serving.host, serving.port).close()  # as by an earlier `serve`
+        if self._machine.is_live:
+            # A running service holds its own port, so then only the host can be tried.
+            port = 0 if is_active(units.DAEMON_UNIT.name) else serving.port
+            webserver.listen(serving.host, port).close()
         needed = (sys.executable, serving.config, *(serving.tls or ()), *serving.devices, *named)
         return [
             f"The service has a /tmp of its own, and will not find {path}; move it"

@@ -11,8 +11,8 @@ import platformdirs
 from pydantic import AfterValidator, Field, SecretStr
 
 from sxmctl.boardfile.fields import Name, Section
-from sxmctl.boardfile.loading import EmptyFileError, LineOf, load_model, read_file
-from sxmctl.boardfile.problems import Problem
+from sxmctl.boardfile.loading import EmptyFileError, load_model, read_file
+from sxmctl.boardfile.problems import LineOf, Problem
 
 MAX_TEXT = 1024
 

@@ -1,4 +1,4 @@
-"""Phrases that several error messages share."""
+"""Phrases that several messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -11,6 +11,10 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name).lower(), known, n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"known: {', '.join(known) or 'none'}"
     return f"unknown {what} {str(name)[:64]!r}; {hint}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def validation_message(error: Any) -> str:

@@ -1,14 +1,13 @@
 """Rules that span several sections of a board file: pins, addresses and references."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
-from sxmctl.boardfile.problems import Location, Problem
+from sxmctl.boardfile.problems import LineOf, Location, Problem
 from sxmctl.wording import unknown
 from sxmproto.switch_chips import PORTS_PER_STATION, has_port
 
-LineOf = Callable[[Location], int]
 Findings = Iterator[tuple[Location, str]]
 
 _HEADER_PINS = [*range(23), 26, 27, 28]

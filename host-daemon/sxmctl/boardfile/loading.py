@@ -11,7 +11,7 @@ from sxmctl.boardfile import checks, yaml_tree
 from sxmctl.boardfile.chips import SENSORS
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.model import BoardFile
-from sxmctl.boardfile.problems import BoardFileError, Location, Problem
+from sxmctl.boardfile.problems import BoardFileError, LineOf, Problem
 from sxmctl.errors import BadInputError
 from sxmctl.wording import unknown, validation_message
 from sxmproto.messages import MAX_BOARD_SIZE
@@ -25,7 +25,6 @@ _NOT_SHOWN = (
 )
 
 Model = TypeVar("Model", bound=BaseModel)
-LineOf = Callable[[Location], int]
 
 
 class EmptyFileError(BoardFileError):

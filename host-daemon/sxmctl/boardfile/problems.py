@@ -1,10 +1,12 @@
 """What is wrong with a board file, and where."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sxmctl.errors import BadInputError
 
 Location = tuple[str | int, ...]
+LineOf = Callable[[Location], int]
 
 
 @dataclass(frozen=True, order=True)

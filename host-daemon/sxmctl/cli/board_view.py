@@ -10,10 +10,10 @@ from rich.text import Text
 from sxmctl.cli.client import Json
 from sxmctl.cli.output import SEVERITY_STYLES, spell_law, table
 
-# By quantity: heading, decimals, and the values from which it is yellow and red.
+# By quantity: heading, decimals, and the default warning and critical levels, for its colour.
 _COLUMNS = {
-    "temperature": ("Temp °C", 1, (78, 83)),
-    "memory_temperature": ("Memory °C", 1, (80, 85)),
+    "temperature": ("Temp °C", 1, (80, 83)),
+    "memory_temperature": ("Memory °C", 1, (82, 85)),
     "heatsink_temperature": ("Heatsink °C", 1, None),
     "voltage": ("Volts", 2, None),
     "current": ("Amps", 1, None),

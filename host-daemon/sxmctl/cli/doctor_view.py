@@ -11,10 +11,11 @@ from rich.tree import Tree
 from sxmctl.cli.output import SEVERITY_STYLES, console, table
 from sxmctl.doctor.diagnosis import CHECKS
 from sxmctl.doctor.evidence import Evidence
-from sxmctl.doctor.findings import NOT_CHECKED, Finding, counted
+from sxmctl.doctor.findings import NOT_CHECKED, Finding
 from sxmctl.doctor.parsers.lspci import Device
 from sxmctl.doctor.parsers.topo import Topology
 from sxmctl.doctor.tree import PciTree
+from sxmctl.wording import counted
 
 _MAX_WIDTH = 100
 _NAME_WIDTH = 28

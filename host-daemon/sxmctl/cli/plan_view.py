@@ -10,6 +10,7 @@ from sxmctl.plan.lanes import SwitchSetup
 from sxmctl.plan.names import abridge
 from sxmctl.plan.parallel import Layout
 from sxmctl.plan.report import Figures, Transfer
+from sxmctl.wording import counted
 
 _CEILINGS = (
     "These are link-rate ceilings in GB/s, one way, before protocol overhead. "
@@ -36,10 +37,6 @@ def _say(text: str, label: str = "", indent: int = 0) -> None:
 
 def _cell(value: object) -> str:
     return "-" if value is None else str(value)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _milliseconds(transfer: Transfer) -> str:
@@ -180,7 +177,7 @@ def _show_hops(transfer: Transfer) -> None:
     path = transfer.path
     _say(
         f"{transfer.name}, {path[0]} to {path[-1]}: {transfer.bottleneck_gb_s} GB/s, "
-        f"{_counted(transfer.hops, 'hop')}, {_milliseconds(transfer)} ms per GiB"
+        f"{counted(transfer.hops, 'hop')}, {_milliseconds(transfer)} ms per GiB"
     )
     typer.echo()
     listing = table("From", "To", "Link", "GB/s", "", numeric=["GB/s"])

@@ -38,7 +38,3 @@ class Gap:
 def listing(items: Iterable[object]) -> str:
     *others, last = map(str, items)
     return f"{', '.join(others)} and {last}" if others else last
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -82,8 +82,8 @@ def _fault_text(faults: list[views.Fault]) -> str:
 
 
 def _switch_position(board: views.Board, control: views.PowerControl) -> str | None:
-    if board.power == "fault":  # one GPU may be cut, or all of them
-        return ON if any(control.steps.values()) else OFF
+    if board.power == "fault":
+        return ON if control.may_be_live else OFF
     return {"on": ON, "starting": ON, "off": OFF, "stopping": OFF}.get(board.power)
 
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from sxmctl.boardfile.loading import EmptyFileError, LineOf, load_model, read_file
-from sxmctl.boardfile.problems import Problem
+from sxmctl.boardfile.loading import EmptyFileError, load_model, read_file
+from sxmctl.boardfile.problems import LineOf, Problem
 from sxmctl.errors import BadInputError
 from sxmctl.plan import checks
 from sxmctl.plan.design import Design, DesignError, expand

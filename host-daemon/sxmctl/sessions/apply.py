@@ -20,11 +20,7 @@ def _hazard(board: BoardState, new: Document) -> str | None:
     view, old = board.view(), board.snapshot.identity.document
     if old is None or view.power == "off":
         return None
-    if (
-        view.power_control
-        and view.power != "unknown"
-        and not any(view.power_control.steps.values())
-    ):
+    if view.power_control and view.power != "unknown" and not view.power_control.may_be_live:
         return None
     moved = power_wiring(old) != power_wiring(new) or not cutting_pins(old) <= cutting_pins(new)
     if view.power != "unmanaged" and moved:

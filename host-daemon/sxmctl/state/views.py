@@ -79,6 +79,11 @@ class PowerControl(BaseModel):
     steps: dict[str, bool] = Field(description="In order, and whether each is on")
     latched: list[str] = Field(description="The parts whose faults keep power off")
 
+    @property
+    def may_be_live(self) -> bool:
+        """A fault may have cut one GPU, or all of them."""
+        return any(self.steps.values())
+
 
 class Fault(BaseModel):
     part: str

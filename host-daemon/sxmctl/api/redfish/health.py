@@ -45,8 +45,7 @@ OF_SEVERITY = {"info": "OK", "warning": "Warning", "critical": "Critical"}
 
 def power_state(view: views.Board) -> str | None:
     if view.power == "fault" and view.power_control:
-        # A fault may have cut one GPU or all. It is never called off while a rail may be live.
-        return "On" if any(view.power_control.steps.values()) else "Off"
+        return "On" if view.power_control.may_be_live else "Off"
     return _POWER_STATES.get(view.power)
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from sxmctl.doctor.checks.nvlink import SOCKETS
 from sxmctl.doctor.evidence import Evidence
-from sxmctl.doctor.findings import Finding, Gap, Severity, counted, listing
+from sxmctl.doctor.findings import Finding, Gap, Severity, listing
 from sxmctl.doctor.parsers.lspci import Device, is_v100_module
+from sxmctl.wording import counted
 
 _RECOVER = (
     "Cut the power and start again; a reboot may not bring it back. If it drops under load, check "

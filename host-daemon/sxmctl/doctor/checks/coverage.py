@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from sxmctl.doctor.evidence import Evidence
-from sxmctl.doctor.findings import Finding, Gap, counted
+from sxmctl.doctor.findings import Finding, Gap
 from sxmctl.doctor.parsers.lspci import Device
 from sxmctl.doctor.tree import PciTree
+from sxmctl.wording import counted
 
 _WHOLE_LISTING = "Give the whole of `sudo lspci -vvv`; from a virtual machine, its host's."
 _SAVE_AGAIN = "Save it again:\n$ sudo lspci -vvv > lspci.txt"

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from sxmctl.doctor.evidence import Evidence
-from sxmctl.doctor.findings import Finding, Gap, counted, listing
+from sxmctl.doctor.findings import Finding, Gap, listing
 from sxmctl.doctor.parsers.lspci import is_v100_module
 from sxmctl.doctor.parsers.nvlink import GpuLinks
 from sxmctl.doctor.parsers.topo import Topology
+from sxmctl.wording import counted
 
 SOCKETS = 4
 LINKS_PER_PAIR = 2

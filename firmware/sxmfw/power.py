@@ -73,7 +73,7 @@ class Power:
         self.asked = 0
         self._may_start = True
         self._failed = ""
-        self._kept_off = 0  # because of the step that failed
+        self._kept_off = 0  # because of the steps that failed
         self._mains_lost = False
         self._dark_ticks = 0
         self._cycle_ms = 0
@@ -239,7 +239,7 @@ class Power:
         # A GPU that comes back alone must not take the running ones with it.
         self._take_stock()
         alone = self.is_up and self.gpus.get(str(late.part))
-        self._kept_off = alone or self.sequencer.fitted
+        self._kept_off |= alone or self.sequencer.fitted
         self.sequencer.lower(self._kept_off, at_once=True)
 
     def _enforce_latches(self, faults: "FaultLog") -> None:

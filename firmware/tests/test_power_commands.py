@@ -130,6 +130,23 @@ def test_a_gpu_that_fails_its_step_alone_leaves_the_running_ones_on(rig):
     assert (board.gpus("power_losses")[0], board.faults()) == (0, {("board", "power-step-failed")})
 
 
+def test_two_gpus_that_fail_their_steps_are_each_tried_once(rig):
+    edits = [
+        ("enable: P05}", "enable: P05, good: P13}"),
+        ("enable: P06}", "enable: P06, good: P14}"),
+    ]
+    board = rig(edits=edits, files=policy("off"), seconds=1)
+    board.client.power("on", only="gpu0")
+    board.run(3)
+    apply = board.board.expander.apply
+    board.board.expander.apply = lambda pin, high: apply(pin, high and pin not in ("P13", "P14"))
+    changes = watch_enables(board)
+    board.client.power("on")
+    board.run(5)
+    assert [pin for _, pin, high in changes if high] == ["P05", "P06", "P07"]
+    assert (board.gpus("powered"), board.state().power) == ([True, False, False, True], "fault")
+
+
 def test_policy_off_cuts_nothing_and_starts_nothing(rig):
     board = rig()
     board.client.set_policy("off")

@@ -79,7 +79,14 @@ class Commands:
     def answer(self, operation: int, body: bytes) -> bytes:
         try:
             return self._dispatch(operation, body) or b""
-        except (ValueError, TypeError, KeyError, IndexError, AttributeError, RuntimeError) as error:
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            OverflowError,
+            AttributeError,
+            RuntimeError,
+        ) as error:
             raise RefusedError(messages.INVALID, f"bad request: {error}") from None
         except MemoryError:
             self._upload = bytearray()

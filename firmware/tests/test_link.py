@@ -139,6 +139,15 @@ def test_an_upload_past_the_limit_is_refused(rig):
         rig().client.store_board(b" " * (messages.MAX_BOARD_SIZE + 1))
 
 
+def test_an_infinite_number_in_a_board_file_is_refused(rig):
+    board = rig("retrofit", seconds=1)
+    board.client.set_target("gpu0", 60_000)
+    document = board.stored("board.json")
+    document["zones"]["gpu0"]["target"] = float("inf")
+    with pytest.raises(messages.RefusedError, match="bad request"):
+        board.client.store_board(messages.pack_json(document))
+
+
 def test_a_crash_is_printed_and_ends_in_a_reset(rig):
     board = rig()
     board.board.count_pulses = lambda pin: "no number"

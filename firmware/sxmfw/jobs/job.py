@@ -70,11 +70,8 @@ class Job:
     def end(self, state: str, reason: str) -> None:
         if self.running:
             self.state, self.reason = state, reason
-            self.release_fans()
-
-    def release_fans(self) -> None:
-        for fan in self.board.fans.values():
-            fan.test_duty = None
+            for fan in self.board.fans.values():
+                fan.test_duty = None
 
     def require_idle(self) -> None:
         """Raises JobError unless the fans can be slowed now."""

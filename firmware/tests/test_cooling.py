@@ -317,3 +317,17 @@ def test_a_gpu_with_only_optional_sources_fails_safe_though_the_zone_has_another
     assert (board.duties()[0], ("gpu0", "feed-lost") in board.faults()) == (100, True)
     board.run_fed(2)
     assert board.duties()[0] == 25
+
+
+def test_a_first_tick_that_fails_leaves_no_fan_slow(rig):
+    """A calibrated fan with no GPU is the one that a first tick slows."""
+    board = rig(
+        edits=[("  gpu3:\n    fuse", "  gpu3:\n    fitted: false\n    fuse")],
+        files={"settings.json": b'{"version":1,"curves":{},"fans":{"fan3":{"start":10000}}}'},
+        seconds=0,
+    )
+    source, step = board.flash / "a/sxmfw/controller.py", "        self._record(elapsed_ms)\n"
+    source.write_text(source.read_text().replace(step, "        assert not board.fans\n"))
+    board.run(1)
+    board.connect()
+    assert (board.faults(), board.duties()) == ({("board", "board-file-invalid")}, [100] * 4)

@@ -4,6 +4,8 @@ import pytest
 
 from rig import watch_enables
 from sxmproto.messages import RefusedError
+from sxmsim.chips.base import NackError
+from sxmsim.chips.pmbus import STATUS_INPUT
 
 NO_LATCH = [("  latch:", "  #")]
 NO_OVERT = [("    overt:", "    #")]
@@ -238,6 +240,32 @@ def test_a_stuck_expander_bus_cannot_prevent_a_cut(rig, at_boot):
     assert board.gpus("powered") == ALL_ON
 
 
+def test_one_failed_read_of_the_expander_does_not_widen_a_cut(rig):
+    board = rig()
+    expander, errors = board.board.expander, [NackError]
+    read = expander.read
+
+    def failing_once(written):
+        if errors and board.board.chips["gpu2"][0].status[STATUS_INPUT]:  # the trip has been read
+            raise errors.pop()
+        return read(written)
+
+    expander.read = failing_once
+    board.inject("overcurrent", "gpu2")
+    board.run(1)
+    assert (errors, board.gpus("powered")) == ([], NOT_GPU2)
+
+
+def test_a_hardware_latch_that_stays_set_is_not_reported_as_cleared(rig):
+    board = rig("passive")
+    board.inject("overtemperature", "gpu1")
+    board.run(0.5)
+    board.board.switching.pulse = lambda pin: False
+    with pytest.raises(RefusedError, match="stays set"):
+        board.client.power("clear")
+    assert list(board.stored("latches.json")["causes"]) == ["gpu1"]
+
+
 def test_with_no_latch_a_stuck_expander_is_reported_and_the_cut_follows_when_it_can(rig):
     board = rig(edits=NO_LATCH)
     board.board.buses["i2c0"].broken = True
@@ -294,6 +322,8 @@ def test_unreadable_latches_start_nothing_and_drop_nothing(rig, stored):
     board = rig()
     (board.flash / "latches.json").write_bytes(stored)
     board.reset()
+    with pytest.raises(RefusedError, match="power clear"):  # it would not come back on
+        board.client.power("cycle", force=True)
     assert (board.gpus("power_losses"), board.faults()) == ([0] * 4, {("board", "latches-invalid")})
     board.power_cut()
     assert board.gpus("powered") == ALL_OFF
@@ -303,10 +333,11 @@ def test_unreadable_latches_start_nothing_and_drop_nothing(rig, stored):
 
 
 def test_a_full_flash_does_not_prevent_a_cut(rig):
-    board = rig()
+    board, tried = rig(), []
 
     def full(action, name):
         if action == "wb":
+            tried.append(name)
             raise OSError(28)
 
     board.on_flash = full
@@ -316,6 +347,7 @@ def test_a_full_flash_does_not_prevent_a_cut(rig):
         1,
         {("gpu2", "fuse-blown"), ("board", "flash-failed")},
     )
+    assert tried.count("latches.json.new") == 1
     board.client.power("clear")  # it was never stored
     board.run(1)
     board.on_flash = lambda action, name: None

@@ -102,6 +102,17 @@ def test_flash_writes_are_bounded_and_a_repeat_costs_none(rig):
     assert points(board) == NEW
 
 
+def test_clearing_a_latch_again_and_again_cannot_wear_the_flash(rig):
+    board = rig("passive")
+    board.mcu.erase_s = 0
+    for duty in range(60):
+        board.client.set_curve("gpu0", [[0, duty], [1, 100]])
+    board.inject("fuse-blown", "gpu0")
+    board.run(0.5)
+    with pytest.raises(messages.RefusedError, match="too many changes"):
+        board.client.power("clear")
+
+
 def test_a_new_board_file_replaces_only_the_curves_that_it_changes(rig):
     board = rig()
     board.client.set_curve("gpu0", OLD)

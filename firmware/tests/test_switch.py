@@ -349,6 +349,22 @@ def test_an_image_that_someone_else_wrote_is_neither_finished_nor_rolled_back(be
     assert "another image" in status.reason
 
 
+def test_an_image_that_changes_after_its_backup_is_not_overwritten(bench):
+    switch = bench()
+    client = switch.board.client
+    start = client.start_switch_task
+
+    def changing_first(task, image):
+        if task["task"] == "write":
+            switch.eeprom.load(WRONG)
+        start(task, image)
+
+    client.start_switch_task = changing_first
+    with pytest.raises(ConflictError, match="changed since it was read"):
+        switch.set_widths("keep x16 keep", force=True)
+    assert switch.eeprom.contents == WRONG
+
+
 def test_a_split_that_was_rolled_back_is_not_believed_while_it_still_runs(bench):
     switch = bench()
     switch.board.inject("wrong-lane-table")

@@ -302,6 +302,26 @@ def test_the_restart_waits_for_the_switchs_eeprom_the_power_and_a_job(rig, tmp_p
         board.client.restart("update")
 
 
+def test_the_restart_waits_for_a_recording_and_for_a_latch_that_is_not_stored(rig):
+    board = rig()
+    send(board, archive.to_stream(SMALL))
+    board.inject("converter-off", "gpu0")
+    board.time_until(lambda: board.state().recording)
+    with pytest.raises(RefusedError, match="being stored"):
+        board.client.restart("update")
+
+    def refuse_the_latch(action, name):
+        if name == "latches.json.new":
+            raise OSError(28)
+
+    board.on_flash = refuse_the_latch
+    board.inject("overcurrent", "gpu1")
+    board.run(2)
+    assert not board.state().recording
+    with pytest.raises(RefusedError, match="being stored"):
+        board.client.restart("update")
+
+
 def test_a_trip_in_the_midst_of_an_update_is_cut_in_time(rig):
     board, delays = rig(), []
     board.mcu.erase_s, erase = 0.4, board.mcu._on_erase

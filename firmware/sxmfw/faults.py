@@ -15,9 +15,10 @@ _EVENTS_PER_REPLY = 8
 
 
 class _Condition:
-    def __init__(self, severity: str, confirm_ticks: int) -> None:
+    def __init__(self, severity: str) -> None:
         self.severity = severity
-        self.ticks_to_confirm = confirm_ticks
+        self.ticks_seen = 1  # with this one, until it is confirmed
+        self.confirmed = False
         self.details_now: list[str] = []
         self.detail = ""
         self.absent_ms = 0
@@ -36,17 +37,20 @@ class FaultLog:
         self, part: str, kind: str, severity: str, detail: str = "", confirm_ticks: int = 1
     ) -> None:
         """Call in every tick in which the condition holds, once for each of its causes."""
-        key = (part, kind)
-        if key not in self._conditions:
-            self._conditions[key] = _Condition(severity, confirm_ticks)
-        if detail not in self._conditions[key].details_now:
-            self._conditions[key].details_now.append(detail)
+        condition = self._conditions.get((part, kind))
+        if not condition:
+            condition = self._conditions[part, kind] = _Condition(severity)
+        if condition.ticks_seen >= confirm_ticks:
+            condition.confirmed = True
+        if detail not in condition.details_now:
+            condition.details_now.append(detail)
 
     def observe_latch(self, part: str, kind: str, detail: str) -> None:
         """Call last. It replaces the fault's other causes, and begins anew if it was active."""
         condition = self._conditions.get((part, kind))
         if not condition or not condition.detail.endswith(LATCHED):
-            condition = self._conditions[part, kind] = _Condition(CRITICAL, 1)
+            condition = self._conditions[part, kind] = _Condition(CRITICAL)
+            condition.confirmed = True
         condition.details_now = [detail + LATCHED]
 
     def end(self, part: str, kind: str) -> None:
@@ -70,12 +74,12 @@ class FaultLog:
         condition.detail = "; ".join(condition.details_now)
         condition.details_now = []
         condition.absent_ms = 0
-        if condition.since_ms is None:
-            condition.ticks_to_confirm -= 1
-            if not condition.ticks_to_confirm:
-                condition.since_ms = self.uptime_ms
-                self._record(key, condition, True)
-                self.begun.append(self._events[-1])
+        if not condition.confirmed:
+            condition.ticks_seen += 1
+        elif condition.since_ms is None:
+            condition.since_ms = self.uptime_ms
+            self._record(key, condition, True)
+            self.begun.append(self._events[-1])
 
     def active(self) -> list[tuple[int, str, str, str, str]]:
         return [

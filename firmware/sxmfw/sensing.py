@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from sxmfw.drivers.base import Sensor
     from sxmfw.faults import FaultLog
 
-_LOST_AFTER_TICKS = 3
 _LOWEST = -0x3FFFFFFF  # what telemetry can carry
 _HIGHEST = 0x3FFFFFFF
 
@@ -82,4 +81,5 @@ class Probe:
         driver = self.driver
         if not driver.optional and (powered or not driver.needs_12v):
             detail = f"{self.chip}: {self.error}"
-            faults.observe(self.part, "sensor-lost", WARNING, detail, _LOST_AFTER_TICKS)
+            # One bad transfer is no fault, and costs two ticks: its own, and the restart's.
+            faults.observe(self.part, "sensor-lost", WARNING, detail, 3 if self._started else 2)

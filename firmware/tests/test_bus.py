@@ -80,6 +80,22 @@ def test_a_refused_register_is_missing_and_not_zero(rig):
     assert board.faults() == {("gpu0", "sensor-lost")}
 
 
+@pytest.mark.parametrize(("misses", "events"), [(1, 0), (2, 2)])
+def test_one_bad_transfer_is_no_fault_and_two_are(rig, misses, events):
+    board = rig("passive")
+    chip, refusals = board.board.chips["gpu0"][1], [DataNackError] * misses
+    read = chip.read
+
+    def flaky(written):
+        if refusals:
+            raise refusals.pop()
+        return read(written)
+
+    chip.read = flaky
+    board.run(3)
+    assert (refusals, len(board.events())) == ([], events)
+
+
 def longest_tick(board, seconds):
     times, count = [], board.board.count_pulses
     board.board.count_pulses = lambda pin: (times.append(board.board.time), count(pin))[1]

@@ -38,6 +38,14 @@ def test_a_lost_sensor(rig, profile):
 
 
 @pytest.mark.parametrize("profile", MANAGED)
+def test_a_silent_chip_is_a_fault_in_its_second_tick(rig, profile):
+    def reached(board):
+        return ("gpu3", "sensor-lost") in board.faults()
+
+    assert worst(rig, profile, lambda board: board.inject("sensor-lost", "gpu3"), reached) < 0.3
+
+
+@pytest.mark.parametrize("profile", MANAGED)
 def test_a_stuck_bus(rig, profile):
     assert worst(rig, profile, lambda board: board.inject("bus-stuck"), all_full) <= 0.5
 

@@ -49,11 +49,12 @@ def metrics(stage: Stage) -> Iterator[bool]:
     command = ["prometheus-node-exporter", "--web.listen-address=127.0.0.1:PORT", *options]
     exporter = stage.start(command, "/metrics")
     assert "sxmctl_power_watts" in exporter.http.get("/metrics").text
-    rounds = [[it.requests_a_second("/metrics", 3) for it in (daemon, exporter)] for _ in range(3)]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    # Many short turns, each with its own ratio, since a machine's speed drifts.
+    turns = [[it.requests_a_second("/metrics", 1) for it in (daemon, exporter)] for _ in range(15)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
     row("/metrics, requests a second", ours)
     row("  the node exporter's", theirs)
-    yield at_least("  ratio", ours / theirs, 3)
+    yield at_least("  ratio", statistics.median(one / other for one, other in turns), 3)
 
 
 def _use(daemon: Server) -> None:
@@ -136,9 +137,7 @@ def latency(stage: Stage) -> Iterator[bool]:
         delays = _delays_ms(stage, daemon, kind, parts)
         row(f"{kind} to a stream's event, median ms", statistics.median(delays))
         slow = statistics.quantiles(delays, n=20)[-1] / _TICK_MS
-        holds = at_most("  95th percentile, in ticks", slow, 3)
-        if kind == "overcurrent":  # a lost sensor cannot: it is confirmed over three ticks
-            yield holds
+        yield at_most("  95th percentile, in ticks", slow, 3)
 
 
 def _fill_a_month(stage: Stage, board: dict[str, str]) -> None:

@@ -129,6 +129,16 @@ def test_what_would_not_start_is_refused_or_reported(sxmctl, root, port, monkeyp
     assert "systemd is not running" in failure()
 
 
+def test_a_taken_port_leaves_a_running_service_as_it_is(sxmctl, root, port):
+    (root / "active").touch()
+    for _ in range(2):  # its own port is no obstacle
+        sxmctl("service", "install", "--port", port)
+    before = contents(root)
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        complaint = sxmctl("service", "install", "--port", other.getsockname()[1], expect=1)
+    assert ("port is in use" in complaint, contents(root)) == (True, before)
+
+
 def test_a_wrong_host_leaves_a_running_service_as_it_is(sxmctl, root, monkeypatch):
     (root / "active").touch()
     monkeypatch.setattr(for_daemon, "await_listener", lambda *address: None)

@@ -79,14 +79,18 @@ class DaemonInstallation(Installation):
             )
         if self._machine.is_live:
             # A running service holds its own port, so then only the host can be tried.
-            port = 0 if is_active(units.DAEMON_UNIT.name) else serving.port
-            webserver.listen(serving.host, port).close()
+            webserver.listen(serving.host, 0 if self._may_hold_port() else serving.port).close()
         needed = (sys.executable, serving.config, *(serving.tls or ()), *serving.devices, *named)
         return [
             f"The service has a /tmp of its own, and will not find {path}; move it"
             for path in needed
             if path and any(map(Path(path).is_relative_to, _HIDDEN_FOLDERS))
         ]
+
+    def _may_hold_port(self) -> bool:
+        stored = self._state / LOCAL_PORT_FILE  # empty unless it serves loopback
+        held = stored.read_text().strip() if stored.exists() else ""
+        return is_active(units.DAEMON_UNIT.name) and held in ("", str(self._serving.port))
 
     def _store(self) -> list[str]:
         notes = [] if self._state.exists() else self._how_to_move()

@@ -20,7 +20,8 @@ def test_an_install_from_a_wheel_or_from_git_runs(request, tmp_path):
     subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, CHECKOUT], check=True)
     pip += ["--python", tmp_path / "venv/bin/python"]
     install = [*pip, "install", "--no-compile", "-c", CHECKOUT / "constraints.txt"]
-    for package in (*tmp_path.glob("*.whl"), f"git+{CHECKOUT.as_uri()}"):
+    from_git = [f"git+{CHECKOUT.as_uri()}"] * request.config.getoption("thorough")
+    for package in (*tmp_path.glob("*.whl"), *from_git):
         subprocess.run([*install, package], check=True)
         lab = Lab(tmp_path, [tmp_path / "venv/bin/sxmctl"])
         try:

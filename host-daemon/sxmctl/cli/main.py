@@ -62,6 +62,16 @@ def _with_plain_flags(command: Any) -> Any:
     return command
 
 
+def _load(arguments: list[str]) -> Any:
+    """Collects rarely only during the imports: in a daemon, megabytes of garbage would wait."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    command = _with_plain_flags(typer.main.get_command(_app(arguments)))
+    gc.freeze()
+    gc.set_threshold(*usual)
+    return command
+
+
 def _fail(message: str, exit_code: int) -> NoReturn:
     if message:  # there is none after the help text
         typer.echo(f"sxmctl: {message}", err=True)
@@ -71,9 +81,8 @@ def _fail(message: str, exit_code: int) -> NoReturn:
 def main() -> None:
     for name in _UNWANTED:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-    gc.set_threshold(50_000)  # imports make many objects and little garbage
     try:
-        command = _with_plain_flags(typer.main.get_command(_app(sys.argv[1:])))
+        command = _load(sys.argv[1:])
         sys.exit(command(prog_name="sxmctl", standalone_mode=False))
     except SxmError as error:
         _fail(str(error), error.exit_code)
@@ -85,4 +94,4 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     finally:
-        gc.freeze()  # nor need they be searched at the exit
+        gc.freeze()  # so that the exit searches nothing

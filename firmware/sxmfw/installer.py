@@ -100,23 +100,25 @@ class Installer:
             yield False
         header = self._take(self._buffer.index(b"\n") + 1)
         name, size = header.decode().split()
-        path, left = f"{DRAFT}/{name}", int(size)
-        if ".." in name or not 0 <= left <= self._size - self._taken:
+        path, end = f"{DRAFT}/{name}", self._taken + int(size)
+        if ".." in name or not self._taken <= end <= self._size:
             raise ValueError("the update is malformed")
         yield from self._make_folder(path.rpartition("/")[0])
-        with open(path, "wb") as file:
-            while left:
-                yield bool(self._buffer)
-                piece = self._take(left)
-                file.write(piece)
-                left -= len(piece)
-            yield True
+        yield from self._write(path, end)
         yield True
         digest.update(header)
         with open(path, "rb") as stored:
             while piece := stored.read(_READ_SIZE):
                 digest.update(piece)
                 yield True
+
+    def _write(self, path: str, end: int) -> "Steps":
+        """Apart, so that the file's 1 kB of cache is free before it is read back."""
+        with open(path, "wb") as file:
+            while self._taken < end:
+                yield bool(self._buffer)
+                file.write(self._take(end - self._taken))
+            yield True
 
     def _make_folder(self, path: str) -> "Steps":
         if path and path != self._folder and not storage.exists(path):

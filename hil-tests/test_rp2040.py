@@ -118,6 +118,7 @@ def test_a_lost_sensor_sends_its_fan_to_full_speed(chip):
 
 
 @one_boot
+@pytest.mark.thorough
 def test_a_watchdog_reset_keeps_the_gpus_on_and_a_setting_survives_it(chip):
     before = chip.hello.boot_id
     chip.client.set_curve("gpu0", CURVE)

@@ -18,10 +18,10 @@ def test_a_stuck_branch_costs_only_its_own_sensors(rig):
     wires = sensor_bus(board)
     transfer = wires.transfer
 
-    def stuck_on_channel_1(*arguments):
+    def stuck_on_channel_1(*arguments, **options):
         if wires.mux.connects(1):
             raise NackError
-        return transfer(*arguments)
+        return transfer(*arguments, **options)
 
     wires.transfer = stuck_on_channel_1
     board.run(4)

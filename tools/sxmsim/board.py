@@ -1,6 +1,7 @@
 """The board that a board file describes: parts, chips and the wires between them."""
 
 import re
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -11,10 +12,11 @@ from sxmsim.chips.ntc import Ntc
 from sxmsim.chips.pex87xx import Pex87xx
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
+from sxmsim.glitch import Glitch
 from sxmsim.parts import CoreRail, Fan, Gpu, Input, Part, Spec, Supply
 from sxmsim.pcie import Fabric
 from sxmsim.switching import Switching
-from sxmsim.wiring import I2cWires
+from sxmsim.wiring import FLOATING, I2cWires
 
 _LONGEST_STEP_S = 0.1
 _SHORTEST_STEP_S = 0.002
@@ -41,6 +43,8 @@ class Board:
         self.pcie_switch: Pex87xx | None = None
         self.pwm: dict[str, tuple[int, float]] = {}  # by pin: hertz, and the share of time high
         self.feeding = True
+        self.glitch: Glitch | None = None
+        self.transfers: Counter[int] = Counter()  # by address
         self._settled = 0.0
         self.buses: dict[str, I2cWires] = {}
         self._by_pins: dict[tuple[str, str], I2cWires] = {}
@@ -132,10 +136,17 @@ class Board:
         return self._by_pins[pins]
 
     def transfer(self, pins: tuple[str, str], address: int, written: bytes, length: int) -> bytes:
-        reply = self.wires_on(pins).transfer(address, written, length)
-        if not length and 1 < len(written) < 4:  # an enable, or a converter's OPERATION
-            self.propagate()
-        return reply
+        transfer = partial(self.wires_on(pins).transfer, reads=length > 0)
+        self.transfers[address] += 1
+        try:
+            if self.glitch and self.glitch.is_due(address):
+                reply = self.glitch.spoil(transfer, address, written)
+            else:
+                reply = transfer(address, written)
+        finally:
+            if not length and 1 < len(written) < 4:  # an enable, or a converter's OPERATION
+                self.propagate()
+        return reply.ljust(length, FLOATING)[:length]
 
     def drive_pin(self, pin: str, high: bool) -> None:
         if pin in self._mux_resets and not high:

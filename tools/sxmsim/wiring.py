@@ -3,6 +3,8 @@
 from sxmsim.chips.base import HeldLowError, I2cChip, NackError
 from sxmsim.chips.tca9548a import Tca9548a
 
+FLOATING = b"\xff"  # what is read past the end of a chip's data
+
 _CLOCKS_TO_FINISH_A_BYTE = 9
 
 
@@ -50,15 +52,17 @@ class I2cWires:
             raise NackError
         return reached
 
-    def transfer(self, address: int, written: bytes, read_length: int) -> bytes:
-        """A write, a read, or both joined by a repeated start."""
+    def transfer(self, address: int, written: bytes, reads: bool) -> bytes:
+        """A write, a read, or both joined by a repeated start. Gives all that the chips send."""
         reached = self.reach(address)
-        if not read_length:
+        if not reads:
             for chip in reached:
                 chip.write(written)
             return b""
-        levels = -1
-        for chip in reached:
-            # Open drain: a zero from any chip wins, and past its data the line floats high.
-            levels &= int.from_bytes(chip.read(written).ljust(read_length, b"\xff")[:read_length])
-        return levels.to_bytes(read_length)
+        replies = [chip.read(written) for chip in reached]
+        if len(replies) == 1:
+            return replies[0]
+        size, levels = max(map(len, replies)), -1
+        for reply in replies:  # open drain: a zero from any chip wins
+            levels &= int.from_bytes(reply.ljust(size, FLOATING))
+        return levels.to_bytes(size)

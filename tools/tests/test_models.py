@@ -108,9 +108,9 @@ def test_a_chip_behind_the_mux_answers_only_on_its_channel():
     wires.attach(wires.mux, None)
     wires.attach(model("tmp1075", 20), 3)
     with pytest.raises(NackError):
-        wires.transfer(0x59, b"\0", 2)
-    wires.transfer(0x70, b"\x08", 0)
-    assert wires.transfer(0x59, b"\0", 3) == b"\x14\x00\xff"
+        wires.transfer(0x59, b"\0", reads=True)
+    wires.transfer(0x70, b"\x08", reads=False)
+    assert wires.transfer(0x59, b"\0", reads=True) == b"\x14\x00"
 
 
 @pytest.mark.parametrize(

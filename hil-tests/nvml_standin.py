@@ -14,6 +14,7 @@ from pathlib import Path
 import pynvml
 
 from sxmctl.cli.main import main
+from sxmctl.gpus import nvml
 
 _FIELDS = {
     "name": r"Product Name +: (.+)",
@@ -171,6 +172,7 @@ def _run():
                 threading.Event().wait()
 
     library.before_call, pynvml.nvmlLib = follow_the_file, library
+    nvml.KERNEL_GPUS = path.with_name("kernel")
     main()
 
 

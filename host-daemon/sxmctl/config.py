@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import platformdirs
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, TypeAdapter, ValidationError
 
 from sxmctl.boardfile.fields import Name, Section
 from sxmctl.boardfile.loading import EmptyFileError, load_model, read_file
@@ -72,8 +72,28 @@ class Binding(Section):
 class CapGuard(Section):
     watts: int | None = Field(None, ge=1, le=2000)
     clock: int | None = Field(None, ge=100, le=5000)
-    on: list[Trigger] = Field(list(get_args(Trigger)), min_length=1)
+    on: list[Trigger] | None = Field(None, min_length=1)
     hold_s: float = Field(60, ge=1, le=86400)
+
+    @property
+    def is_fixed(self) -> bool:
+        """True if it sets the caps given here on a whole board, instead of choosing them."""
+        return bool(self.watts or self.clock)
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return self.on or (list(get_args(Trigger)) if self.is_fixed else ["temperature", "fan"])
+
+
+def _section_or_switch(value: object) -> object:
+    """`true` is the section's defaults, and `false` is no section."""
+    if isinstance(value, dict | CapGuard):
+        return value
+    try:
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    except ValidationError:
+        keys = ", ".join(CapGuard.model_fields)
+        raise ValueError(f"give `false`, or `key: value` entries ({keys})") from None
 
 
 class CommandGuard(Section):
@@ -82,7 +102,7 @@ class CommandGuard(Section):
 
 
 class Guards(Section):
-    caps: CapGuard | None = None
+    caps: Annotated[CapGuard | None, BeforeValidator(_section_or_switch)] = CapGuard()
     command: CommandGuard | None = None
 
 
@@ -127,9 +147,7 @@ def _check(config: Config, line_of: LineOf) -> list[Problem]:
         elif gpu in seen or place in seen:
             problems.append(Problem(line, f"{gpu if gpu in seen else each.part} is bound twice"))
         seen |= {gpu, place}
-    caps, command = config.guards.caps, config.guards.command
-    if caps and not (caps.watts or caps.clock):
-        problems.append(Problem(line_of(("guards", "caps")), "give `watts`, `clock` or both"))
+    command = config.guards.command
     if command and ("\0" in "".join(command.run) or not shutil.which(command.run[0])):
         message = f"no program {command.run[0][:60]!r}; give it and each argument as an item"
         problems.append(Problem(line_of(("guards", "command", "run")), message))

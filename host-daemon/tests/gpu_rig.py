@@ -1,6 +1,7 @@
 """The daemon's GPU side over the NVML stand-in and the whole firmware, on one simulated clock."""
 
 import contextlib
+import threading
 
 import pynvml
 import pytest
@@ -9,14 +10,15 @@ from nvml_standin import Library, gpus_in
 from rig import make_rig
 from sxmctl.config import load_config
 from sxmctl.errors import BoardAwayError
+from sxmctl.gpus import nvml
 from sxmctl.gpus.agent import Agent
 from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.listing import list_gpus
-from sxmctl.gpus.nvml import Nvml
 from sxmctl.gpus.watch import Watch
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
+from sxmsim import physics
 
 DISPLAY = {
     "name": "NVIDIA GeForce GT 1030",
@@ -38,12 +40,25 @@ class Host:
     def restart(self):
         rig, self.fleet = self.rig, Fleet(NameStore(self.folder))
         self.connection = Connection(rig.client, rig.client.hello(), "pico", self.fleet)
-        self.board, clock = self.connection.board, lambda: rig.board.time
+        self.board = self.connection.board
+        self._start()
+
+    def forget_the_board(self):
+        """As if the daemon had never found one."""
+        self.fleet = Fleet(NameStore(self.folder))
+        self._start()
+
+    def _start(self):
         config = load_config(self.folder / "config.yaml")
-        self.keeper = Keeper(self.fleet, self._connect, config, self.folder, clock)
+        self.keeper = Keeper(
+            self.fleet, self._connect, config, self.folder, lambda: self.rig.board.time
+        )
         self.watch = Watch(self.keeper, self.folder)
-        self.library.opened = 0
-        self.agent = Agent(Nvml(clock), lambda each: self.keeper.accept(each, "here"), clock)
+        self.restart_sender()
+
+    def restart_sender(self):
+        clock, self.library.opened = self.keeper.clock, 0
+        self.agent = Agent(nvml.Nvml(clock), lambda each: self.keeper.accept(each, "here"), clock)
 
     def _connect(self, board):
         if not self.plugged:
@@ -58,6 +73,8 @@ class Host:
                 self.library.gpus * self.follows, simulated_gpus, strict=False
             ):
                 simulated.power_cap = self.library.cap(gpu)["watts"]
+                simulated.clock_cap = self.library.cap(gpu)["clock"] or 0
+                gpu["clock"] = physics.TOP_MHZ
                 gpu["temperature"] = simulated.reported(simulated.die_c)
                 gpu["memory_temperature"] = simulated.reported(simulated.memory_c)
                 gpu["power"] = simulated.watts
@@ -67,6 +84,9 @@ class Host:
             self.connection.poll()
             self.board.linked = self.plugged
             self.watch.step()
+            for thread in threading.enumerate():
+                if thread.name == "guard command":
+                    thread.join()
             self.rig.run(max(0, until - self.rig.board.time))
         assert "unexpected" not in str(self.agent.problem)
 
@@ -76,6 +96,15 @@ class Host:
 
     def faults(self):
         return {(fault.part, fault.kind) for fault in self.board.view().faults}
+
+    def message(self, kind):
+        (found,) = [fault.message for fault in self.board.view().faults if fault.kind == kind]
+        return found
+
+    def criticals(self):
+        """The kinds of all the critical faults that have ever begun."""
+        events = self.board.journal.log.after(0)
+        return [event.kind for event in events if event.active and event.severity == "critical"]
 
     def events(self, kind):
         return [event for event in self.board.journal.log.after(0) if event.kind == kind]
@@ -98,8 +127,9 @@ def v100s(reference):
 
 
 @pytest.fixture
-def library(v100s, monkeypatch):
+def library(v100s, monkeypatch, tmp_path):
     made = Library(v100s[:4])
+    monkeypatch.setattr(nvml, "KERNEL_GPUS", tmp_path / "kernel")
     monkeypatch.setattr(pynvml, "nvmlLib", made)
     monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer_cache", {})
     return made

@@ -8,7 +8,6 @@ import pytest
 from typer.testing import CliRunner
 
 from gpu_rig import DISPLAY, bindings
-from harness import eventually
 from sxmctl.cli import gpu as gpu_commands
 from sxmctl.errors import BadInputError, NotFoundError
 
@@ -149,8 +148,10 @@ def test_the_guard_lowers_the_caps_and_lifts_them_to_what_they_were(host, librar
     assert (machine.caps("clock"), machine.faults()) == ([None, 800, None, None, None], set())
 
 
-@pytest.mark.parametrize("config", ["", "guards: {caps: {watts: 150, on: [rail]}}"])
-def test_a_guard_is_opt_in(host, config):
+@pytest.mark.parametrize(
+    "config", ["guards: {caps: false}", "guards: {caps: {watts: 150, on: [rail]}}"]
+)
+def test_the_guard_can_be_turned_off_or_narrowed(host, config):
     machine = host(config, "passive")
     for cause in ("fan", "temperature", "board"):
         trouble(machine, cause, True)
@@ -220,7 +221,7 @@ def test_the_guard_keeps_a_gpu_with_a_dead_fan_cooler(host, library):
 
 def test_the_command_runs_once_for_a_critical_fault_with_no_shell(host, tmp_path):
     script = "import os, sys; print(sys.argv[2:], *(os.environ['SXMCTL_FAULT_' + key] "
-    script += "for key in ('BOARD', 'PART', 'KIND')), file=open(sys.argv[1], 'a')); sys.exit(3)"
+    script += "for key in ('BOARD', 'PART', 'KIND')), file=open(sys.argv[1], 'a'))"
     run = [sys.executable, "-c", script, str(tmp_path / "ran"), "$HOME; Ls"]
     machine = host(f"guards: {{command: {{run: {json.dumps(run)}, after_s: 5}}}}")
     machine.fleet.rename(machine.board, "$(id) rig")
@@ -230,8 +231,7 @@ def test_the_command_runs_once_for_a_critical_fault_with_no_shell(host, tmp_path
     machine.run(5)
     assert machine.events("guard") == []
     machine.run(70)
-    (event,) = eventually(lambda: machine.events("guard"))
-    assert (event.severity, "exit status 3" in event.message) == ("warning", True)
+    assert [event.severity for event in machine.events("guard")] == ["info"]
     assert (tmp_path / "ran").read_text() == "['$HOME; Ls'] $(id) rig fan2 fan-stall\n"
 
 

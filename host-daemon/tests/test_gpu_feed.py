@@ -4,8 +4,10 @@ import random
 
 import pynvml
 import pytest
+from typer.testing import CliRunner
 
 from gpu_rig import DISPLAY, bindings
+from sxmctl.cli import gpu as gpu_commands
 from sxmctl.config import load_config
 from sxmctl.errors import BadInputError
 from sxmctl.gpus.agent import DriverError
@@ -104,6 +106,39 @@ def test_with_no_binding_every_zone_gets_the_hottest_sxm_gpu(host, library):
     assert [gpu.use for gpu in machine.listed()] == ["hottest"] * 4 + ["none"]
 
 
+@pytest.mark.parametrize("name", ["NVIDIA DRIVE-PG199-PROD", "NVIDIA PG509-210", "Tesla PG503-216"])
+def test_a_module_that_goes_by_its_board_number_is_fed_and_guarded(host, library, name):
+    for gpu in library.gpus:
+        gpu["name"] = name
+    machine = host(bindings(library.gpus, "pci"))
+    machine.rig.inject("fan-stall", "fan0")
+    machine.run(5)
+    assert (None in machine.fed(), machine.caps("watts")) == (False, [150, 300, 300, 300])
+
+
+def test_gpu_list_prints_a_line_for_any_gpu_while_parts_are_free(host, library, monkeypatch):
+    machine = host()
+
+    def lines():
+        machine.restart()
+        machine.run(1)
+        pages = {"/gpus": machine.listed(), "/boards": [machine.board.view()]}
+        monkeypatch.setattr(
+            gpu_commands.Api, "call", lambda *words: [each.model_dump() for each in pages[words[2]]]
+        )
+        said = CliRunner().invoke(gpu_commands.app, ["list"]).stdout
+        return said[said.index("version: 1") :]
+
+    library.gpus.append(DISPLAY | {"pci": "00000000:00:01.0", "name": "Graphics Device"})
+    assert (lines().count("uuid"), DISPLAY["uuid"] in lines()) == (4, False)
+    del library.gpus[0]
+    assert "Graphics Device: delete this line unless" in lines().splitlines()[-1]
+    (machine.folder / "config.yaml").write_text(lines())
+    machine.restart()
+    machine.run(2)
+    assert machine.fed()[3] == DISPLAY["temperature"]
+
+
 def test_a_display_card_never_makes_up_the_number(host, library):
     library.gpus[3] = DISPLAY
     machine = host()
@@ -139,13 +174,13 @@ def test_more_gpus_than_are_fitted_do_not_hide_a_loss(host, library, v100s):
 
 
 @pytest.mark.parametrize("error", [pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_UNKNOWN])
-def test_one_gpu_fails_for_30_s_while_the_others_report_and_it_returns_unaided(
+def test_one_gpu_fails_for_20_s_while_the_others_report_and_it_returns_unaided(
     host, library, error
 ):
     machine = host(bindings(library.gpus))
     machine.run(2)
     library.gpus[1]["error"] = error
-    for _ in range(15):
+    for _ in range(10):
         machine.run(2)
         assert [each is None for each in machine.fed()] == [False, True, False, False]
     assert (machine.rig.duties()[1], ("gpu1", "gpu-lost") in machine.faults()) == (100, True)
@@ -163,7 +198,7 @@ def test_four_gpus_becoming_three_is_critical_and_recorded_with_the_rails(host, 
     machine.run(1)
     gone = library.gpus.pop(2)
     library.xids += [(gone["uuid"], 79), (gone["uuid"], 154)]
-    machine.run(2)
+    machine.run(4)
     part = "gpu2" if bound else "board"
     assert ((part, "gpu-lost") in machine.faults(), machine.board.view().health) == (
         True,
@@ -266,7 +301,7 @@ def test_a_lost_gpu_stays_lost_when_the_driver_then_hangs(host, library):
     machine = host()
     machine.run(2)
     library.gpus.pop()
-    machine.run(2)
+    machine.run(3)
     machine.driver_runs = False
     machine.run(15)
     assert [event.active for event in machine.events("gpu-lost")] == [True]
@@ -343,7 +378,7 @@ UUID = "GPU-f3bbf1a0-ec50-caa0-d5ab-180afe8207e3"
             "gpus:\n- {pci: 03:00.0, part: gpu0}\n- {pci: 04:00.0, part: GPU0}",
             "gpu0 is bound twice",
         ),
-        ("guards: {caps: {on: [fan]}}", "`watts`, `clock` or both"),
+        ("guards: {caps: 150}", "give `false`, or `key: value` entries"),
         ("guards: {command: {run: [systemctl poweroff]}}", "each argument as an item"),
         ("guards: {command: {run: systemctl poweroff}}", "list"),
         ("version: 2", "upgrade sxmctl"),

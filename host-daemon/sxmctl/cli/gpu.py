@@ -70,12 +70,15 @@ def _lines_to_paste(gpus: list[Json], boards: list[Json]) -> list[str]:
         for part in sorted({name.partition(".")[0] for name in board["sensors"]})
         if part.startswith("gpu") and (board["name"], part) not in taken
     ]
-    unbound = [gpu for gpu in gpus if not gpu["part"] and GpuReading(name=gpu["name"]).is_sxm]
+    others = [gpu for gpu in gpus if not GpuReading(name=gpu["name"]).is_sxm]
+    unbound = sorted((gpu for gpu in gpus if not gpu["part"]), key=others.__contains__)
     lines = []
     for gpu, (board_id, part) in zip(unbound, free, strict=False):
         key = "uuid" if gpu["uuid"] else "pci"
         entry = f'{key}: {json.dumps(gpu[key])}, board: "{board_id}", part: {part}'
-        lines.append(f"  - {{{entry}}}  # {gpu['pci'] or ''}".removesuffix("  # "))
+        doubt = f"{gpu['name']}: delete this line unless it is on the board" * (gpu in others)
+        comment = " ".join(filter(None, (gpu["pci"], doubt)))
+        lines.append(f"  - {{{entry}}}  # {comment}".removesuffix("  # "))
     advice = (
         f"\nTo give each GPU its own fan, put this in the daemon's {default_path()}"
         f"\n(for the service, {SERVICE_CONFIG}) and restart it."
@@ -118,7 +121,7 @@ def feed(url: options.Url = options.DEFAULT_URL) -> None:
         )
 
     try:
-        api.call("PUT", "/feed", json={"gpus": []})  # a wrong token is not worth waiting on
+        deliver([])  # it tells of a fresh start, and a wrong token is not worth waiting on
     except UnreachableError as error:
         typer.echo(f"sxmctl: {error}", err=True)
     typer.echo(f"Feeding {url}; Ctrl-C stops it")

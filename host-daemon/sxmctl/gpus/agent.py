@@ -9,12 +9,14 @@ from typing import Protocol
 from sxmctl.errors import SxmError
 from sxmctl.gpus.messages import UNLOCKED, FeedReply, GpuCaps, GpuReading
 from sxmctl.gpus.repeating import repeating
+from sxmproto.messages import FEED_QUANTITIES
 
 log = logging.getLogger(__name__)
 
 _STALE_S = 2.0
 _CLOCK_STEP_MHZ = 15  # the driver rounds a cap to a clock that the GPU has
 _NO_DRIVER_PERIODS = 5
+_TOO_SLOW = "the driver is too slow for its readings to be used"
 
 
 class DriverError(Exception):
@@ -44,17 +46,18 @@ class Agent:
         self._driver = driver
         self._deliver = deliver
         self._clock = clock
+        self._is_slow = False
         self._clock_caps: dict[str | None, int] = {}
         self._errors: dict[str | None, str] = {}
         self._unsent_xids: dict[str | None, int] = {}
 
     def running(self, period_s: float = 1.0) -> AbstractContextManager[None]:
         def paced_step() -> float:
-            began = time.monotonic()
+            began = self._clock()
             periods = 1 if self.step() else _NO_DRIVER_PERIODS
-            return max(began + periods * period_s - time.monotonic(), period_s / 10)
+            return max(began + periods * period_s - self._clock(), period_s / 10)
 
-        return repeating("gpus", paced_step)
+        return repeating("gpus", paced_step, self._clock)
 
     def step(self) -> bool:
         """Whether the driver answered."""
@@ -77,8 +80,12 @@ class Agent:
         self._unsent_xids = {
             each.uuid: each.xid for each in readings if each.xid
         } | self._unsent_xids
-        if self._clock() - began > _STALE_S:
-            return "the driver is too slow for its readings to be used"
+        was_slow, self._is_slow = self._is_slow, self._clock() - began > _STALE_S
+        if self._is_slow:
+            if not was_slow:
+                return _TOO_SLOW
+            # They are still sent, without their measurements, so that the caps come back.
+            readings = [each.model_copy(update=dict.fromkeys(FEED_QUANTITIES)) for each in readings]
         present = {each.uuid: each for each in readings if not each.lost}
         # A GPU that comes back has lost its clock cap.
         self._clock_caps = {uuid: cap for uuid, cap in self._clock_caps.items() if uuid in present}
@@ -90,6 +97,8 @@ class Agent:
         for caps in reply.caps:
             if caps.uuid in present:
                 self._apply(caps, present[caps.uuid])
+        if self._is_slow:
+            return _TOO_SLOW
         return reply.ignored[0] if reply.ignored and not reply.accepted else None
 
     def _apply(self, caps: GpuCaps, now: GpuReading) -> None:

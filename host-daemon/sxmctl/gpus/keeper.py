@@ -9,10 +9,10 @@ from pathlib import Path
 from sxmctl.config import Config
 from sxmctl.errors import BadInputError, NotFoundError, SxmError
 from sxmctl.gpus import routing
-from sxmctl.gpus.guards import CapsGuard
+from sxmctl.gpus.caps_guard import CapsGuard
 from sxmctl.gpus.limits import Limits
 from sxmctl.gpus.messages import Caps, FeedReply, GpuCaps, GpuReading
-from sxmctl.gpus.roster import Gpu, Place, Roster, gpu_parts
+from sxmctl.gpus.roster import Gpu, Roster
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import BoardState, Fleet
 
@@ -33,7 +33,7 @@ class Keeper:
         self.roster = Roster(fleet, config.gpus)
         self.limits = Limits(folder)
         lowered = config.guards.caps
-        self.guard = lowered and CapsGuard(lowered, self.limits.guard_reason, clock())
+        self.guard = lowered and CapsGuard(lowered, fleet, self.roster, self.limits.holds, clock())
         self.xids: dict[str, tuple[int, float]] = {}
 
     def accept(self, readings: list[GpuReading], sender: str) -> FeedReply:
@@ -45,6 +45,7 @@ class Keeper:
             now = self.clock()
             self.roster.note(readings, sender, now)
             self._log_xids(readings, now)
+            self.update_guard(now)
             routes = routing.route(self.roster, self.fleet, readings, now)
             caps = [due for each in readings if (due := self._caps(each))]
         reached = self._send(routes)
@@ -69,26 +70,21 @@ class Keeper:
                 routes.failures.append(error)
         return reached
 
-    def concerned(self, reading: GpuReading) -> list[Place]:
-        """Where its faults show: an unbound GPU may be on any board."""
-        if place := self.roster.known_place(reading):
-            return [place]
-        ours = self.roster.is_ours(reading)
-        return [(board.id, "board") for board in self.fleet.boards() if ours and gpu_parts(board)]
+    def update_guard(self, now: float) -> None:
+        if self.guard:
+            self.guard.update(now)
+        self.limits.note_holds(self.guard.holds if self.guard else {})
 
     def guard_reason(self, reading: GpuReading) -> str | None:
-        if not self.guard or not self.roster.is_ours(reading):
-            return None
-        place = self.roster.known_place(reading)
-        return self.guard.reason_for(place and place[0])
+        hold = self.guard.hold_on(reading) if self.guard else None
+        return hold.reason if hold else None
 
     def _caps(self, reading: GpuReading) -> GpuCaps | None:
-        if not reading.uuid or reading.lost:
+        gpu = self.roster.gpus.get(reading.key)
+        if not gpu or not reading.uuid or reading.lost:
             return None
-        lowered, guard = self.config.guards.caps, Caps()
-        if lowered and self.guard_reason(reading):
-            guard = Caps(watts=lowered.watts, clock=lowered.clock)
-        caps = self.limits.caps_for(reading, self.roster.is_ours(reading), guard)
+        guard = self.guard.caps_for(gpu) if self.guard else Caps()
+        caps = self.limits.caps_for(reading, self.roster.is_ours(reading), guard, gpu.power_limit)
         return None if caps == Caps() else GpuCaps(uuid=reading.uuid, **dict(caps))
 
     def _log_xids(self, readings: list[GpuReading], now: float) -> None:
@@ -96,8 +92,8 @@ class Keeper:
             last, at = self.xids.get(reading.key, (None, 0))
             if reading.xid and reading.key and (reading.xid != last or now - at > _SAME_XID_S):
                 self.xids[reading.key] = reading.xid, now
-                message = f"the driver reported Xid {reading.xid} for {spell(reading)}"
-                for board_id, part in self.concerned(reading):
+                message = f"the driver reported Xid {reading.xid} for {reading.label}"
+                for board_id, part in self.roster.concerned(reading):
                     self.fleet.journal(board_id).damped.note(part, "gpu-xid", "warning", message)
         self.xids = {key: xid for key, xid in self.xids.items() if key in self.roster.gpus}
 
@@ -127,13 +123,6 @@ class Keeper:
             for gpu in named or [gpu for gpu in known if gpu not in others]:
                 watts, least, most = changes.get("watts"), gpu.power_limit_min, gpu.power_limit_max
                 if watts and least and most and not least <= watts <= most:
-                    raise BadInputError(f"{spell(gpu)} takes a cap of {least:g} to {most:g} W")
+                    raise BadInputError(f"{gpu.label} takes a cap of {least:g} to {most:g} W")
             keys = {gpu.key: self.roster.is_ours(gpu) for gpu in named}
-            try:
-                self.limits.change(keys or None, changes, {gpu.key for gpu in others})
-            except OSError as error:
-                raise SxmError(f"cannot store the limits: {error.strerror}") from None
-
-
-def spell(reading: GpuReading) -> str:
-    return f"the GPU at {reading.pci}" if reading.pci else str(reading.uuid)[:40]
+            self.limits.change(keys or None, changes, {gpu.key for gpu in others})

@@ -1,15 +1,24 @@
 """The caps that the user has set, and what a GPU goes back to once a cap is lifted."""
 
-import contextlib
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from sxmctl.errors import SxmError
 from sxmctl.gpus.messages import UNLOCKED, Caps, GpuReading
-from sxmctl.storage import load_stored, write_private
+from sxmctl.state.findings import Findings
+from sxmctl.storage import StoredFile
 
 ALL = "all"
+
+
+class Hold(BaseModel):
+    """The caps guard's hold on one GPU."""
+
+    reason: str
+    board: str | None = None  # the id of the board that has the cause
+    clock: int | None = None  # set once the power limit has proved not to be enough
 
 
 class _Stored(BaseModel):
@@ -17,7 +26,8 @@ class _Stored(BaseModel):
     limits: dict[str, Caps] = {}  # by UUID, or ALL for each of the boards' GPUs
     # Noted before a cap is first sent, so that it can be lifted after a restart of either end.
     before: dict[str, Caps] = {}
-    guard: str | None = None  # why one is on
+    holds: dict[str, Hold] = {}  # by UUID, or ALL
+    guard: str | None = Field(None, exclude=True)  # how 0.3.1 stored a hold on ALL
 
 
 def _lowest(*values: float | None) -> float | None:
@@ -37,17 +47,36 @@ def _clock(
 
 class Limits:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "gpu-limits.json"
-        self._stored = load_stored(_Stored, self._path)
+        self._file = StoredFile(_Stored, folder / "gpu-limits.json")
+        self._stored = self._file.load()
+        if self._stored.guard:
+            self._stored.holds = {ALL: Hold(reason=self._stored.guard)}
+        self._unsaved: str | None = None  # why the file lags behind
         self._sent_watts: dict[str, float | None] = {}
 
     @property
-    def guard_reason(self) -> str | None:
-        return self._stored.guard
+    def holds(self) -> dict[str, Hold]:
+        return self._stored.holds
 
-    def note_guard(self, reason: str | None) -> None:
-        if bool(reason) != bool(self._stored.guard):
-            self._stored.guard = reason
+    @property
+    def findings(self) -> Findings:
+        problems = {"caps-unreadable": self._file.problem, "caps-unsaved": self._unsaved}
+        return {("board", kind): problem for kind, problem in problems.items() if problem}
+
+    def note_holds(self, holds: dict[str, Hold]) -> None:
+        if holds != self._stored.holds:
+            self._stored.holds = dict(holds)
+            self._save()
+
+    def retry(self) -> None:
+        """Reads or writes the file again, if that has failed."""
+        if self._file.problem:
+            found = self._file.load()
+            if not self._file.problem:
+                self._stored.limits = found.limits
+                self._stored.before |= found.before
+                self._save()
+        elif self._unsaved:
             self._save()
 
     def of(self, key: str, ours: bool) -> Caps:
@@ -61,6 +90,7 @@ class Limits:
 
         That lifts the caps of the `others` too, but sets none on them.
         """
+        self.retry()
         limits = self._stored.limits
         if keys is None:
             affected = limits.keys() - (others if any(changes.values()) else set())
@@ -69,13 +99,20 @@ class Limits:
         else:
             changed = {key: self.of(key, keys[key]).model_copy(update=changes) for key in keys}
         stored = self._stored.model_copy(update={"limits": limits | changed})
-        write_private(self._path, stored.model_dump_json())
+        self._file.save(stored)
         self._stored = stored
 
-    def caps_for(self, reading: GpuReading, ours: bool, guard: Caps) -> Caps:
-        """What to send: the caps that are due, or else what lifts the earlier ones."""
+    def caps_for(
+        self, reading: GpuReading, ours: bool, guard: Caps, last_watts: float | None
+    ) -> Caps:
+        """What to send: the caps that are due, or else what lifts the earlier ones.
+
+        `last_watts` is the last power limit that the GPU has reported, now or earlier.
+        """
         limit, before = self.of(reading.key, ours), self._stored.before.get(reading.key, Caps())
-        watts, watts_to_restore = self._watts(reading, limit.watts, guard.watts, before.watts)
+        watts, watts_to_restore = self._watts(
+            reading, limit.watts, guard.watts, before.watts, last_watts
+        )
         clock, clock_to_restore = _clock(reading, limit.clock, guard.clock, before.clock)
         self._remember(reading.key, Caps(watts=watts_to_restore, clock=clock_to_restore))
         return Caps(
@@ -83,14 +120,19 @@ class Limits:
         )
 
     def _watts(
-        self, reading: GpuReading, limit: float | None, guard: float | None, before: float | None
+        self,
+        reading: GpuReading,
+        limit: float | None,
+        guard: float | None,
+        before: float | None,
+        last: float | None,
     ) -> tuple[float | None, float | None]:
         """The cap that is due, and what the GPU has yet to go back to."""
         guard_alone = guard and not limit
         sent = self._sent_watts.pop(reading.key, None)
         # A guard only ever lowers, also under a limit that someone else has set, or sets now.
         undercut = guard_alone and 0 < (reading.power_limit or 0) < (sent or 0)
-        own = reading.power_limit if before is None or undercut else before
+        own = last if before is None or undercut else before
         cap = _lowest(guard, limit or own) if guard else limit
         if cap is None:
             return None, None if reading.power_limit == own else own
@@ -109,5 +151,10 @@ class Limits:
             self._save()
 
     def _save(self) -> None:
-        with contextlib.suppress(OSError):  # a full disk must not stop the caps or the feed
-            write_private(self._path, self._stored.model_dump_json())
+        """A full disk must not stop the caps or the feed. Only the user replaces an unread file."""
+        try:
+            if not self._file.problem:
+                self._file.save(self._stored)
+            self._unsaved = None
+        except SxmError as error:
+            self._unsaved = str(error)

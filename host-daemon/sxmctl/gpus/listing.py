@@ -8,7 +8,7 @@ from sxmctl.errors import SxmError
 from sxmctl.gpus import routing
 from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.messages import Caps, GpuReading
-from sxmctl.gpus.roster import CURRENT_S, Gpu, fed_parts
+from sxmctl.gpus.roster import Gpu, fed_parts
 
 
 class GpuView(GpuReading):
@@ -39,7 +39,7 @@ def use_of(keeper: Keeper, reading: GpuReading, now: float) -> dict[str, str | N
 
 def _view(keeper: Keeper, gpu: Gpu, now: float) -> GpuView:
     reading, roster = gpu.reading, keeper.roster
-    is_current = now - gpu.present_at < CURRENT_S
+    is_current = gpu.is_current(now) and not reading.lost
     status = "lost" if gpu.lost else "ok" if is_current else "silent"
     values = reading.model_dump(include=None if status == "ok" else {"uuid", "pci", "name"})
     return GpuView.model_validate(

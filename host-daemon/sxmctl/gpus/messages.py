@@ -16,8 +16,8 @@ Count = Annotated[int, Field(ge=0, lt=1 << 64)]
 # It ends up in events, terminals and the MCU's small memory.
 Text = Annotated[str, AfterValidator(lambda text: re.sub(r"[^ -~]", "?", text[:128]))]
 
-# PG503 is the SXM2 V100's board, by which some OEM modules go.
-_SXM = re.compile("SXM|PG503", re.IGNORECASE)
+# Some modules go by their board's number: PG503 is a V100, and PG199 and PG509 are A100s.
+_SXM = re.compile("SXM|PG(199|503|509)", re.IGNORECASE)
 
 
 class GpuReading(BaseModel):
@@ -51,6 +51,10 @@ class GpuReading(BaseModel):
     @property
     def is_sxm(self) -> bool:
         return self.name is None or bool(_SXM.search(self.name))
+
+    @property
+    def label(self) -> str:
+        return f"the GPU at {self.pci}" if self.pci else str(self.uuid)[:40]
 
 
 class Feed(BaseModel):

@@ -8,8 +8,8 @@ checked against the running clock, in every reading.
 import contextlib
 import ctypes
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import pynvml
@@ -19,9 +19,12 @@ from sxmctl.gpus.agent import DriverError
 from sxmctl.gpus.messages import UNLOCKED, GpuReading
 from sxmproto import curve
 
-_REOPEN_S = 10.0
+KERNEL_GPUS = Path("/proc/driver/nvidia/gpus")
+
+_REOPEN_S = 30.0
+_REOPEN_WITH_NONE_S = 10.0
 _LONGEST_REOPEN_S = 3600.0
-_FAILURES_TO_BE_LOST = 3
+_SLOW_START_S = 1.0
 _EVENTS_A_READING = 32
 _GONE = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_NOT_FOUND)
 _DRIVER_GONE = (
@@ -59,6 +62,16 @@ def _watts(milliwatts: int | None) -> float | None:
     return None if milliwatts is None or milliwatts > _MOST_MILLIWATTS else milliwatts / 1000
 
 
+def _die_temperature(handle: Any) -> Any:
+    """Returns °C, None or the NVMLError. This call alone tells whether the GPU is there."""
+    try:
+        return _celsius(pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU))
+    except pynvml.NVMLError as error:
+        if error.value in _DRIVER_GONE:
+            raise
+        return None if error.value == pynvml.NVML_ERROR_NOT_SUPPORTED else error
+
+
 def _memory_temperature(handle: Any) -> int | None:
     fields = _ask(pynvml.nvmlDeviceGetFieldValues, handle, [pynvml.NVML_FI_DEV_MEMORY_TEMP])
     is_valid = fields is not None and fields[0].nvmlReturn == pynvml.NVML_SUCCESS
@@ -93,34 +106,45 @@ def _pointer(handle: Any) -> int | None:
     return ctypes.cast(handle, ctypes.c_void_p).value
 
 
+def _kernels_gpus() -> set[str] | None:
+    """The PCI addresses of the GPUs that the kernel's driver has, where it tells."""
+    try:
+        return {path.name for path in KERNEL_GPUS.iterdir()}
+    except OSError:
+        return None
+
+
 class Nvml:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._is_open = False
         self._due_at = 0.0
         self._reopen_s = _REOPEN_S
-        self._count = self._most = self._answering = 0
+        self._answering = 0
+        self._kernels: set[str] | None = None
         self._devices: dict[str, tuple[Any, GpuReading]] = {}
-        self._failures: Counter[str | None] = Counter()
+        self._xids: dict[str, int] = {}
         self._events: Any = None
 
     def prepare(self) -> None:
-        """NVML lists the GPUs as it starts, so one that has come back shows only after a restart.
-
-        That may take seconds or fail, so it is done ever more rarely while other GPUs answer.
-        """
+        """NVML lists the GPUs as it starts, so one that comes later shows only after a restart."""
         with self._closing_on_error():
             if self._is_open and self._should_reopen():
+                self._take_xids()
                 self._close()
             if not self._is_open:
                 self._open()
 
     def read(self) -> list[GpuReading]:
+        """A GPU is lost if the driver says so, or if it fails while another one answers."""
         with self._closing_on_error():
-            xids = self._take_xids()
-            readings = [self._read_one(*each, xids) for each in self._devices.values()]
-        self._answering = sum(not reading.lost for reading in readings)
-        return readings
+            self._take_xids()
+            dies = {uuid: _die_temperature(each[0]) for uuid, each in self._devices.items()}
+            errors = [die for die in dies.values() if isinstance(die, pynvml.NVMLError)]
+            self._answering = len(dies) - len(errors)
+            if errors and not self._answering and not any(e.value in _GONE for e in errors):
+                raise errors[0]
+            return [self._reading(uuid, die) for uuid, die in dies.items()]
 
     @contextlib.contextmanager
     def _closing_on_error(self) -> Iterator[None]:
@@ -133,14 +157,16 @@ class Nvml:
             raise DriverError(f"NVML: {error}") from None
 
     def _should_reopen(self) -> bool:
-        now = self._clock()
-        if (_ask(pynvml.nvmlDeviceGetCount) or 0) > self._count:
-            return True
-        if self._answering >= max(self._most, 1):
-            self._reopen_s = 6 * _REOPEN_S
-            self._due_at = now + self._reopen_s
-        elif not self._answering:
-            self._due_at = min(self._due_at, now + _REOPEN_S)
+        """At once for a GPU that is new to the kernel, and now and then if one may be missing."""
+        now, earlier, self._kernels = self._clock(), self._kernels, _kernels_gpus()
+        if self._kernels is not None:
+            if self._kernels - (earlier or set()):
+                return True
+            if self._answering >= max(len(self._kernels), len(self._devices), 1):
+                self._reopen_s = _REOPEN_S
+                self._due_at = now + self._reopen_s
+        if not self._answering:
+            self._due_at = min(self._due_at, now + _REOPEN_WITH_NONE_S)
         return now > self._due_at
 
     def set_power(self, uuid: str, watts: float) -> None:
@@ -161,14 +187,16 @@ class Nvml:
             raise DriverError(f"NVML: {error}") from None
 
     def _open(self) -> None:
+        """A slow start holds up the feed, so it is then repeated ever more rarely."""
+        began, self._kernels = self._clock(), _kernels_gpus()
         pynvml.nvmlInit()
-        self._is_open, self._reopen_s = True, min(2 * self._reopen_s, _LONGEST_REOPEN_S)
-        self._due_at = self._clock() + self._reopen_s
-        self._events, self._count = _ask(pynvml.nvmlEventSetCreate), pynvml.nvmlDeviceGetCount()
-        self._most = max(self._most, self._count)
-        for index in range(self._count):
+        self._is_open, self._events = True, _ask(pynvml.nvmlEventSetCreate)
+        for index in range(pynvml.nvmlDeviceGetCount()):
             with contextlib.suppress(pynvml.NVMLError):  # one failed GPU must not hide the rest
                 self._add(pynvml.nvmlDeviceGetHandleByIndex(index))
+        was_slow = self._clock() - began > _SLOW_START_S
+        self._reopen_s = min(4 * self._reopen_s, _LONGEST_REOPEN_S) if was_slow else _REOPEN_S
+        self._due_at = self._clock() + self._reopen_s
 
     def _add(self, handle: Any) -> None:
         uuid = pynvml.nvmlDeviceGetUUID(handle)
@@ -188,28 +216,19 @@ class Nvml:
                 pynvml.nvmlShutdown()
         self._is_open, self._events, self._devices = False, None, {}
 
-    def _take_xids(self) -> dict[int | None, int]:
-        """Each GPU's first, since the later ones follow from it."""
-        xids: dict[int | None, int] = {}
+    def _take_xids(self) -> None:
+        """Keeps each GPU's first, since the later ones follow from it."""
+        uuids = {_pointer(handle): uuid for uuid, (handle, _) in self._devices.items()}
         with contextlib.suppress(pynvml.NVMLError):  # a time-out, once there are no more
             for _ in range(_EVENTS_A_READING if self._events is not None else 0):
                 event = pynvml.nvmlEventSetWait(self._events, 0)
-                xids.setdefault(_pointer(event.device), event.eventData)
-        return xids
+                if uuid := uuids.get(_pointer(event.device)):
+                    self._xids.setdefault(uuid, event.eventData)
 
-    def _read_one(self, handle: Any, known: GpuReading, xids: dict[int | None, int]) -> GpuReading:
-        """The die's temperature alone tells whether it is there."""
-        values: dict[str, Any] = {}
-        try:
-            die = pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU)
-            values["temperature"], self._failures[known.uuid] = _celsius(die), 0
-        except pynvml.NVMLError as error:
-            if error.value in _DRIVER_GONE:
-                raise
-            self._failures[known.uuid] += error.value != pynvml.NVML_ERROR_NOT_SUPPORTED
-            values["lost"] = (
-                error.value in _GONE or self._failures[known.uuid] >= _FAILURES_TO_BE_LOST
-            )
-        if not values.get("lost"):
-            values |= _measure(handle)
-        return known.model_copy(update=values | {"xid": xids.get(_pointer(handle))})
+    def _reading(self, uuid: str, die: Any) -> GpuReading:
+        handle, known = self._devices[uuid]
+        if isinstance(die, pynvml.NVMLError):
+            values = {"lost": die.value in _GONE or self._answering > 0}
+        else:
+            values = {"temperature": die} | _measure(handle)
+        return known.model_copy(update=values | {"xid": self._xids.pop(uuid, None)})

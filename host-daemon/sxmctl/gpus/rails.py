@@ -10,8 +10,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from sxmctl.errors import SxmError
 from sxmctl.gpus.steady import Window
-from sxmctl.storage import load_stored, write_private
+from sxmctl.state.findings import Findings
+from sxmctl.storage import StoredFile
 
 _LEAST_STEP_A = 8.0
 _ESTIMATES = 5
@@ -44,8 +46,8 @@ def _levels(window: Window, gpus: list[str]) -> dict[str, tuple[float, float]]:
 
 class Rails:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "rails.json"
-        self._stored = load_stored(_Stored, self._path)
+        self._file = StoredFile(_Stored, folder / "rails.json")
+        self._stored = self._file.load()
         self._last: dict[tuple[str, str], tuple[float, float]] = {}
 
     def note(self, board_id: str, window: Window, gpus: list[str]) -> None:
@@ -61,14 +63,16 @@ class Rails:
         if len(trend.recent) == _ESTIMATES:
             now = max(0, statistics.median(trend.recent))
             trend.best = now if trend.best is None else min(trend.best, now)
-        with contextlib.suppress(OSError):  # it goes on from memory
-            write_private(self._path, self._stored.model_dump_json())
+        with contextlib.suppress(SxmError):  # it goes on from memory
+            self._file.save(self._stored)
 
-    def suspects(self, board_id: str) -> dict[str, str]:
-        found = {}
+    def findings(self, board_id: str) -> Findings:
+        found: Findings = {}
+        if self._file.problem:
+            found["board", "rails-unreadable"] = self._file.problem
         for rail, trend in self._stored.boards.get(board_id, {}).items():
             if trend.best is not None and trend.recent:
                 now = statistics.median(trend.recent)
                 if now >= max(trend.best * _GROWTH, trend.best + _LEAST_GROWTH_MOHM):
-                    found[rail] = f"from {trend.best:.1f} to {now:.1f} mV an amp"
+                    found[rail, "rail-resistance"] = f"from {trend.best:.1f} to {now:.1f} mV an amp"
         return found

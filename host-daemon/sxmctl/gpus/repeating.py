@@ -2,18 +2,30 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Iterator
+
+Clock = Callable[[], float]  # in seconds; a simulated board's may run faster or slower
+
+_SHORTEST_NAP_S = 0.001
 
 
 @contextlib.contextmanager
-def repeating(name: str, step: Callable[[], float], first_pause_s: float = 0) -> Iterator[None]:
+def repeating(name: str, step: Callable[[], float], clock: Clock) -> Iterator[None]:
     """`step` returns the pause before the next. Nothing waits for it, since a driver may hang."""
     stopping = threading.Event()
 
     def run() -> None:
-        pause_s = first_pause_s
-        while not stopping.wait(pause_s):
-            pause_s = step()
+        wall_at_start, clock_at_start, due = time.monotonic(), clock(), clock()
+        while not stopping.is_set():
+            now = clock()
+            if now >= due:
+                due = step() + clock()
+                continue
+            # The first nap is short, since the clock's speed is not yet known.
+            wall_s = max(time.monotonic() - wall_at_start, _SHORTEST_NAP_S)
+            speed = max(1, (now - clock_at_start) / wall_s)
+            stopping.wait(max(min((due - now) / speed, wall_s), _SHORTEST_NAP_S))
 
     threading.Thread(target=run, name=name, daemon=True).start()
     try:

@@ -1,16 +1,19 @@
 """Every GPU that has been reported, and where on the boards each one is."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sxmctl.config import Binding
 from sxmctl.errors import BadInputError, SxmError
+from sxmctl.gpus.heat import Heat
 from sxmctl.gpus.messages import GpuReading
+from sxmctl.gpus.zones import Levels, critical_levels, gpu_parts
 from sxmctl.selection import pick_board, pick_name
 from sxmctl.state.fleet import BoardState, Fleet
 
 CURRENT_S = 4.0  # as long as the MCU keeps a value
-_LOST_AFTER_S = 2.5
+_LOST_AFTER_S = 1.5  # three reports
 _MOST_GPUS = 256
 
 Place = tuple[str, str]  # a board's id, and a part
@@ -23,14 +26,37 @@ class Gpu:
     heard_at: float
     present_at: float
     lost: bool = False  # until it is back, whatever becomes of its sender
+    missed_at: float | None = None  # the first of a run of reports that have lacked it
+    heat: Heat = field(default_factory=Heat)
+    # As last reported: the guard must not lose these to one failed call.
+    power_limit: float | None = None
+    power_limit_min: float | None = None
 
+    def is_current(self, now: float) -> bool:
+        return now - self.present_at < CURRENT_S
 
-def gpu_parts(board: BoardState) -> set[str]:
-    """As the firmware tells them."""
-    sensors = [name.split(".") for name, _ in board.snapshot.identity.description.channels]
-    return {
-        part for part, what in sensors if part.startswith("gpu") or what == "memory_temperature"
-    }
+    def is_hot(self, now: float) -> bool:
+        return self.heat.is_hot and self.is_current(now)
+
+    def note(self, reading: GpuReading, sender: str, critical: Levels, now: float) -> None:
+        self.reading, self.sender, self.heard_at = reading, sender, now
+        if reading.lost:
+            return
+        if not self.is_current(now):
+            self.heat = Heat()
+        self.heat.note(reading, critical)
+        self.present_at, self.missed_at, self.lost = now, None, False
+        self.power_limit = reading.power_limit or self.power_limit
+        self.power_limit_min = reading.power_limit_min or self.power_limit_min
+
+    def miss(self, now: float) -> None:
+        """Notes a report that lacks it, or calls it lost. One alone proves nothing."""
+        self.missed_at = now if self.missed_at is None else self.missed_at
+        self.lost = self.lost or now - self.missed_at >= _LOST_AFTER_S
+
+    def excuse(self) -> None:
+        """Its absence has a known cause, so it is not lost."""
+        self.lost, self.missed_at = False, None
 
 
 def fed_parts(board: BoardState) -> set[str]:
@@ -45,31 +71,53 @@ class Roster:
         self._bindings = bindings
         self._named: set[Place | None] = set()
         self._forgotten: set[str] = set()
+        self._reported_at: dict[str, float] = {}  # by sender
         self._claims: Counter[Place | None] = Counter()
 
     def note(self, readings: list[GpuReading], sender: str, now: float) -> None:
         self._named |= {self.known_place(each) for each in readings if each.part}
         self._forgotten -= {each.key for each in readings if not each.lost}
-        for reading in (each for each in readings if each.key and each.key not in self._forgotten):
-            before = self.gpus.pop(reading.key, None)
-            present_at = before.present_at if before and reading.lost else now
-            self.gpus[reading.key] = Gpu(reading, sender, now, present_at)
+        reported = {each.key: each for each in readings if each.key not in self._forgotten}
+        reported.pop("", None)
+        self._note_absences(reported, sender, now)
+        unbound = self.unbound_places()
+        for key, reading in reported.items():
+            gpu = self.gpus.pop(key, Gpu(reading, sender, now, -math.inf))
+            self.gpus[key] = gpu  # last, since the first are dropped when there are too many
+            place = self.known_place(reading)
+            parts = [(self._fleet.find(id_), part) for id_, part in ([place] if place else unbound)]
+            gpu.note(reading, sender, critical_levels(parts), now)
+            if reading.lost and not reading.part:
+                gpu.miss(now)
         self.gpus = dict(list(self.gpus.items())[-_MOST_GPUS:])
-        # A sender that stops altogether loses nothing: it may only have been shut down.
-        for gpu in self.gpus.values():
-            if gpu.sender == sender and not gpu.reading.part:
-                gpu.lost = gpu.reading.lost or now - gpu.present_at >= _LOST_AFTER_S
         self._claims.clear()
         current = [gpu.reading for gpu in self.gpus.values() if now - gpu.heard_at < CURRENT_S]
         self._claims.update([self.known_place(each) for each in current if not each.part])
 
+    def _note_absences(self, reported: dict[str, GpuReading], sender: str, now: float) -> None:
+        """A report that leaves a GPU out counts against it only while its sender runs on.
+
+        A sender that has paused, or that lists no GPU at all, may have restarted with fewer.
+        """
+        last = self._reported_at.pop(sender, -math.inf)
+        runs_on = bool(reported) and now - last < CURRENT_S
+        for key, gpu in self.gpus.items():
+            if gpu.sender != sender or gpu.reading.part:
+                continue
+            if not runs_on:
+                gpu.missed_at = None
+            elif key not in reported and (gpu.heard_at == last or gpu.missed_at is not None):
+                gpu.miss(now)
+        recent = {name: at for name, at in self._reported_at.items() if now - at < CURRENT_S}
+        self._reported_at = recent | {sender: now} if reported else recent
+
     def forget_absent(self, now: float) -> None:
         """The driver may go on listing one as lost."""
-        self._forgotten |= {key for key, gpu in self.gpus.items() if gpu.lost}
+        self._forgotten |= {key for key, gpu in self.gpus.items() if gpu.lost or gpu.reading.lost}
         self.gpus = {
             key: gpu
             for key, gpu in self.gpus.items()
-            if not gpu.lost and now - gpu.present_at < CURRENT_S
+            if key not in self._forgotten and gpu.is_current(now)
         }
 
     def binding(self, reading: GpuReading) -> Binding | None:
@@ -78,7 +126,9 @@ class Roster:
         return next(by_uuid, None) or next(by_pci, None)
 
     def is_ours(self, reading: GpuReading) -> bool:
-        return bool(reading.is_sxm or reading.part or self.binding(reading))
+        """True for an SXM GPU, and for any other that is bound by UUID or names its part."""
+        binding = self.binding(reading)
+        return bool(reading.is_sxm or reading.part or (binding and binding.uuid))
 
     def _resolve(self, board: str | None, part: str) -> Place:
         names = {each.id: each.name for each in self._fleet.boards()}
@@ -104,6 +154,28 @@ class Roster:
             return self.place(reading)
         except SxmError:
             return None
+
+    def by_place(self) -> dict[Place | None, set[str]]:
+        """The keys of our GPUs. Those that are not known to be anywhere are under None."""
+        found: dict[Place | None, set[str]] = {}
+        for key, gpu in self.gpus.items():
+            if self.is_ours(gpu.reading):
+                found.setdefault(self.known_place(gpu.reading), set()).add(key)
+        return found
+
+    def concerned(self, reading: GpuReading) -> list[Place]:
+        """Where a GPU's faults show. An unbound one may be on any board that has room for it."""
+        if place := self.known_place(reading):
+            return [place]
+        boards = {board_id for board_id, _ in self.unbound_places()}
+        boards = boards or {board.id for board in self._fleet.boards() if gpu_parts(board)}
+        return [(board_id, "board") for board_id in sorted(boards) if self.is_ours(reading)]
+
+    def misses_a_board(self) -> bool:
+        """True if no board is known, or a binding names one that is not."""
+        known = {name for each in self._fleet.boards() for name in (each.id, each.name.casefold())}
+        bound = {each.board.casefold() for each in self._bindings if each.board}
+        return not known or not bound <= known
 
     def unbound_places(self) -> set[Place]:
         places = {(board.id, part) for board in self._fleet.boards() for part in gpu_parts(board)}

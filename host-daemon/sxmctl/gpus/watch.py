@@ -3,19 +3,18 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from sxmctl.errors import ConflictError, SxmError
-from sxmctl.gpus.guards import CommandRunner
-from sxmctl.gpus.keeper import Keeper, spell
-from sxmctl.gpus.listing import use_of
-from sxmctl.gpus.messages import GpuReading
+from sxmctl.errors import SxmError
+from sxmctl.gpus.command_guard import CommandRunner
+from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.mounts import Mounts
 from sxmctl.gpus.rails import Rails
 from sxmctl.gpus.repeating import repeating
-from sxmctl.gpus.roster import CURRENT_S, gpu_parts
+from sxmctl.gpus.roster import CURRENT_S, Gpu
 from sxmctl.gpus.steady import Window
+from sxmctl.gpus.zones import fans_of, gpu_parts
 from sxmctl.state import views
 from sxmctl.state.findings import Findings
 from sxmctl.state.fleet import BoardState
@@ -23,18 +22,37 @@ from sxmctl.state.fleet import BoardState
 log = logging.getLogger(__name__)
 
 _PERIOD_S = 0.5
-_CRITICAL_C = 83  # the V100's highest operating temperature
 _HARMLESS_THROTTLES = {"power-cap"}
 _THROTTLE_HOLD_S = 30.0  # it comes and goes from one second to the next
 
 
-def _troubles(reading: GpuReading) -> Iterator[tuple[str, str]]:
+def _troubles(gpu: Gpu, is_bound: bool, now: float) -> Iterator[tuple[str, str]]:
+    """Each fault's kind and detail. The firmware judges the temperatures of a bound GPU."""
+    reading = gpu.reading
+    if now - gpu.heard_at >= CURRENT_S:
+        return
     if reading.ecc_uncorrected:
-        yield "gpu-ecc", f"{reading.ecc_uncorrected} on {spell(reading)}"
+        yield "gpu-ecc", f"{reading.ecc_uncorrected} on {reading.label}"
     if reasons := sorted(set(reading.throttle or ()) - _HARMLESS_THROTTLES):
-        yield "gpu-throttled", f"{spell(reading)}: {', '.join(reasons)}"
+        yield "gpu-throttled", f"{reading.label}: {', '.join(reasons)}"
     if reading.cap_error:
-        yield "cap-failed", reading.cap_error
+        yield "cap-failed", f"{reading.label}: {reading.cap_error}"
+    if gpu.is_hot(now) and not is_bound:
+        yield "gpu-hot", f"{reading.label}: {gpu.heat.celsius:g} °C"
+
+
+def _add(found: Findings, key: tuple[str, str], detail: str) -> None:
+    """Unbound GPUs share one fault of each kind, which names them all."""
+    found[key] = f"{found[key]}, {detail}" if key in found else detail
+
+
+def _has_turned_off(view: views.Board, part: str) -> bool:
+    """True if the board itself may have taken the power from that part's GPU."""
+    if view.power in ("off", "starting", "stopping"):
+        return True
+    if not (control := view.power_control) or not control.latched:
+        return False
+    return not control.may_be_live or part in ("board", *control.latched)
 
 
 class Watch:
@@ -55,66 +73,65 @@ class Watch:
                 log.error("watching the GPUs: unexpected %r", error)
             return _PERIOD_S
 
-        return repeating("gpu watch", safe_step, _PERIOD_S)
+        return repeating("gpu watch", safe_step, self._keeper.clock)
 
     def step(self) -> None:
-        keeper, now = self._keeper, self._keeper.clock()
+        keeper = self._keeper
         boards = [(board, board.view()) for board in keeper.fleet.boards()]
         with keeper.lock:
-            self._guard([view for _, view in boards], now)
-            findings = self._gpu_findings(now)
+            now = keeper.clock()
+            keeper.limits.retry()
+            keeper.update_guard(now)
+            findings, of_the_file = self._gpu_findings(now), keeper.limits.findings
+            lost = self._lost_gpus({board.id: view for board, view in boards})
+        if self._runner:
+            self._runner.update(boards, now)
         for board, view in boards:
             board.journal.damped.release()
             if not view.connected:
                 continue
-            found = findings[board.id] | self._advice(board, view)
-            if keeper.guard and (reason := keeper.guard.reason_for(board.id)):
-                found["board", "caps-lowered"] = reason
-            board.journal.findings.set("gpus", self._tell_of_lost_gpus(board, view, found))
+            found = findings[board.id] | of_the_file | self._advice(board, view)
             if self._runner:
-                self._runner.update(board, view.faults, now)
-
-    def _guard(self, boards: list[views.Board], now: float) -> None:
-        if guard := self._keeper.guard:
-            known = {name for board in boards for name in (board.id, board.name.casefold())}
-            bound = {each.board.casefold() for each in self._keeper.config.gpus if each.board}
-            guard.update(boards, not boards or not bound <= known, now)
-            self._keeper.limits.note_guard(next(iter(guard.reasons.values()), None))
+                found |= self._runner.findings(board.id)
+            board.journal.findings.set("gpus", found)
+            if lost[board.id]:
+                # The MCU raises the fault, so that it freezes the recorder.
+                with suppress(SxmError), keeper.connect(board).command() as client:
+                    client.report_lost(lost[board.id])
 
     def _gpu_findings(self, now: float) -> dict[str, Findings]:
         findings: dict[str, Findings] = defaultdict(dict)
-        roster = self._keeper.roster
-        for gpu in roster.gpus.values():
-            troubles = list(_troubles(gpu.reading)) if now - gpu.heard_at < CURRENT_S else []
-            heat = gpu.reading.temperature or 0
-            is_hot = heat >= _CRITICAL_C and now - gpu.heard_at < CURRENT_S
-            if is_hot and use_of(self._keeper, gpu.reading, now)["use"] == "none":
-                troubles.append(("gpu-hot", f"{spell(gpu.reading)}: {heat:g} °C"))
-            if gpu.lost:
-                troubles = [("gpu-lost", spell(gpu.reading))]
-            for board_id, part in self._keeper.concerned(gpu.reading):
-                for kind, detail in troubles:
-                    findings[board_id][part, kind] = detail
+        keeper, throttled = self._keeper, self._throttled
+        for _, gpu in sorted(keeper.roster.gpus.items()):
+            reason = keeper.guard_reason(gpu.reading)
+            for board_id, part in keeper.roster.concerned(gpu.reading):
+                found = findings[board_id]
+                for kind, detail in _troubles(gpu, part != "board", now):
+                    _add(found, (part, kind), detail)
                     if kind == "gpu-throttled":
-                        self._throttled[board_id, part] = now, detail
-        for (board_id, part), (at, detail) in self._throttled.items():
+                        throttled[board_id, part] = now, found[part, kind]
+                if reason:
+                    who = gpu.reading.label if part == "board" else part
+                    _add(found, ("board", "caps-lowered"), f"{who} for {reason}")
+        for (board_id, part), (at, detail) in throttled.items():
             if now - at < _THROTTLE_HOLD_S:
                 findings[board_id][part, "gpu-throttled"] = detail
         return findings
 
-    def _tell_of_lost_gpus(self, board: BoardState, view: views.Board, found: Findings) -> Findings:
-        """The MCU raises the fault, so that it freezes the recorder. Returns what is left."""
-        lost = {part: detail for (part, kind), detail in found.items() if kind == "gpu-lost"}
-        others = {key: detail for key, detail in found.items() if key[1] != "gpu-lost"}
-        if lost and view.power not in ("off", "starting", "stopping"):
-            try:
-                with self._keeper.connect(board).command() as client:
-                    client.report_lost(lost)
-            except ConflictError:  # older firmware
-                return found
-            except SxmError:
-                pass  # it is told again in a moment
-        return others
+    def _lost_gpus(self, boards: dict[str, views.Board]) -> dict[str, dict[str, str]]:
+        """By board and part, the GPUs that have gone while they had power."""
+        lost: dict[str, dict[str, str]] = defaultdict(dict)
+        roster = self._keeper.roster
+        for gpu in roster.gpus.values():
+            if not gpu.lost and gpu.missed_at is None:
+                continue
+            places = [each for each in roster.concerned(gpu.reading) if each[0] in boards]
+            powered = [each for each in places if not _has_turned_off(boards[each[0]], each[1])]
+            if places and not powered:
+                gpu.excuse()
+            for board_id, part in powered if gpu.lost else ():
+                lost[board_id][part] = gpu.reading.label
+        return lost
 
     def _advice(self, board: BoardState, view: views.Board) -> Findings:
         window, mounts, gpus = self._windows[board.id], self._mounts[board.id], gpu_parts(board)
@@ -122,22 +139,15 @@ class Watch:
             name: each.value for name, each in view.sensors.items() if each.value is not None
         }
         window.add(board.snapshot.clock_s, readings)
-        zones = (board.snapshot.identity.document or {}).get("zones", {})
         with self._keeper.lock:
             pooled = self._keeper.roster.pooled_places()
         for gpu in gpus:
             die = view.sensors.get(f"{gpu}.temperature")
             if die and die.source == "host" and (board.id, gpu) in pooled:
                 continue  # that is the hottest GPU's temperature, not its own
-            watching = [
-                view.zones[name]
-                for name, zone in zones.items()
-                if any(source["sensor"].startswith(gpu + ".") for source in zone["sources"])
-            ]
-            fans = [fan for zone in watching for fan in zone.fans]
+            fans = [fan for fan in fans_of(board, gpu) if fan in view.fans]
             if all(view.fans[fan].state in ("ok", "unknown") for fan in fans):
                 mounts.note(window, gpu, fans)
         self._rails.note(board.id, window, sorted(gpus))
         found = {(part, "bad-mount"): why for part, why in mounts.suspects().items()}
-        rails = self._rails.suspects(board.id)
-        return found | {(part, "rail-resistance"): why for part, why in rails.items()}
+        return found | self._rails.findings(board.id)

@@ -9,7 +9,7 @@ from sxmctl.state.flapping import DampedLog
 Key = tuple[str, str]  # a fault's part and kind
 Findings = dict[Key, str]  # the detail of each
 
-_CRITICAL = ("gpu-lost", "gpu-hot")
+_CRITICAL = ("gpu-hot",)
 
 
 class FindingList:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from sxmctl.errors import SxmError
-from sxmctl.storage import load_stored, write_private
+from sxmctl.state.findings import Findings
+from sxmctl.storage import StoredFile
 
 
 class _File(BaseModel):
@@ -16,17 +16,21 @@ class _File(BaseModel):
 
 class NameStore:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "names.json"
-        self.by_id = load_stored(_File, self._path).names
+        self._file = StoredFile(_File, folder / "names.json")
+        self.by_id = self._file.load().names
+
+    @property
+    def findings(self) -> Findings:
+        problem = self._file.problem
+        return {("board", "names-unreadable"): problem} if problem else {}
 
     def assign(self, board_id: str, name: str) -> None:
         """Takes the name from any other board that had it, such as a Pico that was replaced."""
+        if self._file.problem:  # it may have been repaired or removed since
+            self.by_id = self._file.load().names
         names = {
             key: each for key, each in self.by_id.items() if each.casefold() != name.casefold()
         }
         names[board_id] = name
-        try:
-            write_private(self._path, _File(version=1, names=names).model_dump_json(indent=2))
-        except OSError as error:
-            raise SxmError(f"cannot write {self._path}: {error.strerror}") from None
+        self._file.save(_File(version=1, names=names))
         self.by_id = names

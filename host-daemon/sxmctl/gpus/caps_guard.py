@@ -1,0 +1,155 @@
+"""The caps guard: slows a GPU while its cooling or its supply is in trouble."""
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sxmctl.config import CapGuard, Trigger
+from sxmctl.gpus import zones
+from sxmctl.gpus.limits import ALL, Hold
+from sxmctl.gpus.messages import Caps, GpuReading
+from sxmctl.gpus.roster import Gpu, Roster
+from sxmctl.state.fleet import BoardState, Fleet
+
+log = logging.getLogger(__name__)
+
+FAN_FAULTS = ("fan-stall", "fan-slow", "tach-noise")
+_TRIGGERS: dict[str, Trigger] = dict.fromkeys(FAN_FAULTS, "fan")
+_TRIGGERS |= {"overtemperature": "temperature", "rail-sag": "rail"}
+_LOST_BOARD = "a lost board"
+_AWAY_S = 10.0  # longer than a restart
+_SETTLE_S = 5.0  # for a die to show what a lower power limit has done
+_LOW_CLOCK_MHZ = 210  # an A100's lowest, and one of a V100's
+
+
+@dataclass(frozen=True)
+class _Cause:
+    reason: str
+    board: str | None
+    keys: set[str]  # of the GPUs that it concerns
+
+
+class CapsGuard:
+    def __init__(
+        self, config: CapGuard, fleet: Fleet, roster: Roster, holds: dict[str, Hold], now: float
+    ) -> None:
+        """`holds` are those that were on when the daemon stopped."""
+        self.holds = dict(holds)  # by GPU
+        self._config = config
+        self._fleet = fleet
+        self._roster = roster
+        self._started = now
+        self._seen_at: dict[str | None, float] = {}
+        self._troubled_at = dict.fromkeys(holds, now)
+        self._trends: dict[str, tuple[float, float]] = {}  # a time, and the excess heat then
+
+    def hold_on(self, reading: GpuReading) -> Hold | None:
+        if not self._roster.is_ours(reading):
+            return None
+        return self.holds.get(reading.key) or self.holds.get(ALL)
+
+    def caps_for(self, gpu: Gpu) -> Caps:
+        if not (hold := self.hold_on(gpu.reading)):
+            return Caps()
+        if self._config.is_fixed:
+            return Caps(watts=self._config.watts, clock=self._config.clock)
+        return Caps(watts=gpu.power_limit_min, clock=hold.clock)
+
+    def update(self, now: float) -> None:
+        for cause in self._causes(now):
+            for key in cause.keys:
+                self._hold(key, cause, now)
+        away = {board.id for board in self._fleet.boards() if not board.connected}
+        for key, hold in list(self.holds.items()):
+            if hold.board in away:  # its faults are unknown, so the cause may well last
+                self._troubled_at[key] = now
+            if now - self._troubled_at[key] >= self._config.hold_s:
+                log.info("%s: the guard has ended", key)
+                del self.holds[key], self._troubled_at[key]
+                self._trends.pop(key, None)
+            elif (
+                not hold.clock and (gpu := self._roster.gpus.get(key)) and self._stays_hot(gpu, now)
+            ):
+                self.holds[key] = hold.model_copy(update={"clock": _LOW_CLOCK_MHZ})
+                self._tell_of_low_clock(gpu.reading)
+
+    def _tell_of_low_clock(self, reading: GpuReading) -> None:
+        message = (
+            f"{reading.label} stays too hot, so its clock is capped at {_LOW_CLOCK_MHZ} MHz; "
+            "if you had locked it with nvidia-smi, do that again afterwards"
+        )
+        log.warning("%s", message)
+        for board_id, part in self._roster.concerned(reading):
+            self._fleet.journal(board_id).damped.note(part, "clock-lowered", "warning", message)
+
+    def _hold(self, key: str, cause: _Cause, now: float) -> None:
+        if key not in self.holds:
+            log.warning("%s: the guard lowers its caps, for %s", key, cause.reason)
+        hold = self.holds.get(key) or Hold(reason=cause.reason)
+        self.holds[key] = hold.model_copy(update={"board": cause.board or hold.board})
+        self._troubled_at[key] = now
+
+    def _stays_hot(self, gpu: Gpu, now: float) -> bool:
+        """True if the GPU stays at a critical temperature, and is not cooling, under the guard.
+
+        A clock lock replaces any that the user has made, which NVML cannot report. So it comes
+        last, and never for a GPU that already runs slower.
+        """
+        key, excess = gpu.reading.key, gpu.heat.excess
+        if self._config.is_fixed or excess is None or not gpu.is_current(now):
+            return False
+        since, earlier = self._trends.setdefault(key, (now, excess))
+        if now - since < _SETTLE_S:
+            return False
+        self._trends[key] = now, excess
+        return excess >= max(earlier, 0) and (gpu.reading.clock or math.inf) > _LOW_CLOCK_MHZ
+
+    def _causes(self, now: float) -> Iterator[_Cause]:
+        triggers, boards = self._config.triggers, self._fleet.boards()
+        for board in boards:
+            if board.connected:
+                self._seen_at[board.id] = now
+                yield from self._faults_of(board)
+            elif "board" in triggers and self._is_lost(board.id, now):
+                yield _Cause(_LOST_BOARD, board.id, self._gpus_on(board))
+        if "board" in triggers and self._is_lost(None, now) and self._roster.misses_a_board():
+            yield _Cause(_LOST_BOARD, None, self._roster.by_place().get(None, set()))
+        for key, gpu in self._roster.gpus.items():
+            if "temperature" in triggers and gpu.is_hot(now) and self._roster.is_ours(gpu.reading):
+                yield self._heat_of(key, gpu)
+
+    def _is_lost(self, board_id: str | None, now: float) -> bool:
+        return now - self._seen_at.get(board_id, self._started) >= _AWAY_S
+
+    def _heat_of(self, key: str, gpu: Gpu) -> _Cause:
+        keys = {key}
+        if self._config.is_fixed:
+            for board_id, _ in self._roster.concerned(gpu.reading):
+                keys |= self._gpus_on(self._fleet.find(board_id))
+        return _Cause(f"a temperature of {gpu.heat.celsius:g} °C", None, keys)
+
+    def _faults_of(self, board: BoardState) -> Iterator[_Cause]:
+        for fault in board.snapshot.status.faults:
+            trigger = _TRIGGERS.get(fault.kind)
+            if trigger not in self._config.triggers:
+                continue
+            if self._config.is_fixed or trigger == "rail":
+                keys = self._gpus_on(board)
+            elif trigger == "fan":
+                keys = self._gpus_at(board, zones.cooled_by(board, fault.part))
+            elif fault.latched:  # the board has cut it, and slowing the others would not help
+                continue
+            else:
+                keys = self._gpus_at(board, zones.gpu_parts(board) & {fault.part})
+            yield _Cause(f"{fault.kind} on {fault.part}", board.id, keys)
+
+    def _gpus_at(self, board: BoardState, parts: set[str]) -> set[str]:
+        """The GPU bound to each part. Where none is, it may be any of the unbound ones."""
+        found = self._roster.by_place()
+        return {key for part in parts for key in found.get((board.id, part), found.get(None, ()))}
+
+    def _gpus_on(self, board: BoardState) -> set[str]:
+        """The board's bound GPUs, and all the unbound ones."""
+        found = self._roster.by_place().items()
+        return {key for place, keys in found if not place or place[0] == board.id for key in keys}

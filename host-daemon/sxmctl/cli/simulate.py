@@ -165,22 +165,18 @@ class _SimulatedDriver:
         self._simulator.set_gpu_cap(uuid, "clock_cap", megahertz)
 
 
-def _demo_sources(running: _Running, speed: float, config: "Config") -> "Sources":
-    """It plays the host's driver if some GPU has no sensor of its own, and binds each GPU."""
+def _demo_sources(running: _Running, speed: float, config: "Config", unbound: bool) -> "Sources":
+    """Plays the host's driver, and binds each GPU unless told otherwise."""
     from sxmctl.config import Binding
     from sxmctl.daemon import Sources
     from sxmsim.gpu_driver import uuid_of
 
-    simulator, sources = running.simulator, Sources([str(running.link)])
-    chips = [
-        [chip["chip"] for chip in part["chips"]] for part in running.document["parts"].values()
-    ]
-    if ["host"] in chips:
-        sources.gpus = _SimulatedDriver(simulator)
-        sources.gpu_period_s = max(0.01, min(1, 1 / speed)) * simulator.slowdown
-    if "gpus" not in config.model_fields_set:
+    simulator = running.simulator
+    if "gpus" not in config.model_fields_set and not unbound:
         parts = enumerate(simulator.truth()["gpus"])
         config.gpus = [Binding(uuid=uuid_of(index).lower(), part=part) for index, part in parts]
+    sources = Sources([str(running.link)], gpus=_SimulatedDriver(simulator))
+    sources.gpu_period_s = max(0.01, min(1, 1 / speed)) * simulator.slowdown
     return sources
 
 
@@ -212,6 +208,7 @@ def demo(
     runtime: RuntimeOption = Runtime.CPYTHON,
     speed: Speed = 1,
     config_file: options.ConfigFile = None,
+    unbound: Annotated[bool, typer.Option("--unbound", help="Bind no GPU to a part.")] = False,
 ) -> None:
     """Run a simulated board and the daemon together, and show its readings."""
     from sxmctl import daemon, webserver
@@ -226,7 +223,7 @@ def demo(
     with (
         _simulating(profile, None, state, sim_port, speed, _DEMO_ID, runtime) as running,
         daemon.running(
-            _demo_sources(running, speed, config),
+            _demo_sources(running, speed, config, unbound),
             _LOOPBACK,
             listener,
             running.folder,

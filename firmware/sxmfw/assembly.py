@@ -8,6 +8,7 @@ from sxmfw.board import zone_law
 from sxmfw.bus import Bus
 from sxmfw.drivers import EXPANDERS, MUXES, SENSORS, load
 from sxmfw.drivers.fan_pwm import FanPwm
+from sxmfw.drivers.host import HostFeed
 from sxmfw.drivers.pmbus import Converter
 from sxmfw.drivers.tach import Tachometer
 from sxmfw.energy import Meter
@@ -15,11 +16,12 @@ from sxmfw.fans import Fan
 from sxmfw.host_line import HostLine
 from sxmfw.interlock import HardwareLatch, Interlock
 from sxmfw.laws import Lead
+from sxmfw.plausibility import Plausibility
 from sxmfw.power import Power, Unmanaged
 from sxmfw.rails import Fuse
-from sxmfw.sensing import Probe, Reading
+from sxmfw.sensing import Probe
 from sxmfw.sequencer import Sequencer, Step
-from sxmfw.temperatures import Source
+from sxmfw.temperatures import GPU_CRITICAL, Source
 from sxmfw.thermal import Standby, Zone
 from sxmproto.messages import whole_number
 from sxmproto.telemetry import to_milli
@@ -61,11 +63,15 @@ def build(board: "Board", document: "Spec") -> None:
     for number, name in enumerate(sorted(document["fans"])):
         if document["fans"][name]["fitted"]:
             _add_fan(board, name, number, document["fans"][name])
-    for name, spec in document["zones"].items():
-        _add_zone(board, name, spec, fitted)
     for name in fitted:
         if name.startswith("gpu") or board.readings_of(name + ".memory_temperature"):
-            _add_gpu(board, name)
+            board.gpus.append(name)
+            _add_feeds(board, name)
+    listed = [each["sensor"] for spec in document["zones"].values() for each in spec["sources"]]
+    for name, spec in document["zones"].items():
+        _add_zone(board, name, spec, _sources(board, spec, fitted, listed))
+    for name in board.gpus:
+        _add_gpu(board, name)
     overt = {name: _gpio(parts[name]["overt"]) for name in fitted if "overt" in parts[name]}
     _add_power(board, document.get("power"), overt, fitted)
     if "switch" in document:
@@ -100,6 +106,16 @@ def _add_chip(board: "Board", part: str, spec: "Spec") -> None:
         board.feeds[part] = driver
 
 
+def _add_feeds(board: "Board", gpu: str) -> None:
+    """Every GPU takes the host's readings, whether or not its board file lists `host`."""
+    if gpu not in board.feeds:
+        board.feeds[gpu] = HostFeed(None, {})
+        board.unlisted.append(Probe(gpu, "host", board.feeds[gpu], None))
+        board.readings.extend(board.unlisted[-1].readings)
+    board.unbound_feeds[gpu] = HostFeed(None, {})
+    board.unlisted.append(Probe(gpu, "unbound", board.unbound_feeds[gpu], None))
+
+
 def _add_fuse(board: "Board", part: str) -> None:
     switches = [driver for owner, driver in board.converters if owner == part]
     board.fuses.append(
@@ -128,8 +144,12 @@ def _add_fan(board: "Board", name: str, number: int, spec: "Spec") -> None:
 
 
 def _source(board: "Board", spec: "Spec") -> Source:
+    unbound = [
+        each for probe in board.unlisted if probe.chip == "unbound" for each in probe.readings
+    ]
     return Source(
         board.readings_of(spec["sensor"]),
+        [each for each in unbound if each.sensor == spec["sensor"]],
         spec["required"],
         to_milli(spec["critical"]),
         to_milli(spec.get("warning", 0)),
@@ -137,10 +157,21 @@ def _source(board: "Board", spec: "Spec") -> Source:
     )
 
 
-def _add_zone(board: "Board", name: str, spec: "Spec", fitted: list[str]) -> None:
+def _sources(board: "Board", spec: "Spec", fitted: list[str], listed: list[str]) -> list[Source]:
+    """A GPU's die and memory are optional sources of its zones, unless some zone lists them."""
     sources = [
         _source(board, each) for each in spec["sources"] if each["sensor"].split(".")[0] in fitted
     ]
+    for gpu in sorted({each.part for each in sources if each.part in board.gpus}):
+        for quantity in sorted(GPU_CRITICAL):
+            sensor, critical = f"{gpu}.{quantity}", GPU_CRITICAL[quantity] // 1000
+            if sensor not in listed:
+                added = {"sensor": sensor, "required": False, "critical": critical}
+                sources.append(_source(board, added))
+    return sources
+
+
+def _add_zone(board: "Board", name: str, spec: "Spec", sources: list[Source]) -> None:
     gain = to_milli(spec.get("feed_forward", _FEED_FORWARD))
     leads = {each.part: (Lead(gain), board.readings_of(each.part + ".power")) for each in sources}
     p, i, d = (to_milli(spec.get("pid", {}).get(key, default)) for key, default in _GAINS)
@@ -156,15 +187,17 @@ def _add_zone(board: "Board", name: str, spec: "Spec", fitted: list[str]) -> Non
 
 
 def _add_gpu(board: "Board", name: str) -> None:
-    board.gpus.append(name)
-    if power := board.readings_of(name + ".power"):
-        board.meters.append(Meter(name, power))
-    temperatures: list[Reading] = []
+    power = board.readings_of(name + ".power")
+    board.meters.append(Meter(name, power))
+    sources: list[Source] = []
     for zone in board.zones.values():
         for source in zone.sources:
             if source.part == name:
-                temperatures += source.readings
-                zone.gpus[name] = temperatures
+                sources.append(source)
+                zone.gpus[name] = sources
+    watched = [each for each in board.readings if any(each in s.readings for s in sources)]
+    inlet = board.readings_of("inlet.temperature")
+    board.plausibility[name] = Plausibility(name, watched, power, inlet)
 
 
 def _add_power(

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sxmfw.energy import Meter
     from sxmfw.fans import Fan
     from sxmfw.latches import Latches
+    from sxmfw.plausibility import Plausibility
     from sxmfw.power import Power
     from sxmfw.rails import Fuse
     from sxmfw.sensing import Probe, Reading
@@ -54,6 +55,9 @@ class Board:
         self.probes: list[Probe] = []
         self.converters: list[tuple[str, Converter]] = []
         self.feeds: dict[str, HostFeed] = {}
+        self.unbound_feeds: dict[str, HostFeed] = {}
+        self.unlisted: list[Probe] = []  # feeds that the board file does not list
+        self.plausibility: dict[str, Plausibility] = {}
         self.fuses: list[Fuse] = []
         self.fans: dict[str, Fan] = {}
         self.zones: dict[str, Zone] = {}

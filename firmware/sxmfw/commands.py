@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from sxmfw.controller import Controller
+    from sxmfw.drivers.host import HostFeed
     from sxmfw.maintenance import Maintenance
     from sxmfw.switch.manager import Switch
     from sxmfw.trial import Trial
@@ -62,7 +63,10 @@ class Commands:
         self._changes: dict[int, Callable[[Any], None]] = {
             messages.SET_CURVE: self._set_curve,
             messages.SET_OVERRIDE: self._set_override,
-            messages.FEED: self._feed,
+            messages.FEED: lambda request: self._feed(request, controller.board.feeds),
+            messages.FEED_UNBOUND: lambda request: self._feed(
+                request, controller.board.unbound_feeds
+            ),
             messages.STORE_BOARD: self._store_board,
             messages.SET_TARGET: self._set_target,
             messages.POWER: self._power,
@@ -175,7 +179,7 @@ class Commands:
             duty = whole_number(request["duty"], 0, curve.FULL_DUTY)
             fan.hold(duty, whole_number(request["ms"], 1, messages.MAX_OVERRIDE_SECONDS * 1000))
 
-    def _feed(self, request: "dict[str, Any]") -> None:
+    def _feed(self, request: "dict[str, Any]", feeds: "dict[str, HostFeed]") -> None:
         samples = []
         for part, values in request.items():
             if len(values) != len(messages.FEED_QUANTITIES):
@@ -183,7 +187,7 @@ class Commands:
             for value in values:
                 if value is not None:
                     whole_number(value, curve.COLDEST, telemetry.LARGEST)
-            samples.append((_find(self._controller.board.feeds, part, "host-fed part"), values))
+            samples.append((_find(feeds, part, "host-fed part"), values))
         for feed, values in samples:
             feed.accept(values)
 

@@ -1,5 +1,6 @@
 """One control tick: read, decide, write the outputs, and only then the flash."""
 
+from sxmfw.crossing import Crossing
 from sxmfw.drivers.base import ChipError
 from sxmfw.faults import CRITICAL, WARNING, FaultLog
 from sxmfw.mains import Mains
@@ -35,9 +36,10 @@ class Controller:
         self._lost_ms = 0
         self.mains = Mains(board)
         self._protection = Protection(board, self.faults, self.mains)
+        self._crossing = Crossing(list(board.zones.values()), board.fans)
         self._parts = {source.part for zone in board.zones.values() for source in zone.sources}
         # By mux channel, so that each is selected once.
-        self._probes = sorted(board.probes, key=lambda probe: probe.channel or 0)
+        self._probes = sorted(board.probes + board.unlisted, key=lambda probe: probe.channel or 0)
         self._slow = [probe for probe in self._probes if probe.driver.can_wait]
         self._slow_halves = [self._slow[::2], self._slow[1::2]]  # they take turns
         self._running = HeldFor(_SLOW_SOURCE_GRACE_MS)
@@ -76,6 +78,8 @@ class Controller:
                 probe.sit_out(elapsed_ms)
             else:
                 probe.poll(elapsed_ms)
+        for check in board.plausibility.values():
+            check.update(elapsed_ms)
         for fan in board.fans.values():
             fan.measure(elapsed_ms)
         self.mains.update(elapsed_ms)
@@ -87,11 +91,24 @@ class Controller:
     def _cool(self, elapsed_ms: int) -> None:
         board, powered = self.board, self.mains.fans_powered()
         emergency = board.power.stray
+        # Tests begin together or wait, or crossed tach wires would show each the other's steps.
+        may_test = True
         for fan in board.fans.values():
-            fan.judge(elapsed_ms, powered)
-            emergency = emergency or fan.stalled
+            may_test = may_test and fan.check.test is None
+        for fan in board.fans.values():
+            fan.judge(elapsed_ms, powered, may_test)
+            emergency = emergency or fan.failed
+        too_hot = False
         for zone in board.zones.values():
-            zone.update(elapsed_ms, emergency)
+            doubted = emergency
+            for gpu in zone.gpus:
+                doubted = doubted or board.plausibility[gpu].doubted
+            zone.update(elapsed_ms, doubted)
+            too_hot = too_hot or zone.too_hot
+        self._crossing.update(elapsed_ms)
+        if too_hot:  # its air may come from any fan
+            for zone in board.zones.values():
+                zone.failsafe = True
         if self.job:
             self.job.step(elapsed_ms)
         for fan in board.fans.values():
@@ -110,6 +127,10 @@ class Controller:
         for zone in board.zones.values():
             if zone.troubled:
                 zone.report(faults, self._running.reached)
+        for check in board.plausibility.values():
+            if check.doubted:
+                check.report(faults)
+        self._crossing.report(faults)
         for fan in board.fans.values():
             fan.report(faults)
         if self._lost_ms > 0:
@@ -151,8 +172,9 @@ class Controller:
         board, latches = self.board, self.board.latches
         for zone in board.zones.values():
             for source in zone.sources:
-                if source.must_power_down and source.part in latches.causes:
+                if self._protection.must_power_down(source) and source.part in latches.causes:
                     raise RefusedError(BUSY, f"{source.sensor} is still too hot; let it cool")
+        self._crossing.forget()
         if latches.causes or latches.unreadable:
             self.preferences.budget.spend()
             if isinstance(board.power, Power):

@@ -7,6 +7,7 @@ at rest --(power, duty)--> spinning up --(turns)--> running --(stops)--> stalled
 
 from sxmfw.faults import CRITICAL, WARNING
 from sxmfw.sensing import Reading
+from sxmfw.speed_check import SpeedCheck
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
@@ -45,10 +46,12 @@ class Fan:
         self.test_duty: int | None = None  # a job's; it may stop the fan on purpose
         self.learned: dict[str, int] = {}
         self.stalled = False
+        self.failed = False  # it gives next to no air: stalled, far too slow, or seized
+        self.check = SpeedCheck(spin_up_ms, stall_speed)
         self.has_tach = tach is not None
         self.speed = Reading(name + ".speed", "tach")
-        self._duty = Reading(name + ".duty", "pwm")
-        self.readings = [self.speed, self._duty] if tach else [self._duty]
+        self.duty = Reading(name + ".duty", "pwm")
+        self.readings = [self.speed, self.duty] if tach else [self.duty]
         self._pwm = pwm
         self._tach = tach
         self._min_duty = min_duty
@@ -59,6 +62,7 @@ class Fan:
         self._still_ms = self._turning_ms = self._retry_ms = self._unsure_ms = 0
         self._stalled_at = 0
         self._recent = [0] * _RECENT_TICKS
+        self._counted: int | None = None  # its speed, even an impossible one
         self.turning = False
         self.min_duty = min(FULL_DUTY, min_duty)
 
@@ -70,16 +74,22 @@ class Fan:
     @property
     def stands_still(self) -> bool:
         """It is measured as stopped, and was not told to stop."""
-        told_to_turn = bool(self._duty.value) and self.test_duty is None
+        told_to_turn = bool(self.duty.value) and self.test_duty is None
         return told_to_turn and self.speed.value is not None and not self.turning
 
     @property
-    def stall_confirmed(self) -> bool:
+    def failure_confirmed(self) -> bool:
+        """True once neither full duty nor the opposite level has brought it back."""
+        check = self.check
+        return check.slow or check.seized or (self._stall_confirmed and check.tested_at_rest)
+
+    @property
+    def _stall_confirmed(self) -> bool:
         return self.stalled and self._still_ms >= _CONFIRMED_AFTER_MS
 
     @property
     def state(self) -> str:
-        if self.stalled:
+        if self.failed:
             return "stalled"
         if self.speed.value is None:
             return "unknown"
@@ -96,6 +106,7 @@ class Fan:
     def learn(self, learned: dict[str, int]) -> None:
         if learned is not self.learned:
             self.learned = learned
+            self.check.calibrate(learned.get("top", 0))
             self._raise_minimum(0)
 
     def drive_full(self) -> None:
@@ -103,20 +114,34 @@ class Fan:
 
     def measure(self, elapsed_ms: int) -> None:
         if tach := self._tach:
-            speed = self.speed.value = tach.read(elapsed_ms)
+            speed = self._counted = tach.read(elapsed_ms)
+            possible = (speed or 0) <= self.check.range.highest or self.test_duty is not None
+            self.speed.value = speed if possible else None
             self.turning = (speed or 0) >= self._stall_speed
             self._recent.pop(0)
             self._recent.append(speed or 0)
 
-    def judge(self, elapsed_ms: int, powered: bool | None) -> None:
+    def judge(self, elapsed_ms: int, powered: bool | None, may_test: bool) -> None:
         """`powered` is None while nothing shows whether the fan has its 12 V."""
+        self._judge_stall(elapsed_ms, powered)
+        check, speed, duty = self.check, self._counted, self.duty.value
+        if speed is None or powered is False or not duty or self.test_duty is not None:
+            check.suspend()
+        elif powered:
+            check.update(speed, duty, self.stalled, may_test, elapsed_ms)
+        else:
+            at_rest = self._unsure_ms == _AT_REST_AFTER_MS and not self.turning
+            check.update_unpowered(speed, at_rest, may_test, elapsed_ms)
+        self.failed = self.stalled or check.slow or check.seized
+
+    def _judge_stall(self, elapsed_ms: int, powered: bool | None) -> None:
         unsure = powered is None and self.has_tach
         self._unsure_ms = min(self._unsure_ms + elapsed_ms, _AT_REST_AFTER_MS) if unsure else 0
         self._retry_ms = self._retry_ms and max(0, self._retry_ms - elapsed_ms)
         if (
             powered is False
             or self._unsure_ms == _AT_REST_AFTER_MS
-            or self._duty.value == 0
+            or self.duty.value == 0
             or self.test_duty is not None
         ):
             self.stalled, self._still_ms = False, 0
@@ -148,20 +173,25 @@ class Fan:
         self._turning_ms = 0
         self._still_ms = min(self._still_ms + elapsed_ms, _CONFIRMED_AFTER_MS)
         if not self.stalled and self._still_ms >= _STALLED_AFTER_MS:
-            self.stalled, self._stalled_at = True, self._duty.value or 0
-        if self.stall_confirmed:  # full duty does not move it, so a higher minimum is no cure
+            self.stalled, self._stalled_at = True, self.duty.value or 0
+        if self._stall_confirmed:  # full duty does not move it, so a higher minimum is no cure
             self._retry_ms = 0
 
     def drive(self, elapsed_ms: int, board_is_off: bool) -> None:
         self.override_ms = self.override_ms and max(0, self.override_ms - elapsed_ms)
         if not self.override_ms:
             self.override = None
-        duty = self._duty.value = self._choose(board_is_off)
+        duty = self.duty.value = self._choose(board_is_off)
+        check = self.check
+        if self.test_duty is None and check.reversed != bool(check.test and check.test.opposite):
+            duty = FULL_DUTY - duty
         self._pwm.set_duty(duty)  # every tick, in case something else changed the output
 
     def _choose(self, board_is_off: bool) -> int:
         if self.test_duty is not None:
             return self.test_duty
+        if self.check.wants_air:
+            return FULL_DUTY
         duty = self.min_duty if self.zones else FULL_DUTY
         for zone in self.zones:
             if zone.failsafe:
@@ -175,5 +205,14 @@ class Fan:
     def report(self, faults: "FaultLog") -> None:
         if self.stalled:
             faults.observe(self.name, "fan-stall", CRITICAL, f"at {self._stalled_at // 1000}%")
+        check = self.check
+        if check.seized:
+            faults.observe(self.name, "fan-stall", CRITICAL, "behind a noisy tach")
+        if check.slow:
+            faults.observe(self.name, "fan-slow", CRITICAL)
+        if check.odd_speed is not None:
+            faults.observe(self.name, "tach-noise", WARNING, f"{check.odd_speed // 1000} rpm")
+        if check.reversed:
+            faults.observe(self.name, "fan-reversed", WARNING)
         if self._raised_duty:
             faults.observe(self.name, "fan-weak", WARNING, f"{self.min_duty // 1000}%")

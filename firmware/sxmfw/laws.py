@@ -1,13 +1,14 @@
 """Control laws. Temperatures, duties and watts are in thousandths."""
 
 from sxmproto.curve import FULL_DUTY
+from sxmproto.filters import low_pass
+from sxmproto.heating import IDLE_MW
 
 _HOLD_MS = 5000
 _DEADBAND = 3000
 _FALL_PER_MS = 2  # two points a second
 _LEAK_MS_PER_STEP = 50  # a point in 50 s, so that the deadband does not keep a fan high for ever
 
-_IDLE_MW = 60_000  # a V100 idles at 39 to 57 W
 _POWER_SMOOTHING_MS = 1000
 _HEATSINK_LAG_MS = 30_000
 _DUTY_PER_DEGREE_OF_LEAD = 2  # about the slope of the usual curve
@@ -16,13 +17,6 @@ _DUTY_PER_DEGREE_OF_LEAD = 2  # about the slope of the usual curve
 def between(x: int, x0: int, y0: int, x1: int, y1: int) -> int:
     # In thousandths of the span, so that the product stays a small integer.
     return y0 + (y1 - y0) * ((x - x0) * 1000 // (x1 - x0)) // 1000
-
-
-def approach(value: int, target: int, elapsed_ms: int, lag_ms: int) -> int:
-    """A first-order filter. It rounds away from `value`, and so arrives."""
-    if target > value:
-        return value - (value - target) * elapsed_ms // (lag_ms + elapsed_ms)
-    return value + (target - value) * elapsed_ms // (lag_ms + elapsed_ms)
 
 
 def duty_at(points: list[list[int]], temperature: int) -> int:
@@ -73,9 +67,9 @@ class Lead:
     def update(self, power: int | None, elapsed_ms: int) -> int:
         if power is None:
             return 0
-        power = power if power > _IDLE_MW else _IDLE_MW
-        self._recent = approach(self._recent or power, power, elapsed_ms, _POWER_SMOOTHING_MS)
-        self._absorbed = approach(self._absorbed or power, power, elapsed_ms, _HEATSINK_LAG_MS)
+        power = power if power > IDLE_MW else IDLE_MW
+        self._recent = low_pass(self._recent or power, power, elapsed_ms, _POWER_SMOOTHING_MS)
+        self._absorbed = low_pass(self._absorbed or power, power, elapsed_ms, _HEATSINK_LAG_MS)
         ahead = self._recent - self._absorbed
         return ahead // 1000 * self._per_100_watts // 100 if ahead > 0 else 0
 

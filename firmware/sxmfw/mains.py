@@ -24,7 +24,11 @@ class Mains:
             for probe in board.probes
             if not probe.driver.needs_12v and probe.chip not in ("host", "ntc")
         ]
-        self._from_gpus = [each for each in board.readings if each.source in ("host", "smbpbi")]
+        self._from_gpus = [
+            probe.readings[0]
+            for probe in board.probes + board.unlisted
+            if probe.chip in ("host", "unbound", "smbpbi")
+        ]
         self._tachs = [fan for fan in board.fans.values() if fan.has_tach]
         self._heard_ms = 0
         self.millivolts: int | None = None

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sxmfw.board import Board
     from sxmfw.faults import FaultLog
     from sxmfw.mains import Mains
+    from sxmfw.temperatures import Source
 
 _BLIND_MS = 10_000
 _OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
@@ -51,11 +52,13 @@ class Protection:
         self._watch_overt(elapsed_ms)
         self._watch_rails()
         for source in self._sources:
-            if source.must_power_down and self._board.power.may_be_on(source.part):
+            if self.must_power_down(source) and self._board.power.may_be_on(source.part):
                 self._cut(source.part, "overtemperature", source.reached(source.power_down))
         board = self._board
         for gpu, temperatures in self._temperatures.items():
-            blind = highest(temperatures) is None and board.power.may_be_on(gpu)
+            blind = board.power.may_be_on(gpu)
+            for source in temperatures:
+                blind = blind and not source.shows_it_is_safe
             if self._blind.update(gpu, blind, elapsed_ms):
                 self._cut_if_uncooled(gpu)
             # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
@@ -63,6 +66,12 @@ class Protection:
             if self._uncut.update(gpu, uncut, elapsed_ms):
                 kind, detail = board.latches.causes[gpu]
                 self._cut(gpu, kind, detail, supply=True)
+
+    def must_power_down(self, source: "Source") -> bool:
+        """A feed whose watts are not the part's own may be another GPU's, and cuts nothing."""
+        if source.fed_power_down and not self._board.plausibility[source.part].feed_disagrees:
+            return True
+        return source.measured_power_down
 
     def _cut(self, part: str, kind: str, detail: str, supply: bool = False) -> None:
         power = self._board.power
@@ -109,6 +118,6 @@ class Protection:
                 self._cut(fuse.part, "fuse-blown", fuse.evidence)
 
     def _cut_if_uncooled(self, gpu: str) -> None:
-        for fan in self._fans[gpu]:
-            if fan.stall_confirmed:
-                self._cut(gpu, "cooling-lost", fan.name)
+        fans = self._fans[gpu]
+        if fans and all(fan.failure_confirmed for fan in fans):
+            self._cut(gpu, "cooling-lost", ", ".join(sorted(fan.name for fan in fans)))

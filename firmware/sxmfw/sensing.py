@@ -18,6 +18,7 @@ class Reading:
         self.source = source
         self.value: int | None = None
         self.fresh = False  # a new sample in this tick
+        self.implausible = False  # its value is withheld
 
 
 def highest(readings: list[Reading]) -> int | None:

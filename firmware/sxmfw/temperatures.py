@@ -1,8 +1,9 @@
 """One temperature of a part, judged against its three levels: warning, critical, power-down."""
 
 from sxmfw.faults import CRITICAL, WARNING
-from sxmfw.laws import approach, between
+from sxmfw.laws import between
 from sxmfw.sensing import highest
+from sxmproto.filters import low_pass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,24 +12,61 @@ if TYPE_CHECKING:
 
 HYSTERESIS = 5000
 
-_DIE_CRITICAL = 83_000  # the V100's highest operating temperature
+# The V100's highest operating temperatures.
+GPU_CRITICAL = {"temperature": 83_000, "memory_temperature": 85_000}
+_DIE_CRITICAL = GPU_CRITICAL["temperature"]
 _IDLE = 40_000  # about where an idle die and its heatsink agree
 # A die slows itself at 87 degrees and asserts THERM_OVERT# at 90. The others are a judgement.
 _POWER_DOWN = {"temperature": 88_000, "memory_temperature": 90_000, "heatsink_temperature": 72_000}
 _WARNING_UNDER_CRITICAL = 3000
 _WARNING_HYSTERESIS = 2000
 _HOT_AFTER_LOSS_MS = 60_000  # a GPU that overheats may stop answering, and is no cooler for it
-_POWER_DOWN_AFTER_MS = 300
+_LASTS_MS = 300
+_FED_POWER_DOWN_LASTS_MS = 5000
 _SMOOTHING_MS = 5000
 _NOT_NOISE = 4000  # a change this large is followed at once
 
 
+class Threshold:
+    """A level counts as passed only in a second sample, however long the first stays current."""
+
+    def __init__(
+        self, readings: "list[Reading]", level: int, hysteresis: int, lasts_ms: int
+    ) -> None:
+        self.passed = False
+        self.over_ms: int | None = None
+        self._readings = readings
+        self._level = level
+        self._hysteresis = hysteresis
+        self._lasts_ms = lasts_ms
+
+    def update(self, elapsed_ms: int) -> bool:
+        """Returns False in a gap, which neither confirms a sample nor refutes it."""
+        value, level = highest(self._readings), self._level
+        if value is None:
+            return False
+        if value < level - (self._hysteresis if self.passed else 0):
+            self.over_ms, self.passed = None, False
+        elif self.over_ms is None:
+            self.over_ms = 0
+        elif not self.passed:
+            self.over_ms = min(self.over_ms + elapsed_ms, self._lasts_ms)
+            self.passed = self.over_ms == self._lasts_ms and any(
+                each.fresh and (each.value or 0) >= level for each in self._readings
+            )
+        return self.passed
+
+
 class Source:
-    """If several chips give the temperature, the highest counts."""
+    """If several chips give the temperature, the highest counts.
+
+    The `unbound` reading may be another GPU's. So it steers the fans, and raises no fault.
+    """
 
     def __init__(
         self,
         readings: "list[Reading]",
+        unbound: "list[Reading]",
         required: bool,
         critical: int,
         warning: int,
@@ -44,53 +82,53 @@ class Source:
         if not _IDLE < critical < self.power_down:
             raise ValueError("a critical temperature must be over 40, and under power_down")
         self.value: int | None = None
-        self.measured: int | None = None  # without the host's values, which never cut power
         self.smoothed = 0
-        self.must_power_down = False
         self.readings = readings
-        self._chips = [reading for reading in readings if reading.source != "host"]
-        self.host_fed = not self._chips
-        self.warm = self.too_hot = False
+        self.chips = [reading for reading in readings if reading.source != "host"]
+        self.too_hot = False  # from the first sample on: it calls for air
+        self.warm = self.overheated = False  # these have lasted: they are faults
+        self.measured_power_down = self.fed_power_down = False
+        self._steering = readings + unbound
         self._hot_ms = 0
-        self._over_ms: int | None = None
-        self._all_chips = len(self._chips) == len(readings)
+        self._judging = False
+        fed = [reading for reading in readings if reading.source == "host"]
+        self._warning = Threshold(readings, self.warning, _WARNING_HYSTERESIS, _LASTS_MS)
+        self._critical = Threshold(readings, critical, HYSTERESIS, _LASTS_MS)
+        self._measured_limit = Threshold(self.chips, self.power_down, 0, _LASTS_MS)
+        self._fed_limit = Threshold(fed, self.power_down, 0, _FED_POWER_DOWN_LASTS_MS)
 
     def update(self, elapsed_ms: int) -> None:
-        value = self.value = highest(self.readings)
-        measured = self.measured = value if self._all_chips else highest(self._chips)
-        if self._over_ms is not None or (measured is not None and measured >= self.power_down):
-            self._judge_power_down(elapsed_ms)
+        value = self.value = highest(self._steering)
+        if self._judging or (value is not None and value >= self.warning):
+            self._judge_levels(value, elapsed_ms)
+        if value is not None:
+            smoothed = self.smoothed
+            if -_NOT_NOISE < value - smoothed < _NOT_NOISE:
+                value = low_pass(smoothed, value, elapsed_ms, _SMOOTHING_MS)
+            self.smoothed = value
+
+    def _judge_levels(self, value: int | None, elapsed_ms: int) -> None:
         if value is None:
-            self.warm = False
             self._hot_ms = max(0, self._hot_ms - elapsed_ms)
             self.too_hot = self._hot_ms > 0
-            return
-        if self.warm or self.too_hot or value >= self.warning or value >= self.critical:
-            self._judge_levels(value)
-        smoothed = self.smoothed
-        if -_NOT_NOISE < value - smoothed < _NOT_NOISE:
-            value = approach(smoothed, value, elapsed_ms, _SMOOTHING_MS)
-        self.smoothed = value
-
-    def _judge_levels(self, value: int) -> None:
-        self.warm = value >= self.warning - (_WARNING_HYSTERESIS if self.warm else 0)
-        self.too_hot = value >= self.critical - (HYSTERESIS if self.too_hot else 0)
-        self._hot_ms = _HOT_AFTER_LOSS_MS if self.too_hot else 0
-
-    def _judge_power_down(self, elapsed_ms: int) -> None:
-        """It takes a second sample, however long a slow chip's first one stays current."""
-        if self.measured is None:  # a gap neither confirms a sample nor refutes it
-            self.must_power_down = False
-        elif self.measured < self.power_down:
-            self._over_ms, self.must_power_down = None, False
-        elif self._over_ms is None:
-            self._over_ms = 0
         else:
-            self._over_ms = min(self._over_ms + elapsed_ms, _POWER_DOWN_AFTER_MS)
-            if self._over_ms == _POWER_DOWN_AFTER_MS and any(
-                each.fresh and (each.value or 0) >= self.power_down for each in self._chips
-            ):
-                self.must_power_down = True
+            self.too_hot = value >= self.critical - (HYSTERESIS if self.too_hot else 0)
+            self._hot_ms = _HOT_AFTER_LOSS_MS if self.too_hot else 0
+        self.warm = self._warning.update(elapsed_ms)
+        self._critical.update(elapsed_ms)
+        self.overheated = self.too_hot and self._critical.passed
+        self.measured_power_down = self._measured_limit.update(elapsed_ms)
+        self.fed_power_down = self._fed_limit.update(elapsed_ms)
+        self._judging = self.too_hot or self._warning.over_ms is not None
+        if not self._judging:  # a reading that went silent while it was hot is forgotten
+            for threshold in (self._critical, self._measured_limit, self._fed_limit):
+                threshold.over_ms, threshold.passed = None, False
+
+    @property
+    def shows_it_is_safe(self) -> bool:
+        """True if the part has a temperature of its own, or no unbound GPU is in danger."""
+        value = self.value
+        return value is not None and (value < self.power_down or highest(self.readings) is not None)
 
     def on_die_scale(self) -> int:
         """Stretches a sensor that reads under the die, so that one curve serves them both."""
@@ -102,7 +140,7 @@ class Source:
         return f"{self.sensor} reached {level / 1000:g} C"
 
     def report(self, faults: "FaultLog") -> None:
-        if self.too_hot:
+        if self.overheated:
             faults.observe(self.part, "overtemperature", CRITICAL, self.reached(self.critical))
         elif self.warm:
             faults.observe(self.part, "temperature-high", WARNING, self.reached(self.warning))

@@ -29,7 +29,7 @@ class Standby:
         self._cool = True
 
     def reads_cool(self) -> bool:
-        value = self._source.measured
+        value = highest(self._source.chips)
         if value is not None:
             self._cool = value < self._below - (0 if self._cool else HYSTERESIS)
         return value is not None and self._cool
@@ -46,12 +46,13 @@ class Zone:
         """`leads` has each part's feed-forward, and the readings of its power."""
         self.sources = sources
         self.fans: list[str] = []
-        self.gpus: dict[str, list[Reading]] = {}  # each one's temperatures, of any zone
+        self.gpus: dict[str, list[Source]] = {}  # each one's temperatures, of any zone
         self.points: list[list[int]] = []
         self.target: int | None = None
         self.failsafe = self.blind = True
         self.duty = FULL_DUTY
         self.least = 0  # what not even an override goes under
+        self.too_hot = self.warm = False
         self.troubled = False  # there is something to report
         self._parts = [
             (lead, power, [source for source in sources if source.part == part])
@@ -71,7 +72,7 @@ class Zone:
             self._pid, self._output = None, SlowFall()
 
     def update(self, elapsed_ms: int, emergency: bool) -> None:
-        """`emergency`: something outside the zone calls for full speed."""
+        """`emergency`: something other than the zone's levels calls for full speed."""
         expected, steepest, too_hot, warm, missing = None, 0, False, False, False
         for lead, power, sources in self._parts:
             rise = lead.update(highest(power), elapsed_ms)
@@ -86,6 +87,7 @@ class Zone:
                 if expected is None or coming > expected:
                     expected = coming
         self._lost = self._find_lost(expected is None) if missing else ()
+        self.too_hot, self.warm = too_hot, warm
         self.troubled = too_hot or warm or self._lost != ()
         self._judge_blindness(elapsed_ms)
         self.failsafe = emergency or too_hot or self._hold_ms > 0
@@ -98,7 +100,7 @@ class Zone:
     def _find_lost(self, all_missing: bool) -> "tuple[Source, ...]":
         lost = [each for each in self.sources if each.value is None and each.required]
         if not lost:  # with nothing to go by, optional sources are missed too
-            unwatched = [gpu for gpu, readings in self.gpus.items() if highest(readings) is None]
+            unwatched = [gpu for gpu, own in self.gpus.items() if all(s.value is None for s in own)]
             lost = [each for each in self.sources if each.part in unwatched or all_missing]
         return tuple(lost)
 
@@ -106,7 +108,7 @@ class Zone:
         self.blind, self.least = self._lost != (), 0
         standby = self._standby
         cool = standby and standby.reads_cool()
-        if standby and cool and self.blind and all(source.host_fed for source in self._lost):
+        if standby and cool and self.blind and not any(source.chips for source in self._lost):
             self.blind, self.least = False, standby.duty
         if self.blind:
             self._hold_ms = _FAILSAFE_HOLD_MS
@@ -122,11 +124,12 @@ class Zone:
         return self._pid.demand(error, lead, self.points[0][1], self._output.lagging, elapsed_ms)
 
     def report(self, faults: "FaultLog", should_answer: "Callable[[str], bool]") -> None:
-        hot = [source.part for source in self.sources if source.too_hot]
+        hot = [source.part for source in self.sources if source.overheated]
         for source in self.sources:
-            if source.too_hot or source.part not in hot:
+            if source.overheated or source.part not in hot:
                 source.report(faults)
         for source in self._lost:
-            if should_answer(source.part):
-                kind = "feed-lost" if source.host_fed else "sensor-lost"
+            withheld = any(each.implausible for each in source.readings)  # a fault of its own
+            if should_answer(source.part) and not withheld:
+                kind = "sensor-lost" if source.chips else "feed-lost"
                 faults.observe(source.part, kind, WARNING, source.sensor, _LOST_AFTER_TICKS)

@@ -201,8 +201,10 @@ def test_a_hang_ends_in_full_speed_and_a_restart(rig):
 def test_a_gpu_that_overheats_and_falls_silent_keeps_full_speed_for_a_minute(rig):
     board = rig("passive")
     board.client.set_override("fan0", 10_000, 600_000)
-    board.client.feed({"gpu0": [89_000, None, None]})
-    board.run(60)
+    for _ in range(2):
+        board.client.feed({"gpu0": [89_000, None, None]})
+        board.run(1)
+    board.run(59)
     assert (board.duties()[0], board.faults()) == (100, {("gpu0", "overtemperature")})
     board.run(6)
     assert (board.duties()[0], board.faults()) == (10, set())
@@ -248,7 +250,7 @@ def test_a_target_is_held_stored_and_replaced_by_a_curve(rig):
     assert (board.state().zones["gpu0"].target, board.duties()[0]) == (None, 50)
 
 
-def test_three_levels_of_a_fed_temperature_raise_fans_and_faults_and_never_cut(rig):
+def test_three_levels_of_a_fed_temperature_raise_fans_and_faults_and_cut_nothing_in_3_s(rig):
     board = rig("passive")
     board.client.set_override("fan0", 30_000, 600_000)
     for celsius, duty, kinds in [

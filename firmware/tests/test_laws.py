@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from sxmfw.laws import Lead, Pid, SlowFall, approach
+from sxmfw.laws import Lead, Pid, SlowFall
+from sxmproto.filters import low_pass
 
 duties = st.integers(0, 100_000)
 ticks = st.integers(0, 2000)
@@ -27,7 +28,7 @@ def test_the_output_holds_for_five_seconds_and_then_comes_all_the_way_down():
 
 @given(st.integers(-40_000, 500_000), st.integers(-40_000, 500_000), st.integers(1, 2000))
 def test_the_filter_moves_towards_its_target_and_never_past_it(value, target, elapsed_ms):
-    after = approach(value, target, elapsed_ms, 5000)
+    after = low_pass(value, target, elapsed_ms, 5000)
     assert min(value, target) <= after <= max(value, target)
     assert after != value or value == target
 

@@ -140,8 +140,8 @@ def test_one_glitched_sample_cuts_nothing(rig, chip, register, hot):
         sensor.read = glitching
         board.run(3)
         assert glitches == []
-    assert "overtemperature" in {event.kind for event in board.events()}
-    assert board.gpus("power_losses") == [0] * 4
+    assert (board.events(), board.gpus("power_losses")) == ([], [0] * 4)
+    assert board.duties()[0] > 90
 
 
 def test_a_spike_on_therm_overt_or_the_latchs_sense_line_cuts_nothing(rig):

@@ -103,9 +103,16 @@ class Client:
         self._send(messages.SET_OVERRIDE, {"fan": fan, "duty": duty, "ms": duration_ms})
 
     def feed(self, gpus: dict[str, list[int | None]]) -> None:
+        self._send_feed(messages.FEED, gpus)
+
+    def feed_unbound(self, gpus: dict[str, list[int | None]]) -> None:
+        """Values that may be another GPU's. They steer the parts' fans, and are never shown."""
+        self._send_feed(messages.FEED_UNBOUND, gpus)
+
+    def _send_feed(self, operation: int, gpus: dict[str, list[int | None]]) -> None:
         entries = list(gpus.items())
         for start in range(0, len(entries), _GPUS_PER_FEED):
-            self._send(messages.FEED, dict(entries[start : start + _GPUS_PER_FEED]))
+            self._send(operation, dict(entries[start : start + _GPUS_PER_FEED]))
 
     def report_lost(self, gpus: dict[str, str]) -> None:
         # JSON doubles these two characters, and four details of them would not fit a request.

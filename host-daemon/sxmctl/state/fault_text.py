@@ -7,6 +7,37 @@ _TEXT = {
     "sensor-lost": "{part} lost a sensor{detail}; check its wiring",
     "feed-lost": "the host sends no temperature for {part}; its fans fail safe",
     "bus-stuck": "an I2C bus is held low{detail}; fans run at full speed while it is being cleared",
+    "sensor-implausible": (
+        "a temperature of {part} ignores its load{detail}; it is frozen, or its sensor has come "
+        "off, so the fans run at full speed"
+    ),
+    "sensor-absent": (
+        "a chip of {part} has never answered{detail}; wire it, or take it out of the board file"
+    ),
+    "feed-mismatch": (
+        "the host's watts for {part} are not those that the board measures; its fans run at full "
+        "speed. Two bindings may be crossed, or the feed frozen: see `sxmctl gpu list`"
+    ),
+    "cooling-crossed": (
+        "{part} overheated under a fast fan{detail} while others were slow; every fan now follows "
+        "the hottest GPU. Check for crossed fan plugs, crossed bindings, or a blocked heatsink"
+    ),
+    "fan-slow": "{part} turns far too slowly for its duty{detail}; every fan runs at full speed",
+    "fan-reversed": (
+        "{part} slows down as its duty rises; it is driven the other way round. "
+        "Change its `inverted` in the board file"
+    ),
+    "tach-noise": (
+        "{part}'s speed does not fit its duty{detail}; check its tach and PWM wires, "
+        "or run `sxmctl fan calibrate` if it is a new fan"
+    ),
+    "cut-escalated": (
+        "the whole supply was cut, since one GPU could not be cut alone{detail}; every GPU is off"
+    ),
+    "caps-unreadable": (
+        "the stored GPU caps cannot be read{detail}; the file is kept, and its caps are not set"
+    ),
+    "guard-failed": "the guard's command failed{detail}; it is tried again while the fault lasts",
     "temperature-high": "{part} is getting hot{detail}; check its airflow and its curve",
     "fan-stall": "{part} has stalled{detail}; every fan runs at full speed",
     "fan-weak": (
@@ -18,7 +49,7 @@ _TEXT = {
         "{part}'s power must be cut, and the board cannot{detail}; turn the supply off now"
     ),
     "rail-sag": "the 12 V feed is under 11.4 V; check the supply, its cables and their lugs",
-    "overtemperature": "{part} is too hot{detail}; its fans run at full speed",
+    "overtemperature": "{part} is too hot{detail}; every fan runs at full speed",
     "fuse-blown": "{part}'s fuse has blown{detail}; find the short before replacing it",
     "overcurrent": "{part} tripped on overcurrent{detail}",
     "overpower": "{part} tripped on too much power{detail}",

@@ -1,0 +1,82 @@
+"""Which speeds are believable for a fan at its duty, going by the best that it has done.
+
+Speeds are in thousandths of an rpm. The margins are a judgement, and wide: fans are not linear.
+"""
+
+from sxmproto.curve import FULL_DUTY
+from sxmproto.filters import low_pass
+
+_LOWEST_TOP = 1_000_000  # of any fan that could cool a GPU
+_USUAL_HIGHEST_TOP = 20_000_000  # a faster fan must first show that it follows its duty
+_SAMPLE_MS = 1000
+_STEADY_SAMPLES = 2
+_SAME_DUTY = 3000
+_TACH_STEP = 60_000
+_MUCH_MORE_DUTY = 40_000
+
+
+def _lowest(speed: int, at_duty: int, duty: int) -> int:
+    """Half of `speed` at the same duty, and less than in proportion under it."""
+    share = 100 if duty >= at_duty else duty * 100 // at_duty
+    return speed // 1000 * share * (200 + 3 * share) // 100
+
+
+class SpeedRange:
+    def __init__(self, spin_up_ms: int) -> None:
+        self.lowest = 0
+        self.highest = _USUAL_HIGHEST_TOP
+        self.unexpected = False  # it has jumped, or has not followed a large rise in duty
+        self.calibrated = False
+        self._lag_ms = spin_up_ms // 2
+        self._best_speed, self._best_duty = 0, FULL_DUTY
+        self._unjudged_up_to = 0
+        self.restart()
+
+    def restart(self) -> None:
+        """For a fan that has lost its power or its drive."""
+        self.lowest, self.unexpected = 0, False
+        self._lagged_duty = self._sample_ms = self._steady_samples = 0
+        self._last_speed = self._last_duty = 0
+        self._steady: tuple[int, int] | None = None
+
+    def learn(self, speed: int, duty: int = FULL_DUTY) -> None:
+        """Takes the speed as this fan's best. 0 forgets it."""
+        self._best_speed, self._best_duty = speed, duty
+        top = speed // 1000 * (FULL_DUTY // 1000) // max(1, duty // 1000) * 1000
+        limit = max(_USUAL_HIGHEST_TOP, speed + speed // 2)
+        self.highest = min(top + top // 2, limit) if speed else _USUAL_HIGHEST_TOP
+
+    def accept(self, duty: int, was_slow: bool) -> None:
+        """After a test: what was odd at that duty is how this fan behaves."""
+        self._steady, self.unexpected = None, False
+        if was_slow:
+            self._unjudged_up_to = min(max(self._unjudged_up_to, duty + _SAME_DUTY), FULL_DUTY // 2)
+        elif self._best_speed:
+            self._best_duty = FULL_DUTY
+
+    def update(self, speed: int, duty: int, elapsed_ms: int, may_learn: bool) -> None:
+        lagged = self._lagged_duty = low_pass(self._lagged_duty, duty, elapsed_ms, self._lag_ms)
+        reached = lagged if lagged < duty else duty
+        best_speed, best_duty = self._best_speed, self._best_duty
+        self.lowest = 0
+        if reached > self._unjudged_up_to:
+            own = _lowest(best_speed, best_duty, reached)
+            self.lowest = max(own, _lowest(_LOWEST_TOP, FULL_DUTY, reached))
+        steady = self._steady
+        if steady and duty > steady[1] + _SAME_DUTY:
+            steady = self._steady = None
+        jumped = steady is not None and speed > steady[0] + steady[0] // 2 + 3 * _TACH_STEP
+        is_best = speed > best_speed + best_speed // 20
+        self.unexpected = jumped or (reached >= best_duty + _MUCH_MORE_DUTY and not is_best)
+        self._sample_ms += elapsed_ms
+        if self._sample_ms >= _SAMPLE_MS and self._is_steady(speed, duty) and may_learn:
+            self._steady = speed, duty
+            if is_best and duty and speed <= self.highest and not self.calibrated:
+                self.learn(speed, duty)
+
+    def _is_steady(self, speed: int, duty: int) -> bool:
+        same = abs(speed - self._last_speed) <= speed // 20 + _TACH_STEP
+        same = same and abs(duty - self._last_duty) <= _SAME_DUTY
+        self._steady_samples = min(self._steady_samples + 1, _STEADY_SAMPLES) if same else 0
+        self._last_speed, self._last_duty, self._sample_ms = speed, duty, 0
+        return self._steady_samples == _STEADY_SAMPLES

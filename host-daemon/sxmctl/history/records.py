@@ -22,7 +22,9 @@ class PastBoard(BaseModel):
 
 def touch_board(db: Connection, board_id: str, name: str | None = None) -> int:
     """Its key. A new board beyond the limit replaces the one that has been away longest."""
-    given = {"board": board_id, "name": name, "now": time.time()}
+    # After every other board, even if the clock is behind now or was ahead before.
+    (latest,) = db.execute("SELECT coalesce(max(seen), 0) FROM boards").fetchone()
+    given = {"board": board_id, "name": name, "now": max(time.time(), latest + 0.001)}
     update = "UPDATE boards SET name = coalesce(:name, name), seen = :now WHERE id = :board"
     if not db.execute(update, given).rowcount:
         oldest = "SELECT key FROM boards ORDER BY seen DESC LIMIT -1 OFFSET ?"

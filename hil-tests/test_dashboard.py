@@ -341,6 +341,21 @@ def test_a_lost_board_and_a_hung_daemon_leave_no_number(browser, rig):
         expect(banner).to_be_empty()
 
 
+def test_a_board_that_was_lost_before_the_start_is_shown_so_until_it_answers(browser, lab):
+    sim = Sim.start(lab, "cpython", "--id", SWITCHED, warm=False)
+    first = Daemon.start(lab, sim.link)
+    first.board()
+    first.process.terminate()
+    first.process.wait(30)
+    sim.inject("unplug")
+    with visiting(browser, Daemon.start(lab, sim.link).url, refused=["409 /config"]) as page:
+        expect(page.get_by_role("alert")).to_contain_text(f"sxmctl board forget {SWITCHED}")
+        expect(page).to_have_title(re.compile("^Board lost"))
+        with page.expect_response(lambda reply: reply.url.endswith("/config") and reply.ok):
+            sim.repair()
+        expect(sensor(page, "fan0.duty")).to_have_text(NUMBER)
+
+
 def test_beyond_loopback_it_asks_for_a_token_and_then_shows_why_no_board_answers(
     browser, tmp_path, monkeypatch
 ):

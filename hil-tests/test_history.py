@@ -33,7 +33,7 @@ def test_a_killed_daemon_loses_no_event_recording_peak_or_energy(lab):
 
     sim.inject("unplug")
     daemon = Daemon.start(lab, sim.link)
-    assert daemon.boards() == []
+    assert [board["connected"] for board in daemon.boards()] == [False]
     assert daemon.http.get(path).json()[-len(seen) :] == seen
     assert lab.run("explain") == told
     rows = list(csv.DictReader(io.StringIO(lab.run("history", "gpu0.power", "--csv"))))

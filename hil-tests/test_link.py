@@ -104,7 +104,8 @@ def test_a_reboot_is_noticed_after_the_daemon_was_paused(lab, sim, daemon):
 
 
 def test_a_second_daemon_is_told_in_use_and_the_first_carries_on(lab, device, daemon):
-    assert "in use" in lab.run("serve", "--device", device, "--port", 0, expect=1)
+    second = ("serve", "--device", device, "--port", 0, "--state", "other")
+    assert f"{device}: in use" in lab.run(*second, expect=1)
     assert daemon.boards()[0]["connected"]
     assert ("board-lost", True) not in daemon.events()
 

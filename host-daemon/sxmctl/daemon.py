@@ -19,6 +19,7 @@ from sxmctl.history.archive import Archive
 from sxmctl.sessions.session import Opener
 from sxmctl.sessions.supervisor import Supervisor
 from sxmctl.state.fleet import Fleet
+from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
 from sxmctl.tls import Tls
 from sxmctl.tokens import Tokens
@@ -44,9 +45,12 @@ def running(
     tokens: Tokens,
     config: Config,
     tls: Tls | None = None,
+    *,
+    remember_boards: bool = False,
 ) -> Iterator[Fleet]:
-    archive = Archive(state)
-    fleet = Fleet(NameStore(state), archive)
+    """The caller holds the state folder's lock. A demo neither records boards nor misses any."""
+    archive, names = Archive(state), NameStore(state)
+    fleet = Fleet(names, archive)
     supervisor = Supervisor(fleet, sources.devices, sources.adapters)
     slowdown = max(1, sources.gpu_period_s)
     keeper = Keeper(
@@ -57,6 +61,11 @@ def running(
     app = Guard(routes, tokens, host, is_loopback(listener.getsockname()[0]))
     with contextlib.ExitStack() as stack:
         stack.enter_context(archive.running())
+        if remember_boards:
+            known = KnownBoards(state)
+            known.add_from({board.id: board.name for board in archive.boards()} | names.by_id)
+            fleet.remember(known)
+            stack.enter_context(known.running())
         stack.enter_context(supervisor.running())
         stack.callback(fleet.close)
         stack.enter_context(Watch(keeper, state).running())

@@ -21,6 +21,14 @@ def pick_board(names_by_id: dict[str, str], wanted: str | None, option: str) -> 
     raise NotFoundError(unknown("board", wanted, names_by_id.values()))
 
 
+def not_connected(name: str) -> str:
+    return f"{name} is not connected; check its USB cable"
+
+
+def how_to_forget(board_id: str) -> str:
+    return f"if it is gone for good, run `sxmctl board forget {board_id}`"
+
+
 def pick_name(what: str, name: str, existing: Collection[str]) -> str:
     if name.lower() not in existing:
         raise NotFoundError(unknown(what, name, sorted(existing)))

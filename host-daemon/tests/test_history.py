@@ -55,6 +55,13 @@ def write(db, values_by_age, channels=POWER):
     samples.write(db, records.touch_board(db, A), polls)
 
 
+def prune(db, now):
+    """To the end of the backlog."""
+    changes = None
+    while changes != (changes := db.total_changes):
+        samples.prune(db, now)
+
+
 def read(db, age, sensors=("gpu0.power",), **more):
     return query.read(db, A, set(), query.Question(list(sensors), NOW - age, NOW, **more), NOW)
 
@@ -129,12 +136,67 @@ def test_a_time_that_is_not_kept_gets_no_other_times_values(db, days):
 def test_old_samples_go_and_their_pages_are_used_again(db):
     pages = []
     for month in range(4):
-        write(db, [(-month * 31 * DAY + hour * 3600, 1) for hour in range(720)])
-        for _ in range(3000):
-            samples.prune(db, NOW + month * 31 * DAY + 31 * DAY)
-        assert db.execute("SELECT count(*) FROM samples").fetchone() == (0,)
-        pages.append(db.execute("PRAGMA page_count").fetchone())
-    assert pages[-1] == pages[0]
+        now = NOW + month * 31 * DAY
+        write(db, [(NOW - now + hour * 3600, 1) for hour in range(31 * 24)])
+        prune(db, now)
+        (oldest,) = db.execute("SELECT min(time) FROM samples").fetchone()
+        assert 30 * DAY < now - oldest < 30.5 * DAY
+        pages += db.execute("PRAGMA page_count").fetchone()
+    assert pages[-1] < 1.05 * pages[1]
+
+
+def test_the_samples_of_a_board_that_is_gone_age_as_others_are_recorded(db):
+    gone = records.touch_board(db, "gone")
+    samples.write(db, gone, [samples.Poll(NOW - 31 * DAY, POWER, [1])])
+    write(db, [(hour * 3600, 1) for hour in range(31 * 24)])
+    prune(db, NOW)
+    assert not db.execute("SELECT * FROM samples WHERE board = ?", [gone]).fetchall()
+
+
+@pytest.mark.parametrize("jump_s", [365 * DAY, 2 * 3600, -365 * DAY])
+@pytest.mark.parametrize("recorded_s", [600, 31 * DAY])
+@pytest.mark.parametrize("at_the_start", [False, True])
+def test_a_clock_that_is_wrong_for_30_s_loses_no_history(
+    tmp_path, monkeypatch, jump_s, recorded_s, at_the_start
+):
+    clock = SimpleNamespace(now=NOW, time=lambda: clock.now, monotonic=time.monotonic)
+    for module in (archiving, records):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(archiving, "_PATIENCE_S", 60)
+    monkeypatch.setattr(samples, "_STEPS_PRUNED_AT_ONCE", 10**9)
+    ages = [*range(1, 4000, 20), *range(4000, 31 * DAY, 3600)]
+    with contextlib.closing(Database(tmp_path / archiving.FILE_NAME)) as file:  # noqa: SIM117
+        with file.writing(synced=False) as db:
+            write(db, [(age, age) for age in ages if age < recorded_s])
+
+    def shown():
+        with run(tmp_path) as (archive, fleet):
+            spans = (query.Question([], NOW - span, NOW) for span in (3600, 30 * DAY))
+            journal = fleet.journal(A)
+            return [archive.history(A, set(), each) for each in spans], journal.energy.totals
+
+    with run(tmp_path) as (archive, fleet):
+        journal = fleet.publish(snapshot(A)).journal
+        event = note(journal)
+        journal.energy.carry("a", "gpu0", 900)
+    before = shown()
+    clock.now += jump_s * at_the_start
+    with run(tmp_path) as (archive, fleet):
+        for second in range(-15, 15):  # across the turn of an hour
+            clock.now = NOW + jump_s + second
+            fleet.publish(snapshot(A))
+            archive.flush()
+    clock.now = NOW
+    assert shown() == before
+    assert archive.events(A, 9, before=99) == [event]
+
+
+def test_a_clock_that_is_behind_does_not_make_a_board_the_longest_away(db, monkeypatch):
+    monkeypatch.setattr(records, "BOARDS_STORED", 2)
+    for board, now in (("old", NOW), (A, 0), ("new", 1)):
+        monkeypatch.setattr(records, "time", SimpleNamespace(time=lambda now=now: now))
+        records.touch_board(db, board)
+    assert {board.id for board in records.read_boards(db)} == {A, "new"}
 
 
 def test_many_sensors_share_one_bound(db):
@@ -172,7 +234,8 @@ def test_an_event_is_stored_before_anyone_sees_it(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("boot", "ended", "resumes_at"), [("a", ["gpu-hot"], 3), ("b", ["open", "gpu-hot"], 0)]
+    ("boot", "ended", "resumes_at"),
+    [("a", ["gpu-hot"], 3), ("b", ["mcu-reset", "open", "gpu-hot"], 0)],
 )
 def test_a_new_run_goes_on_from_the_stored_events(tmp_path, boot, ended, resumes_at):
     with run(tmp_path) as (_, fleet):

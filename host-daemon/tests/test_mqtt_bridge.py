@@ -22,7 +22,9 @@ from sxmctl.mqtt.bridge import publishing
 from sxmctl.sessions.connection import Connection
 from sxmctl.sessions.turns import Turns
 from sxmctl.state import fleet
+from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
+from test_state import B, snapshot
 
 ID = "e66038b7134f2a29"
 COMMAND = f"sxmctl/{ID}/power/set"
@@ -212,23 +214,46 @@ def test_only_with_both_keys_is_power_cut_under_a_running_host(host, home):
     assert not any(host.rig.gpus("powered"))
 
 
-def test_a_board_moves_between_two_daemons_that_share_a_state_folder(host, home, caplog):
+def test_a_board_moves_between_two_daemons(host, home, caplog):
     host.plug_in()
     with contextlib.ExitStack() as stack, contextlib.ExitStack() as first:
         first.enter_context(host.publishing(power_switch=True))
         home.sees(ID, "health", "ok")
+        first_config = home.config(ID, "health")
         host.board.linked = False
         home.sees(ID, "health", "unavailable")
-        other = Host(host.folder, host.broker, stack)
+        (folder := host.folder / "other").mkdir()
+        other = Host(folder, host.broker, stack)
         other.plug_in()
         stack.enter_context(other.publishing(power_switch=True))
         home.sees(ID, "health", "ok")
         home.publish(COMMAND, "ON")
         home.sees(ID, "power_request", "ON accepted")
+        _, of_board = (each["topic"] for each in first_config["availability"])
+        host.fleet.forget(host.board)
+        eventually(lambda: home.latest[of_board] == "")
+        host.fleet.publish(snapshot(B))  # the first daemon goes on, past the broker's answer
+        home.sees(B, "health", "ok")
         first.close()
-        assert host.broker.watch().shown(ID, "health") != "unavailable"
-    assert not any("power-" in event.kind for event in host.board.journal.log.after(0)[-1:])
+        assert host.broker.watch().shown(ID, "health") not in ("unavailable", "absent")
+    assert not any("power-" in event.kind for event in host.board.journal.log.after(0))
     assert "out of reach" not in caplog.text
+
+
+def test_a_board_of_an_earlier_run_is_offline_until_it_is_forgotten(host, home):
+    known = KnownBoards(host.folder)
+    known.add_from({B: "attic"})
+    host.fleet.remember(known)
+    with host.publishing():
+        (topic,) = eventually(lambda: [each for each in home.latest if B in each])
+        assert home.latest[topic] == "offline"
+        board = host.fleet.publish(snapshot(B))
+        home.sees(B, "health", "ok")
+        board.linked = False
+        home.sees(B, "health", "unavailable")
+        host.fleet.forget(board)
+        eventually(lambda: not home.configs())
+    assert not [each for each in host.broker.watch().latest if B in each]
 
 
 def test_a_refused_login_is_logged_once(host, home, caplog):

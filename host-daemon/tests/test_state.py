@@ -2,13 +2,15 @@ import re
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import sxmfw
-from sxmctl.errors import ConflictError
+from harness import eventually
+from sxmctl.errors import ConflictError, SxmError
 from sxmctl.link import replies
-from sxmctl.state import fault_text
+from sxmctl.state import fault_text, known_boards
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.journal import Journal
 from sxmctl.state.names import NameStore
@@ -54,6 +56,30 @@ def test_names_are_unique_and_kept(tmp_path):
         with pytest.raises(ConflictError):
             fleet.rename(second, taken)
     assert Fleet(NameStore(tmp_path)).publish(snapshot(A)).name == "Rig"
+
+
+def test_a_board_is_stored_even_if_the_first_write_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(known_boards, "_RETRY_S", 0.01)
+    known = known_boards.KnownBoards(tmp_path / "state")
+    fleet = Fleet(NameStore(tmp_path))
+    fleet.remember(known)
+    (tmp_path / "state").write_text("a file in the folder's place")
+    with mock.patch.object(known_boards.log, "warning") as warning, known.running():
+        board = fleet.publish(snapshot(A, age=3))
+        with pytest.raises(SxmError, match="cannot write"):
+            fleet.forget(board)
+        assert fleet.listed() == [board]
+        eventually(lambda: warning.called)
+        (tmp_path / "state").unlink()
+        stored = eventually(lambda: known_boards.KnownBoards(tmp_path / "state").by_id)
+    assert not stored[A].forgotten
+
+
+def test_a_switch_with_no_mcu_has_no_reset():
+    journal = Journal()
+    journal.stored_boot_id = "aaaaaaaa"
+    journal.arrived("bbbbbbbb", "/dev/i2c-1", has_mcu=False)
+    assert [event.kind for event in journal.log.after(0)] == ["board-found"]
 
 
 def test_version_1_of_the_names_file_opens(tmp_path):

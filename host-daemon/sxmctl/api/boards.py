@@ -6,6 +6,7 @@ from fastapi import APIRouter
 
 from sxmctl.api.context import Daemon, TheBoard, errors
 from sxmctl.errors import ConflictError
+from sxmctl.selection import not_connected
 from sxmctl.state import views
 
 router = APIRouter()
@@ -13,7 +14,7 @@ router = APIRouter()
 
 @router.get("/boards")
 async def list_boards(daemon: Daemon) -> list[views.Board]:
-    return [board.view() for board in daemon.fleet.boards()]
+    return [board.view() for board in daemon.fleet.listed()]
 
 
 @router.get("/ports")
@@ -32,4 +33,6 @@ async def get_board_file(board: TheBoard) -> dict[str, Any]:
     """The board file in use, as JSON and with its defaults filled in."""
     if document := board.snapshot.identity.document:
         return document
+    if not board.has_answered:
+        raise ConflictError(not_connected(board.name))
     raise ConflictError(f"{board.name} has no usable board file; run `sxmctl board apply`")

@@ -21,8 +21,9 @@ _YAML_BODY = {"required": True, "content": {"application/yaml": {"schema": {"typ
 def _set_curve(
     daemon: Daemon, board: TheBoard, zone: str, points: list[list[int]] | None
 ) -> views.Board:
+    connection = daemon.supervisor.connection(board)
     zone = pick_name("zone", zone, board.snapshot.status.state.zones)
-    with daemon.supervisor.connection(board).command() as client:
+    with connection.command() as client:
         client.set_curve(zone, points)
     return board.view()
 
@@ -30,8 +31,9 @@ def _set_curve(
 def _set_override(
     daemon: Daemon, board: TheBoard, fan: str, duty: int | None, duration_ms: int
 ) -> views.Board:
+    connection = daemon.supervisor.connection(board)
     fan = pick_name("fan", fan, board.snapshot.status.state.fans)
-    with daemon.supervisor.connection(board).command() as client:
+    with connection.command() as client:
         client.set_override(fan, duty, duration_ms)
     return board.view()
 
@@ -45,8 +47,9 @@ def set_curve(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Curve) ->
 @router.put("/boards/{id}/zones/{zone}/target")
 def set_target(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Target) -> views.Board:
     """A PID holds that temperature, in place of the curve. It is stored on the MCU."""
+    connection = daemon.supervisor.connection(board)
     zone = pick_name("zone", zone, board.snapshot.status.state.zones)
-    with daemon.supervisor.connection(board).command() as client:
+    with connection.command() as client:
         client.set_target(zone, to_milli(body.target))
     return board.view()
 
@@ -74,6 +77,13 @@ def rename_board(daemon: Daemon, board: TheBoard, body: bodies.Rename) -> views.
     if board.name.casefold() in bound - {body.name.casefold()}:
         raise ConflictError(f"the config file binds GPUs to that name; use the id {board.id} there")
     daemon.fleet.rename(board, body.name)
+    return board.view()
+
+
+@router.delete("/boards/{id}")
+def forget_board(daemon: Daemon, board: TheBoard) -> views.Board:
+    """Stops listing a board that is not connected. Its history is kept."""
+    daemon.fleet.forget(board)
     return board.view()
 
 

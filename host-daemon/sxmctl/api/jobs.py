@@ -56,8 +56,9 @@ async def get_job(daemon: Daemon, board: TheBoard) -> Job:
 
 @writes.post("/boards/{id}/job")
 def start_job(daemon: Daemon, board: TheBoard, body: bodies.JobRequest) -> Job:
+    connection = daemon.supervisor.connection(board)
     fans = [pick_name("fan", fan, board.snapshot.status.state.fans) for fan in body.fans]
-    with daemon.supervisor.connection(board).command() as client:
+    with connection.command() as client:
         client.start_job(body.name, fans, body.force)
     return _job(board)
 

@@ -110,7 +110,7 @@ class _Collector:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(daemon: Daemon) -> PlainTextResponse:
-    boards = [board.view() for board in daemon.fleet.boards()]
+    boards = [board.view() for board in daemon.fleet.listed()]
     body = generate_latest(_Collector(boards, list_gpus(daemon.gpus)))
     return PlainTextResponse(body, media_type="text/plain; version=0.0.4")
 
@@ -129,7 +129,7 @@ class Repeater:
         if (request["method"], request["path"]) != ("GET", "/metrics"):
             await self._app(request, receive, send)
             return
-        now, boards = time.monotonic(), self._fleet.boards()
+        now, boards = time.monotonic(), self._fleet.listed()
         sources = [(b.snapshot, b.connected, b.name, b.journal.findings.active) for b in boards]
         if sources != self._made_from or now - self._made_at > _OLDEST_S:
             reply: list[Message] = []

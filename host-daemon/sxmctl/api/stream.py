@@ -24,7 +24,7 @@ _BOARD_EVERY_S = 1.0
 async def _messages(daemon: Context, board: BoardState, last_id: int) -> AsyncIterator[str]:
     log, news, board_due = board.journal.log, asyncio.Event(), 0.0
     with log.telling(functools.partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)):
-        while not daemon.closing.is_set():
+        while not daemon.closing.is_set() and not board.forgotten:
             news.clear()
             if log.last_id > last_id:
                 for event in log.after(last_id):

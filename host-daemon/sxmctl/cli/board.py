@@ -1,4 +1,4 @@
-"""`board list`, `rename`, `export`, `apply`, `bootloader` and `repl`."""
+"""`board list`, `rename`, `forget`, `export`, `apply`, `bootloader` and `repl`."""
 
 import shlex
 import sys
@@ -7,8 +7,11 @@ from typing import Annotated
 import typer
 
 from sxmctl.cli import jobs, options
-from sxmctl.cli.client import PATIENT, Api, Json, board_path
+from sxmctl.cli.client import PATIENT, Api, Json, board_path, is_all
 from sxmctl.cli.output import console, print_json, report, table
+from sxmctl.cli.targets import Targets
+from sxmctl.errors import BadInputError
+from sxmctl.selection import pick_board
 
 app = typer.Typer(help="List, name and configure boards, and check their wiring.")
 app.command()(jobs.scan)
@@ -17,7 +20,7 @@ app.command()(jobs.selftest)
 
 @app.command("list")
 def list_boards(url: options.Url = options.DEFAULT_URL, as_json: options.Json = False) -> None:
-    """List the boards that the daemon has seen."""
+    """List the boards that the daemon knows, connected or lost."""
     api = Api(url)
     boards = api.call("GET", "/boards")
     if as_json:
@@ -28,7 +31,7 @@ def list_boards(url: options.Url = options.DEFAULT_URL, as_json: options.Json = 
         listing = table("Name", "Id", "Profile", "Health", "Device")
         listing.columns[0].no_wrap = listing.columns[1].no_wrap = True
         for board in boards:
-            health = board["health"] if board["connected"] else "away"
+            health = board["health"] if board["connected"] else "lost"
             listing.add_row(board["name"], board["id"], board["profile"], health, board["device"])
         console.print(listing, *api.port_problems(), sep="\n")
 
@@ -48,6 +51,26 @@ def rename(
         print_json(after)
     else:
         typer.echo(f"{before['name']} is now {after['name']}")
+
+
+@app.command()
+def forget(
+    board: Annotated[str, typer.Argument(metavar="ID|NAME", help="From `board list`.")],
+    url: options.Url = options.DEFAULT_URL,
+    as_json: options.Json = False,
+) -> None:
+    """Stop listing a lost board that is gone for good. Its history is kept."""
+    if is_all(board):
+        raise BadInputError("boards are forgotten one at a time; `sxmctl board list` names them")
+    api = Api(url)
+    if not (listed := api.call("GET", "/boards")):
+        raise BadInputError("no board is listed, so there is none to forget")
+    chosen = pick_board({each["id"]: each["name"] for each in listed}, board, "ID|NAME")
+    after = api.call("DELETE", board_path({"id": chosen}))
+    if as_json:
+        print_json(after)
+    else:
+        typer.echo(f"{after['name']} is forgotten; its history is kept")
 
 
 @app.command()
@@ -83,14 +106,11 @@ def apply(
     from sxmctl.boardfile.sources import load_source
 
     compiled = compile_board(load_source(file))
-    api, results = Api(url), []
-    boards = api.boards(board)
-    if force and not yes:
-        typer.confirm("This can cut, or stop cooling, a running GPU. Go on?", abort=True, err=True)
-    for before in boards:
-        path = board_path(before, "config")
-        after = api.call("PUT", path, content=compiled, params={"force": force}, timeout=PATIENT)
-        results.append(after)
+    api = Api(url)
+
+    def store(before: Json) -> Json:
+        path, query = board_path(before, "config"), {"force": force}
+        after: Json = api.call("PUT", path, content=compiled, params=query, timeout=PATIENT)
         if after["power"] not in ("unmanaged", "unknown") and not after.get("power_control"):
             typer.echo(
                 f"{after['name']}'s firmware is too old to cut power; run `sxmctl flash`", err=True
@@ -98,8 +118,15 @@ def apply(
         if not as_json:
             unchanged = after["firmware"]["boot_id"] == before["firmware"]["boot_id"]
             typer.echo(f"{after['name']} {'already' if unchanged else 'now'} runs {file}")
-    if as_json:
-        print_json(results)
+        return after
+
+    with Targets(api, board) as targets:
+        if force and not yes:
+            question = "This can cut, or stop cooling, a running GPU. Go on?"
+            typer.confirm(question, abort=True, err=True)
+        results = targets.each(store)
+        if as_json:
+            print_json(results)
 
 
 Unwatched = Annotated[bool, typer.Option("--force", help="Even while the GPUs have power.")]

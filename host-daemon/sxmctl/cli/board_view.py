@@ -9,6 +9,7 @@ from rich.text import Text
 
 from sxmctl.cli.client import Json
 from sxmctl.cli.output import SEVERITY_STYLES, spell_law, table
+from sxmctl.selection import how_to_forget
 
 # By quantity: heading, decimals, and the default warning and critical levels, for its colour.
 _COLUMNS = {
@@ -48,9 +49,9 @@ def _number(sensor: Json | None, decimals: int, levels: tuple[int, int] | None =
 def _headline(board: Json) -> Text:
     name = Text(board["name"], "bold")
     if not board["connected"]:
-        return Text.assemble(
-            name, "  ", ("not connected", "bold red"), f", was on {board['device']}"
-        )
+        where = f", was on {board['device']}" if board["device"] else ""
+        advice = f"; {how_to_forget(board['id'])}"
+        return Text.assemble(name, "  ", ("lost: not connected", "bold red"), where, advice)
     firmware = "  firmware {version} on {implementation}".format(**board["firmware"])
     power, health = _state(board["power"]), _state(board["health"])
     return Text.assemble(name, "  power ", power, "  health ", health, (firmware, "dim"))

@@ -12,7 +12,7 @@ import httpx
 import typer
 
 from sxmctl.errors import BadInputError, BoardAwayError, SxmError
-from sxmctl.selection import pick_board
+from sxmctl.selection import how_to_forget, pick_board
 from sxmctl.storage import SERVICE_STATE, state_folder
 from sxmctl.tls import handshake_problem, trusting
 from sxmctl.tokens import clean_token, service_folder_at, strongest_token
@@ -51,6 +51,10 @@ def _failure(url: str, error: httpx.RequestError) -> SxmError:
 
 def board_path(board: Json, *segments: str) -> str:
     return "/".join(["/boards", board["id"], *(quote(each, safe="") for each in segments)])
+
+
+def is_all(wanted: str | None) -> bool:
+    return (wanted or "").lower() == "all"
 
 
 def pause(seconds: float) -> bool:
@@ -145,16 +149,27 @@ class Api:
         boards: list[Json] = self.call("GET", "/boards")
         if not boards:
             raise BoardAwayError(self.why_no_board())
-        if (wanted or "").lower() == "all" or (wanted is None and all_by_default):
+        if is_all(wanted) or (wanted is None and all_by_default):
             return boards
+        if wanted is None and boards[1:] and (lost := [b for b in boards if not b["connected"]]):
+            names = ", ".join(each["name"] for each in boards)
+            raise BadInputError(
+                f"there are several boards; name one with --board: {names}\n"
+                f"{lost[0]['name']} is lost; {how_to_forget(lost[0]['id'])}"
+            )
         chosen = pick_board({each["id"]: each["name"] for each in boards}, wanted, "--board")
         return [board for board in boards if board["id"] == chosen]
 
     def one_board(self, wanted: str | None) -> Json:
+        awaited = self.awaited_ports() if is_all(wanted) else []
         first, *others = self.boards(wanted)
-        if others:
+        if others or any(port["device"] != first["device"] for port in awaited):
             raise BadInputError("this command takes one board; name it with --board")
         return first
+
+    def awaited_ports(self) -> list[Json]:
+        """The ports where a board is expected, and none answers."""
+        return [port for port in self.call("GET", "/ports") if port.get("awaited")]
 
     def port_problems(self) -> list[str]:
         ports = self.call("GET", "/ports")

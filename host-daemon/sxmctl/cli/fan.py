@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from sxmctl.cli import jobs, options
 from sxmctl.cli.board_view import draw
 from sxmctl.cli.client import Api, Json, board_path
 from sxmctl.cli.output import console, print_json, report, spell_curve, spell_law
+from sxmctl.cli.targets import Targets
 from sxmctl.durations import parse_seconds
 from sxmctl.errors import BadInputError
 from sxmctl.wording import unknown
@@ -21,6 +23,8 @@ app.command()(jobs.calibrate)
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
 _HOT = 80  # °C, where a V100 is about to slow itself
 _LEAST_WHEN_HOT = 50
+
+Change = tuple[Json, str]  # the board afterwards, and what was done
 
 
 def parse_points(words: list[str]) -> list[list[float]]:
@@ -87,9 +91,23 @@ def _chosen(board: Json, what: str, name: str) -> list[str]:
     return [name.lower()]
 
 
-def _targets(api: Api, wanted: str | None, what: str, name: str) -> list[tuple[Json, str]]:
-    """Found in full before anything is changed."""
-    return [(board, each) for board in api.boards(wanted) for each in _chosen(board, what, name)]
+def _change(
+    targets: Targets, what: str, name: str, change: Callable[[Json, str], Change], as_json: bool
+) -> None:
+    """Changes the named zones or fans. All are looked up before the first is changed."""
+    chosen = {board["id"]: _chosen(board, what, name) for board in targets.boards}
+    results = targets.each(lambda board: [change(board, each) for each in chosen[board["id"]]])
+    report(list(itertools.chain(*results)), as_json)
+
+
+def _following(board: Json, zone: str) -> Change:
+    return board, f"zone {zone} follows the {spell_law(board['zones'][zone])}"
+
+
+def _curves(board: Json, zone: str) -> list[Change]:
+    if not board["connected"] and not board["zones"]:
+        return [(board, "not connected")]
+    return [_following(board, each) for each in _chosen(board, "zone", zone)]
 
 
 @app.command()
@@ -121,15 +139,20 @@ def set_curve(
     if points and reset:
         raise BadInputError("give points or --reset, not both")
     body = {"points": parse_points(points)} if points else None
-    api, results = Api(url), []
-    for each, name in _targets(api, board if body or reset else board or "all", "zone", zone):
-        if body or reset:
-            path = board_path(each, "zones", name, "curve")
-            each = api.call("PUT" if body else "DELETE", path, json=body)
-        results.append((each, f"zone {name} follows the {spell_law(each['zones'][name])}"))
-    report(results, as_json)
-    if body and (warning := low_curve_warning(body["points"])):
-        typer.echo(f"sxmctl: {warning}", err=True)
+    api = Api(url)
+    if not body and not reset:
+        boards = api.boards(board, all_by_default=True)
+        report([line for each in boards for line in _curves(each, zone)], as_json)
+        return
+
+    def store(each: Json, name: str) -> Change:
+        path = board_path(each, "zones", name, "curve")
+        return _following(api.call("PUT" if body else "DELETE", path, json=body), name)
+
+    with Targets(api, board) as targets:
+        _change(targets, "zone", zone, store, as_json)
+        if body and (warning := low_curve_warning(body["points"])):
+            typer.echo(f"sxmctl: {warning}", err=True)
 
 
 @app.command("target")
@@ -142,11 +165,14 @@ def set_target(
 ) -> None:
     """Hold a zone at a temperature with a PID, in place of its curve. The MCU stores it."""
     body = {"target": parse_target(celsius)}
-    api, results = Api(url), []
-    for each, name in _targets(api, board, "zone", zone):
-        after = api.call("PUT", board_path(each, "zones", name, "target"), json=body)
-        results.append((after, f"zone {name} follows the {spell_law(after['zones'][name])}"))
-    report(results, as_json)
+    api = Api(url)
+
+    def store(each: Json, name: str) -> Change:
+        path = board_path(each, "zones", name, "target")
+        return _following(api.call("PUT", path, json=body), name)
+
+    with Targets(api, board) as targets:
+        _change(targets, "zone", zone, store, as_json)
 
 
 @app.command("set")
@@ -160,16 +186,19 @@ def set_duty(
 ) -> None:
     """Hold a fan at a duty for a time. A failsafe still wins."""
     body = {"duty": parse_percent(percent), "seconds": parse_duration(duration)}
-    api, results = Api(url), []
-    for each, name in _targets(api, board, "fan", fan):
+    api = Api(url)
+
+    def hold(each: Json, name: str) -> Change:
         after = api.call("PUT", board_path(each, "fans", name, "override"), json=body)
         line = f"{name} is held at {body['duty']:g}% for {duration}"
         if any(zone["failsafe"] and name in zone["fans"] for zone in after["zones"].values()):
             line += ", but runs at 100% while its zone is in failsafe"
         elif body["duty"] < (least := after["fans"][name].get("min_duty") or 0):
             line += f", but runs at its minimum of {least:g}%"
-        results.append((after, line))
-    report(results, as_json)
+        return after, line
+
+    with Targets(api, board) as targets:
+        _change(targets, "fan", fan, hold, as_json)
 
 
 @app.command()
@@ -180,8 +209,11 @@ def auto(
     as_json: options.Json = False,
 ) -> None:
     """End overrides, so that the fans follow their curves."""
-    api, results = Api(url), []
-    for each, name in _targets(api, board, "fan", fan):
+    api = Api(url)
+
+    def release(each: Json, name: str) -> Change:
         after = api.call("DELETE", board_path(each, "fans", name, "override"))
-        results.append((after, f"{name} follows its curve"))
-    report(results, as_json)
+        return after, f"{name} follows its curve"
+
+    with Targets(api, board) as targets:
+        _change(targets, "fan", fan, release, as_json)

@@ -14,7 +14,9 @@ import typer
 from sxmctl.cli import options
 from sxmctl.cli.client import Api, Json, UnreachableError, board_path
 from sxmctl.cli.output import print_json
+from sxmctl.cli.targets import Targets
 from sxmctl.errors import BadInputError, BoardAwayError, SxmError
+from sxmctl.selection import not_connected
 from sxmctl.storage import state_folder, write_private
 
 if TYPE_CHECKING:
@@ -109,7 +111,7 @@ def _update(
             "leave out --profile, and use `sxmctl board apply` to change that"
         )
     if not board["connected"]:
-        raise BoardAwayError(f"{name} is not connected; check its USB cable")
+        raise BoardAwayError(not_connected(name))
     status = api.call("GET", board_path(board, "firmware"))
     if not status["slot"]:
         return _carry_over(api, board, plan)
@@ -182,12 +184,17 @@ def flash(
         done(write_image(plan, output))
     elif board:
         api = Api(url)
-        if not (chosen := list(filter(_has_mcu, api.boards(board)))):
-            raise BadInputError(
-                f"{board} is a switch on this host's own bus, with no Pico to flash"
-            )
-        for each in chosen:
-            done(_update(api, each, plan, force))
+        with Targets(api, board) as targets:
+            if not (chosen := list(filter(_has_mcu, targets.boards))):
+                raise BadInputError(
+                    f"{board} is a switch on this host's own bus, with no Pico to flash"
+                )
+            # Firmware that has failed on one board is not tried on the next.
+            for each in chosen:
+                done(_update(api, each, plan, force))
+            if as_json:
+                print_json(results)
+        return
     else:
         done(_flash_a_pico(plan, drive, device, force))
     if as_json:

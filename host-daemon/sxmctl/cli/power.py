@@ -10,6 +10,7 @@ from sxmctl.cli import options
 from sxmctl.cli.board_view import spell_power_control
 from sxmctl.cli.client import Api, Json, board_path
 from sxmctl.cli.output import report
+from sxmctl.cli.targets import Targets
 from sxmctl.errors import SxmError
 
 app = typer.Typer(help="Switch the board's power.")
@@ -54,19 +55,23 @@ def _outcome(before: Json, after: Json) -> str:
     return line
 
 
-def _finish(api: Api, started: list[tuple[Json, Json]], as_json: bool, *wanted: str) -> None:
-    """`started` has each board before and after the request."""
-    ended = [(before, settled(api, after)) for before, after in started]
-    report([(after, _outcome(before, after)) for before, after in ended], as_json)
-    for _, board in ended:
+def _send(api: Api, targets: Targets, method: str, body: Json, *path: str) -> list[Json]:
+    """Returns each board that took the request, as it then is."""
+    return targets.each(lambda each: api.call(method, board_path(each, "power", *path), json=body))
+
+
+def _finish(
+    api: Api, targets: Targets, started: list[Json], as_json: bool, *wanted: str, cut: bool = False
+) -> None:
+    """`wanted` are the states that count as done. With `cut`, the GPUs lost power on the way."""
+    before = {board["id"]: board for board in (started if cut else targets.boards)}
+    ended = targets.each(lambda board: settled(api, board), started)
+    report([(board, _outcome(before[board["id"]], board)) for board in ended], as_json)
+    for board in ended:
         if wanted and board["power"] not in wanted:
             faults = sorted(board["faults"], key=lambda f: (not f["latched"], f["severity"]))
             cause = faults[0]["message"] if faults else "`sxmctl status` shows why"
-            raise SxmError(f"{board['name']} is not {wanted[0]}: {cause}")
-
-
-def _act(api: Api, boards: list[Json], body: Json) -> list[tuple[Json, Json]]:
-    return [(each, api.call("POST", board_path(each, "power"), json=body)) for each in boards]
+            targets.fail(SxmError(f"{board['name']} is not {wanted[0]}: {cause}"))
 
 
 def _confirm_cut(boards: list[Json], yes: bool) -> None:
@@ -87,8 +92,9 @@ def on(
 ) -> None:
     """Run the power sequence. What is already on stays on."""
     api = Api(url)
-    started = _act(api, api.boards(board), {"action": "on", "until": until, "only": only})
-    _finish(api, started, as_json, "on", "starting")
+    with Targets(api, board) as targets:
+        started = _send(api, targets, "POST", {"action": "on", "until": until, "only": only})
+        _finish(api, targets, started, as_json, "on", "starting")
 
 
 @app.command()
@@ -101,9 +107,10 @@ def off(
 ) -> None:
     """Run the sequence in reverse. The board stays off until `power on`, or a loss of standby."""
     api = Api(url)
-    boards = api.boards(board)
-    _confirm_cut(boards, yes)
-    _finish(api, _act(api, boards, {"action": "off", "force": force}), as_json, "off")
+    with Targets(api, board) as targets:
+        _confirm_cut(targets.boards, yes)
+        started = _send(api, targets, "POST", {"action": "off", "force": force})
+        _finish(api, targets, started, as_json, "off")
 
 
 @app.command()
@@ -116,10 +123,10 @@ def cycle(
 ) -> None:
     """Turn off, wait three seconds, and turn on."""
     api = Api(url)
-    boards = api.boards(board)
-    _confirm_cut(boards, yes)
-    started = _act(api, boards, {"action": "cycle", "force": force})
-    _finish(api, [(after, after) for _, after in started], as_json, "on", "starting")
+    with Targets(api, board) as targets:
+        _confirm_cut(targets.boards, yes)
+        started = _send(api, targets, "POST", {"action": "cycle", "force": force})
+        _finish(api, targets, started, as_json, "on", "starting", cut=True)
 
 
 @app.command()
@@ -131,8 +138,9 @@ def clear(
 ) -> None:
     """Clear latched faults. What they cut comes back on, unless you have turned it off."""
     api = Api(url)
-    started = _act(api, api.boards(board), {"action": "clear"})
-    _finish(api, started, as_json, "on", "off", "starting", "unmanaged")
+    with Targets(api, board) as targets:
+        started = _send(api, targets, "POST", {"action": "clear"})
+        _finish(api, targets, started, as_json, "on", "off", "starting", "unmanaged")
 
 
 @app.command()
@@ -147,11 +155,11 @@ def policy(
 ) -> None:
     """Set when the board powers up: with its standby power, with the host, or only when asked."""
     api = Api(url)
-    boards = api.boards(board, all_by_default=name is None)
     if name is None:
+        boards = api.boards(board, all_by_default=True)
         report([(each, _outcome(each, each)) for each in boards], as_json)
         return
-    if name == Policy.FOLLOW_HOST:
-        _confirm_cut([each for each in boards if not _is_host_up(each)], yes)
-    path, body = ("power", "policy"), {"policy": name}
-    _finish(api, [(b, api.call("PUT", board_path(b, *path), json=body)) for b in boards], as_json)
+    with Targets(api, board) as targets:
+        if name == Policy.FOLLOW_HOST:
+            _confirm_cut([each for each in targets.boards if not _is_host_up(each)], yes)
+        _finish(api, targets, _send(api, targets, "PUT", {"policy": name}, "policy"), as_json)

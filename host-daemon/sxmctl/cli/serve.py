@@ -1,5 +1,6 @@
 """`serve`."""
 
+import contextlib
 import functools
 import math
 from pathlib import Path
@@ -10,6 +11,7 @@ import typer
 from sxmctl.cli import options
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
 from sxmctl.errors import SxmError
+from sxmctl.state.lock import locked
 from sxmctl.storage import state_folder
 from sxmctl.tls import checked_tls
 from sxmctl.tokens import Tokens
@@ -51,11 +53,17 @@ def serve(
     log_to_stderr()
     devices, folder = devices or [], state_folder(state)
     config, tls = load_config(config_file), checked_tls(tls_cert, tls_key)
-    require_a_usable_port(devices)
-    adapters = {i2c: _adapter(i2c, options.parse_address(address), folder)} if i2c else {}
-    listener = webserver.listen(host, port)
-    sources = daemon.Sources(devices, adapters, Nvml() if config.nvml else None)
-    with daemon.running(sources, host, listener, folder, Tokens(folder), config, tls):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(locked(folder))
+        require_a_usable_port(devices)
+        adapters = {i2c: _adapter(i2c, options.parse_address(address), folder)} if i2c else {}
+        listener, tokens = webserver.listen(host, port), Tokens(folder)
+        sources = daemon.Sources(devices, adapters, Nvml() if config.nvml else None)
+        stack.enter_context(
+            daemon.running(
+                sources, host, listener, folder, tokens, config, tls, remember_boards=True
+            )
+        )
         typer.echo(f"Serving on {webserver.url_of(listener, tls)}; the tokens are in {folder}")
         guards = ", ".join(name for name, guard in config.guards if guard) or "none"
         typer.echo(f"GPUs bound: {len(config.gpus)}; guards: {guards}")

@@ -7,9 +7,11 @@ const ALONE = "An MCU that has power goes on protecting its GPUs alone.";
 
 const chosenFirst = (chosen) => (chosen ? [...new Set([chosen, ...state.boards])] : state.boards);
 
-function whyAway({ name, device }) {
+function whyAway({ id, name, device }) {
   const problem = state.ports.find((port) => port.device === device)?.problem;
-  return `${name} on ${device}: ${problem ?? "no answer; check the USB cable"}.`;
+  const which = device ? `${name} on ${device}` : name;
+  const advice = `If it is gone for good, run \`sxmctl board forget ${id}\`.`;
+  return `${which}: ${problem ?? "no answer; check the USB cable"}. ${advice}`;
 }
 
 /** {what, why, board}, or null. */
@@ -21,7 +23,7 @@ export function loss(chosen) {
   }
   if (state.daemon !== "live") return null;
   if (!chosen && chosenId()) {
-    const why = `The daemon has not seen ${chosenId().slice(0, 32)} since it started.`;
+    const why = `The daemon has not seen ${chosenId().slice(0, 32)}, or has forgotten it.`;
     return { what: "Board lost", why: `${why} ${ALONE}` };
   }
   const away = chosenFirst(chosen).filter((board) => !board.connected);

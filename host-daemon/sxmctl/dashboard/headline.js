@@ -28,7 +28,7 @@ export function showHeadline(board) {
   const control = board.power_control;
   const facts = [
     board.profile,
-    `firmware ${board.firmware.version}`,
+    board.firmware.version && `firmware ${board.firmware.version}`,
     control && `policy ${control.policy}`,
     control?.host_up != null && (control.host_up ? "host running" : "host down"),
   ];

@@ -35,12 +35,14 @@ export function accept(changed) {
 
 async function updateFile(board) {
   const boot = board.firmware.boot_id; // a new board file takes a restart
-  if (files.get(board.id)?.boot === boot) return;
+  const held = files.get(board.id);
+  // A board that was lost at the daemon's start has no file until it answers.
+  if (held?.boot === boot && (held.connected || !board.connected)) return;
   const document = await read(boardPath(board, "config"), PATIENCE).catch((error) => {
     if (error.status !== 409) throw error;
     return null;
   });
-  files.set(board.id, { boot, document });
+  files.set(board.id, { boot, document, connected: board.connected });
 }
 
 async function updateEvents(board) {

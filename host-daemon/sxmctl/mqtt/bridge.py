@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sxmctl.api.context import Context
 from sxmctl.config import Mqtt
 from sxmctl.mqtt.prerequisites import checked_password_and_tls
-from sxmctl.mqtt.topics import Topics, claimed_daemon_id
+from sxmctl.mqtt.topics import Topics, daemon_id
 
 
 @contextlib.contextmanager
@@ -14,7 +14,6 @@ def publishing(config: Mqtt, context: Context) -> Iterator[None]:
     password, tls = checked_password_and_tls(config)
     from sxmctl.mqtt.broker import Broker
 
-    with claimed_daemon_id(context.folder) as daemon_id:
-        topics = Topics(config.topic_prefix, config.discovery_prefix, daemon_id)
-        with Broker(config, password, tls, topics, context).running():
-            yield
+    topics = Topics(config.topic_prefix, config.discovery_prefix, daemon_id(context.folder))
+    with Broker(config, password, tls, topics, context).running():
+        yield

@@ -44,6 +44,8 @@ class Publisher:
         self._fleet, self._switch = fleet, switch
         self._sent: dict[str, _Sent] = {}
         self._online: set[str] = set()  # availability topics
+        self._offline: set[str] = set()
+        self._withdrawn: set[str] = set()  # the ids of forgotten boards
         self._is_new_to_home_assistant = True
 
     async def subscribe(self) -> None:
@@ -65,8 +67,13 @@ class Publisher:
                 await self._receive(topic, payload, bool(message.retain))
 
     async def _receive(self, topic: aiomqtt.Topic, payload: bytes, retained: bool) -> None:
+        for board_id in self._withdrawn.copy():
+            # Only this daemon's own entities go: another may have announced the board since.
+            is_ours = self._topics.daemon_id.encode() in payload
+            if is_ours and topic.matches(self._topics.discovery("+", board_id, "+")):
+                await self._publish(topic.value, "")
         for board in self._fleet.boards():
-            if topic.matches(self._topics.discovery("+", board.id, "+")):
+            if board.id in self._sent and topic.matches(self._topics.discovery("+", board.id, "+")):
                 self._sent[board.id].discovery_topics.add(topic.value)
             # A board that is away may be another daemon's by now.
             elif topic.value == self._topics.command(board.id) and board.connected:
@@ -75,18 +82,29 @@ class Publisher:
     async def step(self) -> None:
         """Fresh values go out before anything is called online."""
         anew, self._is_new_to_home_assistant = self._is_new_to_home_assistant, False
-        present = set()
-        for board in self._fleet.boards():
+        await self._withdraw_forgotten()
+        present, listed = set(), set()
+        for board in self._fleet.listed():
+            listed.add(topic := self._topics.availability(board.id))
             if (view := board.view()).connected:
-                present.add(topic := self._topics.availability(board.id))
+                present.add(topic)
                 is_back = anew or topic not in self._online
                 await self._update(view, is_back)
                 if is_back:
                     await self._set_availability(topic, ONLINE)
-        for topic in self._online - present:
+        for topic in (self._online | (listed - self._offline)) - present:
             await self._set_availability(topic, OFFLINE)
         if anew:
             await self._publish(self._topics.daemon_availability, ONLINE)
+
+    async def _withdraw_forgotten(self) -> None:
+        """Asks the broker for the entities of each newly forgotten board, to remove them."""
+        earlier, self._withdrawn = self._withdrawn, {each.id for each in self._fleet.forgotten()}
+        for board_id in self._withdrawn - earlier:
+            entities = self._topics.discovery("+", board_id, "+")
+            await self._client.subscribe(entities, options=_SUBSCRIPTION)
+            self._online.discard(topic := self._topics.availability(board_id))
+            await self._publish(topic, "")
 
     async def leave(self) -> None:
         """A broker drops the last will of a client that disconnects in good order."""
@@ -128,6 +146,7 @@ class Publisher:
 
     async def _set_availability(self, topic: str, word: str) -> None:
         (self._online.add if word == ONLINE else self._online.discard)(topic)
+        (self._offline.add if word == OFFLINE else self._offline.discard)(topic)
         await self._publish(topic, word)
 
     async def _publish(self, topic: str, payload: str, retain: bool = True) -> None:

@@ -1,13 +1,11 @@
 """The topics, which are public. They are built from ids, since a name is free text."""
 
-import contextlib
-import fcntl
-import itertools
 import re
 import secrets
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from sxmctl.storage import write_private
 
 ONLINE, OFFLINE = "online", "offline"
 
@@ -42,21 +40,10 @@ class Topics:
         return f"{self.discovery_prefix}/{component}/sxmctl_{board_id}/{object_id}/config"
 
 
-@contextlib.contextmanager
-def claimed_daemon_id(folder: Path) -> Iterator[str]:
-    """The same after a restart. A second daemon on the same state folder gets another."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for number in itertools.count(1):
-        with (folder / f"mqtt-id-{number}").open("a+", errors="replace") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            file.seek(0)
-            if not re.fullmatch("[0-9a-f]{12}", daemon_id := file.read(64).strip()):
-                daemon_id = secrets.token_hex(6)
-                file.truncate(0)
-                file.write(f"{daemon_id}\n")
-                file.flush()
-            yield daemon_id
-            return
+def daemon_id(folder: Path) -> str:
+    """The daemon's id at the broker, which is the same after a restart."""
+    path = folder / "mqtt-id-1"
+    stored = path.read_text(errors="replace").strip() if path.exists() else ""
+    if not re.fullmatch("[0-9a-f]{12}", stored):
+        write_private(path, (stored := secrets.token_hex(6)) + "\n")
+    return stored

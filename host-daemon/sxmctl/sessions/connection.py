@@ -32,7 +32,7 @@ class Connection:
         self._boot_id = hello.boot_id
         self._fleet = fleet
         self._journal = fleet.journal(hello.id)
-        self._journal.arrived(hello.boot_id, device)
+        self._journal.arrived(hello.boot_id, device, has_mcu=hello.implementation != "host")
         self._status: Status | None = None
         self._revision: int | None = None
         self._failure: Exception | None = None

@@ -55,6 +55,11 @@ class Session:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=device, daemon=True)
 
+    @property
+    def is_searching(self) -> bool:
+        """True while no board answers, unless this is a Pico that runs another program."""
+        return self.connection is None and not self._ignored
+
     def start(self) -> None:
         self._thread.start()
 

@@ -1,6 +1,7 @@
 """Keeps a session on each named port, or on each Pico that is plugged in."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from sxmctl.errors import BoardAwayError, SxmError
 from sxmctl.link.channel import LinkError
 from sxmctl.link.port import Port, PortError, PortMissingError, find_picos
+from sxmctl.selection import not_connected
 from sxmctl.sessions.connection import Connection
 from sxmctl.sessions.loans import Loans
 from sxmctl.sessions.session import Opener, Session
@@ -16,6 +18,7 @@ from sxmctl.state import views
 from sxmctl.state.fleet import BoardState, Fleet
 
 _SCAN_S = 1.0
+_ABSENT_AFTER_S = 10.0  # longer than a board's boot and its greeting
 
 
 def require_a_usable_port(devices: list[str]) -> None:
@@ -55,11 +58,15 @@ class Supervisor:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
+        self._scan()  # so that the first request already sees every port
         thread = threading.Thread(target=self._run, name="supervisor")
         thread.start()
+        roll_call = threading.Timer(_ABSENT_AFTER_S, self._fleet.report_absent)
+        roll_call.start()
         try:
             yield
         finally:
+            roll_call.cancel()
             self._stopping.set()
             thread.join()
 
@@ -67,29 +74,31 @@ class Supervisor:
         session = self._owners.get(board.id)
         connection = session.connection if session else None
         if connection is None or not board.connected:
-            raise BoardAwayError(f"{board.name} is not connected; check its USB cable")
+            raise BoardAwayError(not_connected(board.name))
         return connection
 
     def ports(self) -> list[views.Port]:
+        forgotten = {board.snapshot.identity.device for board in self._fleet.forgotten()}
+        given_up = {device for device in forgotten if not os.path.exists(device)}  # noqa: PTH110
         return [
             views.Port(
                 device=session.device,
                 board=connection.board.id if (connection := session.connection) else None,
                 problem=session.problem,
+                awaited=session.is_searching and session.device not in given_up,
             )
             for _, session in sorted(self._sessions.items())
         ]
 
     def _run(self) -> None:
-        if self._devices:
-            self._keep_sessions({(device, 0) for device in self._devices})
-            self._stopping.wait()
-        while not self._stopping.is_set():
-            # A device that goes away while it is being listed makes pyserial raise any of these.
-            with contextlib.suppress(OSError, TypeError, ValueError):
-                self._keep_sessions(_plugged_in())
-            self._stopping.wait(_SCAN_S)
+        while not self._stopping.wait(None if self._devices else _SCAN_S):
+            self._scan()
         self._keep_sessions(set())
+
+    def _scan(self) -> None:
+        # A device that goes away while it is being listed makes pyserial raise any of these.
+        with contextlib.suppress(OSError, TypeError, ValueError):
+            self._keep_sessions({(device, 0) for device in self._devices} or _plugged_in())
 
     def _keep_sessions(self, wanted: set[tuple[str, int]]) -> None:
         gone = [session for key, session in self._sessions.items() if key not in wanted]

@@ -1,4 +1,4 @@
-"""Every board seen since the daemon started, by id."""
+"""Every known board, by id. One that goes away stays listed until the user forgets it."""
 
 import threading
 import time
@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sxmctl.errors import ConflictError, NotFoundError
+from sxmctl.selection import how_to_forget
 from sxmctl.state import views
 from sxmctl.state.journal import Journal
+from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
-from sxmctl.state.snapshot import Snapshot, render
+from sxmctl.state.snapshot import Snapshot, from_known, render, to_known
 from sxmctl.wording import unknown
 
 # Checked at each read, so values vanish even if the thread that polls the board is stuck.
@@ -24,6 +26,8 @@ class BoardState:
     snapshot: Snapshot
     linked: bool = True
     update: views.Update | None = None
+    has_answered: bool = True  # since the daemon started
+    forgotten: bool = False
 
     @property
     def connected(self) -> bool:
@@ -50,15 +54,57 @@ class Fleet:
         self._names = names
         self._boards: dict[str, BoardState] = {}
         self._journals: dict[str, Journal] = {}
+        self._known: KnownBoards | None = None
         self._lock = threading.RLock()
 
+    def remember(self, known: KnownBoards) -> None:
+        """Lists the boards of earlier runs as lost, and records those that answer from now on."""
+        self._known = known
+        for each in known.by_id.values():
+            name = self._names.by_id.get(each.id) or self._free_name(each.id, each.name, each.id)
+            journal = Journal() if each.forgotten else self.journal(each.id)
+            journal.stored_boot_id = each.firmware.boot_id
+            self._boards[each.id] = BoardState(
+                each.id,
+                name,
+                journal,
+                from_known(each),
+                linked=False,
+                has_answered=False,
+                forgotten=each.forgotten,
+            )
+
+    def listed(self) -> list[BoardState]:
+        """The boards that the user is shown, including those that only an earlier run saw."""
+        shown = (board for board in self._boards.values() if not board.forgotten)
+        return sorted(shown, key=lambda board: board.name)
+
     def boards(self) -> list[BoardState]:
-        return sorted(self._boards.values(), key=lambda board: board.name)
+        """The listed boards that have answered since the daemon started."""
+        return [board for board in self.listed() if board.has_answered]
+
+    def forgotten(self) -> list[BoardState]:
+        return [board for board in self._boards.values() if board.forgotten]
 
     def find(self, board_id: str) -> BoardState:
-        if board := self._boards.get(board_id.lower()):
+        if (board := self._boards.get(board_id.lower())) and not board.forgotten:
             return board
-        raise NotFoundError(unknown("board id", board_id, list(self._boards)))
+        raise NotFoundError(unknown("board id", board_id, [each.id for each in self.listed()]))
+
+    def forget(self, board: BoardState) -> None:
+        """Its history and its name are kept, and it is listed again if it ever answers."""
+        with self._lock:
+            if board.connected:
+                raise ConflictError(f"{board.name} is connected; unplug it first")
+            if self._known:
+                self._known.forget(to_known(board.snapshot, board.name))
+            board.forgotten = True
+        board.journal.log.add("board", "board-forgotten", "info", "the board was forgotten")
+
+    def report_absent(self) -> None:
+        """Logs the loss of each listed board that has not answered since the daemon started."""
+        for board in self.listed():
+            board.journal.absent()
 
     def journal(self, board_id: str) -> Journal:
         if board_id not in self._journals:
@@ -73,12 +119,15 @@ class Fleet:
     def publish(self, snapshot: Snapshot) -> BoardState:
         board_id = snapshot.identity.hello.id
         board = self._boards.get(board_id)
-        if board is None or board.snapshot.identity is not snapshot.identity:
+        if board is None or board.forgotten or board.snapshot.identity is not snapshot.identity:
             with self._lock:
                 name = self._names.by_id.get(board_id) or self._default_name(snapshot)
                 board = board or BoardState(board_id, name, self.journal(board_id), snapshot)
-                board.name = name
+                board.name, board.journal, board.snapshot = name, self.journal(board_id), snapshot
+                board.linked, board.has_answered, board.forgotten = True, True, False
                 self._boards = self._boards | {board_id: board}
+                if self._known:
+                    self._known.note(to_known(snapshot, name))
         board.snapshot, board.linked = snapshot, True
         if self._memory:
             self._memory.note(board)
@@ -86,18 +135,21 @@ class Fleet:
 
     def rename(self, board: BoardState, name: str) -> None:
         with self._lock:
-            if self._taken(name, board.id):
-                raise ConflictError(f"another board is already called {name!r}")
+            if other := self._holder(name, board.id):
+                advice = "" if other.connected else f"; {how_to_forget(other.id)}"
+                raise ConflictError(f"another board is already called {name!r}{advice}")
             self._names.assign(board.id, name)
             board.name = name
 
-    def _taken(self, name: str, asker: str) -> bool:
-        others = (board for board in self._boards.values() if board.id != asker)
-        return any(name.casefold() in (board.name.casefold(), board.id) for board in others)
+    def _holder(self, name: str, asker: str) -> BoardState | None:
+        others = (board for board in self.listed() if board.id != asker)
+        return next((b for b in others if name.casefold() in (b.name.casefold(), b.id)), None)
+
+    def _free_name(self, board_id: str, wanted: str, otherwise: str) -> str:
+        given = {name.casefold() for name in self._names.by_id.values()}
+        return otherwise if self._holder(wanted, board_id) or wanted.casefold() in given else wanted
 
     def _default_name(self, snapshot: Snapshot) -> str:
         board_id = snapshot.identity.hello.id
         profile = snapshot.identity.description.profile or "board"
-        short = f"{profile}-{board_id[-4:]}"
-        clashes = self._taken(short, board_id) or short in self._names.by_id.values()
-        return f"{profile}-{board_id}" if clashes else short
+        return self._free_name(board_id, f"{profile}-{board_id[-4:]}", f"{profile}-{board_id}")

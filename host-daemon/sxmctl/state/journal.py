@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -15,7 +16,11 @@ from sxmctl.state.flapping import QUIET_S, DampedLog
 from sxmctl.state.recordings import Shelf
 
 _IN_FLIGHT_MS = 1000  # the event of a younger fault may be yet to come
+_LOST = "board", "board-lost"
 _RESTARTED = "the controller restarted; any events that it had not yet sent are lost"
+_RESTARTED_UNWATCHED = (
+    "the controller restarted while the daemon was not watching; the events before that are lost"
+)
 
 
 def _wall_time(at_ms: int, uptime_ms: int) -> datetime:
@@ -40,6 +45,7 @@ class Journal:
         self.recordings = recordings or Shelf()
         self.energy = energy or Energy()
         self.last_number = 0
+        self.stored_boot_id = ""  # the last that an earlier run of the daemon saw
         self.damped = DampedLog(self.log)
         self.findings = FindingList(self.damped)
         self._restart_expected: str | None = None
@@ -50,29 +56,56 @@ class Journal:
         self._cut_before_restart: set[Key] = set()
         self._missed_some = False
         self._caught_up = False
+        self._arriving = threading.Lock()
 
-    def arrived(self, boot_id: str, device: str) -> None:
+    def arrived(self, boot_id: str, device: str, *, has_mcu: bool = True) -> None:
+        """A switch on the host's own bus has no MCU, and a new boot id at each start."""
         if self._boot_id is None:
+            with self._arriving:
+                self._boot_id = boot_id
             self.log.add("board", "board-found", "info", f"found on {device}")
-            self._resume(boot_id)
+            if has_mcu and (earlier := self._stored_boots()) and boot_id not in earlier:
+                self.log.add("board", "mcu-reset", "warning", _RESTARTED_UNWATCHED)
+            self._resume(boot_id, device)
         elif self._away:
-            self.damped.change("board", "board-lost", "warning", f"the board is back, on {device}")
-        if self._boot_id not in (None, boot_id):
+            self.damped.change(*_LOST, "warning", f"the board is back, on {device}")
+        if self._boot_id != boot_id:
             self._restarted()
         self._boot_id, self._away, self._unreported_loss = boot_id, False, None
 
-    def _resume(self, boot_id: str) -> None:
-        """Goes on from the stored events: none is taken twice, and none is left open for good."""
+    def absent(self) -> None:
+        """Logs a loss if the board has not arrived, unless an earlier run has logged it."""
+        with self._arriving:
+            if self._boot_id is None and _LOST not in self._unended():
+                message = "lost the board: it has not answered since the daemon started"
+                self.log.add(*_LOST, "warning", message, active=True)
+
+    def _stored_boots(self) -> set[str]:
+        """Every record counts, so that one whose last write failed gives no false reset."""
+        boots: set[str | None] = set()
+        for event in self.log.after(0):
+            boots = set() if event.kind == "mcu-reset" else boots | {event.boot_id}
+        boots |= {self.stored_boot_id, *(each.boot_id for each in self.energy.totals.values())}
+        return {boot for boot in boots if boot}
+
+    def _unended(self) -> dict[Key, views.Event]:
         unended: dict[Key, views.Event] = {}
         for event in self.log.after(0):
             unended.pop((event.part, event.kind), None)
             if event.active:
                 unended[event.part, event.kind] = event
+        return unended
+
+    def _resume(self, boot_id: str, device: str) -> None:
+        """Goes on from the stored events: none is taken twice, and none is left open for good."""
+        for event in self.log.after(0):
             if event.boot_id == boot_id and event.sequence:
                 self.last_number = max(self.last_number, event.sequence)
         self._missed_some = self.last_number > 0  # the earlier run may have only counted some
-        for (part, kind), event in unended.items():
-            if event.boot_id == boot_id:
+        for (part, kind), event in self._unended().items():
+            if (part, kind) == _LOST:
+                self.log.add(*_LOST, "warning", f"the board is back, on {device}")
+            elif event.boot_id == boot_id:
                 self._open[part, kind] = _Open(event.severity, event.time, event.latched)
             else:
                 rebooted = event.boot_id not in (None, boot_id)
@@ -98,9 +131,7 @@ class Journal:
             self._unreported_loss = reason
         elif not self._away:
             self._away = True
-            self.damped.change(
-                "board", "board-lost", "warning", f"lost the board: {reason}", active=True
-            )
+            self.damped.change(*_LOST, "warning", f"lost the board: {reason}", active=True)
 
     def close(self) -> None:
         """The link that is about to go is not a lost board."""

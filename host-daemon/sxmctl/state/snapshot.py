@@ -1,13 +1,15 @@
 """What a board last said, and how that turns into the API's view of it."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sxmctl.link import replies
 from sxmctl.state import views
+from sxmctl.state.known_boards import KnownBoard
 from sxmctl.switch.status import status_of
 
 
@@ -43,6 +45,31 @@ class Snapshot:
     # When the request was first sent, so that a delayed reply cannot pass for a fresh one.
     asked_at: float
     clock_s: float = 0  # the board's own, where it tells it
+
+
+def to_known(snapshot: Snapshot, name: str) -> KnownBoard:
+    identity = snapshot.identity
+    return KnownBoard(
+        id=identity.hello.id,
+        name=name,
+        profile=identity.description.profile,
+        device=identity.device,
+        firmware=views.Firmware.model_validate(identity.hello, from_attributes=True),
+        channels=identity.channels,
+    )
+
+
+def from_known(known: KnownBoard) -> Snapshot:
+    """A snapshot with no values, for a board that has not answered since the daemon started."""
+    hello = replies.Hello.model_construct(id=known.id, **dict(known.firmware))
+    description = replies.Description(profile=known.profile, channels=known.channels)
+    state = replies.State(uptime_ms=0, power="unknown", zones={}, fans={}, fuses={}, faults=[])
+    return Snapshot(
+        Identity(known.device, hello, description, None),
+        Status(state, datetime.now(UTC), []),
+        [None] * len(known.channels),
+        asked_at=-math.inf,
+    )
 
 
 def from_milli(value: int) -> int | float:

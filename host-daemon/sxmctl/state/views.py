@@ -111,7 +111,7 @@ class Board(BaseModel):
     id: str
     name: str
     profile: str | None = Field(description="The name in its board file")
-    device: str
+    device: str = Field(description="Where it last answered; empty if that is not recorded")
     connected: bool
     power: Power
     power_control: PowerControl | None = Field(description="Null with none, or with the board away")
@@ -129,3 +129,4 @@ class Port(BaseModel):
     device: str
     board: str | None = Field(description="The id of the board that answers there")
     problem: str | None
+    awaited: bool = Field(description="No board answers there, and one is expected to")

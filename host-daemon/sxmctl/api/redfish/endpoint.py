@@ -30,7 +30,7 @@ def board_of(request: Request) -> BoardState:
 
 
 def board_ids(request: Request) -> list[str]:
-    return [board.id for board in daemon_of(request).fleet.boards()]
+    return [board.id for board in daemon_of(request).fleet.listed()]
 
 
 async def body_of(request: Request) -> Json:

@@ -23,7 +23,7 @@ def _manager(request: Request) -> Json:
     return resource("Manager", uri, f"Controller of {view.name}") | {
         "ManagerType": "EnclosureManager",
         "Model": "sxmctl",
-        "FirmwareVersion": view.firmware.version,
+        "FirmwareVersion": view.firmware.version or None,
         "DateTime": timestamp(datetime.now(UTC)),
         "Status": status,
         "LogServices": link(f"{uri}/LogServices"),

@@ -12,6 +12,8 @@ from sxmctl.api.redfish.endpoint import board_of, body_of, daemon_of, route
 from sxmctl.api.redfish.replies import RedfishError
 from sxmctl.api.redfish.schemas import Json
 from sxmctl.api.redfish.uris import CHASSIS
+from sxmctl.errors import BoardAwayError
+from sxmctl.selection import not_connected
 from sxmctl.state.fleet import BoardState
 
 _ACTION = "Chassis.Reset"
@@ -65,6 +67,8 @@ def _refuse_during_eeprom_write(board: BoardState) -> None:
 
 async def _reset(request: Request) -> Response:
     board = board_of(request)
+    if not board.has_answered:
+        raise BoardAwayError(not_connected(board.name))
     if not _has_power_control(board):
         text = f"{board.name} has no power control; its board file has no `power` section"
         raise RedfishError(400, text, "ActionNotSupported", _ACTION)

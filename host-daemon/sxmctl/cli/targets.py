@@ -1,0 +1,75 @@
+"""The boards that a command changes. With `all`, one that fails must not hide, or stop the rest."""
+
+from collections.abc import Callable, Iterable
+from types import TracebackType
+from typing import Self, TypeVar
+
+from sxmctl.cli.client import Api, Json, is_all
+from sxmctl.errors import BadInputError, BoardAwayError, SxmError
+from sxmctl.selection import not_connected
+
+Result = TypeVar("Result")
+
+
+class Targets:
+    """A context manager. On leaving, it raises one error that names every board left out."""
+
+    def __init__(self, api: Api, wanted: str | None) -> None:
+        # The ports come first, so that a board that answers in between is in the second list.
+        ports = api.awaited_ports() if is_all(wanted) else []
+        listed = api.boards(wanted)
+        self.boards = [board for board in listed if board["connected"]]
+        self._failures: list[SxmError] = [
+            BoardAwayError(not_connected(board["name"]))
+            for board in listed
+            if not board["connected"]
+        ]
+        devices = {board["device"] for board in listed}
+        self._failures += [
+            BoardAwayError(f"no board answers on {port['device']} ({port['problem'] or 'not yet'})")
+            for port in ports
+            if port["device"] not in devices
+        ]
+        self._is_several = len(self.boards) + len(self._failures) > 1
+        if not self.boards:
+            raise self._as_one()
+
+    def each(
+        self, action: Callable[[Json], Result], boards: Iterable[Json] | None = None
+    ) -> list[Result]:
+        """Acts on `boards`, by default all that are connected. Returns the results of successes."""
+        results = []
+        for board in self.boards if boards is None else boards:
+            try:
+                results.append(action(board))
+            except SxmError as error:
+                if not self._is_several:
+                    raise
+                self.fail(type(error)(f"{board['name']}: {error}"))
+        return results
+
+    def fail(self, error: SxmError) -> None:
+        self._failures.append(error)
+
+    def _as_one(self) -> SxmError:
+        if len(self._failures) == 1:
+            return self._failures[0]
+        is_input = all(isinstance(each, BadInputError) for each in self._failures)
+        message = ". ".join(str(each).replace("\n", "; ") for each in self._failures)
+        return (BadInputError if is_input else SxmError)(message)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if isinstance(error, SxmError):
+            self.fail(error)
+        elif error:
+            return
+        if self._failures:
+            raise self._as_one() from None

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import hashlib
 import json
 import os
 import tempfile
@@ -16,7 +17,7 @@ from loopback import closed_port, serving
 from sxmctl.cli import first_flash, flash_check
 from sxmctl.cli.first_flash import Plan, flash_drive, flash_micropython, write_image
 from sxmctl.errors import BadInputError, SxmError
-from sxmctl.flashing import bundle, copying, drives, repl
+from sxmctl.flashing import bundle, copying, download, drives, repl
 from sxmctl.link import channel
 from sxmctl.link.port import Port
 from uf2_reader import files_in
@@ -47,6 +48,8 @@ def host(tmp_path, monkeypatch):
         f"/{build}-20250415-v1.25.0.uf2": fake_runtime.runtime(model)
         for build, model in builds.items()
     }
+    for name in download.SHA256:
+        monkeypatch.setitem(download.SHA256, name, hashlib.sha256(pages[f"/{name}"]).hexdigest())
     with serving(pages) as (mirror, _):
         monkeypatch.setenv("SXMCTL_MICROPYTHON_URL", mirror)
         yield host

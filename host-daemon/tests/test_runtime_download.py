@@ -1,5 +1,6 @@
 """The official runtime's download and cache, against a mirror on loopback."""
 
+import hashlib
 import threading
 
 import pytest
@@ -12,6 +13,8 @@ from sxmctl.flashing.download import find_runtime
 
 NAME = "RPI_PICO-20250415-v1.25.0.uf2"
 GOOD = fake_runtime.runtime()
+SHIPPED_CHECKSUM = download.SHA256[NAME]
+TAMPERED = GOOD[:-300] + bytes([GOOD[-300] ^ 1]) + GOOD[-299:]  # in the last block's payload
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +22,7 @@ def mirror(monkeypatch, tmp_path):
     monkeypatch.delenv("SXMCTL_MICROPYTHON_UF2", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setitem(download.SHA256, NAME, hashlib.sha256(GOOD).hexdigest())
     pages = {f"/{NAME}": GOOD}
     with serving(pages) as (url, asked):
         monkeypatch.setenv("SXMCTL_MICROPYTHON_URL", f"{url}/")
@@ -38,7 +42,9 @@ def test_it_is_downloaded_once(mirror, tmp_path, model, build):
     for _ in range(2):
         assert find_runtime(None, model, announced.append).model.name == model
     assert asked == [f"/{name}"]
-    assert len(announced) == 1
+    assert [line.partition(" for ")[0] for line in announced[1:]] == (
+        [] if model == "pico" else ["no checksum is known"] * 2
+    )
     assert cached(tmp_path) == {name: pages[f"/{name}"]}
 
 
@@ -53,7 +59,7 @@ def test_a_named_file_comes_first_and_then_the_variable(mirror, tmp_path, monkey
     assert mirror[1] == []
 
 
-@pytest.mark.parametrize("damaged", [GOOD[:1024], fake_runtime.runtime("pico2")], ids=len)
+@pytest.mark.parametrize("damaged", [GOOD[:1024], fake_runtime.runtime("pico2"), TAMPERED], ids=len)
 def test_a_bad_cached_file_is_fetched_again(tmp_path, damaged):
     find_runtime(None, "pico").path.write_bytes(damaged)
     assert find_runtime(None, "pico").board == "Pico"
@@ -98,6 +104,7 @@ BAD_PAGES = {
     "is a web page": b"<html>Log in to use this network</html>",
     "is cut short": GOOD[:-512],
     "is for the Pico W": fake_runtime.runtime("pico-w"),
+    "not the official file": TAMPERED,
     "peer closed": breaks_off,
     "larger than": never_ends,
     "redirects": redirect_to(f"/{NAME}"),
@@ -110,6 +117,23 @@ def test_a_bad_download_is_not_cached(mirror, tmp_path, cause):
     with pytest.raises(SxmError, match=f"{cause}.*\nfetch http.*/{NAME} .* --micropython"):
         find_runtime(None, "pico")
     assert cached(tmp_path) == {}
+
+
+def test_the_shipped_checksum_refuses_any_other_runtime(monkeypatch):
+    monkeypatch.setitem(download.SHA256, NAME, SHIPPED_CHECKSUM)
+    with pytest.raises(SxmError, match=f"not the official file.*\n.*SHA-256 is {SHIPPED_CHECKSUM}"):
+        find_runtime(None, "pico")
+
+
+def test_with_no_checksum_plain_http_is_refused_beyond_this_machine(mirror, monkeypatch):
+    pages, asked = mirror
+    name = NAME.replace("PICO", "PICO2")
+    pages |= {f"/{name}": redirect_to("/moved"), "/moved": fake_runtime.runtime("pico2")}
+    monkeypatch.setattr(download, "covers_loopback", lambda host: not asked)  # the first hop only
+    with pytest.raises(SxmError, match=r"no checksum is known.*/moved is not HTTPS"):
+        find_runtime(None, "pico2")
+    assert asked == [f"/{name}"]
+    assert find_runtime(None, "pico").board == "Pico"
 
 
 def test_a_slow_or_silent_server_is_given_up_on(mirror, monkeypatch):

@@ -50,7 +50,7 @@ def _choose_runtime(plan: Plan, chip: str | None) -> Runtime:
         raise BadInputError(
             f"this board has an {chip}, and a {model.title} has an {model.chip}; leave out --model"
         )
-    runtime = find_runtime(plan.micropython, model.name, lambda url: _say(f"downloading {url}"))
+    runtime = find_runtime(plan.micropython, model.name, _say)
     found = f"{runtime.path} is MicroPython for the {runtime.board}"
     if chip and runtime.chip != chip:
         raise BadInputError(f"{found}, and this board has an {chip}; use the {model.title}'s")

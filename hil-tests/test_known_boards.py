@@ -167,6 +167,7 @@ def test_version_1_of_the_boards_file_opens_and_a_newer_one_is_left_alone(lab):
 
     file.write_text("{")
     assert connected(Daemon.start(lab, lab.folder / "no-port")) == {HERE: False}
+    eventually(lambda: HERE in file.read_text())
     assert file.with_suffix(".json.bad").read_text() == "{"
 
 

@@ -8,7 +8,7 @@ from sxmctl.state.journal import Journal
 
 def test_a_stalled_client_holds_up_nobody_and_nothing_piles_up_for_it():
     view = SimpleNamespace(model_dump_json=lambda: "{}")
-    board = SimpleNamespace(journal=Journal(), view=lambda: view)
+    board = SimpleNamespace(journal=Journal(), view=lambda: view, forgotten=False)
     daemon = SimpleNamespace(stream_clients=0, closing=asyncio.Event())
     scope = {"type": "http", "app": SimpleNamespace(state=SimpleNamespace(context=daemon))}
 

@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -12,11 +13,10 @@ from sxmctl.demo_board import DEMO_ID
 from sxmctl.errors import SxmError
 from sxmctl.link.replies import Sensor
 from sxmctl.state import views
-from sxmctl.storage import write_private
+from sxmctl.storage import StoredFile
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1
 _BOARDS_KEPT = 256
 _RETRY_S = 10.0
 
@@ -33,40 +33,18 @@ class KnownBoard(BaseModel):
     forgotten: bool = False
 
 
-class _Versioned(BaseModel):
-    version: int
-
-
-class _File(_Versioned):
-    boards: list[KnownBoard]
+class _File(BaseModel):
+    version: Literal[1] = 1
+    boards: list[KnownBoard] = []
 
 
 class KnownBoards:
     def __init__(self, folder: Path) -> None:
-        self.by_id: dict[str, KnownBoard] = {}  # replaced, never changed
-        self._path = folder / "boards.json"
-        self._left_alone: str | None = None  # why the file must not be written
+        self._file = StoredFile(_File, folder / "boards.json")
+        self.by_id = {each.id: each for each in self._file.load().boards}  # replaced, never changed
+        self._saved = self.by_id
         self._changing, self._saving = threading.Lock(), threading.Lock()
         self._changed, self._stopping = threading.Event(), threading.Event()
-        self._load()
-        self._saved = self.by_id
-
-    def _load(self) -> None:
-        try:
-            text = self._path.read_text(encoding="utf-8-sig")
-            if _Versioned.model_validate_json(text).version > _VERSION:
-                self._left_alone = "it is from a newer sxmctl; upgrade, or move it away"
-            else:
-                self.by_id = {each.id: each for each in _File.model_validate_json(text).boards}
-        except FileNotFoundError:
-            pass
-        except OSError as error:
-            self._left_alone = f"it could not be read ({error.strerror}); restart the daemon"
-        except ValueError:
-            kept = self._path.replace(self._path.with_suffix(".json.bad"))
-            log.warning("cannot read %s; it is kept as %s", self._path.name, kept)
-        if self._left_alone:
-            log.warning("%s is not used: %s", self._path, self._left_alone)
 
     def add_from(self, names_by_id: dict[str, str]) -> None:
         """Adds the boards of another record, which makes up for a file that is lost or behind."""
@@ -93,16 +71,9 @@ class KnownBoards:
 
     def _save(self) -> None:
         with self._saving:
-            if (boards := self.by_id) == self._saved:
-                return
-            if self._left_alone:
-                raise SxmError(f"cannot write {self._path}: {self._left_alone}")
-            file = _File(version=_VERSION, boards=list(boards.values()))
-            try:
-                write_private(self._path, file.model_dump_json())
-            except OSError as error:
-                raise SxmError(f"cannot write {self._path}: {error.strerror}") from None
-            self._saved = boards
+            if (boards := self.by_id) != self._saved:
+                self._file.save(_File(boards=list(boards.values())))
+                self._saved = boards
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

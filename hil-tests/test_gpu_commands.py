@@ -45,12 +45,20 @@ def fed(daemon):
     return [value(daemon.board(), f"gpu{number}.temperature") for number in range(4)]
 
 
+def duties(sim):
+    return [fan["duty"] for fan in sim.truth()["fans"].values()]
+
+
+def follows_the_hottest(sim):
+    return duties(sim) == [71.9] * 4  # the shipped curve at 65 °C
+
+
 def test_the_lines_that_gpu_list_prints_bind_the_gpus(machine, runtime, program):
     sim = Sim.start(machine, runtime, "--profile", "retrofit")
     daemon = Daemon.start(machine, sim.link)
-    eventually(lambda: fed(daemon) == [65] * 4)
+    eventually(lambda: follows_the_hottest(sim))
     listing = machine.run("gpu", "list")
-    assert listing.count("hottest") == 4
+    assert (listing.count("hottest"), fed(daemon)) == (4, [None] * 4)
     config = machine.folder / "config" / "sxmctl" / "config.yaml"
     config.parent.mkdir(parents=True)
     config.write_text(listing[listing.index("version: 1") :])
@@ -68,10 +76,9 @@ def test_the_lines_that_gpu_list_prints_bind_the_gpus(machine, runtime, program)
 def test_a_hung_driver_holds_up_no_request_and_no_shutdown(machine, runtime):
     sim = Sim.start(machine, runtime, "--profile", "retrofit")
     daemon = Daemon.start(machine, sim.link)
-    eventually(lambda: fed(daemon) == [65] * 4)
+    eventually(lambda: follows_the_hottest(sim))
     machine.change(hang=True)
-    eventually(lambda: fed(daemon) == [None] * 4)
-    assert sim.truth()["fans"]["fan0"]["duty"] == 100
+    eventually(lambda: duties(sim) == [100] * 4)
     assert daemon.metric("sxmctl_up") == [1]
     eventually(lambda: "silent" in machine.run("gpu", "list"))
     daemon.process.terminate()
@@ -88,7 +95,7 @@ def test_a_guest_feeds_with_its_token_and_applies_the_caps(lab, machine, runtime
     assert "token" in machine.run("gpu", "feed", expect=1)
     machine.environment["SXMCTL_TOKEN"] = (lab.folder / "state" / "token-feed").read_text().strip()
     guest = machine.start("gpu", "feed")
-    eventually(lambda: fed(daemon) == [65] * 4)
+    eventually(lambda: follows_the_hottest(sim))
     assert "may not" in machine.run("gpu", "limit", "--watts", 200, expect=1)
     assert "150 to 300 W" in lab.run("gpu", "limit", "--watts", 50, expect=2)
     assert lab.run("gpu", "limit", "--watts", 200, "--clock", 1005).count("200 W, 1005 MHz") == 8
@@ -99,7 +106,12 @@ def test_a_guest_feeds_with_its_token_and_applies_the_caps(lab, machine, runtime
     eventually(lambda: "needs root" in lab.run("gpu", "limit", "--clock", 900, expect=1))
     guest.terminate()
     assert guest.wait(30) == 0
-    eventually(lambda: fed(daemon) == [None] * 4)
+    del machine.gpus[2:]
+    machine.change()
+    machine.start("gpu", "feed")
+    eventually(lambda: "only 2 of 4" in lab.run("gpu", "list"))
+    eventually(lambda: duties(sim) == [100] * 4)
+    assert ("gpu-lost", True) not in daemon.events()
 
 
 def test_the_demo_feeds_and_caps_its_simulated_gpus(lab, runtime):
@@ -113,3 +125,15 @@ def test_the_demo_feeds_and_caps_its_simulated_gpus(lab, runtime):
     sim.inject("fuse-blown", "gpu3")
     eventually(lambda: ("gpu-lost", True) in daemon.events())
     assert "lost a GPU" in lab.run("explain")
+
+
+@pytest.mark.parametrize("bound", [True, False])
+def test_the_demo_feeds_a_board_with_sensors_of_its_own(lab, runtime, bound):
+    process = lab.start("demo", "--port", 0, "--sim-port", 0, *["--unbound"] * (not bound))
+    daemon, sim = Daemon(lab, process), Sim(process)
+    sim.load(gpu0=200, gpu1=200)
+    sim.inject("fan-stall", "fan1")
+    eventually(lambda: sim.truth()["gpus"]["gpu1"]["power"] == 150)
+    gpus = daemon.http.get("/api/v1/gpus").json()
+    assert [gpu["use"] for gpu in gpus] == ["bound" if bound else "hottest"] * 4
+    assert [bool(gpu["guard"]) for gpu in gpus] == [not bound, True, not bound, not bound]

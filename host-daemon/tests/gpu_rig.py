@@ -75,8 +75,9 @@ class Host:
                 simulated.power_cap = self.library.cap(gpu)["watts"]
                 simulated.clock_cap = self.library.cap(gpu)["clock"] or 0
                 gpu["clock"] = physics.TOP_MHZ
-                gpu["temperature"] = simulated.reported(simulated.die_c)
-                gpu["memory_temperature"] = simulated.reported(simulated.memory_c)
+                if not gpu.get("frozen"):
+                    gpu["temperature"] = simulated.reported(simulated.die_c)
+                    gpu["memory_temperature"] = simulated.reported(simulated.memory_c)
                 gpu["power"] = simulated.watts
             if self.driver_runs:
                 self.agent.step()
@@ -93,6 +94,9 @@ class Host:
     def fed(self, quantity="temperature"):
         sensors = self.board.view().sensors
         return [sensors[f"gpu{number}.{quantity}"].value for number in range(4)]
+
+    def failing_safe(self):
+        return [zone.failsafe for zone in self.board.view().zones.values()]
 
     def faults(self):
         return {(fault.part, fault.kind) for fault in self.board.view().faults}

@@ -68,7 +68,7 @@ def test_a_cap_that_needs_root_is_a_fault_and_the_feed_goes_on(host, library):
     library.may_set, machine = False, host()
     machine.keeper.set_limits([], {"clock": 1005})
     machine.run(3)
-    assert (machine.faults(), None in machine.fed()) == ({("board", "cap-failed")}, False)
+    assert (machine.faults(), any(machine.failing_safe())) == ({("board", "cap-failed")}, False)
     assert machine.listed()[0].cap_error == "setting a cap needs root"
     machine.keeper.set_limits([], {"clock": None})
     machine.run(3)

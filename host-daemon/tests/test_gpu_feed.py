@@ -16,6 +16,7 @@ from sxmctl.gpus.nvml import Nvml
 from sxmctl.state.explanation import explain
 
 NOTHING = [None] * 4
+ALL, NONE = [True] * 4, [False] * 4
 
 
 def read_once():
@@ -27,6 +28,11 @@ def read_once():
 def heat(gpus, *temperatures):
     for gpu, temperature in zip(gpus, temperatures, strict=False):
         gpu["temperature"] = temperature
+
+
+def duty_at(celsius):
+    """On the shipped curve."""
+    return pytest.approx(25 + (celsius - 40) * 75 / 40, abs=0.1)
 
 
 def test_the_real_capture_reads_in_our_units(library, v100s):
@@ -73,7 +79,7 @@ def test_no_driver_is_no_fault_and_one_that_comes_later_is_used(host, library):
     library.error = pynvml.NVML_ERROR_DRIVER_NOT_LOADED
     with pytest.raises(DriverError, match="Driver Not Loaded"):
         read_once()
-    machine = host(profile="passive")
+    machine = host(bindings(library.gpus), "passive")
     machine.run(5)
     assert (machine.faults(), machine.listed()) == (set(), [])
     library.error = 0
@@ -95,14 +101,14 @@ def test_a_binding_holds_whatever_the_drivers_order(host, library, key):
     assert machine.fed("power") == [gpu["power"] for gpu in library.gpus[:0:-1]]
 
 
-def test_with_no_binding_every_zone_gets_the_hottest_sxm_gpu(host, library):
+def test_with_no_binding_every_fan_follows_the_hottest_sxm_gpu(host, library):
     heat(library.gpus, 45, 70, 50, 41)
     library.gpus[2]["memory_temperature"] = 72
     library.gpus.append(DISPLAY | {"temperature": 79})
     machine = host()
-    machine.run(2)
-    assert (machine.fed(), machine.fed("memory_temperature")) == ([70] * 4, [72] * 4)
-    assert machine.fed("power") == NOTHING
+    machine.run(8)
+    assert machine.rig.duties() == [duty_at(72)] * 4
+    assert machine.fed() == machine.fed("memory_temperature") == machine.fed("power") == NOTHING
     assert [gpu.use for gpu in machine.listed()] == ["hottest"] * 4 + ["none"]
 
 
@@ -156,12 +162,11 @@ def test_nor_does_one_that_has_taken_a_bound_gpus_pci_address(host, library):
 
 def test_only_the_fitted_and_unbound_gpus_count(host, library):
     unfitted = [("  gpu3:\n    chips", "  gpu3:\n    fitted: false\n    chips")]
-    heat(library.gpus, 80, 50, 60)
+    heat(library.gpus, 75, 50, 60)
     del library.gpus[3]
     machine = host(bindings(library.gpus[:1]), edits=unfitted)
-    machine.run(2)
-    sensors = machine.rig.sensors()
-    assert [sensors[f"gpu{number}.temperature"] for number in range(3)] == [80, 60, 60]
+    machine.run(8)
+    assert machine.rig.duties()[:3] == [duty_at(75), duty_at(60), duty_at(60)]
 
 
 def test_more_gpus_than_are_fitted_do_not_hide_a_loss(host, library, v100s):
@@ -170,7 +175,7 @@ def test_more_gpus_than_are_fitted_do_not_hide_a_loss(host, library, v100s):
     machine.run(2)
     library.gpus[5]["error"] = pynvml.NVML_ERROR_GPU_IS_LOST
     machine.run(6)
-    assert machine.fed() == NOTHING
+    assert machine.failing_safe() == ALL
 
 
 @pytest.mark.parametrize("error", [pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_UNKNOWN])
@@ -231,7 +236,7 @@ def test_gpus_that_were_turned_off_or_whose_sender_stopped_are_not_lost(host, li
 
 
 def test_a_reading_that_the_driver_sat_on_is_not_used(host, library):
-    machine = host()
+    machine = host(bindings(library.gpus))
     machine.run(2)
     library.before_call = lambda name: name == "DeviceGetPowerUsage" and machine.rig.run(0.6)
     machine.run(3)
@@ -256,23 +261,24 @@ def test_two_senders_with_only_uuids_make_up_a_board(host):
     readings = [GpuReading(uuid=f"GPU-{n}", temperature=50 + n) for n in range(4)]
     assert machine.keeper.accept(readings[:2], "one").accepted == 0
     assert machine.keeper.accept(readings[2:], "two").accepted == 2
-    machine.run(1)
-    assert machine.fed() == [53] * 4
+    machine.run(3)
+    assert machine.failing_safe() == NONE
     for _ in range(5):
         machine.run(1)
         machine.keeper.accept(readings[:2], "one")
-    assert machine.fed() == NOTHING
+    assert machine.failing_safe() == ALL
 
 
 def test_a_script_that_names_its_parts_keeps_them_to_itself(host, library):
     machine = host()
     heat(library.gpus, 70, 70, 70, 70)
-    for _ in range(3):
+    for _ in range(8):
         machine.keeper.accept([GpuReading(part="gpu1", temperature=45)], "script")
         machine.run(1)
-        assert machine.fed() == [70, 45, 70, 70]
+        assert machine.fed() == [None, 45, None, None]
+    assert machine.rig.duties() == [duty_at(each) for each in (70, 45, 70, 70)]
     machine.run(5)
-    assert (machine.fed(), machine.faults()) == ([70, None, 70, 70], {("gpu1", "feed-lost")})
+    assert (machine.rig.duties()[1], machine.faults()) == (100, {("gpu1", "feed-lost")})
 
 
 def test_the_gpus_of_a_script_that_is_dead_are_not_made_up_for_by_another_scripts(host, library):
@@ -282,19 +288,19 @@ def test_the_gpus_of_a_script_that_is_dead_are_not_made_up_for_by_another_script
         named = [GpuReading(part=part, temperature=35) for part in ("gpu0", "gpu1")]
         machine.keeper.accept(named, "script")
         machine.run(1)
-    assert machine.fed() == [35, 35, None, None]
+    assert machine.failing_safe() == [False, False, True, True]
 
 
 def test_a_guest_that_stops_leaves_no_cooler_gpu_in_its_place(host):
     machine = host()
     machine.keeper.accept([GpuReading(uuid=f"GPU-{n}", temperature=78) for n in range(4)], "guest")
-    machine.run(1)
-    assert machine.fed() == [78] * 4
-    machine.run(7)
-    assert machine.fed() == NOTHING
+    machine.run(3)
+    assert min(machine.rig.duties()) > 95
+    machine.run(5)
+    assert machine.failing_safe() == ALL
     machine.keeper.forget_absent()
-    machine.run(1)
-    assert None not in machine.fed()
+    machine.run(3)
+    assert machine.failing_safe() == NONE
 
 
 def test_a_lost_gpu_stays_lost_when_the_driver_then_hangs(host, library):
@@ -343,7 +349,9 @@ def test_two_gpus_for_one_part_starve_only_that_part(host, library):
     assert "two GPUs match" in machine.listed()[2].problem
 
 
-def test_no_zone_ever_reads_cooler_than_an_sxm_gpu_that_it_may_be_cooling(host, library, v100s):
+def test_no_fan_ever_follows_a_lower_temperature_than_an_sxm_gpu_that_it_may_be_cooling(
+    host, library, v100s
+):
     chance, four = random.Random(6), v100s[:4]
     machine, fed = host(bindings(four[:1])), 0
     library.gpus = [DISPLAY, *four]
@@ -353,10 +361,10 @@ def test_no_zone_ever_reads_cooler_than_an_sxm_gpu_that_it_may_be_cooling(host, 
         library.gpus = [gpu for gpu in [DISPLAY, *four] if chance.random() < 0.9]
         chance.shuffle(library.gpus)
         machine.run(chance.choice([6, 12]))
-        first, *rest = machine.fed()
-        assert first in (None, four[0]["temperature"])
-        assert set(rest) <= {None, max(gpu["temperature"] for gpu in four[1:])}
-        fed += None not in rest
+        assert machine.fed() in (NOTHING, [four[0]["temperature"], None, None, None])
+        hottest = max(gpu["temperature"] for gpu in four[1:])
+        assert min(machine.rig.duties()[1:]) >= duty_at(hottest - 2).expected  # it is smoothed
+        fed += True not in machine.failing_safe()[1:]
     assert 10 < fed < 55
 
 

@@ -209,6 +209,18 @@ def test_the_config_turns_the_guard_off_only_when_it_says_so(tmp_path, word):
     assert bool(caps) == (word in ("true", "", "{}"))
 
 
+def test_one_wild_temperature_of_an_unbound_gpu_does_nothing_but_give_air(host, library, command):
+    machine = host(command.config, "passive")
+    for temperature in (120, 40, 40, 40, 120, 40, 40):
+        library.gpus[1]["temperature"] = temperature
+        machine.run(1)
+    library.gpus[1]["temperature"] = 120
+    machine.run(1)
+    machine.driver_runs = False
+    machine.run(6)
+    assert (machine.events("gpu-hot"), machine.events("caps-lowered")) == ([], [])
+
+
 @pytest.mark.parametrize("wild", [[], [{"uuid": "GPU-3", "lost": True}]])
 def test_one_report_that_lacks_a_gpu_is_no_critical_fault(host, command, wild):
     machine = host(command.config)

@@ -5,6 +5,8 @@ from collections import deque
 
 from sxmctl.gpus.messages import GpuReading
 from sxmctl.gpus.zones import Levels
+from sxmproto.heating import HeatingCheck
+from sxmproto.telemetry import to_milli
 
 _SAMPLES = 3
 _HYSTERESIS_C = 5.0
@@ -16,12 +18,30 @@ class Heat:
         self.is_hot = False
         self.celsius = 0.0  # of the die or the memory, whichever is nearer its level
         self._samples: deque[tuple[float, float]] = deque(maxlen=_SAMPLES)
+        self._heating = HeatingCheck()
 
-    def note(self, reading: GpuReading, critical: Levels) -> None:
+    @property
+    def is_implausible(self) -> bool:
+        """True while its die's temperature ignores its power."""
+        return self._heating.implausible
+
+    @property
+    def needs_full_air(self) -> bool:
+        return self.is_hot or self._heating.doubted
+
+    def note(self, reading: GpuReading, critical: Levels, elapsed_s: float) -> None:
+        die, power = (
+            None if value is None else to_milli(value)
+            for value in (reading.temperature, reading.power)
+        )
+        self._heating.update(die, power, to_milli(elapsed_s))
+        self._judge_level(reading, critical)
+
+    def _judge_level(self, reading: GpuReading, critical: Levels) -> None:
         """Goes by the median of the last three reports that had a temperature."""
         values = {quantity: getattr(reading, quantity) for quantity in critical}
         found = [(v - critical[quantity], v) for quantity, v in values.items() if v is not None]
-        if reading.lost or not found:
+        if not found:
             return
         self._samples.append(max(found))
         if len(self._samples) > 1:

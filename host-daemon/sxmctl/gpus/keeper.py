@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -46,7 +45,7 @@ class Keeper:
             self.roster.note(readings, sender, now)
             self._log_xids(readings, now)
             self.update_guard(now)
-            routes = routing.route(self.roster, self.fleet, readings, now)
+            routes = routing.route(self.roster, readings, now)
             caps = [due for each in readings if (due := self._caps(each))]
         reached = self._send(routes)
         accepted = sum(place[0] in reached for place in routes.bound) + routes.pooled * bool(
@@ -57,14 +56,17 @@ class Keeper:
         return FeedReply(accepted=accepted, ignored=list(map(str, routes.failures)), caps=caps)
 
     def _send(self, routes: routing.Routes) -> set[str]:
-        by_board: dict[str, dict[str, routing.Values]] = defaultdict(dict)
-        for (board_id, part), values in routes.values.items():
-            by_board[board_id][part] = values
+        """Returns the ids of the boards that took their values."""
         reached = set()
-        for board_id, parts in by_board.items():
+        for board_id in sorted({board_id for board_id, _ in routes.bound | routes.unbound}):
+            bound, unbound = (
+                {part: values for (on, part), values in each.items() if on == board_id}
+                for each in (routes.bound, routes.unbound)
+            )
             try:
                 with self.connect(self.fleet.find(board_id)).command() as client:
-                    client.feed(parts)
+                    client.feed(bound)
+                    client.feed_unbound(unbound)
                 reached.add(board_id)
             except SxmError as error:
                 routes.failures.append(error)

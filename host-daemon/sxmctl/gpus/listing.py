@@ -8,7 +8,7 @@ from sxmctl.errors import SxmError
 from sxmctl.gpus import routing
 from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.messages import Caps, GpuReading
-from sxmctl.gpus.roster import Gpu, fed_parts
+from sxmctl.gpus.roster import Gpu
 
 
 class GpuView(GpuReading):
@@ -20,18 +20,14 @@ class GpuView(GpuReading):
     guard: str | None = Field(description="Why a guard has lowered its caps")
 
 
-def use_of(keeper: Keeper, reading: GpuReading, now: float) -> dict[str, str | None]:
+def _use(keeper: Keeper, reading: GpuReading, now: float) -> dict[str, str | None]:
     try:
         place = keeper.roster.place(reading)
     except SxmError as error:
         return {"use": "none", "problem": str(error)}
     if place:
         board = keeper.fleet.find(place[0])
-        problem = None if place[1] in fed_parts(board) else routing.no_host_chip(place[1])
-        return {"use": "none" if problem else "bound", "problem": problem} | {
-            "board": board.name,
-            "part": place[1],
-        }
+        return {"use": "bound", "problem": None, "board": board.name, "part": place[1]}
     problem = routing.pool_problem(keeper.roster, now)
     problem = problem if reading.is_sxm else "it is no SXM GPU"
     return {"use": "none" if problem else "hottest", "problem": problem}
@@ -44,7 +40,7 @@ def _view(keeper: Keeper, gpu: Gpu, now: float) -> GpuView:
     values = reading.model_dump(include=None if status == "ok" else {"uuid", "pci", "name"})
     return GpuView.model_validate(
         values
-        | use_of(keeper, reading, now)
+        | _use(keeper, reading, now)
         | {
             "sender": gpu.sender,
             "status": status,

@@ -10,7 +10,7 @@ from sxmctl.gpus.heat import Heat
 from sxmctl.gpus.messages import GpuReading
 from sxmctl.gpus.zones import Levels, critical_levels, gpu_parts
 from sxmctl.selection import pick_board, pick_name
-from sxmctl.state.fleet import BoardState, Fleet
+from sxmctl.state.fleet import Fleet
 
 CURRENT_S = 4.0  # as long as the MCU keeps a value
 _LOST_AFTER_S = 1.5  # three reports
@@ -43,8 +43,8 @@ class Gpu:
         if reading.lost:
             return
         if not self.is_current(now):
-            self.heat = Heat()
-        self.heat.note(reading, critical)
+            self.heat, self.present_at = Heat(), now
+        self.heat.note(reading, critical, now - self.present_at)
         self.present_at, self.missed_at, self.lost = now, None, False
         self.power_limit = reading.power_limit or self.power_limit
         self.power_limit_min = reading.power_limit_min or self.power_limit_min
@@ -57,11 +57,6 @@ class Gpu:
     def excuse(self) -> None:
         """Its absence has a known cause, so it is not lost."""
         self.lost, self.missed_at = False, None
-
-
-def fed_parts(board: BoardState) -> set[str]:
-    channels = board.snapshot.identity.description.channels
-    return {sensor.partition(".")[0] for sensor, source in channels if source == "host"}
 
 
 class Roster:
@@ -133,7 +128,7 @@ class Roster:
     def _resolve(self, board: str | None, part: str) -> Place:
         names = {each.id: each.name for each in self._fleet.boards()}
         found = self._fleet.find(pick_board(names, board, "`board`"))
-        return found.id, pick_name("GPU part", part, gpu_parts(found) | fed_parts(found))
+        return found.id, pick_name("GPU part", part, gpu_parts(found))
 
     def place(self, reading: GpuReading) -> Place | None:
         """None if it is not bound. Raises SxmError if it is bound to nothing that exists."""
@@ -185,5 +180,4 @@ class Roster:
 
     def pooled_places(self) -> set[Place]:
         """Not those that some feed has ever named: if that stops, they must fail safe."""
-        unnamed = [each for each in self.unbound_places() if each not in self._named]
-        return {each for each in unnamed if each[1] in fed_parts(self._fleet.find(each[0]))}
+        return {each for each in self.unbound_places() if each not in self._named}

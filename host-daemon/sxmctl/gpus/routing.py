@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from sxmctl.errors import BadInputError, NotFoundError, SxmError
+from sxmctl.errors import BadInputError, SxmError
 from sxmctl.gpus.messages import GpuReading
-from sxmctl.gpus.roster import Place, Roster, fed_parts
-from sxmctl.state.fleet import Fleet
+from sxmctl.gpus.roster import Place, Roster
+from sxmproto import curve
 from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.telemetry import to_milli
 
@@ -13,11 +13,13 @@ _FRESH_S = 1.5  # for the readings of other senders, which come once a second
 
 Values = list[int | None]
 
+_FULL_AIR: Values = [curve.HOTTEST, None, None]  # over any critical level, and never shown
+
 
 @dataclass
 class Routes:
-    values: dict[Place, Values] = field(default_factory=dict)
-    bound: list[Place] = field(default_factory=list)
+    bound: dict[Place, Values] = field(default_factory=dict)  # each part's own
+    unbound: dict[Place, Values] = field(default_factory=dict)  # these only steer its fans
     pooled: int = 0  # entries that count towards the hottest
     failures: list[SxmError] = field(default_factory=list)
 
@@ -27,17 +29,13 @@ def _values(reading: GpuReading) -> Values:
     return [None if value is None or reading.lost else to_milli(value) for value in values]
 
 
-def no_host_chip(part: str) -> str:
-    return f"{part} has no `host` chip in its board file"
-
-
 def pool_problem(roster: Roster, now: float) -> str | None:
     """Why the unbound parts cannot have the hottest unbound GPU."""
     known = sum(_is_pooled(roster, gpu.reading) for gpu in roster.gpus.values())
     answering, wanted = len(_pool(roster, now)), max(known, len(roster.unbound_places()))
     if answering < wanted:
         return f"only {answering} of {wanted} unbound SXM GPUs answer, so none of them is used"
-    return None if roster.pooled_places() else "no board has an unbound part with a `host` chip"
+    return None if roster.pooled_places() else "no board has a GPU part that is free"
 
 
 def _is_pooled(roster: Roster, reading: GpuReading) -> bool:
@@ -50,46 +48,47 @@ def _pool(roster: Roster, now: float) -> list[GpuReading]:
 
 
 def _hottest(readings: list[GpuReading]) -> Values:
-    """With no power, which would pass for each part's own."""
+    """The highest of each temperature, and no power."""
     columns = list(zip(*map(_values, readings), strict=True))[:2]
     return [*(max((v for v in each if v is not None), default=None) for each in columns), None]
 
 
-def _route_one(routes: Routes, roster: Roster, fleet: Fleet, reading: GpuReading) -> Place | None:
+def _place(roster: Roster, reading: GpuReading) -> Place | None:
     if not reading.key and reading.part is None:
         raise BadInputError("an entry needs a `uuid`, or a `part` such as gpu0")
     place = roster.place(reading)
     if place is None and not reading.is_sxm:
         raise BadInputError(f"{reading.name} is no SXM GPU, and is not bound")
-    routes.pooled += place is None
-    if place and place[1] not in fed_parts(fleet.find(place[0])):
-        raise NotFoundError(no_host_chip(place[1]))
     return place
 
 
-def route(roster: Roster, fleet: Fleet, readings: list[GpuReading], now: float) -> Routes:
+def route(roster: Roster, readings: list[GpuReading], now: float) -> Routes:
     """One bad entry or absent board must not starve the other GPUs of their readings."""
     routes = Routes()
     for reading in readings:
         try:
-            place = _route_one(routes, roster, fleet, reading)
+            place = _place(roster, reading)
         except SxmError as error:
             routes.failures.append(error)
             continue
-        if place in routes.values:  # no way to tell which of them is right
+        if place is None:
+            routes.pooled += 1
+        elif place in routes.bound:  # no way to tell which of them is right
             raise BadInputError(f"{place[1]} is listed twice")
-        if place:
-            routes.values[place] = _values(reading)
-            routes.bound.append(place)
+        else:
+            routes.bound[place] = _values(reading)
     if routes.pooled:
         _route_pool(routes, roster, now)
     return routes
 
 
 def _route_pool(routes: Routes, roster: Roster, now: float) -> None:
+    """A GPU that is too hot, or not to be believed, gets full air even from a pool with gaps."""
     if problem := pool_problem(roster, now):
         routes.failures += [BadInputError(problem)] * routes.pooled
         routes.pooled = 0
     else:
-        hottest = _hottest(_pool(roster, now))
-        routes.values = dict.fromkeys(roster.pooled_places(), hottest) | routes.values
+        routes.unbound = dict.fromkeys(roster.pooled_places(), _hottest(_pool(roster, now)))
+    current = [gpu for gpu in roster.gpus.values() if gpu.is_current(now)]
+    if any(gpu.heat.needs_full_air and _is_pooled(roster, gpu.reading) for gpu in current):
+        routes.unbound = dict.fromkeys(roster.pooled_places(), _FULL_AIR)

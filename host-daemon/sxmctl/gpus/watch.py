@@ -39,6 +39,8 @@ def _troubles(gpu: Gpu, is_bound: bool, now: float) -> Iterator[tuple[str, str]]
         yield "cap-failed", f"{reading.label}: {reading.cap_error}"
     if gpu.is_hot(now) and not is_bound:
         yield "gpu-hot", f"{reading.label}: {gpu.heat.celsius:g} °C"
+    if gpu.heat.is_implausible and not is_bound:
+        yield "sensor-implausible", reading.label
 
 
 def _add(found: Findings, key: tuple[str, str], detail: str) -> None:
@@ -139,12 +141,7 @@ class Watch:
             name: each.value for name, each in view.sensors.items() if each.value is not None
         }
         window.add(board.snapshot.clock_s, readings)
-        with self._keeper.lock:
-            pooled = self._keeper.roster.pooled_places()
         for gpu in gpus:
-            die = view.sensors.get(f"{gpu}.temperature")
-            if die and die.source == "host" and (board.id, gpu) in pooled:
-                continue  # that is the hottest GPU's temperature, not its own
             fans = [fan for fan in fans_of(board, gpu) if fan in view.fans]
             if all(view.fans[fan].state in ("ok", "unknown") for fan in fans):
                 mounts.note(window, gpu, fans)

@@ -145,7 +145,7 @@ class Library:
         self._watched = []
 
     def _EventSetFree(self, events):
-        pass
+        self.xids.clear()
 
     def _DeviceRegisterEvents(self, gpu, kinds, events):
         if kinds.value & pynvml.nvmlEventTypeXidCriticalError:

@@ -17,7 +17,9 @@ from sxmctl.gpus.listing import list_gpus
 from sxmctl.gpus.watch import Watch
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import Fleet
+from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
+from sxmctl.state.snapshot import to_known
 from sxmsim import physics
 
 DISPLAY = {
@@ -43,9 +45,11 @@ class Host:
         self.board = self.connection.board
         self._start()
 
-    def forget_the_board(self):
-        """As if the daemon had never found one."""
-        self.fleet = Fleet(NameStore(self.folder))
+    def restart_without_the_board(self, remembered=False):
+        self.fleet, known = Fleet(NameStore(self.folder)), KnownBoards(self.folder)
+        if remembered:
+            known.note(to_known(self.board.snapshot, self.board.name))
+        self.fleet.remember(known)
         self._start()
 
     def _start(self):

@@ -114,7 +114,7 @@ def test_a_card_that_took_a_bound_pci_address_is_never_slowed(host, library):
 def test_healthy_gpus_are_not_slowed(host, cause):
     machine = host(profile="pex8749")
     if cause == "never found":
-        machine.forget_the_board()
+        machine.restart_without_the_board()
     elif cause == "unplugged":
         machine.plugged = False
     else:
@@ -126,14 +126,14 @@ def test_healthy_gpus_are_not_slowed(host, cause):
 
 def test_a_guard_with_its_own_caps_still_acts_on_a_board_that_was_never_found(host):
     machine = host("guards: {caps: {watts: 200}}")
-    machine.forget_the_board()
+    machine.restart_without_the_board()
     machine.run(13)
     assert machine.caps("watts") == [200] * 4
 
 
 def test_a_hot_gpu_is_slowed_even_with_no_board(host, library):
     machine = host()
-    machine.forget_the_board()
+    machine.restart_without_the_board()
     library.gpus[2]["memory_temperature"] = 86
     machine.run(4)
     assert machine.caps("watts") == [300, 300, 100, 300]
@@ -145,8 +145,13 @@ def test_the_caps_stay_low_while_the_board_with_the_dead_fan_is_away(host, libra
     machine.rig.inject("fan-stall", "fan0")
     machine.run(4)
     machine.plugged = False
-    machine.run(15)
+    machine.run(8)
+    machine.restart_without_the_board(remembered=True)
+    machine.run(8)
     assert machine.caps("watts") == [150, 300, 300, 300]
+    machine.fleet.forget(*machine.fleet.listed())
+    machine.run(4)
+    assert machine.caps("watts") == FULL
 
 
 def test_the_clock_falls_only_once_the_power_limit_has_proved_too_little(host, library):
@@ -290,7 +295,7 @@ def test_gpus_that_the_board_has_cut_are_not_lost_as_well(host, library):
     machine.rig.repair()
     machine.rig.client.power("clear")
     machine.rig.run(3)
-    machine.run(1)
+    machine.run(2)  # the driver takes a moment to have it back
     assert machine.criticals() == ["overcurrent"]
 
 

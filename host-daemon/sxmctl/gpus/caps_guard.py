@@ -60,7 +60,7 @@ class CapsGuard:
         for cause in self._causes(now):
             for key in cause.keys:
                 self._hold(key, cause, now)
-        away = {board.id for board in self._fleet.boards() if not board.connected}
+        away = {board.id for board in self._fleet.listed() if not board.connected}
         for key, hold in list(self.holds.items()):
             if hold.board in away:  # its faults are unknown, so the cause may well last
                 self._troubled_at[key] = now

@@ -94,7 +94,7 @@ class Roster:
 
         A sender that has paused, or that lists no GPU at all, may have restarted with fewer.
         """
-        last = self._reported_at.pop(sender, -math.inf)
+        last = self._reported_at.get(sender, -math.inf)
         runs_on = bool(reported) and now - last < CURRENT_S
         for key, gpu in self.gpus.items():
             if gpu.sender != sender or gpu.reading.part:
@@ -104,7 +104,7 @@ class Roster:
             elif key not in reported and (gpu.heard_at == last or gpu.missed_at is not None):
                 gpu.miss(now)
         recent = {name: at for name, at in self._reported_at.items() if now - at < CURRENT_S}
-        self._reported_at = recent | {sender: now} if reported else recent
+        self._reported_at = recent | {sender: now}
 
     def forget_absent(self, now: float) -> None:
         """The driver may go on listing one as lost."""

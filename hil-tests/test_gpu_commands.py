@@ -114,6 +114,33 @@ def test_a_guest_feeds_with_its_token_and_applies_the_caps(lab, machine, runtime
     assert ("gpu-lost", True) not in daemon.events()
 
 
+def test_caps_that_the_guard_lowered_return_after_the_daemon_is_killed(lab, runtime):
+    (lab.folder / "host.yaml").write_text("nvml: false\nguards: {caps: {hold_s: 1}}\n")
+    sim = Sim.start(lab, runtime, "--profile", "retrofit")
+
+    def start():
+        options = ("--port", 0, "--device", sim.link, "--config", "host.yaml")
+        daemon = Daemon(lab, lab.start("serve", *options))
+        daemon.board()
+        return daemon
+
+    def feed():
+        """Plays a GPU that its user has limited to 262.5 W. Returns its limit afterwards."""
+        reply = daemon.http.put("/api/v1/feed", json={"gpus": [gpu]}).json()
+        gpu["power_limit"] = next((each["watts"] for each in reply["caps"]), gpu["power_limit"])
+        return gpu["power_limit"]
+
+    gpu = {"uuid": "GPU-1", "temperature": 50, "power_limit": 262.5, "power_limit_min": 150}
+    daemon = start()
+    sim.inject("fan-stall", "fan0")
+    eventually(lambda: feed() == 150)
+    daemon.process.kill()
+    daemon.process.wait()
+    sim.repair()
+    daemon = start()
+    assert eventually(lambda: feed() > 150 and feed()) == 262.5
+
+
 def test_the_demo_feeds_and_caps_its_simulated_gpus(lab, runtime):
     options = ("--profile", "retrofit", "--port", 0, "--sim-port", 0, "--speed", 5)
     process = lab.start("demo", *options)

@@ -6,12 +6,13 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
 from harness import Lab, eventually
-from service_rig import command_line
+from service_rig import command_line, copy_no_packages
 
 sxmctl = pytest.fixture(command_line, name="sxmctl")
 
@@ -38,18 +39,24 @@ def as_systemd_would_run(program, root, name):
     dump = analyze(program, "verify", unit, SYSTEMD_LOG_LEVEL="debug")
     words = shlex.split(re.search("Command Line: (.*)", dump)[1].replace("\\$", "$"))
     assert not any("$" in word.replace("$$", "") for word in words)  # it would be substituted
-    lab = Lab(root, [word.replace("$$", "$") for word in words[:4]])
+    env, python, *module = words[:4]
+    lab = Lab(root, [env, f"{root}{python}", *module])
+    lab.environment.pop("PYTHONPATH", None)
     settings = re.findall(r"Environment: (\w+)=(.*)", dump)
     lab.environment |= {key: f"{root}{path}" for key, path in settings}
     return lab, [word.replace("$$", "$") for word in words[4:]]
 
 
-def test_a_host_and_its_guest_run_from_their_units(sxmctl, program, tmp_path, monkeypatch):
+def foreign_code(process, root):
+    """The libraries that it has loaded from the environment that installed it."""
+    mapped = re.findall(r" (/.*)", Path(f"/proc/{process.pid}/maps").read_text())
+    assert any(path.startswith(f"{root}/opt/") for path in mapped)
+    return [path for path in mapped if path.startswith(sysconfig.get_path("platlib"))]
+
+
+def test_a_host_and_its_guest_run_from_their_units(sxmctl, program, tmp_path):
     host, guest, home = tmp_path / "host", tmp_path / "guest", tmp_path / AWKWARD
     home.mkdir()
-    (home / "venv").symlink_to(sys.prefix)
-    python = home / "venv" / Path(sys.executable).relative_to(sys.prefix)
-    monkeypatch.setattr(sys, "executable", str(python))
     cert, key = f"{AWKWARD}/cert.pem", f"{AWKWARD}/key.pem"
     files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
     subprocess.run([program("openssl"), *SELF_SIGNED.split(), *files], check=True)
@@ -71,13 +78,20 @@ def test_a_host_and_its_guest_run_from_their_units(sxmctl, program, tmp_path, mo
             feed = guests_lab.start(*arguments)
             eventually(lambda: "Feeding" in feed.log() or feed.poll())
             assert feed.log().startswith(f"Feeding {url}")  # its first request was accepted
+            assert foreign_code(daemon, host) == foreign_code(feed, guest) == []
+            python, listing = lab.command[1], "import sys, sxmctl; print(sxmctl.__file__, sys.path)"
+            paths = subprocess.check_output([python, "-I", "-c", listing], text=True)
+            assert paths.startswith(f"{host}/opt/")
+            assert str(Path(__file__).parents[1]) not in paths
         finally:
             guests_lab.close()
     finally:
         lab.close()
 
 
-def test_the_sandbox_lets_in_the_devices_that_are_named(sxmctl, program, tmp_path):
+def test_the_sandbox_lets_in_the_devices_that_are_named(sxmctl, program, tmp_path, monkeypatch):
+    copy_no_packages(monkeypatch)
+
     def allowed(*options):
         printed = sxmctl("service", "install", "--root", tmp_path, "--json", *options)
         unit = json.loads(printed)["files"][0]["path"]

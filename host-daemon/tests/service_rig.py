@@ -9,6 +9,7 @@ import trustme
 from sxmctl import daemon, webserver
 from sxmctl.cli.main import main
 from sxmctl.config import Config
+from sxmctl.service import code_copy
 from sxmctl.tls import Tls
 from sxmctl.tokens import Tokens
 
@@ -31,6 +32,14 @@ def command_line(tmp_path, monkeypatch, capsys):
         return err if expect else out
 
     return run
+
+
+def copy_no_packages(monkeypatch):
+    """For tests that never run root's copy, which takes seconds to make."""
+    monkeypatch.setattr(code_copy, "_installed_files", list)
+    monkeypatch.setattr(code_copy, "_OUR_PACKAGES", ["sxmproto"])
+    monkeypatch.setattr(code_copy, "require_importable", lambda python: None)
+    monkeypatch.setattr(code_copy.os, "sync", lambda: None)
 
 
 @contextlib.contextmanager

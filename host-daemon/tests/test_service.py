@@ -1,22 +1,25 @@
 """`service install` on a folder that stands for the machine, with stand-ins for its programs."""
 
+import errno
 import json
 import os
 import pwd
+import shutil
 import socket
 import sys
 from pathlib import Path
 
 import pytest
 
-from service_rig import boardless_daemon, certify, command_line
+from service_rig import boardless_daemon, certify, command_line, copy_no_packages
 from sxmctl import tokens
 from sxmctl.link.port import _MICROPYTHON_PICO
-from sxmctl.service import for_daemon, machine
+from sxmctl.service import code_copy, for_daemon, machine, units
 from sxmctl.tokens import Scope, Tokens
 
 UNIT, FEED_UNIT = "etc/systemd/system/sxmctl.service", "etc/systemd/system/sxmctl-feed.service"
 RULE, STATE = "etc/udev/rules.d/70-sxmctl.rules", "var/lib/sxmctl"
+CODE, COPIED = "opt/sxmctl-service", "etc/sxmctl/copied"
 STAND_IN = """#!/bin/sh
 [ "$1" = is-active ] && { [ -e "$MACHINE/active" ]; exit; }
 echo "${0##*/} $*" >> "$MACHINE/calls"
@@ -42,6 +45,7 @@ def root(tmp_path, monkeypatch):
     monkeypatch.setenv("MACHINE", str(root))
     monkeypatch.setattr(machine, "SYSTEM_ROOT", root)
     monkeypatch.setattr(tokens, "SERVICE_STATE", root / STATE)
+    copy_no_packages(monkeypatch)
     return root
 
 
@@ -57,7 +61,18 @@ def port():
 
 
 def contents(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    """Without root's copy of the code, which is in a new folder after each installation."""
+    files = (path for path in root.rglob("*") if not path.is_relative_to(root / CODE))
+    return {path: path.read_bytes() for path in files if path.is_file()}
+
+
+def open_to_others(path):
+    """Gives it to another user or, where the tests may not, lets everyone write to it."""
+    if os.geteuid() == 0:
+        os.chown(path, pwd.getpwnam("nobody").pw_uid, -1)
+    else:
+        path.chmod(0o777)
+    return path
 
 
 def test_install_starts_it_and_uninstall_keeps_its_data(sxmctl, root, port):
@@ -71,6 +86,7 @@ def test_install_starts_it_and_uninstall_keeps_its_data(sxmctl, root, port):
     assert "disable --now" in sxmctl("service", "uninstall", "--dry-run")
     assert f"{root / STATE} is kept" in sxmctl("service", "uninstall")
     assert (contents(root / "etc"), contents(root / STATE)) == ({}, data)
+    assert not (root / CODE).exists()
     assert "No service" in sxmctl("service", "uninstall")
     assert (root / "calls").read_text().splitlines() == [
         "systemctl daemon-reload",
@@ -121,8 +137,9 @@ def test_what_would_not_start_is_refused_or_reported(sxmctl, root, port, monkeyp
     assert "journalctl -u sxmctl.service" in failure()
     monkeypatch.setenv("FAILING", "enable")
     assert "`systemctl enable sxmctl.service` failed: Access denied" in failure()
+    monkeypatch.setattr(code_copy, "require_importable", machine.require_importable)
+    assert "No module named 'sxmctl'" in failure()
     monkeypatch.setattr(sys, "executable", "/bin/false")
-    assert "virtual environment" in failure()
     monkeypatch.setattr(os, "access", lambda path, mode: False)
     assert f"sudo /bin/false -m sxmctl service install --port {port}" in failure()
     (root / "run/systemd/system").rmdir()
@@ -155,6 +172,7 @@ def test_a_wrong_host_leaves_a_running_service_as_it_is(sxmctl, root, monkeypatc
         (["--i2c", "/dev/i2c-1", "--address", "x"], "7-bit"),
         (["--ca", "bad.yaml"], "go with --feed"),
         (["--feed", "rig", "--port", "9000"], "--port is for the daemon"),
+        (["--feed", "rig", "--config", "bad.yaml"], "--config is for the daemon"),
         (["--feed", "rig"], "--token-file"),
         (["--feed", "rig", "--token-file", "bad.yaml"], "does not hold a token"),
         (["--feed", "https://rig", "--ca", "bad.yaml"], "no certificate"),
@@ -185,6 +203,99 @@ def test_a_config_that_works_only_for_this_user_is_refused(sxmctl, root, config,
     Path("config.yaml").write_text(config)
     refusal = sxmctl("service", "install", "--config", "config.yaml", expect=2)
     assert str(Path(cause).expanduser()) in refusal
+    assert not (root / UNIT).exists()
+
+
+def test_an_upgrade_replaces_roots_copy_and_a_failed_one_leaves_it(install, root, monkeypatch):
+    def copies():
+        return sorted(path.resolve() for path in (root / CODE).iterdir())
+
+    earlier = os.umask(0)
+    try:
+        install()
+    finally:
+        os.umask(earlier)
+    made = [root / "opt", *(root / "opt").rglob("*"), *(root / "etc").rglob("*.d")]
+    assert not [path for path in made if not path.is_symlink() and path.stat().st_mode & 0o022]
+    first = copies()
+    install()
+    linked, only = second = copies()
+    assert linked == only not in first
+
+    def full_disk(source, copy):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(copy))
+
+    monkeypatch.setattr(shutil, "copyfile", full_disk)
+    before = contents(root)
+    assert "No space left" in install("--port", 9000, expect=1)
+    assert (copies(), contents(root)) == (second, before)
+
+
+@pytest.mark.parametrize("folder", ["opt", CODE, "etc/sxmctl"])
+def test_a_folder_of_the_service_that_another_user_can_change_is_refused(install, root, folder):
+    (root / folder).mkdir(parents=True)
+    expect = 2 if "etc" in folder else 1
+    assert f"can change {open_to_others(root / folder)}\n" in install(expect=expect)
+    assert not (root / UNIT).exists()
+
+
+def test_a_users_own_python_is_never_roots(install, root, monkeypatch):
+    name = "python{}.{}".format(*sys.version_info)
+    for folder in ("pyenv/bin", "usr/bin"):
+        (root / folder).mkdir(parents=True)
+    (root / "pyenv/bin" / name).touch(0o755)
+    monkeypatch.setattr(sys, "base_prefix", str(open_to_others(root / "pyenv")))
+    monkeypatch.setattr(units, "SYSTEMD_PATH", str(root / "usr/bin"))
+    assert f"install your distribution's {name}" in install(expect=1)
+    (system := root / "usr/bin" / name).symlink_to(root / "pyenv/bin" / name)
+    assert f"install your distribution's {name}" in install(expect=1)
+    system.unlink()
+    system.touch(0o755)
+    install()
+    assert (root / CODE / "sxmctl/bin/python").resolve() == system
+
+
+def test_a_users_config_is_copied_with_the_files_beside_it(sxmctl, install, root):
+    (own := root / "home").mkdir()
+    (own / "login").write_text("secret\n")
+    text = "mqtt: {host: b, username: u, password_file: login}\n"
+    (config := open_to_others(own) / "rig.yaml").write_text(text)
+    assert f"root's copy of {config}" in install("--config", config)
+    assert f"--config /{COPIED}/config.yaml\n" in (root / UNIT).read_text()
+    config.write_text(changed := "nvml: false\n")
+    copied = {path.name: data.decode() for path, data in contents(root / COPIED).items()}
+    assert copied == {"config.yaml": text, "login": "secret\n"}
+    assert {path.stat().st_mode & 0o777 for path in contents(root / COPIED)} == {0o600}
+    assert "has --config" in install(expect=1)
+    install("--config", config)
+    assert (root / COPIED / "config.yaml").read_text() == changed
+    assert (root / COPIED / "config.yaml.1.bak").read_text() == text
+    assert f"{root / COPIED}/config.yaml is kept" in sxmctl("service", "uninstall", "--root", root)
+
+
+def test_roots_own_config_is_read_in_place(install, root):
+    (config := root / "etc/rig.yaml").write_text("guards: {command: {run: [/bin/sh, -c, date]}}")
+    install("--config", config)
+    assert f"--config {config}\n" in (root / UNIT).read_text()
+
+
+@pytest.mark.parametrize("place", ["etc/sxmctl/config.yaml", "home/elsewhere/config.yaml"])
+@pytest.mark.parametrize(
+    "config",
+    [
+        "guards: {command: {run: [FILE]}}",
+        "guards: {command: {run: [/bin/sh, FILE]}}",
+        "guards: {command: {run: [/bin/sh, -c, 'date; FILE now']}}",
+        "mqtt: {host: b, username: u, password_file: FILE}",
+    ],
+)
+def test_a_config_that_names_a_users_file_is_refused(install, root, config, place):
+    (root / place).parent.mkdir(parents=True)
+    (root / "home").mkdir(exist_ok=True)
+    (file := open_to_others(root / "home") / "hook").touch(0o755)
+    (root / place).write_text(config.replace("FILE", str(file)))
+    options = ["--config", root / place] * place.startswith("home")
+    assert f"would use {file} as root" in install(*options, expect=2)
     assert not (root / UNIT).exists()
 
 

@@ -95,7 +95,7 @@ def install(
     root: Root = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a systemd unit and a udev rule, and start the service. It takes `serve`'s options."""
+    """Copy sxmctl for root, and run it as a systemd service. It takes `serve`'s options."""
     from sxmctl.service.for_daemon import DaemonInstallation, Serving
     from sxmctl.service.for_feed import FeedInstallation
     from sxmctl.service.machine import Machine
@@ -112,15 +112,14 @@ def install(
         ("--address", address != options.SWITCH_ADDRESS and address),
         ("--host", host != options.DEFAULT_HOST and host),
         ("--port", port != options.DEFAULT_PORT and port),
-        ("--config", config_file),
         ("--tls-cert", tls_cert),
         ("--tls-key", tls_key),
     ]
     arguments = [str(word) for pair in given if pair[1] for word in pair]
     installation: Installation
     if feed is not None:
-        if arguments:
-            raise BadInputError(f"{arguments[0]} is for the daemon, and does not go with --feed")
+        if option := next(iter(arguments), config_file and "--config"):
+            raise BadInputError(f"{option} is for the daemon, and does not go with --feed")
         get_token = functools.partial(_feed_token, token_file)
         installation = FeedInstallation(Machine.at(root), feed, ca, get_token, _try_feed)
     elif token_file or ca:
@@ -134,7 +133,7 @@ def install(
 
 @app.command()
 def uninstall(dry_run: DryRun = False, root: Root = None, as_json: options.Json = False) -> None:
-    """Stop the service, and remove its unit and udev rule. Its data and config file stay."""
+    """Stop the service, and remove its unit, udev rule and code. Its data and config stay."""
     from sxmctl.service import installation
     from sxmctl.service.machine import Machine
 

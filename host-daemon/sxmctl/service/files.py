@@ -30,10 +30,14 @@ def is_edited(path: Path) -> bool:
     return text != _stamped(text.partition("\n")[2])
 
 
-def set_aside(path: Path) -> Path:
-    """Under a name that systemd and udev pass over."""
+def backup_name(path: Path) -> Path:
+    """A free name, of a kind that systemd and udev pass over."""
     names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def set_aside(path: Path) -> Path:
+    return path.rename(backup_name(path))
 
 
 @dataclass

@@ -2,16 +2,14 @@
 
 import os
 import shlex
-import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from sxmctl import webserver
-from sxmctl.config import Config, load_config
+from sxmctl.config import load_config
 from sxmctl.errors import BadInputError
-from sxmctl.mqtt.prerequisites import checked_password_and_tls
 from sxmctl.service import units
+from sxmctl.service.config_copy import ConfigCopy, checked_files, require_roots
 from sxmctl.service.files import ManagedFile
 from sxmctl.service.installation import Installation
 from sxmctl.service.machine import Machine, await_listener, is_active, sudo_user, users_home
@@ -20,14 +18,13 @@ from sxmctl.tls import Tls
 from sxmctl.tokens import FILES, LOCAL_PORT_FILE, Scope, Tokens, covers_loopback
 
 _HIDDEN_FOLDERS = ("/tmp", "/var/tmp")  # by PrivateTmp
-_SYSTEMD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 @dataclass
 class Serving:
     """What `serve` is to be given. Paths are absolute."""
 
-    arguments: list[str]
+    arguments: list[str]  # all but --config
     devices: list[str]
     has_i2c: bool
     host: str
@@ -36,27 +33,15 @@ class Serving:
     tls: Tls | None
 
 
-def _checked_files(config: Config) -> list[str | None]:
-    """Those that it names. With one missing, the daemon would fail at every start."""
-    files: list[str | None] = []
-    if command := config.guards.command:
-        found = shutil.which(program := command.run[0], path=_SYSTEMD_PATH)
-        if not found or not Path(found).is_absolute():
-            raise BadInputError(
-                f"the service would not find the guard's program {program}; give its full path"
-            )
-        files.append(found)
-    if config.mqtt:
-        checked_password_and_tls(config.mqtt)
-        files += [config.mqtt.password_file, config.mqtt.ca_file]
-    return files
-
-
 class DaemonInstallation(Installation):
     def __init__(self, machine: Machine, serving: Serving) -> None:
-        unit = units.daemon_unit(
-            sys.executable, serving.arguments, serving.devices, serving.has_i2c
+        self._is_config_copied = bool(
+            serving.config and machine.ownership.weak_point(serving.config)
         )
+        self._config_copy: ConfigCopy | None = None
+        config = units.COPIED_CONFIG if self._is_config_copied else serving.config
+        arguments = serving.arguments + (["--config", str(config)] if config else [])
+        unit = units.daemon_unit(arguments, serving.devices, serving.has_i2c)
         super().__init__(
             machine,
             ManagedFile(machine.path(units.DAEMON_UNIT), unit),
@@ -65,26 +50,35 @@ class DaemonInstallation(Installation):
         self._serving = serving
         self._state = machine.path(SERVICE_STATE)
 
-    def _check(self) -> list[str]:
-        serving = self._serving
-        config, own = self._machine.path(SERVICE_CONFIG), users_home() / ".config/sxmctl"
-        named = []
-        if serving.config or config.exists():
-            loaded = load_config(serving.config or config, user="root")
-            named = _checked_files(loaded) if self._machine.is_live else []
-        elif (own / config.name).exists():  # its guards must not end unnoticed
+    def _check_config(self) -> list[Path]:
+        """Returns the files that the service needs for it."""
+        machine, given = self._machine, self._serving.config
+        config, own = machine.path(SERVICE_CONFIG), users_home() / ".config/sxmctl"
+        advice = "give that to root, and let nobody else write to it"
+        if given and self._is_config_copied:
+            require_roots(machine, machine.path(units.COPIED_CONFIG), advice)
+            self._config_copy = ConfigCopy(machine, given)
+            return self._config_copy.check()
+        require_roots(machine, given or config, advice)
+        if given or config.exists():
+            return checked_files(machine, load_config(given or config, user="root"))
+        if (own / config.name).exists():  # its guards must not end unnoticed
             raise BadInputError(
                 f"the service would not read {own / config.name}; name it with --config, or:\n"
                 + shlex.join(["sudo", "cp", "-rT", str(own), str(config.parent)])
             )
+        return []
+
+    def _check(self) -> list[str]:
+        serving, named = self._serving, self._check_config()
         if self._machine.is_live:
             # A running service holds its own port, so then only the host can be tried.
             webserver.listen(serving.host, 0 if self._may_hold_port() else serving.port).close()
-        needed = (sys.executable, serving.config, *(serving.tls or ()), *serving.devices, *named)
+        needed = (*(serving.tls or ()), *serving.devices, *named)
         return [
             f"The service has a /tmp of its own, and will not find {path}; move it"
             for path in needed
-            if path and any(map(Path(path).is_relative_to, _HIDDEN_FOLDERS))
+            if any(map(Path(path).is_relative_to, _HIDDEN_FOLDERS))
         ]
 
     def _may_hold_port(self) -> bool:
@@ -94,6 +88,12 @@ class DaemonInstallation(Installation):
 
     def _store(self) -> list[str]:
         notes = [] if self._state.exists() else self._how_to_move()
+        if self._config_copy:
+            self._config_copy.write()
+            notes.append(
+                f"It reads root's copy of {self._serving.config}, "
+                f"{self._machine.path(units.COPIED_CONFIG)}; install again after a change"
+            )
         self._state.mkdir(parents=True, exist_ok=True)
         self._state.chmod(0o711)
         Tokens(self._state)

@@ -1,7 +1,6 @@
 """A guest's installation: `gpu feed`, with its token in a private file."""
 
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -50,7 +49,7 @@ class FeedInstallation(Installation):
                 raise BadInputError("--ca goes with a --feed that starts with https://")
         self._ca = ca or (self._ca_file if os.access(self._ca_file, os.R_OK) else None)
         self._token = ""
-        unit = units.feed_unit(sys.executable, self._url, bool(self._ca))
+        unit = units.feed_unit(self._url, bool(self._ca))
         super().__init__(machine, ManagedFile(machine.path(units.FEED_UNIT), unit))
 
     def _check(self) -> list[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sxmctl.errors import SxmError
 from sxmctl.service.files import under
+from sxmctl.service.ownership import Ownership
 
 SYSTEM_ROOT = Path("/")
 _COMMAND_S = 120
@@ -26,6 +27,10 @@ class Machine:
     @classmethod
     def at(cls, folder: Path | None) -> "Machine":
         return cls(folder.absolute(), False) if folder else cls(SYSTEM_ROOT, True)
+
+    @property
+    def ownership(self) -> Ownership:
+        return Ownership(self.root)
 
     def path(self, path: Path) -> Path:
         return under(self.root, path)
@@ -60,12 +65,14 @@ def is_active(unit: str) -> bool:
     return _execute(["systemctl", "is-active", "--quiet", unit]).returncode == 0
 
 
-def require_importable(python: str) -> None:
-    """The service has neither this PYTHONPATH nor this user's own packages."""
-    if _execute([python, "-I", "-c", "import sxmctl"]).returncode:
+def require_importable(python: Path) -> None:
+    """Tries a copy of sxmctl as the service will run it: with no PYTHONPATH or user's packages."""
+    imports = "import sxmctl.cli.main, sxmctl.cli.serve, sxmctl.cli.gpu, sxmctl.daemon"
+    if (result := _execute([str(python), "-I", "-c", imports])).returncode:
+        cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
         raise SxmError(
-            f"{python} finds sxmctl only with your settings, which a service lacks; "
-            "install it in a virtual environment, and run that one's sxmctl"
+            f"root's copy of sxmctl does not run, so nothing was changed: {cause}\n"
+            "install sxmctl with pip in a new virtual environment, and run that one's sxmctl"
         )
 
 

@@ -12,6 +12,9 @@ FEED_UNIT = DAEMON_UNIT.with_name("sxmctl-feed.service")
 UDEV_RULE = Path("/etc/udev/rules.d/70-sxmctl.rules")  # `uaccess` is acted on at 73
 FEED_STATE = Path("/var/lib/sxmctl-feed")
 FEED_CA = FEED_STATE / "ca.pem"
+CODE = Path("/opt/sxmctl-service")
+COPIED_CONFIG = SERVICE_CONFIG.parent / "copied" / SERVICE_CONFIG.name
+SYSTEMD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # ProtectProc would make `systemctl poweroff` take itself to be in a chroot. ProcSubset,
 # PrivateDevices and PrivateUsers would each cut NVML off from the driver.
@@ -38,7 +41,7 @@ UMask=0077
 {own}
 
 # Root, with three of its capabilities: to cap the GPUs, to make /dev/nvidia* on a machine with no
-# display, and to read an installation in a private home folder.
+# display, and to read a user's token, or a certificate in a private home folder.
 CapabilityBoundingSet=CAP_SYS_ADMIN CAP_MKNOD CAP_DAC_OVERRIDE
 NoNewPrivileges=yes
 ProtectSystem=strict
@@ -90,14 +93,18 @@ def _quote(word: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%").replace("$", "$$") + '"'
 
 
-def _command(python: str, arguments: list[str]) -> str:
-    """Through env, since systemd takes no quote or backslash in the program's own path."""
-    if "=" in python:
-        raise BadInputError(f"{python} has a `=` in its path; install sxmctl in another folder")
+def code_of(unit: Path) -> Path:
+    """Root's copy of sxmctl, from which that unit runs."""
+    return CODE / unit.stem
+
+
+def _command(unit: Path, arguments: list[str]) -> str:
+    """Through env, so that a unit under --root passes `systemd-analyze verify` outside it."""
+    python = str(code_of(unit) / "bin/python")
     return " ".join(map(_quote, ["/usr/bin/env", python, "-m", "sxmctl", *arguments]))
 
 
-def daemon_unit(python: str, options: list[str], devices: list[str], has_i2c: bool) -> str:
+def daemon_unit(options: list[str], devices: list[str], has_i2c: bool) -> str:
     allowed = ["# USB serial ports", "DeviceAllow=char-166 rw", "DeviceAllow=char-188 rw"]
     built_in = (path for path in devices if re.fullmatch(r"/dev/(?!tty(ACM|USB))[\w.-]+", path))
     allowed += [f"DeviceAllow={path} rw" for path in built_in]
@@ -106,7 +113,7 @@ def daemon_unit(python: str, options: list[str], devices: list[str], has_i2c: bo
         name=DAEMON_UNIT.stem,
         description="sxmctl: fans, power and telemetry of the GPU backplane",
         modules="modprobe@nvidia.service" + " modprobe@i2c_dev.service" * has_i2c,
-        command=_command(python, ["serve", *options]),
+        command=_command(DAEMON_UNIT, ["serve", *options]),
         state=SERVICE_STATE,
         own="# Others may open a file there that is theirs, but not list the folder.\n"
         "StateDirectoryMode=0711\n"
@@ -116,12 +123,12 @@ def daemon_unit(python: str, options: list[str], devices: list[str], has_i2c: bo
     )
 
 
-def feed_unit(python: str, url: str, has_ca: bool) -> str:
+def feed_unit(url: str, has_ca: bool) -> str:
     return _UNIT.format(
         name=FEED_UNIT.stem,
         description="sxmctl: sends this machine's GPU readings to the daemon",
         modules="modprobe@nvidia.service",
-        command=_command(python, ["gpu", "feed", "--url", url]),
+        command=_command(FEED_UNIT, ["gpu", "feed", "--url", url]),
         state=FEED_STATE,
         own="StateDirectoryMode=0700" + f"\nEnvironment=SXMCTL_CA={FEED_CA}" * has_ca,
         devices="",

@@ -1,0 +1,125 @@
+"""Root's own copy of sxmctl: a virtual environment that no other user can change."""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from sxmctl.errors import SxmError
+from sxmctl.service import units
+from sxmctl.service.machine import Machine, require_importable
+
+_PYTHON = "python{}.{}".format(*sys.version_info)
+_OUR_PACKAGES = ("sxmctl", "sxmproto", "sxmfw")
+_UNUSED_EXTRA = re.compile(r"extra *== *(?!['\"]mqtt)['\"]")
+
+Files = Iterator[tuple[Path, Path]]  # where each is, and its place among the packages
+
+
+def _distributions() -> list[metadata.Distribution]:
+    """sxmctl, and whatever is installed of all that the daemon depends on."""
+    found: dict[str, metadata.Distribution] = {}
+    names = ["sxmctl"]
+    while names:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            each = metadata.distribution(names.pop())
+            if found.setdefault(each.name, each) is each:
+                needed = (line for line in each.requires or () if not _UNUSED_EXTRA.search(line))
+                names += [re.split(r"[^\w.-]", line)[0] for line in needed]
+    return list(found.values())
+
+
+def _our_files() -> Files:
+    """From where they are imported, which for an editable installation is the source tree."""
+    for name in _OUR_PACKAGES:
+        spec = find_spec(name)
+        assert spec and spec.origin
+        folder = Path(spec.origin).parent
+        yield from ((path, path.relative_to(folder.parent)) for path in folder.rglob("*"))
+
+
+def _installed_files() -> Files:
+    """Leaves out scripts, and the .pth files that would lead Python back to the user's folders."""
+    for each in _distributions():
+        for file in each.files or ():
+            if not file.is_absolute() and ".." not in file.parts and file.suffix != ".pth":
+                yield Path(str(file.locate())), Path(file)
+
+
+def _roots_python(machine: Machine) -> Path:
+    """The Python that this one was made from, or else the system's of the same version."""
+    ours = Path(sys.base_prefix, "bin", _PYTHON), Path(sysconfig.get_path("stdlib"))
+    if not any(map(machine.ownership.weak_point, ours)):
+        return ours[0].resolve()
+    system = shutil.which(_PYTHON, path=units.SYSTEMD_PATH)
+    if system and not machine.ownership.weak_point(Path(system)):
+        return Path(system).resolve()
+    raise SxmError(
+        f"the service runs as root, and another user can change {ours[0]}\n"
+        f"install your distribution's {_PYTHON}, or make the virtual environment with its python3"
+    )
+
+
+class CodeCopy:
+    """Each installation makes a new folder, and one link then switches the service over to it."""
+
+    def __init__(self, machine: Machine, unit: Path) -> None:
+        self._machine = machine
+        self._name = unit.stem
+        self.link = machine.path(units.code_of(unit))
+
+    @contextlib.contextmanager
+    def replacing(self) -> Iterator[None]:
+        """Makes a copy on entering. It replaces the old one only if the block succeeds."""
+        if weak := self._machine.ownership.weak_point(self.link.parent):
+            raise SxmError(
+                f"the service runs as root from {self.link}, and another user can change {weak}\n"
+                "give that to root, and let nobody else write to it"
+            )
+        python = _roots_python(self._machine)
+        self.link.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f"{self._name}.", dir=self.link.parent))
+        try:
+            self._fill(folder, python)
+            yield
+            (draft := folder / "link").symlink_to(folder.name)
+            draft.replace(self.link)
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+
+    def _fill(self, folder: Path, python: Path) -> None:
+        packages = folder / sys.platlibdir / _PYTHON / "site-packages"
+        for source, place in [*_installed_files(), *_our_files()]:
+            if source.is_file():
+                (copy := packages / place).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
+                status = source.stat()  # its time keeps the compiled files valid
+                os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+        (folder / "bin").mkdir()
+        (folder / "bin/python").symlink_to(python)
+        settings = f"home = {python.parent}\ninclude-system-site-packages = false\n"
+        (folder / "pyvenv.cfg").write_text(settings)
+        folder.chmod(0o755)
+        if self._machine.is_live:
+            require_importable(folder / "bin/python")
+        os.sync()  # a power cut must not leave the link on empty files
+
+    def remove_unused(self) -> None:
+        """Removes the copies that the link does not lead to."""
+        for folder in self.link.parent.glob(f"{self._name}.*"):
+            if folder.resolve() != self.link.resolve():
+                shutil.rmtree(folder)
+
+    def remove(self) -> None:
+        self.link.unlink(missing_ok=True)
+        self.remove_unused()
+        with contextlib.suppress(OSError):  # the other service's copy may be there
+            self.link.parent.rmdir()

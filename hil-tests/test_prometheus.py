@@ -205,7 +205,6 @@ def test_every_query_and_every_rule_gives_real_results(fleet):
     assert prometheus.panel("Daemons")[remote.instance] == 0
     remote.start()
     await_alert(f"{remote.instance} has found no board; `sxmctl status` says why")
-    await_alert("passive-0000 has not been found since its daemon restarted")
 
     (unseen,) = (rule for rule in RULES if rule["alert"] not in raised)
     assert unseen["alert"] == "SxmctlNotScraped"

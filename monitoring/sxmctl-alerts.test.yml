@@ -22,7 +22,6 @@ tests:
     interval: 30s
     input_series:
       - {series: 'up{job="sxmctl", instance="a"}', values: 1 0 1 0x10}
-      - {series: 'sxmctl_board_info{job="sxmctl", instance="a", board="rig", id="1"}', values: 1 stale}
     alert_rule_test:
       - {alertname: SxmctlDaemonDown, eval_time: 30s}
       - alertname: SxmctlDaemonDown
@@ -31,7 +30,6 @@ tests:
           - exp_labels: {severity: critical, job: sxmctl, instance: a}
             exp_annotations: {summary: "a cannot be scraped; see Prometheus's Targets page"}
       - {alertname: SxmctlNoBoard, eval_time: 5m}
-      - {alertname: SxmctlBoardMissing, eval_time: 5m}
 
   - name: one of two daemons finds its board late
     interval: 1m
@@ -49,15 +47,11 @@ tests:
             exp_annotations: {summary: "b has found no board; `sxmctl status` says why"}
       - {alertname: SxmctlNoBoard, eval_time: 5m}
 
-  - name: a board resets, is unplugged, and is forgotten; another is renamed
+  - name: a board resets, is unplugged, and is forgotten
     interval: 30s
     input_series:
       - {series: 'up{job="sxmctl", instance="a"}', values: 1x20}
       - {series: 'sxmctl_up{job="sxmctl", instance="a", board="rig"}', values: 1 0 1 0x7 stale}
-      - {series: 'sxmctl_board_info{job="sxmctl", instance="a", board="rig", id="1"}', values: 1 stale 1 stale}
-      - {series: 'sxmctl_board_info{job="sxmctl", instance="a", board="old", id="2"}', values: 1 stale}
-      - {series: 'sxmctl_board_info{job="sxmctl", instance="a", board="new", id="2"}', values: _ 1x19}
-      - {series: 'sxmctl_up{job="sxmctl", instance="a", board="new"}', values: _ 1x19}
     alert_rule_test:
       - {alertname: SxmctlBoardLost, eval_time: 30s}
       - alertname: SxmctlBoardLost
@@ -65,12 +59,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: sxmctl, instance: a, board: rig}
             exp_annotations: {summary: "rig does not answer; check its USB cable"}
-      - {alertname: SxmctlBoardMissing, eval_time: 5m}
-      - alertname: SxmctlBoardMissing
-        eval_time: 9m
-        exp_alerts:
-          - exp_labels: {severity: warning, job: sxmctl, instance: a, board: rig, id: "1"}
-            exp_annotations: {summary: rig has not been found since its daemon restarted}
+      - {alertname: SxmctlBoardLost, eval_time: 6m}
 
   - name: a critical fault fires at once, and a warning once it has lasted
     interval: 1m

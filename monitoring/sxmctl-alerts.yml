@@ -30,18 +30,6 @@ groups:
         annotations:
           summary: "{{ $labels.board }} does not answer; check its USB cable"
 
-      # A daemon that restarts forgets a board that is away. One that was renamed keeps its id.
-      - alert: SxmctlBoardMissing
-        expr: |
-          max by (job, instance, board, id) (last_over_time(sxmctl_board_info[1d]))
-            unless on (id) sxmctl_board_info
-            unless on (job, instance, board) sxmctl_up
-            and on (job, instance) up == 1
-        for: 2m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.board }} has not been found since its daemon restarted"
-
       - alert: SxmctlCriticalFault
         expr: sxmctl_fault{severity="critical"} == 1
         labels: {severity: critical}

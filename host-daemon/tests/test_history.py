@@ -153,16 +153,42 @@ def test_the_samples_of_a_board_that_is_gone_age_as_others_are_recorded(db):
     assert not db.execute("SELECT * FROM samples WHERE board = ?", [gone]).fetchall()
 
 
+@pytest.fixture
+def clock(monkeypatch):
+    """The host's clock, which is off by `error`."""
+    clock = SimpleNamespace(elapsed=0, error=0)
+    clock.time, clock.monotonic = lambda: NOW + clock.elapsed + clock.error, lambda: clock.elapsed
+    for module in (archiving, records):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(archiving, "_PATIENCE_S", 60)
+    return clock
+
+
+def poll_for(seconds, clock, archive, fleet):
+    for _ in range(seconds):
+        fleet.publish(snapshot(A))
+        archive.flush()
+        clock.elapsed += 1
+
+
+@pytest.mark.parametrize("jump_s", [365 * DAY, -365 * DAY])
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_samples_go_on_with_no_gap_across_a_step_of_the_clock(tmp_path, clock, jump_s, comes_back):
+    with run(tmp_path) as (archive, fleet):
+        clock.error = jump_s
+        poll_for(30, clock, archive, fleet)
+        clock.error = 0 if comes_back else jump_s
+        poll_for(30, clock, archive, fleet)
+        past = archive.history(A, set(), query.Question([], clock.time() - 600, clock.time()))
+    assert past.sensors["gpu0.power"].mean == [41.2] * 60
+
+
 @pytest.mark.parametrize("jump_s", [365 * DAY, 2 * 3600, -365 * DAY])
 @pytest.mark.parametrize("recorded_s", [600, 31 * DAY])
 @pytest.mark.parametrize("at_the_start", [False, True])
 def test_a_clock_that_is_wrong_for_30_s_loses_no_history(
-    tmp_path, monkeypatch, jump_s, recorded_s, at_the_start
+    tmp_path, monkeypatch, clock, jump_s, recorded_s, at_the_start
 ):
-    clock = SimpleNamespace(now=NOW, time=lambda: clock.now, monotonic=time.monotonic)
-    for module in (archiving, records):
-        monkeypatch.setattr(module, "time", clock)
-    monkeypatch.setattr(archiving, "_PATIENCE_S", 60)
     monkeypatch.setattr(samples, "_STEPS_PRUNED_AT_ONCE", 10**9)
     ages = [*range(1, 4000, 20), *range(4000, 31 * DAY, 3600)]
     with contextlib.closing(Database(tmp_path / archiving.FILE_NAME)) as file:  # noqa: SIM117
@@ -180,13 +206,11 @@ def test_a_clock_that_is_wrong_for_30_s_loses_no_history(
         event = note(journal)
         journal.energy.carry("a", "gpu0", 900)
     before = shown()
-    clock.now += jump_s * at_the_start
+    clock.error = (jump_s - 15) * at_the_start  # across the turn of an hour
     with run(tmp_path) as (archive, fleet):
-        for second in range(-15, 15):  # across the turn of an hour
-            clock.now = NOW + jump_s + second
-            fleet.publish(snapshot(A))
-            archive.flush()
-    clock.now = NOW
+        clock.error = jump_s - 15
+        poll_for(30, clock, archive, fleet)
+    clock.elapsed = clock.error = 0
     assert shown() == before
     assert archive.events(A, 9, before=99) == [event]
 
@@ -286,7 +310,7 @@ def test_a_hung_disk_holds_up_nothing_and_is_reported(tmp_path, monkeypatch):
 
 
 def test_a_burst_of_events_does_not_wait_for_a_slow_disk_once_for_each(tmp_path, monkeypatch):
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, time=time.time)
 
     class SlowWrite:
         def wait(self, timeout):

@@ -13,6 +13,7 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from sxmctl.history import query, records, samples
+from sxmctl.history.clock import SampleClock
 from sxmctl.history.database import DamagedError, Database, UnusableError
 from sxmctl.state.energy import Energy
 from sxmctl.state.events import EVENTS_KEPT, EventLog
@@ -32,7 +33,7 @@ _PATIENCE_S = 0.5
 # The waits of a burst of events add up, and hold up the board's polls and its feed.
 _BURST_PATIENCE_S, _BURST_FORGOTTEN_PER_S = 1.0, 0.25
 _HUNG_AFTER_S = 30.0
-_POLLS_HELD = 600  # of each board, while the disk fails
+_POLLS_HELD = 700  # of each board, while the disk fails or the clock is in doubt
 _RECORDS_HELD = 2000
 # After a crash, a total must not start lower than someone last saw it: Prometheus would take
 # that for a reset, and count it all again. This is what a GPU can use between two flushes.
@@ -43,6 +44,7 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self.database = Database(folder / FILE_NAME)
         self.set_aside: Path | None = None
+        self._clock = SampleClock(time.time(), time.monotonic())
         self._failure: str | None = None
         self._damage: str | None = None
         self._busy_since: float | None = None
@@ -92,8 +94,8 @@ class Archive:
         """Called at every poll."""
         if board.id not in self._polls:
             self._polls[board.id] = board, deque(maxlen=_POLLS_HELD)
-        snapshot = board.snapshot
-        poll = samples.Poll(int(time.time()), snapshot.identity.channels, snapshot.values)
+        snapshot, stamp = board.snapshot, self._clock.stamp(time.monotonic())
+        poll = samples.Poll(stamp, snapshot.identity.channels, snapshot.values)
         self._polls[board.id][1].append(poll)
         problem = self.problem
         found = {("board", "history-failed"): problem} if problem else {}
@@ -193,7 +195,11 @@ class Archive:
         if self._damage and not self.set_aside:
             raise DamagedError(self._damage)
         waiting = self._records.copy()
-        boards = [(board, held, held.copy()) for board, held in self._polls.copy().values()]
+        is_due = self._clock.is_settled(time.time(), time.monotonic()) or last
+        boards = [
+            (board, held, held.copy() if is_due else deque())
+            for board, held in self._polls.copy().values()
+        ]
         with self.database.writing(synced=everything) as db:
             for board_id, record in waiting:
                 key = records.touch_board(db, board_id)
@@ -217,7 +223,8 @@ class Archive:
     ) -> None:
         # A board that is away is written too: that write is what syncs its `board-lost`.
         key = records.touch_board(db, board.id, board.name)
-        samples.write(db, key, polls)
+        shift = self._clock.shift
+        samples.write(db, key, [poll._replace(second=poll.second + shift) for poll in polls])
         energy = board.journal.energy
         if board.id in self._unread:
             energy.add_earlier(records.read_energy(db, board.id))

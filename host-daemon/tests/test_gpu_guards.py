@@ -48,7 +48,7 @@ def test_a_dead_fan_lowers_the_power_limit_within_5_s_and_it_returns_exactly(hos
     assert machine.caps("watts") == [*capped, 30]
     machine.run(1)
     assert machine.rig.gpus("power")[1] == 100
-    assert "for fan-stall on fan1" in machine.message("caps-lowered")
+    assert machine.message("caps-lowered").count("for fan-stall on fan1") == 1
     machine.restart()  # as after kill -9: nothing is written on the way out
     machine.run(3)
     assert machine.caps("watts") == [*capped, 30]

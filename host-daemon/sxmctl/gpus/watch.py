@@ -103,6 +103,7 @@ class Watch:
 
     def _gpu_findings(self, now: float) -> dict[str, Findings]:
         findings: dict[str, Findings] = defaultdict(dict)
+        slowed: dict[tuple[str, str], list[str]] = defaultdict(list)  # by board and reason
         keeper, throttled = self._keeper, self._throttled
         for _, gpu in sorted(keeper.roster.gpus.items()):
             reason = keeper.guard_reason(gpu.reading)
@@ -114,7 +115,9 @@ class Watch:
                         throttled[board_id, part] = now, found[part, kind]
                 if reason:
                     who = gpu.reading.label if part == "board" else part
-                    _add(found, ("board", "caps-lowered"), f"{who} for {reason}")
+                    slowed[board_id, reason].append(who)
+        for (board_id, reason), gpus in slowed.items():
+            _add(findings[board_id], ("board", "caps-lowered"), f"{', '.join(gpus)} for {reason}")
         for (board_id, part), (at, detail) in throttled.items():
             if now - at < _THROTTLE_HOLD_S:
                 findings[board_id][part, "gpu-throttled"] = detail

@@ -79,10 +79,9 @@ def test_a_host_and_its_guest_run_from_their_units(sxmctl, program, tmp_path):
             eventually(lambda: "Feeding" in feed.log() or feed.poll())
             assert feed.log().startswith(f"Feeding {url}")  # its first request was accepted
             assert foreign_code(daemon, host) == foreign_code(feed, guest) == []
-            python, listing = lab.command[1], "import sys, sxmctl; print(sxmctl.__file__, sys.path)"
-            paths = subprocess.check_output([python, "-I", "-c", listing], text=True)
-            assert paths.startswith(f"{host}/opt/")
-            assert str(Path(__file__).parents[1]) not in paths
+            listing = [lab.command[1], "-I", "-c", r"import sys; print(*sys.path, sep='\n')"]
+            for path in subprocess.check_output(listing, text=True).splitlines():
+                assert path.startswith((f"{host}/opt/", f"{sys.base_prefix}/lib", "/usr/lib"))
         finally:
             guests_lab.close()
     finally:

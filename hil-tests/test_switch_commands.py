@@ -1,6 +1,7 @@
 """`sxmctl switch`: through the daemon, on a host's own bus, and on files."""
 
 import json
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -103,6 +104,11 @@ def test_image_files_are_made_edited_and_decoded_with_no_hardware(lab):
     assert (found["crc"], found["widths"], found["tail"]) == (None, ["x16", "x16", "x8x8"], "")
     assert found["entries"][0] == {"port": 0, "offset": 768, "value": 0x89}
     assert "upstream port 8" in lab.run("switch", "decode", "a.bin")
+    (lab.folder / "c.bin").write_bytes(bytes.fromhex("5a000000").ljust(32, b"\xff") + b"SERIAL")
+    lab.run("switch", "edit", "c.bin", "c.bin", "x16", "x8x8", "x8x8")
+    assert (lab.folder / "c.bin").read_bytes() == bytes.fromhex(FRESH).ljust(
+        32, b"\xff"
+    ) + b"SERIAL"
     assert "none to keep" in lab.run("switch", "new", "b.bin", "x16", "keep", "x16", expect=2)
     assert "No such file" in lab.run("switch", "decode", "b.bin", expect=2)
     assert "no such bus" in lab.run("switch", "status", "--i2c", "i2c-9", expect=1)
@@ -143,6 +149,23 @@ def test_with_no_mcu_the_next_command_resumes_verifies_and_rolls_back(card):
     reset(card)
     assert status(card, *bus)["last_change"] == "rolled-back"
     assert i2c_adapter.load(card.device).eeprom.contents == proven
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.one_case_in(3)
+def test_with_no_mcu_a_command_that_is_told_to_stop_finishes_its_write_first(card, number):
+    card.environment |= {"SWITCH_DIES_AFTER": "1", "SWITCH_SIGNAL": str(int(number))}
+    command = card.start(
+        "switch", "set-widths", "keep", "x16", "keep", "--yes", "--i2c", card.device
+    )
+    assert (command.wait(60), "interrupted" in command.log()) == (1, True)
+    assert i2c_adapter.load(card.device).eeprom.contents.hex() == FRESH.replace("91", "89")
+
+
+def test_with_no_mcu_a_scan_writes_to_no_supply_even_at_the_usual_address(card):
+    reset(card, address=0x5A, supplies=(supplies := {0x38: b"", 0x3C: b"", 0x58: b""}))
+    assert card.run("switch", "scan", "--i2c", card.device) == "PEX8749 at 0x5a\n"
+    assert i2c_adapter.load(card.device).supplies == supplies
 
 
 def test_with_no_mcu_a_scan_spares_the_mux_and_the_daemon_shows_the_switch(card):

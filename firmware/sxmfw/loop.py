@@ -20,7 +20,7 @@ _TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
 def _work(switch: "Switch | None", maintenance: "Maintenance") -> bool:
     """A few milliseconds of it, between two looks at the link."""
     began, worked = hal.Stopwatch(), False
-    while (switch and switch.work()) or maintenance.work():
+    while (switch and switch.work(not maintenance.may_restart())) or maintenance.work():
         worked = True
         if began.elapsed_ms() >= _WORK_MS:
             break

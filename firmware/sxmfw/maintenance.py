@@ -39,6 +39,10 @@ class Maintenance:
     def is_installing(self) -> bool:
         return self._installer is not None and self._installer.is_under_way()
 
+    def may_restart(self) -> bool:
+        """True if a restart is coming, or a trial could end in one."""
+        return self.restart_wanted or self._trial.of is not None
+
     def _end_trial(self) -> None:
         if self._trial.of == FIRMWARE:  # the idle slot is still the way back
             raise RefusedError(BUSY, "new firmware is still on trial; try again")
@@ -51,6 +55,9 @@ class Maintenance:
 
     def store_board(self, data: bytes, request: "dict[str, Any]") -> None:
         document = parse_board(data)
+        self._refuse_under_a_write()
+        if "switch" not in document:
+            self._refuse_to_drop_a_change(request.get("force") is True)
         self._end_trial()
         preferences = self._controller.preferences
         changes = preferences.changes_for(document)
@@ -91,6 +98,7 @@ class Maintenance:
             if request.get("force") is not True:
                 self._refuse_under_power()
                 self._refuse_unless_at_rest()
+            self._refuse_under_a_write()
             self._end_trial()
             self._controller.preferences.budget.spend()
             storage.write("enter-" + into, b"")
@@ -103,13 +111,27 @@ class Maintenance:
         if job and job.running:
             raise RefusedError(BUSY, f"the board is busy with {job.name}")
 
+    def _refuse_under_a_write(self) -> None:
+        """Also if forced: the EEPROM has no signature until the write ends."""
+        switch = self._controller.board.switch
+        if switch and switch.writing:
+            raise RefusedError(BUSY, "the switch's EEPROM is being written; try again")
+
+    def _refuse_to_drop_a_change(self, force: bool) -> None:
+        switch = self._controller.board.switch
+        if switch and switch.interrupted:
+            advice = "start the board and its host, so that it is finished"
+            raise RefusedError(BUSY, f"a write of the switch's EEPROM is unfinished; {advice}")
+        if switch and switch.unproven and not force:
+            advice = "see `sxmctl switch status`, or use --force"
+            raise RefusedError(BUSY, f"the switch's last change could not be undone; {advice}")
+
     def _refuse_unless_at_rest(self) -> None:
         board = self._controller.board
         self._refuse_under_a_job()
         if isinstance(board.power, Power) and board.power.busy:
             raise RefusedError(BUSY, "the power is being switched")
-        if board.switch and board.switch.writing:
-            raise RefusedError(BUSY, "the switch's EEPROM is being written")
+        self._refuse_under_a_write()
         if self._controller.recorder.busy or board.latches.unsaved:
             raise RefusedError(BUSY, "a fault is being stored")
 

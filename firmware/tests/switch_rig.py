@@ -1,9 +1,16 @@
 """The daemon's switch operations on a rig, and so on its clock."""
 
 import contextlib
+import json
+import tempfile
+from pathlib import Path
 
+from rig import Rig, edited, install
 from sxmctl.switch.operations import Operations, Restore, SetWidths
 from sxmctl.switch.status import status_of
+from sxmsim.chips.pex87xx import FRESH_IMAGE
+
+SMALL_PART = [("address_width: 2", "address_width: 1")]  # its 256 bytes are soon backed up
 
 
 class SwitchRig:
@@ -21,14 +28,26 @@ class SwitchRig:
     def finish(self):
         self.board.time_until(lambda: self.status().writing is None, limit=200, step=0.1)
 
+    def _keep_in_step(self):
+        """Firmware that is never idle runs ahead of the test, past the end of a short write."""
+        board, write = self.board, self.chip.write
+
+        def writing(packet):
+            board.wait(board.board.time, board.board.time, board.mcu.usb)
+            write(packet)
+
+        self.chip.write = writing
+
     def set_widths(self, words, finish=True, **options):
+        if not finish:
+            self._keep_in_step()
         plan = self.operations.set_widths(SetWidths(widths=words.split(), **options))
         self.finish() if finish else None
         return plan
 
-    def restore(self, image, **options):
+    def restore(self, image, finish=True, **options):
         plan = self.operations.restore(Restore(image=image.hex(), **options))
-        self.finish()
+        self.finish() if finish else None
         return plan
 
     def warm_reset(self, seconds=3):
@@ -44,3 +63,48 @@ class SwitchRig:
     def boot_with(self, image):
         self.eeprom.load(image)
         self.warm_reset()
+
+
+def watch_signatures(eeprom):
+    """Returns a list that gains the EEPROM's contents each time that they get a signature."""
+    signed, first_bytes = [], [eeprom.memory[0]]
+
+    def on_change():
+        first_bytes.append(eeprom.memory[0])
+        if first_bytes[-1] == 0x5A != first_bytes[-2]:
+            signed.append(eeprom.contents)
+
+    eeprom.on_change = on_change
+    return signed
+
+
+def small_board(address_width=2):
+    """The switch, its power and one GPU with no sensors, so that thousands of runs are quick."""
+    full = edited("pex8749")
+    steps = [
+        step for step in full["power"]["sequence"] if step["name"] in ("supply", "gpu0", "ready")
+    ]
+    links = full["switch"]["links"][:2]
+    return full | {
+        "parts": {"gpu0": {"fitted": True, "chips": []}},
+        "fans": {},
+        "zones": {},
+        "switch": full["switch"] | {"links": links, "address_width": address_width},
+        "power": full["power"] | {"policy": "on", "sequence": steps},
+    }
+
+
+@contextlib.contextmanager
+def started(address_width, held=FRESH_IMAGE):
+    """A running small board, whose switch loses no command."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, document = Path(name), small_board(address_width)
+        install(folder)
+        (folder / "board.json").write_text(json.dumps(document))
+        with contextlib.closing(Rig(document, folder)) as board:
+            switch = SwitchRig(board, folder)
+            switch.chip.loses = 0
+            switch.eeprom.load(held)
+            board.run(1.5)
+            board.connect()
+            yield switch

@@ -7,8 +7,8 @@ import json
 
 import pytest
 
-from rig import Rig, edited, install
-from switch_rig import SwitchRig
+from rig import Rig, install
+from switch_rig import SwitchRig, small_board
 from sxmctl.link.channel import LinkError
 from sxmctl.switch.image import Entry, Image
 from sxmsim.mcu import ResetError
@@ -21,20 +21,7 @@ TASK = {
     "base_crc32": binascii.crc32(OLD),
     "plan": {"splits": 0xD1, "upstream": None, "widths": [[16, 8], [17, 4], [18, 4]]},
 }
-SHARES = 3
-
-
-def small_board():
-    """Only the switch and its power, so that hundreds of boots are quick."""
-    full = edited("pex8749")
-    steps = [step for step in full["power"]["sequence"] if step["name"] in ("supply", "ready")]
-    return full | {
-        "parts": {},
-        "fans": {},
-        "zones": {},
-        "switch": full["switch"] | {"links": []},
-        "power": full["power"] | {"policy": "on", "sequence": steps},
-    }
+SHARES = 7
 
 
 def cut_after(switch, count):
@@ -57,8 +44,8 @@ def cut_after(switch, count):
 def play(folder, count, wrong_table):
     """A change and the reset that tries it. None if they need fewer writes than that."""
     install(folder)
-    (folder / "board.json").write_text(json.dumps(small_board()))
-    with contextlib.closing(Rig(small_board(), folder)) as board:
+    (folder / "board.json").write_text(json.dumps(small_board(1)))
+    with contextlib.closing(Rig(small_board(1), folder)) as board:
         switch, found_at_boot = SwitchRig(board, folder), []
         switch.chip.loses, switch.chip.wrong_lane_table = 0, wrong_table
         switch.eeprom.load(OLD)
@@ -74,7 +61,7 @@ def play(folder, count, wrong_table):
             return None
         board.repair()
         switch.chip.wrong_lane_table = wrong_table
-        board.run(3)
+        board.run(4)
         after_one_boot = switch.eeprom.contents
         switch.warm_reset(seconds=2.5)
         board.connect()
@@ -89,7 +76,7 @@ def play(folder, count, wrong_table):
     [(False, (NEW, "verified")), (True, (OLD, "rolled-back"))],
     ids=["kept", "rolled-back"],
 )
-@pytest.mark.one_case_in(3)
+@pytest.mark.one_case_in(SHARES)
 def test_every_cut_ends_in_the_old_image_or_the_new(tmp_path, wrong_table, ending, share):
     counts = itertools.count(1 + share, SHARES)
     plays = (play(tmp_path / str(count), count, wrong_table) for count in counts)

@@ -6,7 +6,8 @@ Unconfirmed: the split codes, which are those of the PEX8734 and PEX8732, and th
 bits. Every change is therefore checked on the chip, before it is written and after it has loaded.
 """
 
-MAX_IMAGE_SIZE = 4096
+MAX_IMAGE_SIZE = 4096  # that is written, or read in one task
+MAX_PART_SIZE = 131072  # the smallest EEPROM that holds the largest image, of 65,540 bytes
 SIGNATURE = 0x5A
 
 STATIONS = 3

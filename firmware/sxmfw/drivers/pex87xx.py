@@ -30,8 +30,7 @@ _ENABLED_PORTS = 0x314
 _UNCORRECTABLE_STATUS = 0xFB8
 _CORRECTABLE_STATUS = 0xFC4
 _ALL_BYTES = 0x3C
-_ATTEMPTS = 4
-_RETRY_MS = 300
+_RETRY_MS = (0, 300, 300, 300)  # the SDK waits 300 ms
 
 
 class SilentError(ChipError):
@@ -48,12 +47,12 @@ def retried(
     operation: "Callable[[], Generator[int, None, Result]]",
 ) -> "Generator[int, None, Result]":
     """The slave sometimes ignores a command. All of it is repeated: the chip may have reset."""
-    for _ in range(_ATTEMPTS - 1):
+    for wait_ms in _RETRY_MS:
         try:
             return (yield from operation())
         except ChipError:
             pass
-        yield _RETRY_MS
+        yield wait_ms
     return (yield from operation())
 
 
@@ -69,7 +68,7 @@ def name_of(identity: int) -> str | None:
 
 class Pex87xx:
     def __init__(self, device: "Any") -> None:
-        """`device` has write(data), and ask(command, length) with a repeated start."""
+        """`device`, if there is one, has write(data), and ask(command, length)."""
         self.name: str | None = None
         self._device = device
         self._id_register = _ID
@@ -77,6 +76,8 @@ class Pex87xx:
 
     def read(self, offset: int, port: int = 0) -> int:
         try:
+            if not self._device:
+                raise OSError
             value: int = struct.unpack(">I", self._device.ask(command(READ, port, offset), 4))[0]
         except (OSError, ChipError):
             raise SilentError("the switch does not answer") from None
@@ -103,7 +104,9 @@ class Pex87xx:
         return (yield from retried(attempt))
 
     def read_name(self) -> str | None:
-        return name_of(self.read(_ID))
+        """None if it is no switch, or if two reads differ."""
+        name = name_of(self.read(_ID))
+        return name if name and name == name_of(self.read(_ID)) else None
 
     def answers_afresh(self) -> bool:
         """Reads the register that gave the chip's id, and so changes what a lost read repeats."""

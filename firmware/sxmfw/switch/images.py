@@ -9,10 +9,14 @@ if TYPE_CHECKING:
 
     from sxmfw.drivers.pex_eeprom import Eeprom
 
+    Steps = Generator[int, None, None]
     Progress = Callable[[int, int], None]  # done, of how many
 
 _ERASED = b"\xff"
-_END_WORDS = 16  # so many alike, all ones or all zeros, end the vendor's bytes
+_FILLERS = (_ERASED * 4, bytes(4))
+_RUN = 16  # words in one quick read
+_GAP = 64  # so many bytes alike, all ones or all zeros, end a read that asks for no more
+_PASSES = 6  # one to write, one before the signature and one after it; and all that again
 _CRC_FLAG = 0x80
 _ENTRY_SIZE = 6
 
@@ -21,32 +25,49 @@ def capacity(width: int) -> int:
     return 256 if width == 1 else MAX_IMAGE_SIZE
 
 
+def _read_on(eeprom: "Eeprom", data: bytearray, start: int, size: int) -> "Steps":
+    """Adds the next word, or a run of filler, to `data`: what is at `start`, of `size` at most."""
+    word, last = (start + len(data)) // 4, bytes(data[-4:])
+    if last in _FILLERS:
+        most = min(_RUN - word % _RUN, (size - len(data) + 3) // 4)
+        count = yield from eeprom.count_same(word, most, last)
+        data.extend(last * count)
+        if count == most:
+            return
+        word += count
+    data.extend((yield from eeprom.read(word)))
+
+
 def read_bytes(eeprom: "Eeprom", size: int, progress: "Progress") -> "Generator[int, None, bytes]":
     data = bytearray()
     while len(data) < size:
         progress(len(data), size)
-        data.extend((yield from eeprom.read(len(data) // 4)))
+        yield from _read_on(eeprom, data, 0, size)
     return bytes(data)
 
 
 def read_image(
-    eeprom: "Eeprom", least: int, limit: int, progress: "Progress"
+    eeprom: "Eeprom", start: int, least: int, limit: int, progress: "Progress"
 ) -> "Generator[int, None, bytes]":
-    """The header, the payload, any CRC, and the vendor's bytes after them, whose size is unsaid."""
-    data = bytearray((yield from eeprom.read(0)))
+    """The header, the payload, any CRC, and what follows, to `least` bytes and then to a gap."""
+    data = bytearray((yield from eeprom.read(start // 4)))
     declared = 4
     if data[0] == SIGNATURE:
         declared += (data[2] | data[3] << 8) + (4 if data[1] & _CRC_FLAG else 0)
-    while len(data) < limit:
-        progress(len(data), min(limit, max(declared, least, len(data)) + 4 * _END_WORDS))
-        data.extend((yield from eeprom.read(len(data) // 4)))
-        last = bytes(data[-4 * _END_WORDS :])
-        if len(data) - len(last) >= max(declared, least) and last in (
-            _ERASED * len(last),
-            bytes(len(last)),
-        ):
-            data = data[: -len(last)]
-            break
+    wanted, gap = (max(declared, least) + 3) // 4 * 4, 0
+    while len(data) < limit and gap < _GAP:
+        progress(len(data), min(limit, max(wanted, len(data)) + _GAP))
+        before, last = len(data), bytes(data[-4:])
+        yield from _read_on(eeprom, data, start, min(limit, max(wanted, before - gap) + _GAP))
+        if bytes(data[-4:]) not in _FILLERS:
+            gap = 0
+        elif bytes(data[-4:]) == last:
+            gap += len(data) - before
+        else:
+            gap = 4
+        gap = min(gap, max(0, len(data) - wanted))
+    if gap == _GAP:
+        data = data[:-gap]
     return bytes(data[:declared]) + bytes(data[declared:]).rstrip(_ERASED)
 
 
@@ -60,33 +81,35 @@ def padded(image: bytes, size: int) -> bytes:
 
 
 def program(
-    eeprom: "Eeprom", image: bytes, progress: "Progress", writing: "Callable[[], None]"
-) -> "Generator[int, None, None]":
-    """Writes only the words that differ, so running it again resumes it."""
-    words = len(image) // 4
+    eeprom: "Eeprom", image: bytes, progress: "Progress", write: "Callable[[int, bytes], Steps]"
+) -> "Steps":
+    """Writes only the words that differ, so running it again resumes it.
+
+    The signature is written after a pass that found every other word right, and the last pass
+    finds all of the image right. With the wrong address width, words overwrite each other.
+    """
+    words, unsigned = len(image) // 4, _ERASED + image[1:4]
     yield from eeprom.require_writable()  # with the jumper fitted, it would write blind
-    header = yield from eeprom.read(0)
+    for done in range(_PASSES):
+        header, right = (yield from eeprom.read(0)), True
+        for word in range(1, words):
+            progress(done * words + word, 3 * words)
+            data = image[4 * word : 4 * word + 4]
+            if (yield from eeprom.read(word)) != data:
+                header, right = (yield from _unsign(header, write)), False
+                yield from write(word, data)
+        if right and header == image[:4]:
+            return
+        if right and header == unsigned:
+            yield from write(0, image[:4])
+        elif (yield from _unsign(header, write)) != unsigned:
+            yield from write(0, unsigned)
+    raise WriteError("the EEPROM does not read back; check its address width")
 
-    def write(word: int, data: bytes) -> "Generator[int, None, None]":
-        nonlocal header
-        writing()
-        # The signature goes and comes in writes of its own: a cut can garble any byte that changes.
-        if header[0] == SIGNATURE:
-            header = _ERASED + header[1:]
-            yield from eeprom.write(0, header)
-        if word or data != header:
-            yield from eeprom.write(word, data)
 
-    for word in range(1, words):
-        progress(word, 2 * words)
-        if (yield from eeprom.read(word)) != image[4 * word : 4 * word + 4]:
-            yield from write(word, image[4 * word : 4 * word + 4])
-    if header == image[:4] and header[0] == SIGNATURE:  # it was all there already
-        return
-    yield from write(0, _ERASED + image[1:4])
-    for word in range(1, words):  # with the wrong address width, words overwrite each other
-        progress(words + word, 2 * words)
-        if (yield from eeprom.read(word)) != image[4 * word : 4 * word + 4]:
-            raise WriteError("the EEPROM does not read back; check its address width")
-    if image[:1] != _ERASED:
-        yield from eeprom.write(0, image[:4])
+def _unsign(header: bytes, write: "Callable[[int, bytes], Steps]") -> "Generator[int, None, bytes]":
+    """The signature goes and comes in writes of its own: a cut can garble any byte that changes."""
+    if header[0] == SIGNATURE:
+        header = _ERASED + header[1:]
+        yield from write(0, header)
+    return header

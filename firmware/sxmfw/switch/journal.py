@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 JOURNAL_VERSION = 1
 WRITING, PENDING, UNVERIFIED = "writing", "pending", "unverified"
 VERIFIED, RESTORING, ROLLED_BACK = "verified", "restoring", "rolled-back"
-# Right after a PERST#, which may not have reloaded it; and replaced by someone else.
-CHECKED, ABANDONED = "checked", "abandoned"
+ABANDONED = "abandoned"  # someone else has replaced it
 UNPROVEN = (WRITING, PENDING, UNVERIFIED, RESTORING)
 
 _RECORD = "switch.json"
@@ -54,7 +53,9 @@ class Journal:
         if data is None:
             return
         record = self.record = json.loads(data)
-        phases = UNPROVEN + (VERIFIED, ROLLED_BACK, CHECKED, ABANDONED)
+        if record["phase"] == "checked":  # as 0.3.1 stored an image that may not have loaded
+            record["phase"] = PENDING
+        phases = UNPROVEN + (VERIFIED, ROLLED_BACK, ABANDONED)
         if record["version"] != JOURNAL_VERSION or record["phase"] not in phases:
             raise ValueError
         whole_number(record["width"], 1, 3)

@@ -51,12 +51,25 @@ class Switch:
         self._request: tuple[dict[str, Any], bytes] | None = None
         self._steps: Steps | None = None
         self._in_reset: bool | None = None
+        self._may_write = True
         self._wait_ms = self._poll_ms = self._up_ms = self._silent_ms = 0
         self._backoff_ms = self._retry_ms = 0
 
     @property
     def writing(self) -> bool:
-        return self._journal.write_is_due and self._live is not None and not self._trouble
+        """True while the EEPROM is being written, which includes each new try of a stuck write."""
+        resting = self._trouble and self._retry_ms
+        return self._journal.write_is_due and self._live is not None and not resting
+
+    @property
+    def unproven(self) -> bool:
+        """True if the last change may still have to be finished or undone."""
+        return self._journal.phase in journal.UNPROVEN
+
+    @property
+    def interrupted(self) -> bool:
+        """True if a write waits for the switch, and nothing says yet that it cannot go on."""
+        return self._journal.write_is_due and not self._trouble and self._silent_ms < _SILENT_MS
 
     @property
     def up_to_date(self) -> bool:
@@ -72,12 +85,13 @@ class Switch:
         if request.setdefault("width", None) is not None:
             whole_number(request["width"], 1, 3)
         whole_number(request.setdefault("least", 0), 0, switch_chips.MAX_IMAGE_SIZE)
+        whole_number(request.setdefault("start", 0), 0, switch_chips.MAX_PART_SIZE - 4)
         if name == "write":
             journal.check_plan(request["plan"])
             whole_number(request["base_size"], 4, switch_chips.MAX_IMAGE_SIZE)
             if not (image and image[0] == switch_chips.SIGNATURE and request["base_crc32"] >= 0):
                 raise ValueError("not an image")
-        if self._request or self.writing:
+        if self._request or (self.writing and not self._trouble):
             raise RefusedError(BUSY, "the switch is busy with another task; try again")
         self._request, self._poll_ms, self._programmer.progress = (request, image), 0, 0
         self.image = b""
@@ -110,8 +124,12 @@ class Switch:
         self._programmer.reset_seen = max(self._programmer.reset_seen, kind)
         self._backoff_ms = self._retry_ms = self._poll_ms = 0
 
-    def work(self) -> bool:
-        """Does a few transfers or one flash write, if there is any to do."""
+    def work(self, may_write: bool = True) -> bool:
+        """Does a few transfers or one flash write, if there is any to do.
+
+        Without `may_write`, no write to the EEPROM begins.
+        """
+        self._may_write = may_write
         if self._steps is None or self._wait_ms:
             return False
         try:
@@ -161,20 +179,25 @@ class Switch:
         if not self._retry_ms:
             if self._up_ms == _LOAD_MS:
                 yield from programmer.judge(live)
-            yield from programmer.resume()
-            self._trouble, self._backoff_ms = "", 0
+            if self._may_write:
+                yield from programmer.resume()
+                self._trouble, self._backoff_ms = "", 0
 
     def _run_task(self, request: "dict[str, Any]", image: bytes) -> "Steps":
         programmer = self._programmer
         task = {"name": request["task"], "state": "done", "error": ""}
         try:
             if request["task"] == "scan":
-                task["found"] = yield from self._scan()
+                from sxmfw.switch.scan import scan  # rare, and the heap is small
+
+                task["found"] = yield from scan(self._connect, lambda: self._in_reset)
             elif request["task"] == "read":
                 live = yield from self._look(True)
                 width = yield from programmer.find_width(live, request["width"])
                 # With no width, one byte is enough to see that it is blank.
-                self.image = yield from programmer.read(width or 1, request["least"])
+                self.image = yield from programmer.read(
+                    width or 1, request["start"], request["least"]
+                )
                 task["chip"], task["live"] = self._name, self._describe(live, width)
             else:
                 yield from programmer.begin((yield from self._look(True)), image, request)
@@ -184,23 +207,6 @@ class Switch:
             task["state"] = "failed"
             task["error"] = self._error if self._live is None else str(failure) or "out of memory"
         self._task, self._request = task, None
-
-    def _scan(self) -> "Any":
-        """A probe writes four bytes, so it goes no further than the first group with a switch."""
-        found: list[tuple[int, str]] = []
-        for first in switch_chips.ADDRESS_GROUPS:
-            for address in list(range(first, first + 8)) * 2:  # it may ignore a command
-                device = self._connect(address)
-                yield 0
-                try:
-                    name = device and Pex87xx(device).read_name()
-                except SilentError:
-                    continue
-                if name and (address, name) not in found:
-                    found.append((address, name))
-            if found:
-                break
-        return found
 
     def _width_of(self, number: int) -> int:
         return self._live.trained.get(number, 0) if self._live else 0
@@ -215,12 +221,15 @@ class Switch:
             faults.observe("switch", "switch-write-failed", CRITICAL, self._trouble)
         if self._journal.unreadable:
             faults.observe("switch", "switch-journal-invalid", WARNING)
-        rolled_back = phase == journal.ROLLED_BACK
-        if rolled_back and self._live and self._programmer.runs_a_rejected_image(self._live):
+        live = self._live
+        rejected = live and self._programmer.runs_a_rejected_image(live)
+        if rejected and phase == journal.ROLLED_BACK:
             faults.observe("switch", "switch-rolled-back", WARNING, str(reason))
         for port, lanes, part in self._links:
             if self._narrow_ms[port] and part != "host" and not runs(part):
                 self._narrow_ms[port] = 0
+            elif rejected and live and live.widths.get(port, 0) < lanes:
+                self._narrow_ms[port] = 0  # the split is the cause, and a power cycle the cure
             elif self._narrow_ms[port] == _TRAINING_MS:
                 detail = f"port {port} is x{self._width_of(port)}, wired as x{lanes}"
                 faults.observe("switch" if part == "host" else part, "link-narrow", WARNING, detail)

@@ -5,8 +5,8 @@ writing --> pending --(the switch loaded it)--> verified
    |           `--(its ports are not as planned)--> restoring --> rolled-back
    `--(the EEPROM does not take it)-----------------^
 
-If only PERST# came and the registers cannot tell the new image from the old, it is `checked`, and
-is judged again after a power cycle. If the EEPROM holds some other image, it is `abandoned`.
+Which resets reload the image is unconfirmed. So one that the registers cannot tell from the old
+image stays `pending` until a power cycle. If the EEPROM holds some other image, it is `abandoned`.
 """
 
 import binascii
@@ -116,9 +116,9 @@ class Programmer:
     def _report(self, done: int, total: int) -> None:
         self.progress = min(99, 100 * done // total)
 
-    def read(self, width: int, least: int) -> "Generator[int, None, bytes]":
-        eeprom = Eeprom(self._chip, width)
-        return (yield from images.read_image(eeprom, least, images.capacity(width), self._report))
+    def read(self, width: int, start: int, least: int) -> "Generator[int, None, bytes]":
+        eeprom, limit = Eeprom(self._chip, width), images.capacity(width)
+        return (yield from images.read_image(eeprom, start, least, limit, self._report))
 
     def begin(self, live: Live, image: bytes, request: "dict[str, Any]") -> "Steps":
         """Touches nothing in the EEPROM. `request` says what the host read there, and its plan."""
@@ -180,11 +180,20 @@ class Programmer:
             yield from self.journal.move_to(journal.ROLLED_BACK)
 
     def _program(self, which: str) -> "Steps":
-        def writing() -> None:
+        eeprom, image = Eeprom(self._chip, self.journal.record["width"]), self.journal.image(which)
+
+        def write(word: int, data: bytes) -> "Steps":
+            if which == "new" and not word and data[0] == switch_chips.SIGNATURE:
+                # A reset since `begin` may have loaded an earlier change with the same splits.
+                before = (yield from self.look()).fingerprint
+                if before != self.journal.record.get("before"):
+                    yield from self.journal.move_to(journal.WRITING, before=before)
+            self.reset_seen = NO_RESET
+            # Around a write of the header the signature is in place, and nothing can wait.
+            yield from eeprom.write(word, data, len(image) // 4 if word else 0)
             self.reset_seen = NO_RESET
 
-        eeprom = Eeprom(self._chip, self.journal.record["width"])
-        yield from images.program(eeprom, self.journal.image(which), self._report, writing)
+        yield from images.program(eeprom, image, self._report, write)
 
     def _was_reloaded(self, live: Live) -> bool:
         """Which resets reload the image is unconfirmed, so PERST# alone proves nothing."""
@@ -194,23 +203,24 @@ class Programmer:
         return live.fingerprint != record.get("before") and live.has_loaded(record["plan"])
 
     def _may_be_judged(self, live: Live) -> bool:
-        as_planned = self.reset_seen == PERST and live.has_loaded(self.journal.record["plan"])
-        return self._was_reloaded(live) or (as_planned and self.journal.phase != journal.CHECKED)
+        """Ports that are wrong under the planned splits fail an image, whether it loaded or not."""
+        plan = self.journal.record["plan"]
+        fails = self.reset_seen == PERST and live.has_loaded(plan) and live.mismatch(plan)
+        return bool(fails) or self._was_reloaded(live)
 
     @property
     def awaits_an_answer(self) -> bool:
         """Whether the switch has had a reset that the last change is to be judged by."""
-        if self.journal.phase == journal.CHECKED:
-            return self.reset_seen == POWER_CYCLE
         return self.journal.phase == journal.PENDING and self.reset_seen != NO_RESET
 
     def judge(self, live: Live) -> "Steps":
         phase, record = self.journal.phase, self.journal.record
-        if phase not in (journal.PENDING, journal.UNVERIFIED, journal.CHECKED):
+        if phase not in (journal.PENDING, journal.UNVERIFIED):
             return
         if self._may_be_judged(live):
             live = yield from self.look_twice()
         if not self._may_be_judged(live):
+            self.reset_seen = NO_RESET  # it has answered since
             if phase == journal.UNVERIFIED:
                 yield from self.journal.move_to(journal.PENDING)
         elif reason := live.mismatch(record["plan"]):  # `resume` checks whose image it is
@@ -221,8 +231,7 @@ class Programmer:
         elif not (yield from self._holds_one_of(record["bodies"][:1])):
             yield from self._abandon()
         else:
-            phase = journal.VERIFIED if self._was_reloaded(live) else journal.CHECKED
-            yield from self.journal.move_to(phase, rejected=None)
+            yield from self.journal.move_to(journal.VERIFIED, rejected=None)
 
     def runs_a_rejected_image(self, live: Live) -> bool:
         abandoned = self.journal.phase == journal.ABANDONED

@@ -61,8 +61,9 @@ def scan(
     url: options.Url = options.DEFAULT_URL,
     as_json: options.Json = False,
 ) -> None:
-    """Find the switch's I2C address. A probe writes four bytes to whatever is there."""
-    with reach(url, board, i2c, options.parse_address(address)) as switch:
+    """Find the switch's I2C address. A chip that cannot be told from one is sent four bytes."""
+    options.parse_address(address)
+    with reach(url, board, i2c, None) as switch:
         found = switch.run("scan", {})
     if as_json:
         print_json(found)
@@ -83,8 +84,11 @@ def backup(
     url: options.Url = options.DEFAULT_URL,
     as_json: options.Json = False,
 ) -> None:
-    """Save the EEPROM's image, as the raw .bin that PlxEep loads."""
-    with reach(url, board, i2c, options.parse_address(address)) as switch:
+    """Save all that the EEPROM holds, as the raw .bin that PlxEep loads."""
+    with (
+        reach(url, board, i2c, options.parse_address(address)) as switch,
+        Console(stderr=True).status("reading the EEPROM, at about 2 s for each KiB"),
+    ):
         data = bytes.fromhex(switch.run("read", {"address_width": address_width})["image"])
     if is_blank(data):
         raise SxmError("the EEPROM is blank, so there is nothing to back up")

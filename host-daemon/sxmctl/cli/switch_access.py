@@ -1,6 +1,7 @@
 """The two ways to a switch: through the daemon, or on an I2C bus of this host."""
 
 import contextlib
+import signal
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from sxmctl.link.client import Client
     from sxmctl.switch.adapter import Adapter
 
-_TIMEOUT_S = 300  # a 4 KiB image is read twice before the write begins
+_TIMEOUT_S = 900  # a backup of 128 KiB
 _ROUTES = {
     "scan": ("POST", "scan"),
     "read": ("POST", "eeprom"),
@@ -40,7 +41,7 @@ class ThroughDaemon:
 
 
 class OnThisHost:
-    finishes_alone = "the next `switch` command finishes it"
+    finishes_alone = "`sxmctl switch status` shows how it ended"
 
     def __init__(self, adapter: "Adapter") -> None:
         self._adapter = adapter
@@ -80,15 +81,19 @@ Access = ThroughDaemon | OnThisHost
 
 
 @contextlib.contextmanager
-def reach(url: str, board: str | None, i2c: str | None, address: int) -> Iterator[Access]:
+def reach(url: str, board: str | None, i2c: str | None, address: int | None) -> Iterator[Access]:
+    """With no address, nothing on `i2c` is polled."""
     if i2c is None:
         yield ThroughDaemon(url, board)
         return
     from sxmctl.link.port import PortError
-    from sxmctl.switch.adapter import opened
+    from sxmctl.switch.adapter import NO_ADDRESS, opened
 
+    for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C, which lets a write finish
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
-        with opened(i2c, address, state_folder()) as adapter:
+        with opened(i2c, address or NO_ADDRESS, state_folder()) as adapter:
             adapter.catch_up()
             yield OnThisHost(adapter)
     except PortError as error:

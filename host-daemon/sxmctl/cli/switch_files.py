@@ -72,6 +72,7 @@ def _write_edited(
 ) -> None:
     image = splits.with_splits(before or Image(), splits.parse(words), None)
     image = splits.with_upstream(image, upstream, None)
+    image = image.laid_out_like(before or Image())
     if before is None and not image.entries:
         raise BadInputError("a new image has nothing to keep; name the splits")
     splits.require_uplink(image, splits.upstream_of(image))

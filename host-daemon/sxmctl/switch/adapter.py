@@ -3,6 +3,7 @@ the same requests that an MCU would, so the daemon and the commands need not kno
 """
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import json
@@ -23,6 +24,8 @@ from sxmproto import messages, telemetry
 _WORK_S = 0.08  # at a time, so that a daemon's poll comes back
 _IDLE_S = 0.02
 _SINCE_RESET_MS = 1000  # assumed at the start: no pin shows it
+_I2C_SLAVE = 0x0703  # of linux/i2c-dev.h
+NO_ADDRESS = 0  # for a scan, which must not poll a guess
 
 
 class _Device:
@@ -33,9 +36,20 @@ class _Device:
         self._bus.i2c_rdwr(smbus2.i2c_msg.write(self._address, data))
 
     def ask(self, command: bytes, length: int) -> bytes:
+        writes = [smbus2.i2c_msg.write(self._address, command)] if command else []
         reply = smbus2.i2c_msg.read(self._address, length)
-        self._bus.i2c_rdwr(smbus2.i2c_msg.write(self._address, command), reply)
+        self._bus.i2c_rdwr(*writes, reply)
         return bytes(reply)
+
+
+def _has_a_driver(bus: smbus2.SMBus, address: int) -> bool:
+    """Asks the kernel, and sends nothing."""
+    assert bus.fd is not None
+    try:
+        fcntl.ioctl(bus.fd, _I2C_SLAVE, address)
+    except OSError as error:
+        return error.errno == errno.EBUSY
+    return False
 
 
 class _Folder:
@@ -60,8 +74,12 @@ def board_id(device: str, address: int) -> str:
 
 class Adapter:
     def __init__(self, bus: smbus2.SMBus, address: int, identity: str, folder: Path) -> None:
+        def connect(at: int) -> _Device | None:
+            spared = at == NO_ADDRESS or (at != address and _has_a_driver(bus, at))
+            return None if spared else _Device(bus, at)
+
         self.boot_id = messages.ANY_BOOT
-        self._switch = Switch(lambda at: _Device(bus, at), _Folder(folder), address, None, [])
+        self._switch = Switch(connect, _Folder(folder), address, None, [])
         self._faults = FaultLog()
         self._hello = {
             "product": messages.PRODUCT,
@@ -91,6 +109,12 @@ class Adapter:
         while not self._switch.up_to_date:
             time.sleep(_IDLE_S)
             self._work()
+
+    def finish_writing(self) -> None:
+        """The EEPROM has no signature until then, and nothing else would go on with it."""
+        while self._switch.writing:
+            self._work()
+            time.sleep(_IDLE_S)
 
     def request(self, operation: int, body: bytes = b"") -> bytes:
         match operation:
@@ -149,4 +173,6 @@ def opened(device: str, address: int, state: Path) -> Iterator[Adapter]:
             raise PortError("no such bus; enable I2C, and load the i2c-dev module") from None
         except OSError as error:
             raise explain_failure(device, error, "an I2C bus, such as /dev/i2c-1") from None
-        yield Adapter(bus, address, identity, state / "switch-journals" / identity)
+        adapter = Adapter(bus, address, identity, state / "switch-journals" / identity)
+        stack.callback(adapter.finish_writing)
+        yield adapter

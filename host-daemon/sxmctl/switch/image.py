@@ -5,14 +5,16 @@ PlxEep); real images of sibling chips in JuserZhang/plx_eep_edit_tool @74161dc.
 Unconfirmed: the CRC, which is from the SDK alone. An image that does not load is rolled back.
 """
 
+import re
 import struct
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from sxmctl.errors import BadInputError
-from sxmproto.switch_chips import SIGNATURE
+from sxmproto.switch_chips import MAX_PART_SIZE, SIGNATURE
 
-MAX_FILE_SIZE = 131072  # the largest image, 65,540 bytes, in a dump of the smallest part for it
+MAX_FILE_SIZE = MAX_PART_SIZE
+ERASED = b"\xff"
 
 _HEADER = struct.Struct("<BBH")
 _ENTRY = struct.Struct("<HI")
@@ -20,6 +22,8 @@ _CRC = struct.Struct("<I")
 _CRC_FLAG = 0x80
 _CRC_POLYNOMIAL = 0xDB710641
 _MAX_ENTRIES = 10922
+# Unused bytes in a tail. A short run, above all of zeros, can be a part of the vendor's data.
+_GAP = re.compile(rb"\A\xff+|\xff{6,}|\x00{16,}")
 _SBR_MAGIC = bytes.fromhex("c43d10c0")
 _SBR_OFFSET = 0x400
 
@@ -67,7 +71,30 @@ class Image:
 
     def without_padding(self) -> "Image":
         """A dump of a whole part ends in erased bytes."""
-        return replace(self, tail=self.tail.rstrip(b"\xff"))
+        return replace(self, tail=self.tail.rstrip(ERASED))
+
+    def _gap(self) -> tuple[int, int]:
+        """Where the tail's first gap begins and ends, or else the tail's end."""
+        found = _GAP.search(self.tail)
+        return found.span() if found else (len(self.tail), len(self.tail))
+
+    @property
+    def fixed_from(self) -> int:
+        """Bytes before the first gap follow the entries. Those after it have a fixed address."""
+        return len(self.encode()) - len(self.tail) + self._gap()[1]
+
+    @property
+    def gap_from(self) -> int:
+        return len(self.encode()) - len(self.tail) + self._gap()[0]
+
+    def laid_out_like(self, before: "Image") -> "Image":
+        """After an edit of `before`: new entries take their room from the tail's first gap."""
+        grown, (start, end) = len(self._body()) - len(before._body()), self._gap()
+        if end - start < grown and end < len(self.tail):
+            raise ImageError(
+                f"the image has no room for another entry before the data at {before.fixed_from:#x}"
+            )
+        return replace(self, tail=self.tail[:start] + self.tail[start + grown :])
 
     def register(self, offset: int) -> int | None:
         """What port 0's register is left at: the last write to it."""
@@ -96,7 +123,7 @@ class Image:
 
 
 def is_blank(data: bytes) -> bool:
-    return not data.strip(b"\xff") or not data.strip(b"\0")
+    return not data.strip(ERASED) or not data.strip(b"\0")
 
 
 def _what_else(data: bytes) -> str:

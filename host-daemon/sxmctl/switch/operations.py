@@ -15,10 +15,10 @@ from sxmctl.errors import BadInputError, ConflictError, SxmError
 from sxmctl.link.client import Client
 from sxmctl.link.replies import SwitchTask
 from sxmctl.storage import write_private
-from sxmctl.switch import planning, splits
+from sxmctl.switch import contents, planning, splits
 from sxmctl.switch.image import decode, is_blank
 from sxmctl.switch.planning import Plan, Situation
-from sxmproto.switch_chips import MAX_IMAGE_SIZE, STATIONS
+from sxmproto.switch_chips import MAX_IMAGE_SIZE, MAX_PART_SIZE, STATIONS
 
 TASK_TIMEOUT_S = 120
 _POLL_S = 0.05
@@ -26,6 +26,7 @@ _NO_WIDTH = (
     "the EEPROM has no image to show its address width; give --address-width: 1 for a part of up "
     "to 256 bytes, 2 up to 64 KiB, else 3"
 )
+_OUT_OF_REACH = f"the file differs from the EEPROM past byte {MAX_IMAGE_SIZE}"
 
 
 class Reading(BaseModel):
@@ -59,7 +60,7 @@ class Found(BaseModel):
 
 
 class Contents(BaseModel):
-    image: str = Field(description="In hex, with the vendor's tail and without the erased rest")
+    image: str = Field(description="All of the part, in hex, without its erased end")
 
 
 @dataclass
@@ -87,18 +88,34 @@ class Operations:
     def scan(self) -> list[Found]:
         return [Found(address=at, chip=chip) for at, chip in self._run({"task": "scan"}).found]
 
-    def _look(self, request: Reading, least: int = 0) -> Situation:
-        """Reads `least` bytes or more, so that the backup has all that is to be overwritten."""
-        task = self._run({"task": "read", "width": request.address_width, "least": least})
-        assert task.chip and task.live
+    def _read(self, width: int | None, least: int, start: int = 0) -> tuple[SwitchTask, bytes]:
+        task = self._run({"task": "read", "width": width, "least": least, "start": start})
         with self.lend() as client:
-            held = client.switch_image()
+            return task, client.switch_image()
+
+    def _look(self, request: Reading, least: int = 0) -> Situation:
+        """Reads the image, and `least` bytes or more, up to a long gap."""
+        task, held = self._read(request.address_width, least)
+        assert task.chip and task.live
         if not task.live.address_width and not is_blank(held):
             raise BadInputError(_NO_WIDTH)
         return Situation(task.chip, task.live, held, self.links)
 
+    def _read_part(self, now: Situation, limit: int) -> bytes:
+        """All that the EEPROM holds in its first `limit` bytes, or the page that they end in."""
+        if not (width := now.live.address_width):
+            return now.held
+        data = contents.read_part(
+            lambda start: self._read(width, MAX_IMAGE_SIZE, start)[1],
+            min(limit, contents.reach(width)),
+        )
+        if data[: len(now.held)] != now.held[: len(data)]:
+            raise ConflictError("the EEPROM has changed since it was read; try again")
+        return data
+
     def read(self, request: Reading) -> Contents:
-        return Contents(image=self._look(request).held.hex())
+        now = self._look(request)
+        return Contents(image=contents.trimmed(self._read_part(now, MAX_PART_SIZE), now.held).hex())
 
     def set_widths(self, request: SetWidths) -> Plan:
         choice, now = splits.parse(request.widths), self._look(request)
@@ -106,9 +123,18 @@ class Operations:
 
     def restore(self, request: Restore) -> Plan:
         image = decode(bytes.fromhex(request.image), "the image").without_padding()
+        data, rest = image.encode(), b""
+        if image.gap_from <= MAX_IMAGE_SIZE < len(data):  # a backup of a larger part
+            image, rest = decode(data[:MAX_IMAGE_SIZE], "").without_padding(), data[MAX_IMAGE_SIZE:]
         size = len(image.encode())
         now = self._look(request, size if size <= MAX_IMAGE_SIZE else 0)
-        return self._carry_out(now, planning.plan_restore(now, image), request)
+        plan = planning.plan_restore(now, image)
+        if rest and not self._read_part(now, len(data)).startswith(rest, MAX_IMAGE_SIZE):
+            if not (plan.changed and request.force):
+                advice = "; --force writes those" * plan.changed
+                raise BadInputError(f"{_OUT_OF_REACH}, and {MAX_IMAGE_SIZE} can be written{advice}")
+            plan.needs_force.append(_OUT_OF_REACH)
+        return self._carry_out(now, plan, request)
 
     def _carry_out(self, now: Situation, plan: Plan, request: Change) -> Plan:
         """Returns once the change is in the journal. From there it finishes by itself."""
@@ -121,16 +147,18 @@ class Operations:
             return plan
         if plan.needs_force and not request.force:
             raise ConflictError(force_needed(plan.needs_force))
-        plan.backup = None if is_blank(now.held) else str(self._back_up(now.held))
-        image = bytes.fromhex(plan.image)
+        part, image = self._read_part(now, MAX_IMAGE_SIZE), decode(bytes.fromhex(plan.image), "")
+        if not is_blank(part):
+            plan.backup = str(self._back_up(contents.trimmed(part, now.held)))
+        old, new = contents.before_and_after(part, len(now.held), image)
         task = {
             "task": "write",
             "width": request.address_width,
-            "base_size": len(now.held),
-            "base_crc32": plan.based_on,
-            "plan": planning.expectation(now, decode(image, "the new image")),
+            "base_size": len(new),
+            "base_crc32": binascii.crc32(old),
+            "plan": planning.expectation(now, image),
         }
-        self._run(task, image)
+        self._run(task, new)
         return plan
 
     def _back_up(self, held: bytes) -> Path:

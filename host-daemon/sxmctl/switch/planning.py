@@ -1,6 +1,6 @@
 """From what is asked and what the switch holds and runs, to an image and the reasons against it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.link.replies import LiveSwitch
 from sxmctl.switch import annotation, splits
-from sxmctl.switch.image import Image, ImageError, decode, is_blank
+from sxmctl.switch.image import ERASED, Image, ImageError, decode, is_blank
 from sxmproto import switch_chips
 from sxmproto.switch_chips import PORTS_PER_STATION, SPLIT_REGISTER, SPLITS, STATIONS
 
@@ -170,7 +170,19 @@ def plan_widths(now: Situation, choice: splits.Choice, upstream: int | None) -> 
         image = splits.with_splits(image, choice, now.live.splits)
     if upstream != _layout(now, image).upstream:
         image = splits.with_upstream(image, upstream, now.live.upstream)
+    image = image.laid_out_like(held or Image())
     return _plan(now, image, stations, _prove_table(now, stations))
+
+
+def _over_fixed_data(held: Image, image: Image) -> tuple[Image, list[str]]:
+    """`image` with the fixed data that `held` has past its end; and a doubt if it covers any."""
+    old, new, start = held.encode(), image.encode(), held.fixed_from
+    pairs = enumerate(zip(old[start:], new[start:], strict=False), start)
+    lost = [at for at, (was, now) in pairs if was not in (now, 0, *ERASED)]
+    kept = old[max(start, len(new)) :]
+    tail = image.tail + kept.rjust(len(old) - len(new), ERASED) if kept else image.tail
+    doubts = [f"it overwrites the vendor's data at {at:#x}" for at in lost[:1]]
+    return replace(image, tail=tail), doubts
 
 
 def plan_restore(now: Situation, image: Image) -> Plan:
@@ -186,7 +198,8 @@ def plan_restore(now: Situation, image: Image) -> Plan:
     for offset, what in ((SPLIT_REGISTER, "splits"), (switch_chips.UPSTREAM_REGISTER, "uplink")):
         if held and held.register(offset) is not None and image.register(offset) is None:
             doubts.append(f"it leaves the {what} to the board's straps, which cannot be checked")
-    return _plan(now, image, stations, doubts)
+    image, overwrites = _over_fixed_data(held or Image(), image)
+    return _plan(now, image, stations, doubts + overwrites)
 
 
 def expectation(now: Situation, image: Image) -> dict[str, Any]:

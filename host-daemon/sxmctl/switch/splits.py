@@ -64,6 +64,12 @@ def in_station(widths: dict[int, int], station: int) -> dict[int, int]:
     return {port: lanes for port, lanes in widths.items() if port // PORTS_PER_STATION == station}
 
 
+def names_of(widths: dict[int, int]) -> list[str]:
+    """Each station's split, from the maximum width of each port."""
+    stations = (in_station(widths, station).values() for station in range(STATIONS))
+    return ["".join(f"x{lanes}" for lanes in each) or "unknown" for each in stations]
+
+
 def with_splits(image: Image, choice: Choice, live: int | None) -> Image:
     """`live` is the switch's own register, for what an image without one is to keep."""
     chosen = {SPLIT_BITS * at: code for at, code in enumerate(choice) if code is not None}

@@ -13,7 +13,7 @@ LastChange = Literal["pending", "verified", "rolled-back", "unverified"]
 _UNDER_WAY = ("writing", "restoring")
 _LAST_CHANGE: dict[str | None, str | None] = {
     **dict.fromkeys(_UNDER_WAY, "pending"),
-    "checked": "verified",
+    "checked": "pending",
     "abandoned": None,
 }
 _LOAD_RESULTS = {0: "absent", 1: "loaded", 3: "not loaded"}
@@ -37,7 +37,7 @@ class Status(BaseModel):
     upstream: int | None = None
     last_change: LastChange | None
     ports: list[Port] = []
-    widths: list[str] | None = Field(None, description="The live split of each station")
+    widths: list[str] | None = Field(None, description="Each station's split, as its ports show it")
     eeprom: str | None = Field(None, description="At the last reset: loaded, not loaded or absent")
     errors: list[PortErrors] = Field([], description="Of the ports that have latched any")
     problem: str | None = Field(description="Why the switch cannot be read")
@@ -60,7 +60,7 @@ def status_of(state: SwitchState) -> Status:
     )
     if live := state.live:
         status.upstream = live.upstream & UPSTREAM_MASK
-        status.widths = splits.names_in(live.splits)
+        status.widths = splits.names_of({port.number: port.max_width for port in live.ports})
         status.eeprom = _LOAD_RESULTS.get(live.load_result, "not loaded")
         status.ports = [
             Port(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 WRITE_CYCLE_S = 0.005
 
-_SIZES = {1: 256, 2: 32768, 3: 131072}
+_SIZES = {1: 256, 2: 8192, 3: 131072}
 _WRITING, _WRITE_ENABLED, _ALL_PROTECTED = 0x01, 0x02, 0x0C
 
 

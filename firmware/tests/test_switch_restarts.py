@@ -1,0 +1,99 @@
+"""No restart that is asked for, even by force, leaves the switch's EEPROM half written."""
+
+import pytest
+
+from switch_rig import started
+from sxmproto.messages import RefusedError, pack_json
+from sxmsim.chips.pex87xx import FRESH_IMAGE
+from update_rig import await_verdict
+
+NEW = FRESH_IMAGE + bytes(range(1, 200)) * 3  # long enough to upload a board file meanwhile
+
+
+@pytest.fixture
+def switch():
+    with started(2) as made:
+        yield made
+
+
+def without_a_switch(board):
+    document = board.stored("board.json")
+    del document["switch"]
+    return pack_json(document)
+
+
+def begin_writing(switch):
+    switch.restore(NEW, finish=False)
+    switch.board.time_until(lambda: switch.eeprom.memory[0] != 0x5A)
+
+
+RESTARTS = {
+    "board file": lambda board: board.client.store_board(
+        pack_json(board.stored("board.json")), force=True
+    ),
+    "board file with no switch": lambda board: board.client.store_board(
+        without_a_switch(board), force=True
+    ),
+    "repl": lambda board: board.client.restart("repl", force=True),
+    "bootloader": lambda board: board.client.restart("bootloader", force=True),
+}
+
+
+@pytest.mark.parametrize("restart", RESTARTS.values(), ids=RESTARTS)
+def test_a_forced_restart_is_taken_only_once_the_write_is_finished(switch, restart):
+    begin_writing(switch)
+    with pytest.raises(RefusedError, match="being written"):
+        restart(switch.board)
+    switch.finish()
+    restart(switch.board)
+    switch.board.run(2)
+    assert (switch.eeprom.contents, switch.board.mcu.boots) == (NEW, 2)
+
+
+def test_a_new_try_of_a_stuck_write_is_finished_too(switch):
+    begin_writing(switch)
+    switch.eeprom.protected = True
+    switch.board.time_until(lambda: switch.status().stuck, limit=30, step=0.1)
+    switch.eeprom.protected, writes = False, switch.eeprom.writes
+    switch.board.time_until(lambda: switch.eeprom.writes > writes, limit=30)
+    with pytest.raises(RefusedError, match="being written"):
+        switch.board.client.restart("repl", force=True)
+    switch.finish()
+    assert switch.eeprom.contents.startswith(FRESH_IMAGE)
+
+
+def test_a_write_that_waits_for_the_host_keeps_the_switch_in_the_board_file(switch):
+    begin_writing(switch)
+    switch.board.set_host(False)
+    switch.board.run(15)
+    with pytest.raises(RefusedError, match="unfinished; start the board and its host"):
+        switch.board.client.store_board(without_a_switch(switch.board), force=True)
+    switch.board.set_host(True)
+    switch.board.run(2)
+    switch.finish()
+    assert switch.eeprom.contents == NEW
+
+
+@pytest.mark.parametrize("state", ["pending", "lost"])
+def test_force_gives_up_a_change_that_is_pending_or_whose_switch_is_gone(switch, state):
+    begin_writing(switch)
+    switch.chip._hung = state == "lost"
+    switch.board.run(25)
+    with pytest.raises(RefusedError, match=r"could not be undone.*--force"):
+        switch.board.client.store_board(without_a_switch(switch.board))
+    switch.board.client.store_board(without_a_switch(switch.board), force=True)
+    switch.board.run(0.5)
+    assert (await_verdict(switch.board), switch.board.state().switch) == (None, None)
+
+
+def test_no_write_begins_in_a_trial_which_may_go_back_to_a_file_with_no_switch(switch):
+    board, with_a_switch = switch.board, switch.board.stored("board.json")
+    (board.flash / "board.json").write_bytes(without_a_switch(board))
+    board.reset()
+    board.client.store_board(pack_json(with_a_switch), watched=True)
+    board.run(2)
+    board.connect()
+    switch.set_widths("keep keep x16", force=True, finish=False)
+    board.run(25)
+    board.connect()
+    assert (board.state().switch, switch.eeprom.writes) == (None, 0)

@@ -1,6 +1,8 @@
 """One I2C transfer of a change, or of its rollback, goes wrong. It must end as if none had."""
 
+import errno
 import functools
+import itertools
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -216,3 +218,29 @@ def test_a_controller_that_forgets_its_data_at_write_enable_is_still_written():
         )
         switch.set_widths("keep keep x8x4x4", force=True)
         assert switch.eeprom.contents == NEW
+
+
+@pytest.mark.parametrize("count", range(3))
+def test_one_failed_write_of_the_journal_is_no_fault(count):
+    with started(1, OLD) as switch:
+        rig, saves = switch.board, itertools.count()
+
+        def fail_once(action, name):
+            if (action, name) == ("rename", "switch.json") and next(saves) == 1 + count:
+                raise OSError(errno.EIO, "flash error")
+
+        rig.on_flash, switch.chip.wrong_lane_table = fail_once, True
+        switch.set_widths("keep keep x8x4x4", force=True)
+        switch.warm_reset(seconds=8)
+        assert (switch.eeprom.contents, switch.status().last_change) == (OLD, "rolled-back")
+        assert ([event.kind for event in rig.events()], next(saves)) == (["switch-rolled-back"], 5)
+
+
+@pytest.mark.parametrize("effect", [Effect.FLIP_WRITTEN, Effect.FLIP_REPLY])
+def test_a_glitch_at_the_first_word_after_a_gap_does_not_hide_it_from_the_backup(effect):
+    """A read of an absent port gives all ones, and so does this word with one bit flipped."""
+    story = Story(held=OLD[:128] + b"\xfe")
+    log = transfers_to_the_switch(story)
+    first = next(at for at, each in enumerate(log) if each.written[-2:] == b"\x60\x20")
+    for transfer in log[first : first + 5]:
+        assert_survives(story, transfer, effect, 17 * (effect is Effect.FLIP_WRITTEN))

@@ -147,8 +147,8 @@ class Switch:
         except SilentError:
             pass  # the next round goes on from here
         except (ChipError, OSError, ValueError, MemoryError) as error:
-            # One failure may be bad luck on the bus.
-            if self._backoff_ms or type(error) is not ChipError:
+            # One failure may be bad luck on the bus, or with the flash.
+            if self._backoff_ms or not (type(error) is ChipError or isinstance(error, OSError)):
                 self._trouble = str(error) or "out of memory"
             self._backoff_ms = min(2 * self._backoff_ms + _POLL_MS, _LONGEST_BACKOFF_MS)
             self._retry_ms = self._backoff_ms

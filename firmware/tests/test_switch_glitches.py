@@ -11,6 +11,7 @@ import pytest
 
 from switch_rig import started, watch_signatures
 from sxmctl.switch.image import Entry, Image
+from sxmctl.switch.operations import Reading
 from sxmsim.glitch import Effect, Glitch
 
 SWITCH, MUX = 0x38, 0x70
@@ -19,6 +20,7 @@ SHARES = 101  # a prime, so that a share meets every step of a loop
 OLD = Image((Entry(0, 0x300, 0x91),)).encode().ljust(128, b"\xff") + b"SERIAL 12345"
 NEW = OLD.replace(b"\x91", b"\xd1")
 WRITE_TO_CONTROL, WRITE_TO_DATA = bytes.fromhex("03003c98"), bytes.fromhex("03003c99")
+WRITE_TO_THIRD_BYTE = bytes.fromhex("03003c9b")
 
 
 class Story(NamedTuple):
@@ -163,7 +165,7 @@ def test_every_bit_of_every_write_to_the_eeprom_flipped(story, bit):
 
 @pytest.mark.parametrize(
     ("story", "bit"),
-    [(CHANGE, 0), (CHANGE, 5), (CHANGE, 38), (ROLLBACK, 1), (RISKY["blank"], 22)],
+    [(CHANGE, 0), (CHANGE, 5), (CHANGE, 38), (ROLLBACK, 1), (RISKY["blank"], 23)],
     ids=["onto-the-image", "onto-vendor-data", "into-the-uplink", "rollback", "address-width"],
 )
 def test_a_write_that_goes_astray_is_put_right(story, bit):
@@ -244,3 +246,25 @@ def test_a_glitch_at_the_first_word_after_a_gap_does_not_hide_it_from_the_backup
     first = next(at for at, each in enumerate(log) if each.written[-2:] == b"\x60\x20")
     for transfer in log[first : first + 5]:
         assert_survives(story, transfer, effect, 17 * (effect is Effect.FLIP_WRITTEN))
+
+
+def test_data_that_lands_in_the_third_address_byte_does_not_move_a_read():
+    with started(3, OLD) as switch:
+        seen = spoil_once(
+            switch.chip,
+            lambda packet: packet.startswith(WRITE_TO_DATA),
+            lambda packet: WRITE_TO_THIRD_BYTE + packet[4:],
+        )
+        plan = switch.set_widths("keep keep x8x4x4", dry_run=True)
+        assert (len(seen), bytes.fromhex(plan.image)) == (1, NEW[:10])
+
+
+@pytest.mark.thorough
+def test_a_lost_write_of_the_third_address_byte_does_not_cut_a_backup_short():
+    with started(3, held := OLD.ljust(0x10000, b"\xff") + b"SERIAL 67890") as switch:
+        seen = spoil_once(
+            switch.chip,
+            lambda packet: packet.startswith(WRITE_TO_THIRD_BYTE),
+            lambda packet: packet[:4] + bytes(4),
+        )
+        assert (switch.operations.read(Reading()).image, len(seen)) == (held.hex(), 1)

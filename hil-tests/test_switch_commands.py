@@ -109,6 +109,7 @@ def test_image_files_are_made_edited_and_decoded_with_no_hardware(lab):
     assert (lab.folder / "c.bin").read_bytes() == bytes.fromhex(FRESH).ljust(
         32, b"\xff"
     ) + b"SERIAL"
+    assert lab.run("switch", "decode", "c.bin").endswith(f"data at 0x20: {b'SERIAL'.hex()}\n")
     assert "none to keep" in lab.run("switch", "new", "b.bin", "x16", "keep", "x16", expect=2)
     assert "No such file" in lab.run("switch", "decode", "b.bin", expect=2)
     assert "no such bus" in lab.run("switch", "status", "--i2c", "i2c-9", expect=1)

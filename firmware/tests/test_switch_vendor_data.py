@@ -46,7 +46,7 @@ def test_a_new_entry_moves_no_data_after_a_gap_and_the_backup_has_that_data(
 
 def test_a_trailer_follows_the_entries_and_data_after_it_stays(switch):
     switch.boot_with(placed(NO_SPLITS + b"v1\0\0\0\0\0\0\0!", 40))
-    switch.set_widths("x16 x8x8 x8x8", force=True)
+    assert len(switch.set_widths("x16 x8x8 x8x8", force=True).diff) == 1
     assert switch.eeprom.contents == placed(WITH_SPLITS + b"v1\0\0\0\0\0\0\0!", 40)
 
 

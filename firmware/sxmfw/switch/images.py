@@ -54,21 +54,19 @@ def read_image(
     declared = 4
     if data[0] == SIGNATURE:
         declared += (data[2] | data[3] << 8) + (4 if data[1] & _CRC_FLAG else 0)
-    wanted, gap = (max(declared, least) + 3) // 4 * 4, 0
+    wanted, gap, end = (max(declared, least) + 3) // 4 * 4, 0, 4
     while len(data) < limit and gap < _GAP:
         progress(len(data), min(limit, max(wanted, len(data)) + _GAP))
-        before, last = len(data), bytes(data[-4:])
-        yield from _read_on(eeprom, data, start, min(limit, max(wanted, before - gap) + _GAP))
-        if bytes(data[-4:]) not in _FILLERS:
-            gap = 0
-        elif bytes(data[-4:]) == last:
-            gap += len(data) - before
-        else:
-            gap = 4
-        gap = min(gap, max(0, len(data) - wanted))
-    if gap == _GAP:
-        data = data[:-gap]
-    return bytes(data[:declared]) + bytes(data[declared:]).rstrip(_ERASED)
+        size, before = len(data), bytes(data[-4:])
+        yield from _read_on(eeprom, data, start, min(limit, max(wanted, size - gap) + _GAP))
+        last = bytes(data[-4:])
+        gap = gap + len(data) - size if last == before else 4
+        gap = min(gap, max(0, len(data) - wanted)) if last in _FILLERS else 0
+        if not last == before == _FILLERS[0]:
+            end = len(data)
+    view = memoryview(data)  # the erased end is most of it, and the heap has no room for copies
+    end = min(end, len(data) - gap) if gap == _GAP else end
+    return bytes(view[:declared]) + bytes(view[declared:end]).rstrip(_ERASED)
 
 
 def is_header(word: bytes) -> bool:

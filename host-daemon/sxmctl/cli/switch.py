@@ -163,7 +163,9 @@ def _get_consent(plan: Json, force: bool, now: bool, yes: bool, as_json: bool) -
 def _write(switch: Access, operation: str, body: Json) -> tuple[Json, Json]:
     """The plan that was carried out, and the status afterwards."""
     try:
-        return switch.run(operation, body), _follow_write(switch)
+        with Console(stderr=True).status("backing up the EEPROM"):
+            plan = switch.run(operation, body)
+        return plan, _follow_write(switch)
     except KeyboardInterrupt:
         raise SxmError(f"interrupted; if the write has begun, {switch.finishes_alone}") from None
 

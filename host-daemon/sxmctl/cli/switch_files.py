@@ -63,8 +63,8 @@ def decode(file: Path, as_json: options.Json = False) -> None:
         numbers = f"0x{each.offset:03x}", f"0x{each.value:08x}"
         listing.add_row(annotation.target(each), *numbers, annotation.meaning(each))
     console.print(listing if image.entries else "no entries")
-    tail = image.without_padding().tail
-    typer.echo(f"CRC: {image.crc or 'not used'}" + (f"\ntail: {tail.hex()}" if tail else ""))
+    tail = annotation.tail_lines(image.without_padding())
+    typer.echo("\n".join([f"CRC: {image.crc or 'not used'}", *tail]))
 
 
 def _write_edited(

@@ -75,6 +75,7 @@ export async function changeWidths(board) {
   const plan = await send({ dry_run: true });
   if (!plan.changed) return toast("The EEPROM has that already; nothing was written");
   if (!(await askToWrite(board, plan))) return;
+  toast("Backing up the EEPROM…");
   const { backup } = await send({ based_on: plan.based_on, force: plan.needs_force.length > 0 });
   pollNow();
   await ask({

@@ -59,6 +59,13 @@ def meaning(entry: Entry) -> str:
     return _OF_ANY_PORT.get(offset) or (_OF_PORT_0.get(offset, "") if port == 0 else "")
 
 
+def tail_lines(image: Image) -> list[str]:
+    return [
+        f"tail: {data.hex()}" if place is None else f"data at {place:#x}: {data.hex()}"
+        for place, data in image.tail_by_place().items()
+    ]
+
+
 def _lines(image: Image | None) -> list[str]:
     if image is None:
         return []
@@ -67,7 +74,7 @@ def _lines(image: Image | None) -> list[str]:
         for each in image.entries
     ]
     lines += [f"CRC 0x{image.stored_crc:08x}"] if image.stored_crc is not None else []
-    return lines + ([f"tail {image.tail.hex()}"] if image.tail else [])
+    return lines + tail_lines(image)
 
 
 def diff(before: Image | None, after: Image) -> list[str]:

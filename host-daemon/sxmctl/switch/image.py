@@ -87,6 +87,15 @@ class Image:
     def gap_from(self) -> int:
         return len(self.encode()) - len(self.tail) + self._gap()[0]
 
+    def tail_by_place(self) -> dict[int | None, bytes]:
+        """Each run of data after a gap by its address, and under None what follows the entries."""
+        first, gaps = len(self.encode()) - len(self.tail), list(_GAP.finditer(self.tail))
+        ends = [*(gap.start() for gap in gaps), len(self.tail)]
+        runs: dict[int | None, bytes] = {None: self.tail[: ends[0]]}
+        for gap, end in zip(gaps, ends[1:], strict=True):
+            runs[first + gap.end()] = self.tail[gap.end() : end]
+        return {place: data for place, data in runs.items() if data}
+
     def laid_out_like(self, before: "Image") -> "Image":
         """After an edit of `before`: new entries take their room from the tail's first gap."""
         grown, (start, end) = len(self._body()) - len(before._body()), self._gap()

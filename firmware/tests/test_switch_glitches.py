@@ -133,6 +133,23 @@ def test_a_bit_flipped_in_each_transfer(story, effect, share):
         assert_survives(story, transfer, effect, number)
 
 
+@pytest.mark.parametrize("bit", range(64))
+@pytest.mark.thorough
+def test_every_bit_flipped_in_one_transfer_of_each_kind(bit):
+    """A kind is a register that is read or written, and for CONTROL its command."""
+    kinds = {}
+    for each in transfers_to_the_switch(ROLLBACK):
+        command = each.written.startswith(WRITE_TO_CONTROL) and each.written[6] >> 5
+        kind = each.address, each.written[:1], each.written[3:4], command
+        kinds.setdefault(kind, []).append(each)
+    assert len(kinds) > 15
+    for alike in kinds.values():
+        transfer = alike[len(alike) // 2]
+        is_read = len(transfer.written) == 4
+        effect = Effect.FLIP_REPLY if is_read and bit >= 32 else Effect.FLIP_WRITTEN
+        assert_survives(ROLLBACK, transfer, effect, bit)
+
+
 def writes_and_their_data(story):
     """Each command that writes the EEPROM, and the transfer that loaded its data."""
     found, data = [], None

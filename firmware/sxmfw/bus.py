@@ -20,6 +20,7 @@ class Bus:
         self.port = port
         self.mux: Tca9548a | None = None
         self.stuck = False
+        self.was_held = self._held = False  # a line was low: in the last tick or this; in this
         self.channel: int | None = None  # the one that the mux is known to connect
 
     def device(self, address: int, channel: int | None = None) -> "Device":
@@ -27,31 +28,41 @@ class Bus:
 
     def begin_tick(self) -> None:
         self.channel = None  # selected anew, in case the mux was disturbed
-        if self.stuck:
+        self.was_held, self._held = self._held, False
+        if self.stuck or self.port.held_low():  # or else a transfer would wait for its time-out
             self.recover()
 
     def leave_branches(self) -> None:
         self.channel = None
-        try:
-            if self.mux:
+        if self.mux:
+            try:
                 self.mux.disconnect()
-        except OSError:
-            pass  # a mux that does not answer has just been reset
+            except OSError:
+                self.mux.reset()
 
     def select(self, channel: int) -> None:
         if self.mux:
             self.channel = None
-            self.mux.select(channel)
+            try:
+                self.mux.select(channel)
+            except OSError:
+                if self.port.held_low():
+                    raise
+                self.mux.reset()  # it is the mux itself that does not answer
+                self.mux.select(channel)
+            if self.was_held and self.port.held_low():  # found without waiting for a time-out
+                raise OSError("the branch is held low")
         self.channel = channel
 
     def recover(self) -> bool:
-        """Whether a line was low. The clocks go out first, while they still reach the branch."""
+        """True if a line was low. The clocks go out first, while they still reach the branch."""
         held = self.port.held_low()
         if held:
+            self._held = self.was_held = True
             self.port.clear()
-        if self.mux:  # the branch must not take the next chip with it
-            self.channel = None
+        if self.mux and held:  # the branch must not take the next chip along
             self.mux.reset()
+        self.channel = None
         self.stuck = held and self.port.held_low()
         return held
 

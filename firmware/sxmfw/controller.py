@@ -1,7 +1,7 @@
 """One control tick: read, decide, write the outputs, and only then the flash."""
 
+from sxmfw import hal
 from sxmfw.crossing import Crossing
-from sxmfw.drivers.base import ChipError
 from sxmfw.faults import CRITICAL, WARNING, FaultLog
 from sxmfw.mains import Mains
 from sxmfw.power import Power
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _SLOW_SOURCE_GRACE_MS = 3000  # a GPU or the host needs a moment to give its first reading
 _LOST_GPU_MS = 4000
+_READING_MS = 40
+_NEVER_ANSWERED_MS = 10_000
 _WORTH_RECORDING_MS = 2000  # a fault that is there from the boot has no history
 
 
@@ -39,9 +41,10 @@ class Controller:
         self._crossing = Crossing(list(board.zones.values()), board.fans)
         self._parts = {source.part for zone in board.zones.values() for source in zone.sources}
         # By mux channel, so that each is selected once.
-        self._probes = sorted(board.probes + board.unlisted, key=lambda probe: probe.channel or 0)
-        self._slow = [probe for probe in self._probes if probe.driver.can_wait]
-        self._slow_halves = [self._slow[::2], self._slow[1::2]]  # they take turns
+        probes = sorted(board.probes + board.unlisted, key=lambda probe: probe.channel or 0)
+        self._probes = [probe for probe in probes if not probe.driver.can_wait]
+        self._slow = [probe for probe in probes if probe.driver.can_wait]  # they take turns
+        self._silent = HeldFor(_NEVER_ANSWERED_MS)
         self._running = HeldFor(_SLOW_SOURCE_GRACE_MS)
 
     def tick(self, elapsed_ms: int, hurried: bool = False) -> None:
@@ -67,17 +70,13 @@ class Controller:
     def _read(self, elapsed_ms: int, hurried: bool) -> None:
         """THERM_OVERT# first and PWR_OK last: a later reading can then excuse an earlier one."""
         board = self.board
+        began = hal.Stopwatch()
         board.interlock.sample()
         for bus in board.buses.values():
             bus.begin_tick()
-        if not hurried:
-            self._slow_halves.reverse()
-        waiting = self._slow if hurried else self._slow_halves[0]
         for probe in self._probes:
-            if probe in waiting:
-                probe.sit_out(elapsed_ms)
-            else:
-                probe.poll(elapsed_ms)
+            probe.poll(elapsed_ms)
+        self._read_slow_chips(elapsed_ms, 0 if hurried else (len(self._slow) + 1) // 2, began)
         for check in board.plausibility.values():
             check.update(elapsed_ms)
         for fan in board.fans.values():
@@ -87,6 +86,18 @@ class Controller:
             board.power.sense(elapsed_ms, self.faults, self.mains.measured)
         for meter in board.meters:
             meter.update(elapsed_ms)
+
+    def _read_slow_chips(self, elapsed_ms: int, turns: int, began: hal.Stopwatch) -> None:
+        """Fewer have their turn if chips that stretch the clock have used up the time."""
+        slow, read = self._slow, 0
+        for probe in slow:
+            if read < turns and (not read or began.elapsed_ms() < _READING_MS):
+                probe.poll(elapsed_ms)
+                read += 1
+            else:
+                probe.sit_out(elapsed_ms)
+        for _ in range(read):
+            slow.append(slow.pop(0))
 
     def _cool(self, elapsed_ms: int) -> None:
         board, powered = self.board, self.mains.fans_powered()
@@ -124,6 +135,11 @@ class Controller:
         for probe in board.probes:
             if probe.error:
                 probe.report(faults, board.power.supplies(probe.part))
+        for probe in self._slow:
+            awaited = not probe.has_answered and board.power.runs(probe.part)
+            awaited = awaited and not board.power.holds_reset
+            if self._silent.update(probe.part, awaited, elapsed_ms):
+                faults.observe(probe.part, "sensor-absent", WARNING, probe.chip)
         for zone in board.zones.values():
             if zone.troubled:
                 zone.report(faults, self._running.reached)
@@ -181,11 +197,7 @@ class Controller:
                 release_latch(board.power)
             latches.clear(self.faults)
         for _, converter in board.converters:
-            try:
-                if converter.off:
-                    converter.restart()
-            except (OSError, ChipError):
-                pass  # it stays off, and is reported as off
+            converter.restart_if_off()
         if isinstance(board.power, Power):
             board.power.retry()
 

@@ -153,6 +153,10 @@ class Fan:
             pass
         elif self._kick_ms:
             self._kick_ms = max(0, self._kick_ms - elapsed_ms)
+            if (
+                self.has_tach and not self._kick_ms
+            ):  # now, before a lower duty starts a reversed fan
+                self._judge_still(_STALLED_AFTER_MS)
         elif self.has_tach:
             self._judge_still(elapsed_ms)
 

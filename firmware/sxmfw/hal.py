@@ -17,9 +17,8 @@ if TYPE_CHECKING:
 
 IMPLEMENTATION: str = sys.implementation.name
 
-# Three times the longest transfer at 100 kHz. The default of 50 ms would let two stuck
-# transfers use up a tick.
-_I2C_TIMEOUT_US = 5000
+# SMBus lets a chip hold the clock for up to 35 ms, and the longest transfer takes under 5.
+_I2C_TIMEOUT_US = 40_000
 _SETTLE_US = 200
 _TICKS_A_COLLECTION = 3
 _READ_LIMIT = 64

@@ -11,12 +11,12 @@ class HostLine:
     def __init__(self, line: "InputLine") -> None:
         self._line = line
         self.up = not line.stays(0)
-        self._running: bool | None = self.up
+        self.followed: bool | None = self.up  # its state when the power last followed it
         self._down_ms = 0
 
     def forget(self) -> None:
         """Makes the present state count as a change."""
-        self._running = None
+        self.followed = None
 
     def sample(self, elapsed_ms: int) -> None:
         self.up = not self._line.stays(0)
@@ -24,7 +24,7 @@ class HostLine:
 
     def take_change(self) -> bool | None:
         """True when the host has started, False when it has stayed off, and else None."""
-        if self.up == self._running or not (self.up or self._down_ms == _OFF_AFTER_MS):
+        if self.up == self.followed or not (self.up or self._down_ms == _OFF_AFTER_MS):
             return None
-        self._running = self.up
+        self.followed = self.up
         return self.up

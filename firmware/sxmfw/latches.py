@@ -38,6 +38,7 @@ class Latches:
             raise ValueError
         causes = {part: (str(kind), str(why)) for part, (kind, why) in document["causes"].items()}
         self.causes, self.supply = causes, document["supply"] and bool(causes)
+        self.unreadable = "unreadable" in document
 
     def add(self, part: str, kind: str, detail: str, supply: bool) -> None:
         if part not in self.causes:
@@ -47,7 +48,7 @@ class Latches:
 
     def clear(self, faults: "FaultLog") -> None:
         if self._stored:
-            self._write({}, False)
+            self._write({}, False, False)
         self.unsaved, self._retry_ms = False, 0
         for part, (kind, _) in self.causes.items():
             faults.end(part, kind)
@@ -59,12 +60,14 @@ class Latches:
         self._retry_ms = max(0, self._retry_ms - elapsed_ms)
         if self.unsaved and not self._retry_ms:
             try:
-                self._write(self.causes, self.supply)
+                self._write(self.causes, self.supply, self.unreadable)
             except OSError:
                 self._retry_ms = _RETRY_MS
 
-    def _write(self, causes: dict[str, tuple[str, str]], supply: bool) -> None:
+    def _write(self, causes: dict[str, tuple[str, str]], supply: bool, unreadable: bool) -> None:
         document = {"version": LATCHES_VERSION, "supply": supply, "causes": causes}
+        if unreadable:  # the file that this replaces may have held other latches
+            document["unreadable"] = True
         storage.write(storage.LATCHES, pack_json(document))
         self.unsaved, self._stored = False, bool(causes)
 

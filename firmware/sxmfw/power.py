@@ -71,11 +71,12 @@ class Power:
         self._measured: bool | None = None
         self._adopted = False
         self.asked = 0
+        self._asked_is_stored = True
         self._may_start = True
         self._failed = ""
         self._kept_off = 0  # because of the steps that failed
         self._mains_lost = False
-        self._dark_ticks = 0
+        self._dark_ticks = self._not_good_ticks = 0
         self._cycle_ms = 0
         sequencer.on = sequencer.settled = sequencer.fitted & ~self.latched()
         self.supply: bool | None = None
@@ -126,13 +127,18 @@ class Power:
     def cut(self, part: str, kind: str, detail: str, supply: bool = False) -> None:
         self.latches.add(part, kind, detail, supply or part not in self.gpus)
 
+    def escalate(self, reason: str) -> None:
+        """Cuts the whole supply, for a GPU that cannot be cut alone."""
+        if not self.latches.supply:
+            self.cut("board", "cut-escalated", reason)
+
     def sense(self, elapsed_ms: int, faults: "FaultLog", measured: bool | None) -> None:
         """`measured`: whether the sensors show 12 V."""
         sequencer, self._measured = self.sequencer, measured
         if self.host:
             self.host.sample(elapsed_ms)
         was_driving = self._adopted and not sequencer.cold
-        # A second try, since a cut that cannot use the expander takes the whole supply.
+        # A second try, since a bus that was held is free again after the first.
         for _ in range(2):
             try:
                 sequencer.read()
@@ -154,6 +160,8 @@ class Power:
             self._may_start = self.policy != "off" and sequencer.resume(self._wanted())
             alone = self._may_start and sequencer.on == self._supply.enable
             self._mains_lost = alone and not sequencer.is_good(self._supply)
+            if self.host and (followed := sequencer.followed_host()) is not None:
+                self.host.followed = followed
         self._adopted = True
 
     def latched(self) -> int:
@@ -178,6 +186,7 @@ class Power:
                 self._take_stock()
                 self._watch_mains(fans_still)
                 self._switch(elapsed_ms, bad_rail)
+                self._note_host()
             except (OSError, ChipError) as error:
                 self.error = describe(error)
         self._take_stock()
@@ -185,6 +194,8 @@ class Power:
         self._report(faults)
 
     def _follow_policy(self) -> None:
+        if self.trial and self.trial.of and not self.sequencer.on:
+            return  # what is unproven must not start a board
         change = self.host.take_change() if self.host else None
         starts_cold = self.policy == "on"
         if self.host and self.policy == "follow-host":
@@ -192,33 +203,41 @@ class Power:
             if change is not None:
                 self._ask_for(self.sequencer.fitted if change else 0)
         if starts_cold and self.sequencer.untouched and not self._failed:
-            if self.trial and self.trial.of:  # what is unproven must not start a cold board
-                return
             self._ask_for(self.sequencer.fitted)
 
+    def _note_host(self) -> None:
+        following = self.host if self.policy == "follow-host" else None
+        self.sequencer.note_host(following.followed if following else None)
+
     def _ask_for(self, steps: int) -> None:
-        self.sequencer.ask_for(steps)
-        self.asked, self._may_start = steps, True
+        """Records what is wanted. Every tick drives towards it, until the expander has it."""
+        self.asked, self._may_start, self._asked_is_stored = steps, True, False
         self._failed, self._kept_off, self._cycle_ms = "", 0, 0
 
     def _watch_mains(self, fans_still: bool) -> None:
         """It takes two witnesses: one broken wire must not drop running GPUs."""
+        sequencer = self.sequencer
         dark = fans_still or (self._supply.good and self._measured is False)
         self._dark_ticks = self._dark_ticks + 1 if dark and self.supply is None else 0
         if self._dark_ticks == _CONFIRM_TICKS:
             self._mains_lost = True
-            self.sequencer.settled = 0
-            self.sequencer.lower(~self._supply.enable, at_once=True)
+            sequencer.settled = 0
             if self.policy == "off":
                 self._ask_for(0)
-        elif self.supply or not self.sequencer.on:
+        elif self.supply or not sequencer.on:
             self._mains_lost = False
 
     def _switch(self, elapsed_ms: int, bad_rail: str) -> None:
         sequencer, wanted = self.sequencer, self._wanted()
-        unwanted = sequencer.on & ~wanted & (sequencer.fitted if wanted else -1)
+        if not self._asked_is_stored:
+            sequencer.ask_for(self.asked)
+            self._asked_is_stored = True
+        unwanted = sequencer.on & ~wanted
+        if wanted and not self._mains_lost:
+            unwanted &= sequencer.fitted
         if unwanted:
-            sequencer.lower(unwanted, at_once=bool(unwanted & (self.latched() | self._kept_off)))
+            urgent = self._mains_lost or unwanted & (self.latched() | self._kept_off)
+            sequencer.lower(unwanted, at_once=bool(urgent))
         elif self._cycle_ms:
             self._cycle_ms = max(0, self._cycle_ms - elapsed_ms)
         elif self._kept_off == sequencer.fitted and not sequencer.cold:
@@ -246,7 +265,7 @@ class Power:
         latches, latch = self.latches, self.hardware_latch
         still_on = self.sequencer.on & self.latched()
         if still_on and latch:
-            self.cut(next(iter(latches.causes)), "", "", supply=True)
+            self.escalate("the expander does not answer")
         held = latches.supply and latch and (latch.is_set() or latch.set())
         if still_on and not held:
             faults.observe("board", "cannot-cut-power", CRITICAL, "the expander does not answer")
@@ -283,8 +302,12 @@ class Power:
         for step in sequencer.steps if self._mains_lost else sequencer.with_good:
             fell = sequencer.settled & wanted & step.enable and not sequencer.is_good(step)
             if fell or self._mains_lost:
-                found.append(("power-lost", step.name + " is not good"))
+                self._not_good_ticks += 1
+                if self._not_good_ticks > 1 or self._mains_lost:  # one sample may be a spike
+                    found.append(("power-lost", step.name + " is not good"))
                 break
+        else:
+            self._not_good_ticks = 0
         for step in () if may_start else sequencer.steps:
             if wanted & ~sequencer.on & step.enable:
                 found.append(("power-mismatch", step.name + " is off"))
@@ -309,10 +332,11 @@ class Power:
         try:
             if self.error:
                 raise ChipError(self.error)
-            self._ask_for(steps)
+            self.sequencer.ask_for(steps)
         except (OSError, ChipError) as error:
             reason = f"the power expander cannot be used ({describe(error)}); check its bus"
             raise RefusedError(BUSY, reason) from None
-        self._cycle_ms = after_off_ms
+        self._ask_for(steps)
+        self._asked_is_stored, self._cycle_ms = True, after_off_ms
         self._take_stock()
         self._update_state()

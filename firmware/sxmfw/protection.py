@@ -63,9 +63,8 @@ class Protection:
                 self._cut_if_uncooled(gpu)
             # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
             uncut = gpu in board.latches.causes and self._rail_is_up[gpu] is True
-            if self._uncut.update(gpu, uncut, elapsed_ms):
-                kind, detail = board.latches.causes[gpu]
-                self._cut(gpu, kind, detail, supply=True)
+            if self._uncut.update(gpu, uncut, elapsed_ms) and isinstance(board.power, Power):
+                board.power.escalate(f"{gpu} still has 12 V")
 
     def must_power_down(self, source: "Source") -> bool:
         """A feed whose watts are not the part's own may be another GPU's, and cuts nothing."""

@@ -15,6 +15,7 @@ UP_MV = 10_000
 _BLOWN_DROP_MV = 3000
 _BLOWN_BELOW_MA = 2000
 _CONFIRM_TICKS = 3
+_SAG_TICKS = 2
 _SAG_MV = 11_400  # the 5% that an ATX supply is allowed
 
 # Not the undervoltages: those come with a sag or a loss of mains, which must never latch.
@@ -30,7 +31,7 @@ TRIPS = (
 
 def report_sag(faults: "FaultLog", millivolts: int | None) -> None:
     if millivolts is not None and millivolts < _SAG_MV:
-        faults.observe("input", "rail-sag", WARNING)
+        faults.observe("input", "rail-sag", WARNING, "", _SAG_TICKS)
 
 
 def report_converter(faults: "FaultLog", part: str, converter: "Converter") -> None:
@@ -84,11 +85,11 @@ class Fuse:
 
     def _judge(self) -> str:
         load, current = self._voltage.value, self._current.value
-        if load is None or current is None:
+        if load is None:
             return "unknown"  # a silent chip is a sensor fault, not a blown fuse
         if self._hot_swap and self._hot_swap.off:
             return "tripped" if self._hot_swap.faults else "unknown"
-        if load >= UP_MV or current >= _BLOWN_BELOW_MA:
+        if load >= UP_MV or current is None or current >= _BLOWN_BELOW_MA:
             return "ok"
         supply = highest(self._supply)
         if supply is not None and supply >= UP_MV and supply - load >= _BLOWN_DROP_MV:

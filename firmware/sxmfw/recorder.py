@@ -20,20 +20,9 @@ _RING_ROWS = _ROWS + 10
 _PART_ROWS = 5  # the ring is in parts small enough for the gaps in the heap
 _MAX_CHANNELS = 128
 _KEPT = 4  # of each pool, so that small faults never push out the cause of a cut
-_CUT, _FAULT = "cut", "fault"
 _TICKS_FOR_THE_HOST = 2  # it hears of the fault before the erases hold up the link
 _BURST = 16
 _PERIOD_MS = 600_000
-
-
-def _stored() -> dict[int, str]:
-    """File names, such as cut.12.rec, by serial number."""
-    names = [name.split(".") for name in os.listdir()]
-    return {
-        int(words[1]): ".".join(words)
-        for words in names
-        if len(words) == 3 and words[2] == "rec" and words[1].isdigit()
-    }
 
 
 class Recorder:
@@ -53,9 +42,10 @@ class Recorder:
         self._status: dict[str, dict[str, int]] = {}
         self._saving: Iterator[None] | None = None
         try:
-            self._files = _stored()
+            self._files = storage.recordings()
         except OSError:
             self._files, self.failed = {}, True
+        self._serial = max(self.serials + [0])  # never used twice, though its file may make room
 
     @property
     def serials(self) -> list[int]:
@@ -110,8 +100,9 @@ class Recorder:
 
     def _save(self) -> "Iterator[None]":
         events, status, self._events, self._status = self._events, self._status, [], {}
-        pool = _CUT if any(event[5].endswith(LATCHED) for event in events) else _FAULT
-        serial = max(self.serials + [0]) + 1
+        is_cut = any(event[5].endswith(LATCHED) for event in events)
+        pool = storage.CUT if is_cut else storage.FAULT
+        serial = self._serial = self._serial + 1
         summary = {
             "version": recording.VERSION,
             "boot_id": self._boot_id,
@@ -120,7 +111,14 @@ class Recorder:
             "status": status,
         }
         name = f"{pool}.{serial}.rec"
-        yield from storage.write_in_steps(name, self._pieces(summary, self._samples))
+        try:
+            yield from storage.stream_in_steps(name, self._pieces(summary, self._samples))
+        except OSError as error:  # on a full flash, only a cut is worth an older recording
+            if not (is_cut and storage.make_room(error)):
+                raise
+            self._events = events + self._events
+            self._status.update(status)
+            return
         self._files[serial] = name
         for old in [each for each in self.serials if self._files[each].startswith(pool)][:-_KEPT]:
             os.remove(self._files.pop(old))

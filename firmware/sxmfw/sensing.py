@@ -42,6 +42,7 @@ class Probe:
         self._started = False
         self._age_ms = self._unread_ms = 0
         self.error = ""
+        self.has_answered = False
 
     def poll(self, elapsed_ms: int) -> None:
         sample, unread_ms, self._unread_ms = None, self._unread_ms, 0
@@ -59,6 +60,7 @@ class Probe:
             self._age(elapsed_ms)
             return
         self._age_ms, self.error, index = 0, "", 0
+        self.has_answered = True
         for reading in self.readings:
             value = sample[index]
             index += 1  # noqa: SIM113

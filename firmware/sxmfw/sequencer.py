@@ -2,6 +2,7 @@
 
 The expander holds the enables, and a mark on each step that is meant to be off, so a new boot
 adopts both what is on and what was asked for. Sets of steps are masks of their enable pins.
+It also holds the host's state that was last followed, in the output bits of two input pins.
 """
 
 from sxmfw.drivers.base import ChipError
@@ -50,16 +51,33 @@ class Sequencer:
         self._enables = enables
         self._outputs = sum(enables)
         self._waited_ms = self._good_ms = 0
+        spare = [1 << pin for pin in range(16) if not self._outputs >> pin & 1] + [0, 0]
+        self._host_bits = {None: 0, True: spare[0], False: spare[1]}
+        self._noted = 0
 
     def read(self) -> None:
         driven = self._expander.driven_pins()
-        on = self._expander.output_levels() & driven if driven else 0
+        levels = self._expander.output_levels() if driven else 0
+        on = levels & driven
         # Set up for other pins, it is as good as cold if all are low. A dead bus reads so too.
         if driven != self._outputs and (on or driven == _EVERY_PIN):
             raise ChipError("its outputs are not the board file's")
         self._levels = self._expander.input_levels()
         self.cold, self.untouched, self.on = driven != self._outputs, not driven, on
         self.settled &= on
+        self._noted = 0 if self.cold else levels & ~driven
+
+    def followed_host(self) -> bool | None:
+        """True if the host was up when the board last followed it, and None if that is unknown."""
+        for up in (True, False):
+            if self._noted and self._noted == self._host_bits[up]:
+                return up
+        return None
+
+    def note_host(self, up: bool | None) -> None:
+        if not self.cold and self._noted != self._host_bits[up]:
+            self._expander.set_outputs(self.on | self._host_bits[up])
+            self._noted = self._host_bits[up]
 
     def is_good(self, step: Step) -> bool:
         return self._levels & step.good == step.good
@@ -75,7 +93,7 @@ class Sequencer:
 
     def take_over(self) -> None:
         """Everything off, at once."""
-        self._expander.drive_low(self._outputs)
+        self._expander.drive_low(self._outputs, self._noted)
         self.cold = self.untouched = False
         self.on = self.settled = 0
 
@@ -127,7 +145,7 @@ class Sequencer:
         return None
 
     def _switch(self, on: int) -> None:
-        self._expander.set_outputs(on)
+        self._expander.set_outputs(on | self._noted)
         self.on = on
         self.settled &= on
         self._waited_ms = self._good_ms = 0

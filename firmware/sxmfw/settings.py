@@ -9,13 +9,25 @@ from sxmproto.telemetry import LARGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 SETTINGS_VERSION = 1
 _MAX_SIZE = 8192
 
 
+def _check_target(target: object) -> None:
+    whole_number(target, curve.LOWEST_TARGET, curve.HIGHEST_TARGET)
+
+
+def _check_calibration(learned: "dict[str, object]") -> None:
+    for key, value in learned.items():
+        whole_number(value, 0, LARGEST if key == "top" else curve.FULL_DUTY)
+
+
 class Settings:
+    """A bad entry is dropped alone. A policy that cannot be read is `off`, which starts nothing."""
+
     def __init__(self) -> None:
         self.problem: str | None = None
         self._hidden: dict[str, Any] = {}
@@ -24,6 +36,7 @@ class Settings:
             self._load()
         except Exception as error:  # whatever is stored, the board must boot
             self.problem = repr(error)[:80]
+            self._document["policy"] = "off"
 
     @property
     def policy(self) -> str | None:
@@ -44,16 +57,25 @@ class Settings:
         document = json.loads(data)
         if document["version"] != SETTINGS_VERSION:
             raise ValueError("the settings were written by newer firmware")
-        for points in document["curves"].values():
-            curve.check(points)
-        for target in document.get("targets", {}).values():
-            whole_number(target, curve.LOWEST_TARGET, curve.HIGHEST_TARGET)
-        for learned in document.get("fans", {}).values():
-            for key, value in learned.items():
-                whole_number(value, 0, LARGEST if key == "top" else curve.FULL_DUTY)
+        document["curves"] = document.get("curves", {})
+        self._drop_bad(document, "curves", curve.check)
+        self._drop_bad(document, "targets", _check_target)
+        self._drop_bad(document, "fans", _check_calibration)
         if document.get("policy", "off") not in POLICIES:
-            raise ValueError("no such power policy")
+            document["policy"], self.problem = "off", "policy"
         self._document = document
+
+    def _drop_bad(
+        self, document: "dict[str, Any]", key: str, check: "Callable[[Any], None]"
+    ) -> None:
+        if not isinstance(document.get(key, {}), dict):
+            document[key], self.problem = {}, key
+        for name, entry in list(document.get(key, {}).items()):
+            try:
+                check(entry)
+            except (ValueError, AttributeError):
+                del document[key][name]
+                self.problem = f"{key}: {name}"[:80]
 
     def assume(self, changes: "dict[str, Any]") -> None:
         """For a board file on trial. What it takes away stays in flash until it has passed."""
@@ -90,7 +112,6 @@ class Settings:
     def save(self, changes: "dict[str, Any]") -> None:
         document = self._with(changes)
         if self.problem:
-            storage.set_aside(storage.SETTINGS)
-            self.problem = None
+            storage.keep_copy(storage.SETTINGS)
         storage.write(storage.SETTINGS, pack_json(self._with_hidden(document)))
-        self._document = document
+        self._document, self.problem = document, None

@@ -94,8 +94,7 @@ class SpeedCheck:
         if test.result == drive_test.REVERSED:
             self.reversed = not self.reversed
             self.range.restart()
-            if not self.range.calibrated:
-                self.range.learn(0)
+            self.range.accept(0, False)  # its best speed may have been seen at the wrong duty
         elif powered and turning:
             self._conclude(test, speed, too_slow)
 

@@ -30,6 +30,7 @@ class SpeedRange:
         self._lag_ms = spin_up_ms // 2
         self._best_speed, self._best_duty = 0, FULL_DUTY
         self._unjudged_up_to = 0
+        self._may_idle_fast = False
         self.restart()
 
     def restart(self) -> None:
@@ -51,8 +52,8 @@ class SpeedRange:
         self._steady, self.unexpected = None, False
         if was_slow:
             self._unjudged_up_to = min(max(self._unjudged_up_to, duty + _SAME_DUTY), FULL_DUTY // 2)
-        elif self._best_speed:
-            self._best_duty = FULL_DUTY
+        else:
+            self._best_duty, self._may_idle_fast = FULL_DUTY, True
 
     def update(self, speed: int, duty: int, elapsed_ms: int, may_learn: bool) -> None:
         lagged = self._lagged_duty = low_pass(self._lagged_duty, duty, elapsed_ms, self._lag_ms)
@@ -65,9 +66,12 @@ class SpeedRange:
         steady = self._steady
         if steady and duty > steady[1] + _SAME_DUTY:
             steady = self._steady = None
-        jumped = steady is not None and speed > steady[0] + steady[0] // 2 + 3 * _TACH_STEP
+        too_fast = steady is not None and speed > steady[0] + steady[0] // 2 + 3 * _TACH_STEP
+        if self.calibrated and not self._may_idle_fast and speed >= self._last_speed - _TACH_STEP:
+            usual = 400 + max(duty, self._last_duty) // 125  # thousandths of its top speed
+            too_fast = too_fast or self._last_speed > best_speed // 1000 * usual
         is_best = speed > best_speed + best_speed // 20
-        self.unexpected = jumped or (reached >= best_duty + _MUCH_MORE_DUTY and not is_best)
+        self.unexpected = too_fast or (reached >= best_duty + _MUCH_MORE_DUTY and not is_best)
         self._sample_ms += elapsed_ms
         if self._sample_ms >= _SAMPLE_MS and self._is_steady(speed, duty) and may_learn:
             self._steady = speed, duty

@@ -36,6 +36,7 @@ def _assemble(launcher: "Launcher", board: Board, trial: Trial) -> None:
     launcher.feed()
     assembly.build(board, parse_board(data))
     hal.unload("assembly")
+    trial.sources = [source for zone in board.zones.values() for source in zone.sources]
     if isinstance(board.power, Power):
         board.power.trial = trial
 

@@ -7,15 +7,20 @@ from sxmproto.messages import BUSY, RefusedError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from typing import Any
 
 BOARD = "board.json"
 NEW_BOARD = "board-on-trial.json"
 DRAFT = "draft"  # an update that is not, or no longer, a slot
 SETTINGS = "settings.json"
 LATCHES = "latches.json"
+CUT, FAULT = "cut", "fault"  # the two pools of recordings
 
 _BLOCK = 4096
+_NO_SPACE = 28  # ENOSPC, which the chip's errno module lacks
+
+_recordings: dict[int, str] | None = None
 
 
 def _size(name: str) -> int | None:
@@ -33,7 +38,14 @@ def exists(name: str) -> bool:
 
 
 def read(name: str, limit: int) -> bytes | None:
-    """The file's content, or None if there is no such file."""
+    """The file's content, or None if there is no such file. A failure gets a second try."""
+    try:
+        return _read(name, limit)
+    except OSError:
+        return _read(name, limit)
+
+
+def _read(name: str, limit: int) -> bytes | None:
     size = _size(name)
     if size is None:
         return None
@@ -44,19 +56,64 @@ def read(name: str, limit: int) -> bytes | None:
     return data
 
 
-def write_in_steps(name: str, pieces: "Iterable[bytes | bytearray]") -> "Iterator[None]":
+def recordings() -> dict[int, str]:
+    """The names of the stored recordings, such as cut.12.rec, by serial number."""
+    global _recordings
+    if _recordings is None:
+        names = [name.split(".") for name in os.listdir()]
+        _recordings = {
+            int(words[1]): ".".join(words)
+            for words in names
+            if len(words) == 3 and words[2] == "rec" and words[1].isdigit()
+        }
+    return _recordings
+
+
+def make_room(error: OSError) -> bool:
+    """On a full flash, deletes the oldest recording, those of cuts last. True if it did."""
+    files = recordings() if _NO_SPACE in error.args else {}
+    if files:
+        os.remove(files.pop(min(files, key=lambda each: (files[each].startswith(CUT), each))))
+        return True
+    return False
+
+
+def stream_in_steps(name: str, pieces: "Iterable[bytes | bytearray]") -> "Iterator[None]":
     """Yields before each further block, since erasing one can stall the CPU for 400 ms.
 
     littlefs renames atomically, so a power cut leaves the old file or the new one.
     """
     draft, size = name + ".new", 0
-    with open(draft, "wb") as file:
-        for piece in pieces:
-            if size and (size - 1) // _BLOCK != (size + len(piece) - 1) // _BLOCK:
-                yield
-            file.write(piece)
-            size += len(piece)
-    os.rename(draft, name)
+    try:
+        with open(draft, "wb") as file:
+            for piece in pieces:
+                if size and (size - 1) // _BLOCK != (size + len(piece) - 1) // _BLOCK:
+                    yield
+                file.write(piece)
+                size += len(piece)
+        os.rename(draft, name)
+    except OSError:
+        if exists(draft):
+            os.remove(draft)
+        raise
+
+
+def _persist(attempt: "Callable[[], Iterable[None]]") -> "Iterator[None]":
+    """Tries again after a first failure, and for as long as room can be made."""
+    has_failed = False
+    while True:
+        try:
+            yield from attempt()
+            return
+        except OSError as error:
+            if not make_room(error) and has_failed:
+                raise
+        has_failed = True
+        yield
+
+
+def write_in_steps(name: str, pieces: "Sequence[bytes]") -> "Iterator[None]":
+    return _persist(lambda: stream_in_steps(name, pieces))
 
 
 def write(name: str, data: bytes) -> None:
@@ -64,8 +121,26 @@ def write(name: str, data: bytes) -> None:
         pass
 
 
-def set_aside(name: str) -> None:
-    os.rename(name, name + ".bad")
+def write_with(action: "Callable[[], Any]") -> None:
+    """For a write that other code makes."""
+    for _ in _persist(lambda: action() or ()):
+        pass
+
+
+def keep_copy(name: str) -> None:
+    """Copies a damaged file to NAME.bad. The file stays, so that no boot finds it missing."""
+
+    def pieces() -> "Iterator[bytes]":
+        with open(name, "rb") as file:
+            while piece := file.read(256):
+                yield piece
+
+    try:
+        for _ in _persist(lambda: stream_in_steps(name + ".bad", pieces())):
+            pass
+    except OSError:  # it cannot even be read
+        if exists(name):
+            os.rename(name, name + ".bad")
 
 
 class WriteBudget:

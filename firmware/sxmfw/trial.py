@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sxmfw.entry import Launcher
     from sxmfw.faults import FaultLog
     from sxmfw.settings import Settings
+    from sxmfw.temperatures import Source
 
 FIRMWARE, BOARD_FILE = "firmware", "board file"
 
@@ -29,6 +30,7 @@ class Trial:
         self._boot_id = boot_id
         self._launcher = launcher
         self._settings = settings
+        self.sources: list[Source] = []  # of every zone
         self._ticks = 0
         self._confirmed = False
         failed = launcher.record.get("failed")
@@ -73,7 +75,10 @@ class Trial:
         trial = {"of": of, "fatal": fatal, "needs_host": needs_host, "settings": settings}
         trial["by"] = self._boot_id
         trial["slot"] = self.idle_slot if of == FIRMWARE else slot
-        self._launcher.save({"version": 1, "slot": slot, "trial": trial})
+        self._save({"version": 1, "slot": slot, "trial": trial})
+
+    def _save(self, record: "dict[str, Any]") -> None:
+        storage.write_with(lambda: self._launcher.save(record))
 
     def confirm(self, request: object) -> None:
         """The host has made sense of all that this boot has told it."""
@@ -88,7 +93,7 @@ class Trial:
             return
         trial = self._launcher.record["trial"]
         for _, part, kind, _, detail in faults.active():
-            if kind in trial["fatal"]:
+            if kind in trial["fatal"] and (kind != "sensor-lost" or self._misses_required(part)):
                 raise RuntimeError(f"{kind} on {part}: {detail}")
         self._ticks += 1
         healthy = _HEALTHY_TICKS[trial["of"]]
@@ -100,6 +105,11 @@ class Trial:
                 hal.unload("installer")
             self.keep()
 
+    def _misses_required(self, part: str) -> bool:
+        return any(
+            each.part == part and each.required and each.value is None for each in self.sources
+        )
+
     def keep(self) -> None:
         if self.of == BOARD_FILE:
             os.rename(storage.NEW_BOARD, storage.BOARD)
@@ -108,4 +118,4 @@ class Trial:
 
     def _close(self, slot: str) -> None:
         self._settings.store_assumed()
-        self._launcher.save({"version": 1, "slot": slot})
+        self._save({"version": 1, "slot": slot})

@@ -15,11 +15,26 @@ from sxmsim.bench import Bench
 
 SEQUENCE = ["P00", "P01", "P02", "P03", "P04", "P05", "P06", "P07", "P11", "P12"]
 
+# Edits that make other boards of a profile.
+SHARED_BLOWERS = (
+    *((f"fans: [fan{n}]", "fans: [fan1, fan0]") for n in (0, 1)),
+    *((f"fans: [fan{n}]", "fans: [fan3, fan2]") for n in (2, 3)),
+)
+ONLY_FED = (  # of `passive`
+    ("      - {chip: tmp1075", "      # "),
+    ("      - {sensor: gpu0.heatsink", "      # "),
+    ("      - {sensor: gpu1.heatsink", "      # "),
+    ("      - {sensor: gpu2.heatsink", "      # "),
+    ("      - {sensor: gpu3.heatsink", "      # "),
+    (".temperature, required: false", ".temperature"),
+)
+
 
 class Rig(Bench):
     def __init__(self, document, folder):
         super().__init__(document, folder)
         self.noise = []
+        self.bindings = {}  # by GPU: the part that the host takes it for, if not its own
         self.channel = Channel(self, self.noise.append, lambda: self.board.time)
         self.client = Client(self.channel)
 
@@ -86,7 +101,12 @@ class Rig(Bench):
         """Plays the host's part, once."""
         keys = ("temperature", "memory_temperature", "power")
         readings = self.board.host_readings()
-        self.client.feed({gpu["part"]: [to_milli(gpu[key]) for key in keys] for gpu in readings})
+        self.client.feed(
+            {
+                self.bindings.get(gpu["part"], gpu["part"]): [to_milli(gpu[key]) for key in keys]
+                for gpu in readings
+            }
+        )
 
     def run_fed(self, seconds):
         for _ in range(seconds):

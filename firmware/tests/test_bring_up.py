@@ -84,7 +84,7 @@ def test_a_good_board_passes_and_its_fans_return_to_automatic(miswired, profile)
         ),
         (
             [("tmp1075, bus: i2c1, channel: 6", "lm75, bus: i2c1, channel: 6")],
-            {"inlet tmp1075": "register 0x0f reads 0xffff"},
+            {"inlet tmp1075": "its id is 0xffff"},
         ),
     ],
 )

@@ -108,7 +108,7 @@ def longest_tick(board, seconds):
 def test_a_bus_held_low_keeps_the_loops_time_and_is_cleared_once_it_can_be(rig, profile, seconds):
     board = rig(profile, seconds=seconds)
     board.inject("bus-stuck")
-    assert longest_tick(board, 5) < 0.11
+    assert longest_tick(board, 5) < 0.12
     board.connect()
     assert (board.duties(), ("board", "bus-stuck") in board.faults()) == ([100] * 4, True)
     board.repair()
@@ -143,3 +143,32 @@ def test_one_misread_of_the_expanders_directions_drops_nothing(rig, misread):
     expander.read = lambda at: b"\0\0"
     board.run(2)
     assert (glitches, board.gpus("power_losses")) == ([], [0] * 4)
+
+
+def count_mux_resets(board):
+    mux, resets = sensor_bus(board).mux, []
+    reset = mux.reset
+    mux.reset = lambda: (resets.append(1), reset())
+    return resets
+
+
+def test_chips_that_are_silent_because_the_board_is_off_do_not_reset_the_mux(rig):
+    board = rig()
+    board.client.power("off", force=True)
+    board.run(2)
+    resets = count_mux_resets(board)
+    board.run(3)
+    assert resets == []
+
+
+@pytest.mark.parametrize(("addresses", "stretch_s"), [([0x49], 0.035), (range(0x4C, 0x50), 0.025)])
+def test_a_clock_that_is_stretched_as_smbus_allows_is_waited_for(rig, addresses, stretch_s):
+    board = rig()
+    resets = count_mux_resets(board)
+    sensor_bus(board).stretch_s = dict.fromkeys(addresses, stretch_s)
+    start, ticks, count = board.board.time, [], board.board.count_pulses
+    board.board.count_pulses = lambda pin: (ticks.append(pin), count(pin))[1]
+    board.run(10)
+    assert ticks.count("GP10") >= (board.board.time - start) * 10 - 3
+    assert (resets, board.events(), board.duties()) == ([], [], [25] * 4)
+    assert None not in board.sensors().values()

@@ -166,7 +166,27 @@ def test_ina226(vectors):
         contents = INA226 | {int(row["reg"], 16): raw(row).to_bytes(2, "big")}
         # Through 1 milliohm, millivolts are amps.
         readings = measured("ina226", contents, shunt_mohm=row.get("shunt_mohm", 1))
-        assert readings["voltage" if row["unit"] == "V" else "current"] == milli(row)
+        saturated = row["unit"] != "V" and raw(row) in (0x7FFF, 0x8000)
+        expected = None if saturated else milli(row)
+        assert readings["voltage" if row["unit"] == "V" else "current"] == expected
+
+
+@pytest.mark.parametrize("shunt", [b"\x7f\xff", b"\x80\x00"])
+def test_a_saturated_ina226_gives_no_current_and_no_power(shunt):
+    readings = measured("ina226", INA226 | {1: shunt, 2: b"\x25\x80"})
+    assert readings == {"voltage": 12_000, "current": None, "power": None}
+
+
+def test_a_saturated_lm25066_gives_no_current_and_no_power():
+    block = b"\x0c" + struct.pack("<6H", 0x0880, 4095, 2630, 2630, 2600, 400)
+    readings = measured("lm25066", LM25066 | {0xDA: block})
+    assert [name for name, value in readings.items() if value is None] == ["current", "power"]
+
+
+def test_an_ina226_of_any_revision_is_taken_and_another_id_names_the_option():
+    assert measured("ina226", INA226 | {0xFF: b"\x22\x61"})["voltage"] == 0
+    with pytest.raises(ChipError, match=r"0x3220.*check_id"):
+        started("ina226", INA226 | {0xFF: b"\x32\x20"})
 
 
 def test_lm75_family(vectors):
@@ -241,9 +261,12 @@ def test_a_chip_in_a_mode_that_would_misread_is_refused(chip, contents):
 
 
 def test_the_expander_believes_a_change_only_once_it_has_read_it_twice():
-    replies = iter([b"\x0f\0"] * 3 + [b"\0\0", b"\x0f\0"] + [b"\x07\0"] * 2)
+    steady, misread, changed = b"\x0f\0", b"\0\0", b"\x07\0"
+    replies = iter(
+        [steady] * 3 + [misread, steady, steady] + [misread, changed] * 2 + [changed] * 2
+    )
     expander = Tca9535(SimpleNamespace(read=lambda register, length: next(replies)))
-    assert [expander.output_levels(), expander.output_levels()] == [0x0F, 0x0F]
+    assert [expander.output_levels() for _ in range(3)] == [0x0F] * 3
     with pytest.raises(ChipError, match="differ"):
         expander.output_levels()
     assert (expander.output_levels(), next(replies, None)) == (0x07, None)

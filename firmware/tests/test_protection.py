@@ -347,7 +347,7 @@ def test_a_full_flash_does_not_prevent_a_cut(rig):
         1,
         {("gpu2", "fuse-blown"), ("board", "flash-failed")},
     )
-    assert tried.count("latches.json.new") == 1
+    assert tried.count("latches.json.new") == 2
     board.client.power("clear")  # it was never stored
     board.run(1)
     board.on_flash = lambda action, name: None

@@ -166,6 +166,14 @@ def test_a_fault_that_was_there_before_does_not_fail_the_trial(rig):
     assert (await_verdict(board), board.faults()) == (None, {("inlet", "sensor-lost")})
 
 
+@pytest.mark.parametrize(("part", "kept"), [("inlet", True), ("gpu1", False)])
+def test_only_a_required_sensor_that_is_lost_in_the_trial_fails_it(rig, part, kept):
+    board = rig()
+    start_trial(board, next_release())
+    board.inject("sensor-lost", part)
+    assert (await_verdict(board) is None, board.client.hello().slot == "b") == (kept, kept)
+
+
 @pytest.mark.parametrize("share", range(2))
 def test_a_power_cut_at_every_write_boots_one_whole_version(rig, tmp_path, share):
     old, new = bundle.slot_files(False), next_release()

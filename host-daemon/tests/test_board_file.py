@@ -1,4 +1,5 @@
 import json
+import re
 
 import jsonschema
 import pytest
@@ -231,3 +232,17 @@ def test_a_gpu_cannot_be_left_unwatched(old, new, cause):
 def test_an_unsafe_level_law_or_pin_is_refused(profile, old, new, message):
     with pytest.raises(BoardFileError, match=message):
         load(read_source(profile).decode().replace(old, new, 1).encode())
+
+
+@pytest.mark.parametrize(
+    ("profile", "old", "new", "message"),
+    [
+        ("passive", "0x40, shunt_mohm: 1", "0x40, shunt_mohm: 5", "only 16 A; gpu0.*2.73 mΩ or"),
+        ("passive", "0x44, shunt_mohm: 0.5", "0x44, shunt_mohm: 1", "input draws up to 120 A"),
+        ("pex8749", "0x11, shunt_mohm: 0.5", "0x11, shunt_mohm: 2", "only 12 A; gpu1.*0.83 mΩ or"),
+    ],
+)
+def test_a_shunt_whose_range_the_part_exceeds_is_refused(profile, old, new, message):
+    text = read_source(profile).decode().replace(old, new)
+    found = problem(text)
+    assert (found.line, bool(re.search(message, found.message))) == (line_of(text, new), True)

@@ -20,7 +20,7 @@ _RECENT_MS = 4000
 _ABSORBED_MS = 30_000  # about a heatsink's time constant
 _DOUBTED_MS = 12_000
 _IMPLAUSIBLE_MS = 22_000
-_IMPLAUSIBLE_AFTER_SMALL_RISE_MS = 60_000
+_IMPLAUSIBLE_ON_WEAK_EVIDENCE_MS = 75_000  # a small rise, or a reading that does change a little
 _SMALLEST_MOVE, _LARGEST_MOVE = 500, 2000
 _IDLE_DIE = 40_000
 _MW_PER_MILLIDEGREE = 6  # how a die follows its power under the usual curve
@@ -40,6 +40,7 @@ class HeatingCheck:
         self._recent = self._absorbed = 0  # the power, over two spans of time
         self._slewed = self._moved_to = self._moved_at_power = self._coldest = 0
         self._at_idle: int | None = None
+        self._last = self._same_ms = 0
         self._still_ms = self._cold_ms = 0
 
     def update(
@@ -56,6 +57,8 @@ class HeatingCheck:
             # Half a degree a second, so that one wild sample is no movement.
             step = elapsed_ms // 2
             self._slewed += max(-step, min(step, temperature - self._slewed))
+            same_ms = self._same_ms + elapsed_ms if temperature == self._last else 0
+            self._last, self._same_ms = temperature, min(same_ms, _IMPLAUSIBLE_MS)
             self._check_movement(elapsed_ms)
             room = _ROOM if inlet is None else min(inlet, _WARMEST_ROOM)
             self._check_warmth(temperature, room, elapsed_ms)
@@ -81,9 +84,11 @@ class HeatingCheck:
             self._moved_to, self._moved_at_power = self._slewed, self._absorbed
             self._has_moved, self._frozen, self._still_ms = True, False, 0
             return
-        limit_ms = _IMPLAUSIBLE_MS if rise >= _LARGE_RISE_MW else _IMPLAUSIBLE_AFTER_SMALL_RISE_MS
+        limit_ms = _IMPLAUSIBLE_ON_WEAK_EVIDENCE_MS
         self._still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, limit_ms)
-        self._frozen = self._frozen or self._still_ms == limit_ms
+        if rise >= _LARGE_RISE_MW and self._same_ms == _IMPLAUSIBLE_MS:
+            limit_ms = _IMPLAUSIBLE_MS
+        self._frozen = self._frozen or self._still_ms >= limit_ms
 
     def _check_warmth(self, temperature: int, room: int, elapsed_ms: int) -> None:
         if self._detached:  # until it warms again, as it does once it is put back

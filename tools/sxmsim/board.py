@@ -5,7 +5,6 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from sxmsim import physics
 from sxmsim.chips import MODELS
 from sxmsim.chips.base import I2cChip, NackError
 from sxmsim.chips.ntc import Ntc
@@ -43,6 +42,7 @@ class Board:
         self.pcie_switch: Pex87xx | None = None
         self.pwm: dict[str, tuple[int, float]] = {}  # by pin: hertz, and the share of time high
         self.feeding = True
+        self.crossed: dict[str, str] = {}  # by fan: the one that blows in its place
         self.glitch: Glitch | None = None
         self.transfers: Counter[int] = Counter()  # by address
         self._settled = 0.0
@@ -90,10 +90,10 @@ class Board:
             self.expander = Tca9535(power["expander"]["address"])
             buses[power["expander"]["bus"]].attach(self.expander, power["expander"].get("channel"))
 
-    def _fans_of(self, gpu: str) -> list[Fan]:
+    def _fans_of(self, gpu: str) -> list[str]:
         """A GPU sits in the air of every zone that watches it."""
         return [
-            self.fans[fan]
+            fan
             for zone in self.document["zones"].values()
             if any(source["sensor"].startswith(gpu + ".") for source in zone["sources"])
             for fan in zone["fans"]
@@ -111,10 +111,10 @@ class Board:
             seconds, self._settled = until - self._settled, until
             self.supply.advance(seconds)
             for fan in self.fans.values():
-                fan.rotor.advance(seconds, fan.duty if self.supply.up else 0)
+                fan.advance(seconds, self.supply.up)
             for name, gpu in self.gpus.items():
-                rpm = max((fan.rotor.rpm for fan in self._cooling[name]), default=0)
-                gpu.module.advance(seconds, gpu.watts, rpm / physics.TOP_RPM)
+                blowing = (self.fans[self.crossed.get(fan, fan)] for fan in self._cooling[name])
+                gpu.module.advance(seconds, gpu.watts, max((f.airflow for f in blowing), default=0))
             self.switching.update(until)
 
     def propagate(self) -> None:
@@ -128,6 +128,14 @@ class Board:
             wires.lose_power()
         if self.expander:
             self.expander.reset()
+        self.propagate()
+
+    def reset_pads(self, in_reset: bool) -> None:
+        """A reset leaves every pad of the MCU an input with its pull-down on."""
+        self.settle()
+        if in_reset:
+            self.pwm.clear()
+        self.switching.pads_pull_down = in_reset
         self.propagate()
 
     def wires_on(self, pins: tuple[str, str]) -> I2cWires:
@@ -177,8 +185,8 @@ class Board:
         return [
             {
                 "part": name,
-                "temperature": gpu.reported(gpu.die_c),
-                "memory_temperature": gpu.reported(gpu.memory_c),
+                "temperature": gpu.die_reading,
+                "memory_temperature": gpu.memory_reading,
                 "power": round(gpu.watts, 2),
             }
             for name, gpu in self.gpus.items()

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from sxmsim.board import Board
 from sxmsim.chips.pmbus import PmbusChip
+from sxmsim.chips.smbpbi import Smbpbi
 from sxmsim.errors import SimulatorError
 
 
@@ -14,9 +15,12 @@ class Mcu(Protocol):
     boots: int
 
 
+FAN_FAULTS = ("fan-stall", "fan-reversed", "fan-slow", "tach-noise", "fans-crossed")
 PART_FAULTS = (
-    "fan-stall",
+    *FAN_FAULTS,
     "sensor-lost",
+    "sensor-frozen",
+    "sensor-detached",
     "fuse-blown",
     "overcurrent",
     "overtemperature",
@@ -29,6 +33,8 @@ BOARD_FAULTS = (
     "rail-sag",
     "corroded-lugs",
     "bus-stuck",
+    "smbus-unwired",
+    "write-refused",
     "mcu-reset",
     "mcu-hang",
     "unplug",
@@ -37,14 +43,27 @@ BOARD_FAULTS = (
     "power-cut",
 )
 
+_STRAY_HERTZ = 800
+
 
 def able_parts(board: Board, kind: str) -> list[str]:
     with_converter = [
         name for name, chips in board.chips.items() if any(isinstance(c, PmbusChip) for c in chips)
     ]
     match kind:
-        case "fan-stall":
+        case "fans-crossed" if len(board.fans) < 2:
+            return []
+        case "tach-noise":
+            return [name for name, fan in board.fans.items() if fan.tach_pin]
+        case _ if kind in FAN_FAULTS:
             return list(board.fans)
+        case "sensor-detached":
+            parts = board.document["parts"]
+            return [
+                name
+                for name in board.gpus
+                if any(chip.get("measures") for chip in parts[name]["chips"])
+            ]
         case "link-narrow" if not board.pcie_switch:
             return []
         case "sensor-lost":
@@ -76,9 +95,27 @@ def inject(board: Board, mcu: Mcu, kind: str, part: str | None = None) -> None:
     board.propagate()
 
 
+def _break_fan(board: Board, kind: str, name: str) -> None:
+    fan, names = board.fans[name], list(board.fans)
+    match kind:
+        case "fan-stall":
+            fan.rotor.jammed = True
+        case "fan-reversed":
+            fan.reversed = True
+        case "fan-slow":
+            fan.rotor.slowed = True
+        case "tach-noise":
+            fan.stray_hertz = _STRAY_HERTZ
+        case "fans-crossed":
+            other = names[(names.index(name) + 1) % len(names)]
+            board.crossed = {name: other, other: name}
+
+
 def _break_part(board: Board, kind: str, part: str) -> None:
-    if kind == "fan-stall":
-        board.fans[part].rotor.jammed = True
+    if kind in FAN_FAULTS:
+        _break_fan(board, kind, part)
+    elif kind == "sensor-frozen":
+        board.gpus[part].freeze_sensors()
     elif kind == "bad-mount":
         board.gpus[part].module.badly_mounted = True
     elif kind == "overcurrent":  # it trips a converter, or else blows the fuse
@@ -96,6 +133,15 @@ def _break_board(board: Board, mcu: Mcu, kind: str) -> None:
             board.supply.corroding = True
         case "bus-stuck":
             _jam_sensor_buses(board)
+        case "smbus-unwired":
+            if not _postboxes(board):
+                raise SimulatorError("smbus-unwired needs a board with `smbpbi` chips")
+            for chip in _postboxes(board):
+                chip.wired = False
+        case "write-refused":
+            if not board.expander:
+                raise SimulatorError("write-refused needs a board with an expander")
+            board.expander.refuses_outputs = True
         case "mcu-reset":
             mcu.reset_requested = True
         case "mcu-hang":
@@ -109,6 +155,10 @@ def _break_board(board: Board, mcu: Mcu, kind: str) -> None:
         case "power-cut":
             board.cut_standby()
             mcu.reset_requested = True
+
+
+def _postboxes(board: Board) -> list[Smbpbi]:
+    return [chip for chips in board.chips.values() for chip in chips if isinstance(chip, Smbpbi)]
 
 
 def _break_switch(board: Board, kind: str) -> None:
@@ -139,9 +189,15 @@ def repair(board: Board, mcu: Mcu) -> None:
         part.damage.clear()
         part.tripped = part.tripped and board.expander is not None
     for gpu in board.gpus.values():
-        gpu.module.badly_mounted = False
+        gpu.module.badly_mounted, gpu.frozen = False, {}
     for fan in board.fans.values():
-        fan.rotor.jammed = False
+        fan.rotor.jammed = fan.rotor.slowed = fan.reversed = False
+        fan.stray_hertz = 0
+    board.crossed = {}
+    for chip in _postboxes(board):
+        chip.wired = True
+    if board.expander:
+        board.expander.refuses_outputs = False
     for wires in board.buses.values():
         wires.broken = False
     if board.pcie_switch:

@@ -80,8 +80,7 @@ class Mcu:
 
     def reboot(self, given_up: Callable[[], bool]) -> None:
         """Pins float and USB drops, while the rest of the board carries on."""
-        self._board.settle()
-        self._board.pwm.clear()
+        self._board.reset_pads(True)
         self.usb.clear()
         self._watchdog_s = None
         self._interrupts.clear()
@@ -153,6 +152,7 @@ class Mcu:
 
     def _on_interrupt(self, gpio: int) -> None:
         self._interrupts.add(f"GP{gpio}")
+        self._board.reset_pads(False)  # the lines that interrupt have been given pull-ups
 
     def _on_level(self, gpio: int) -> bool | None:
         return self._board.read_pin(f"GP{gpio}")
@@ -175,8 +175,13 @@ class Mcu:
     ) -> str | None:
         (sda, scl, hertz, timeout_us), written = bus, bytes.fromhex(data)
         self._board.time += (bytes_read_before + bool(written) + len(written)) * 9 / hertz
+        pins = f"GP{sda}", f"GP{scl}"
         try:
-            return self._board.transfer((f"GP{sda}", f"GP{scl}"), address, written, length).hex()
+            stretch_s = self._board.wires_on(pins).stretch_s.get(address, 0)
+            if stretch_s * 1e6 > timeout_us:
+                raise HeldLowError
+            self._board.time += stretch_s
+            return self._board.transfer(pins, address, written, length).hex()
         except DataNackError:
             return None
         except HeldLowError:

@@ -99,8 +99,12 @@ class Part:
 
     @property
     def surface_c(self) -> float:
-        """What a sensor mounted on the part feels."""
         return physics.INLET_C
+
+    @property
+    def sensed_c(self) -> float:
+        """What a sensor mounted on the part reads."""
+        return self.surface_c
 
 
 class Input(Part):
@@ -133,6 +137,7 @@ class Gpu(Part):
         self.power_losses = 0
         self.was_powered = False
         self.noise_c = 0.0
+        self.frozen: dict[str, float] = {}  # what its sensors go on reading
         self._chance = random.Random(0)
 
     @property
@@ -161,15 +166,36 @@ class Gpu(Part):
     def surface_c(self) -> float:
         return self._unless_runaway("heatsink", self.module.heatsink_c)
 
-    def reported(self, celsius: float) -> int:
+    @property
+    def sensed_c(self) -> float:
+        if "sensor-detached" in self.damage:
+            return physics.INLET_C
+        return self.frozen.get("heatsink", self.surface_c)
+
+    def _reading(self, where: str, celsius: float) -> int:
         """As the GPU's own sensors give it: in whole degrees, after any noise."""
-        return round(self._chance.gauss(celsius, self.noise_c))
+        return round(self.frozen.get(where, self._chance.gauss(celsius, self.noise_c)))
+
+    @property
+    def die_reading(self) -> int:
+        return self._reading("die", self.die_c)
+
+    @property
+    def memory_reading(self) -> int:
+        return self._reading("memory", self.memory_c)
+
+    def freeze_sensors(self) -> None:
+        now = {"die": self.die_c, "memory": self.memory_c, "heatsink": self.surface_c}
+        self.frozen = self.frozen or now
 
 
 class Fan:
     def __init__(self, spec: Spec, pwm_level: Callable[[], float | None]) -> None:
         self.rotor = physics.Rotor()
         self.tach_pin: str | None = spec.get("tach")
+        self.reversed = False
+        self.stray_hertz = 0.0  # of pulses that the tach wire picks up
+        self._stray_pulses = 0.0
         self._spec = spec
         self._pwm_level = pwm_level
 
@@ -179,12 +205,23 @@ class Fan:
         level = self._pwm_level()
         if level is None:
             return 1.0
-        return 1 - level if self._spec["inverted"] else level
+        return 1 - level if self._spec["inverted"] != self.reversed else level
+
+    @property
+    def airflow(self) -> float:
+        """0 to 1."""
+        return self.rotor.rpm / self.rotor.top_rpm
+
+    def advance(self, seconds: float, powered: bool) -> None:
+        self.rotor.advance(seconds, self.duty if powered else 0)
+        self._stray_pulses += self.stray_hertz * seconds
 
     @property
     def pulse_hertz(self) -> float:
-        return float(self.rotor.rpm / 60 * self._spec["pulses_per_revolution"])
+        return float(self.rotor.rpm / 60 * self._spec["pulses_per_revolution"]) + self.stray_hertz
 
     @property
     def pulses(self) -> int:
-        return int(self.rotor.revolutions * self._spec["pulses_per_revolution"])
+        return int(
+            self.rotor.revolutions * self._spec["pulses_per_revolution"] + self._stray_pulses
+        )

@@ -15,11 +15,12 @@ OVERT_C = 90.0  # the die temperature at which a V100 asserts THERM_OVERT#
 
 _DIE_TO_HEATSINK_K_PER_W = 0.055
 _DIE_LAG_S = 2.0
-_MEMORY_TO_HEATSINK_K_PER_W = 0.04
+_MEMORY_SHARE = 0.04 / _DIE_TO_HEATSINK_K_PER_W  # of the die's rise over the heatsink
 _HEATSINK_J_PER_K = 300.0
 _STILL_AIR_W_PER_K = 0.6
 _FULL_AIR_W_PER_K = 8.4
 _AIRFLOW_EXPONENT = 0.8
+_SLOWED = 0.1
 _BAD_MOUNT = 1.6  # times the resistance from die and memory to the heatsink
 
 
@@ -37,15 +38,16 @@ class Module:
     def __init__(self) -> None:
         self.heatsink_c = INLET_C + IDLE_WATTS / _conductance(0.25)
         self.badly_mounted = False
+        self.die_k_per_w = _DIE_TO_HEATSINK_K_PER_W
         self._lagged_watts = IDLE_WATTS
 
     @property
     def die_c(self) -> float:
-        return self.heatsink_c + self._lagged_watts * _DIE_TO_HEATSINK_K_PER_W
+        return self.heatsink_c + self._lagged_watts * self.die_k_per_w
 
     @property
     def memory_c(self) -> float:
-        return self.heatsink_c + self._lagged_watts * _MEMORY_TO_HEATSINK_K_PER_W
+        return self.heatsink_c + self._lagged_watts * self.die_k_per_w * _MEMORY_SHARE
 
     def advance(self, seconds: float, watts: float, airflow: float) -> None:
         conductance = _conductance(airflow)
@@ -63,6 +65,8 @@ class Rotor:
         self.rpm = 0.0
         self.revolutions = 0.0
         self.jammed = False
+        self.slowed = False
+        self.top_rpm = TOP_RPM  # every fan moves the same air at its top speed
         self.lag_s = 1.0
         self.starts_at = 0.10
         self.stalls_below = 0.065
@@ -73,8 +77,9 @@ class Rotor:
             self.rpm = 0.0
             return
         before = self.rpm
-        has_momentum = self._running or before >= self.stalls_below * TOP_RPM
+        has_momentum = self._running or before >= self.stalls_below * self.top_rpm
         needed = self.stalls_below if has_momentum else self.starts_at
         self._running = round(drive, 3) >= needed
-        self.rpm = _approach(before, drive * TOP_RPM if self._running else 0.0, seconds, self.lag_s)
+        steady = drive * self.top_rpm * (_SLOWED if self.slowed else 1) if self._running else 0.0
+        self.rpm = _approach(before, steady, seconds, self.lag_s)
         self.revolutions += (before + self.rpm) / 2 * seconds / 60

@@ -5,6 +5,11 @@ from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.parts import Gpu, Part, Spec, Supply
 from sxmsim.pcie import Fabric
 
+# These two are what docs/hardware.md requires of a board.
+_ENABLE_FILTER_S = 0.02
+_OVERT_PULL_UP_OHMS = 10_000.0
+_PAD_OHMS = 50_000  # the RP2040's strongest pull-down
+_HIGH_SHARE = 0.7  # of the supply: what CMOS logic takes for a high level
 _SUPPLY_RISE_S = 0.05
 _POWER_GOOD_S = 0.25  # an ATX supply's PWR_OK comes 100 to 500 ms after its rails
 
@@ -17,6 +22,8 @@ class Switching:
         self.host_up = True
         self.latched = False
         self.power_ok_wired = True
+        self.pads_pull_down = False
+        self.overt_pull_up_ohms = _OVERT_PULL_UP_OHMS
         self.fabric: Fabric | None = None
         self.levels: dict[str, bool] = {}  # of the Pico's input pins
         self.fallen: list[str] = []
@@ -32,6 +39,8 @@ class Switching:
             if isinstance(part, Gpu) and "overt" in document["parts"][name]
         }
         self._on_since: dict[str, float] = {}
+        self._enabled: dict[str, bool] = {}  # by pin, after its filter
+        self._differs_since: dict[str, float] = {}
 
     def pulse(self, pin: str) -> bool:
         """Whether the pin is one of the latch's."""
@@ -58,8 +67,10 @@ class Switching:
     def _sense_overt(self) -> bool:
         """The worst case: a GPU with no power holds its line low, as a hot one does."""
         any_hot = False
+        pulled_up = _PAD_OHMS / (_PAD_OHMS + self.overt_pull_up_ohms) >= _HIGH_SHARE
         for pin, gpu in self._overt.items():
             high = gpu.was_powered and gpu.die_c < physics.OVERT_C
+            high = high and (pulled_up or not self.pads_pull_down)
             any_hot = any_hot or (gpu.was_powered and not high)
             if self.levels.get(pin) and not high:
                 self.fallen.append(pin)
@@ -81,9 +92,17 @@ class Switching:
             if not (powered and self.host_up):  # the driver forgets them
                 gpu.power_cap = gpu.clock_cap = 0
 
+    def _filtered(self, pin: str, level: bool, now: float) -> bool:
+        if level == self._enabled.setdefault(pin, False):
+            self._differs_since.pop(pin, None)
+        elif now - self._differs_since.setdefault(pin, now) >= _ENABLE_FILTER_S:
+            self._enabled[pin] = level
+            del self._differs_since[pin]
+        return self._enabled[pin]
+
     def _follow_enables(self, expander: Tca9535, feeding: bool, now: float) -> None:
         for index, step in enumerate(self._power["sequence"]):
-            enabled = expander.drives_high(step["enable"])
+            enabled = self._filtered(step["enable"], expander.drives_high(step["enable"]), now)
             if enabled and feeding:
                 age = now - self._on_since.setdefault(step["name"], now)
             else:

@@ -13,6 +13,7 @@ class I2cWires:
         self.mux: Tca9548a | None = None
         self._chips: dict[int, list[tuple[int | None, I2cChip]]] = {}
         self.broken = False  # no amount of clocking frees the data line
+        self.stretch_s: dict[int, float] = {}  # by address: how long each transfer holds the clock
         self._clocks_owed = 0
         self._stuck_channel: int | None = None
 

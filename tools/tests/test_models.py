@@ -19,7 +19,8 @@ OPTIONS = {"address": 0x59, "shunt_mohm": 0.5, "limit_mv": 25}
 def model(chip, value=0, **options):
     """A chip on a part whose every quantity is `value`."""
     part = SimpleNamespace(
-        **dict.fromkeys(("volts", "amps", "watts", "surface_c"), value),
+        **dict.fromkeys(("volts", "amps", "watts", "surface_c", "sensed_c"), value),
+        commanded_on=True,
         supply=SimpleNamespace(up=True, volts=value, starts=0),
         tripped=False,
         damage=set(),

@@ -50,6 +50,15 @@ def read_big_endian(device: "Device", register: int) -> int:
     return high << 8 | low
 
 
+def other_chip(found: str) -> ChipError:
+    return ChipError(f"its id is {found}; `check_id: false` accepts a variant")
+
+
+def expect_id(found: int, wanted: int) -> None:
+    if found != wanted:
+        raise other_chip(f"0x{found:04x}, not 0x{wanted:04x}")
+
+
 def expect(register: int, found: int, wanted: int) -> None:
     if found != wanted:
         raise ChipError(f"register 0x{register:02x} reads 0x{found:04x}, not 0x{wanted:04x}")

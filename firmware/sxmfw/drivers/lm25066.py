@@ -11,6 +11,7 @@ a chip that stays off is reported as off.
 import struct
 
 from sxmfw.drivers import pmbus
+from sxmfw.drivers.base import expect
 from sxmfw.drivers.pmbus_math import direct
 
 TYPE_CHECKING = False
@@ -27,6 +28,7 @@ _SETUP_46_MV = 0x10
 _DEVICE_OFF = 0x0040
 _NOT_FAULTS = 0x08C2  # power good, configuration preset, device off, communication
 
+_FULL_SCALE = 4095
 _EXPONENT = -2
 _VOLTAGE_M = 22070
 _VOLTAGE_B = -1800
@@ -68,10 +70,11 @@ class Lm25066(pmbus.Converter):
         else:
             self._use_range(self._strapped_mv)
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         for operation in (_OPERATION_OFF, _OPERATION_ON):
-            self._device.write(bytes((pmbus.OPERATION, operation)))
-        super().restart()
+            self._write(bytes((pmbus.OPERATION, operation)))
+            expect(pmbus.OPERATION, self._read(pmbus.OPERATION, 1)[0], operation)
+        super()._restart()
 
     def _measure(self) -> "Sample":
         block = self._read_block(_BLOCK_READ, 12)
@@ -82,9 +85,12 @@ class Lm25066(pmbus.Converter):
         if self.off:
             current = power = 0
         # The offsets decode raw zero to 0.76 A and 9 W, where nothing flows.
+        amps = direct(current, self._current[0], self._current[1], _EXPONENT) if current else 0
+        watts = direct(power, self._power[0], self._power[1], _EXPONENT) if power else 0
+        saturated = current >= _FULL_SCALE
         return (
             direct(output, _VOLTAGE_M, _VOLTAGE_B, _EXPONENT),
-            direct(current, self._current[0], self._current[1], _EXPONENT) if current else 0,
-            direct(power, self._power[0], self._power[1], _EXPONENT) if power else 0,
+            None if saturated else amps,
+            None if saturated or power >= _FULL_SCALE else watts,
             direct(supply, _VOLTAGE_M, _VOLTAGE_B, _EXPONENT),
         )

@@ -3,9 +3,10 @@
 Sources: Linux drivers/hwmon/pmbus/pmbus.h @05010fcf; oxidecomputer/pmbus @e74f190.
 Unconfirmed: that a block read's PEC covers its count byte. Every driver starts with a block read,
 so a chip that differs gives an error and never a reading; `pec: false` then turns the check off.
+Also unconfirmed: that a write takes a PEC byte, so OPERATION is read back.
 """
 
-from sxmfw.drivers.base import ChipError, Sensor
+from sxmfw.drivers.base import ChipError, Sensor, expect, other_chip
 from sxmfw.drivers.pmbus_math import pec
 
 TYPE_CHECKING = False
@@ -32,6 +33,7 @@ MFR_MODEL = 0x9A
 IC_DEVICE_ID = 0xAD
 
 _MAX_BLOCK = 32
+_RESTART_TRIES = 3
 _STATUS_NAMES = {
     STATUS_VOUT: "STATUS_VOUT",
     STATUS_IOUT: "STATUS_IOUT",
@@ -79,6 +81,7 @@ class Converter(Sensor):
         self._header_pecs: dict[int, int] = {}
         self._check_id = options["check_id"]
         self._was_running = False
+        self._restart_tries = 0
 
     def read(self, elapsed_ms: int) -> "Sample":
         try:
@@ -88,10 +91,19 @@ class Converter(Sensor):
             self.faults, self.warnings, self.status = [], [], {}
             raise
 
-    def restart(self) -> None:
+    def restart_if_off(self) -> None:
+        """It is done by the next read, and by later ones if that fails."""
+        self._restart_tries = _RESTART_TRIES
+
+    def _restart(self) -> None:
         """For a chip that is off: forgets why, so that it can run again."""
-        self._device.write(bytes((CLEAR_FAULTS,)))
-        self.faults, self.warnings = [], []
+        self._write(bytes((CLEAR_FAULTS,)))
+
+    def _write(self, data: bytes) -> None:
+        """With a PEC, so that a flipped address bit cannot switch the chip next door."""
+        if self._pec_size:
+            data += bytes((pec(data, pec(bytes((self._device.address << 1,)))),))
+        self._device.write(data)
 
     def _measure(self) -> "Sample":
         raise NotImplementedError
@@ -101,16 +113,23 @@ class Converter(Sensor):
         self.off = off
         if self.status:
             self.faults, self.warnings, self.status = [], [], {}
+        if off and self._restart_tries:
+            self._restart_tries -= 1
+            self._restart()
+            flagged = False
+        self._restart_tries = 0
         # Bits found when a rail has just come up were latched by its own start.
         if flagged and (off or self._was_running):
             for register in self.status_registers:
                 bits = self.status[_STATUS_NAMES[register]] = self._read(register, 1)[0]
+                if bits and not self._pec_size:  # a trip cuts power, so it takes two reads
+                    expect(register, self._read(register, 1)[0], bits)
                 self.faults += [name for mask, name in self.fault_bits[register] if bits & mask]
                 self.warnings += [
                     name for mask, name in _WARNING_BITS.get(register, ()) if bits & mask
                 ]
         if flagged and not off:
-            self._device.write(bytes((CLEAR_FAULTS,)))
+            self._write(bytes((CLEAR_FAULTS,)))
         self._was_running = not off
 
     def _read(self, command: int, length: int) -> bytes:
@@ -140,4 +159,4 @@ class Converter(Sensor):
             raise ChipError(f"command 0x{command:02x} gives no block")
         found = self._read_block(command, length)
         if self._check_id and not any(found.startswith(prefix) for prefix in prefixes):
-            raise ChipError(f"command 0x{command:02x} gives another chip's id, {found.hex()}")
+            raise other_chip("0x" + found.hex())

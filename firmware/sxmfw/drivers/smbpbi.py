@@ -8,7 +8,7 @@ checked, each round asks what the GPU can report, and only a reply marked succes
 
 import struct
 
-from sxmfw.drivers.base import ChipError, Sensor, expect
+from sxmfw.drivers.base import ChipError, Sensor, expect_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Smbpbi(Sensor):
     def start(self) -> None:
         if self._check_id:
             low, high = self._device.read(_VENDOR_ID, 1), self._device.read(_VENDOR_ID + 1, 1)
-            expect(_VENDOR_ID, high[0] << 8 | low[0], _NVIDIA)
+            expect_id(high[0] << 8 | low[0], _NVIDIA)
         self._round_ms = 0
         self._steps = self._rounds()
 

@@ -6,7 +6,7 @@ values in groeck/module-tests @c17c091.
 
 import struct
 
-from sxmfw.drivers.base import ChipError, Sensor, expect, read_big_endian
+from sxmfw.drivers.base import ChipError, Sensor, expect_id, read_big_endian
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,4 +40,4 @@ class Tmp1075(Lm75):
 
     def start(self) -> None:
         if self._check_id:
-            expect(_DIE_ID, read_big_endian(self._device, _DIE_ID), _TMP1075_ID)
+            expect_id(read_big_endian(self._device, _DIE_ID), _TMP1075_ID)

@@ -1,8 +1,9 @@
 """Rules that span several sections of a board file: pins, addresses and references."""
 
+import math
 from collections.abc import Iterator
 
-from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
+from sxmctl.boardfile.chips import Chip, HotSwap, OnBus, Shunt, Thermistor
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import LineOf, Location, Problem
 from sxmctl.wording import unknown
@@ -13,6 +14,7 @@ Findings = Iterator[tuple[Location, str]]
 _HEADER_PINS = [*range(23), 26, 27, 28]
 _ADC_PINS = [26, 27, 28]
 _PWM_CHANNELS = 16
+_GPU_PEAK_AMPS = 30  # an SXM2 V100 passes 350 W in its peaks
 
 
 def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
@@ -21,6 +23,7 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *_check_addresses(board, line_of),
         *_check_zones(board),
         *_check_parts(board),
+        *_check_shunts(board),
         *_check_sequence(board),
         *_check_links(board),
     )
@@ -152,8 +155,7 @@ def _check_cooling(board: BoardFile) -> Findings:
     }
     sensors = _sensors(board)
     for name, part in board.parts.items():
-        is_gpu = name.startswith("gpu") or f"{name}.memory_temperature" in sensors
-        if part.fitted and is_gpu and name not in cooled:
+        if part.fitted and _is_gpu(name, sensors) and name not in cooled:
             fix = "make it a source of a zone with a fitted fan, or set `fitted: false`"
             yield ("parts", name), f"no fan follows {name}'s temperature; {fix}"
 
@@ -199,6 +201,22 @@ def _check_parts(board: BoardFile) -> Findings:
                 ("parts", name, "fuse"),
                 f"watching a fuse needs a fitted chip that gives {lacking[0]}",
             )
+
+
+def _is_gpu(name: str, sensors: list[str]) -> bool:
+    return name.startswith("gpu") or f"{name}.memory_temperature" in sensors
+
+
+def _check_shunts(board: BoardFile) -> Findings:
+    sensors = _sensors(board)
+    gpus = [name for name, part in board.parts.items() if part.fitted and _is_gpu(name, sensors)]
+    for location, part, chip in _chips(board):
+        peak = _GPU_PEAK_AMPS * (len(gpus) if part == "input" else part in gpus)
+        if isinstance(chip, Shunt | HotSwap) and chip.range_mv < peak * chip.shunt_mohm:
+            reach = f"{chip.shunt_mohm:g} mΩ reaches only {chip.range_mv / chip.shunt_mohm:.0f} A"
+            most = math.floor(chip.range_mv / peak * 100) / 100
+            fix = f"{part} draws up to {peak} A, so it needs a shunt of {most:g} mΩ or less"
+            yield (*location, "shunt_mohm"), f"a {chip.chip} with {reach}; {fix}"
 
 
 def _check_sequence(board: BoardFile) -> Findings:

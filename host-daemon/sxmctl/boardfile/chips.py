@@ -79,6 +79,11 @@ class Thermometer(Identified):
 class Shunt(Identified):
     shunt_mohm: Milliohms
 
+    @property
+    def range_mv(self) -> float:
+        """The most that it measures across the shunt."""
+        return 81.92
+
 
 class Pmbus(Identified):
     pec: bool = Field(True, description="Check each reply's packet error code")
@@ -91,6 +96,11 @@ class HotSwap(Pmbus):
         BeforeValidator(lambda text: {"25": 25, "46": 46}.get(str(text), text)),
         Field(description="25 with the CL pin grounded, 46 with it at VDD"),
     ]
+
+    @property
+    def range_mv(self) -> float:
+        """The most that it lets flow, across the shunt."""
+        return self.limit_mv
 
 
 class Thermistor(Chip):

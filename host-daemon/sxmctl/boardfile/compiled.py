@@ -40,6 +40,12 @@ def power_wiring(document: Document) -> object:
     return bus["sda"], bus["scl"], power["expander"], steps
 
 
+def fan_wiring(document: Document) -> set[tuple[str, str, bool]]:
+    """Each fitted fan's PWM pin and sense."""
+    fans = document["fans"].items()
+    return {(name, fan["pwm"], fan["inverted"]) for name, fan in fans if fan["fitted"]}
+
+
 def cutting_pins(document: Document) -> set[tuple[str, str]]:
     """The pins that, if wrong, cut power or fail to: each with its job."""
     pins = set(document.get("power", {}).get("latch", {}).items())

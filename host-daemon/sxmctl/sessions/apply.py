@@ -4,6 +4,7 @@ from sxmctl.boardfile.compiled import (
     Document,
     compile_board,
     cutting_pins,
+    fan_wiring,
     power_wiring,
     to_document,
     watched_sensors,
@@ -25,6 +26,13 @@ def _hazard(board: BoardState, new: Document) -> str | None:
     moved = power_wiring(old) != power_wiring(new) or not cutting_pins(old) <= cutting_pins(new)
     if view.power != "unmanaged" and moved:
         return "changes the power wiring or what is fitted, and the GPUs may be running"
+    for name, _, _ in sorted(fan_wiring(old) - fan_wiring(new)):
+        if name in new["fans"] and new["fans"][name]["fitted"]:
+            return f"changes {name}'s pin or sense, and the GPUs may be running"
+    senses = {pin: inverted for _, pin, inverted in fan_wiring(old)}
+    for name, pin, inverted in sorted(fan_wiring(new)):
+        if senses.get(pin, inverted) != inverted:
+            return f"drives {pin} with the other sense, for {name}, and the GPUs may be running"
     still_watched = {sensor.partition(".")[0] for sensor in watched_sensors(new)}
     for sensor in sorted(watched_sensors(old)):
         part = sensor.partition(".")[0]

@@ -109,7 +109,10 @@ _TEXT = {
     "rolled-back": "a trial failed{detail}; the board runs what it ran before",
     "board-file-missing": "no board file yet, so fans run at full speed; run `sxmctl board apply`",
     "board-file-invalid": "the stored board file is unusable{detail}; run `sxmctl board apply`",
-    "settings-invalid": "the stored settings are unreadable{detail}; using the board file's",
+    "settings-invalid": (
+        "a stored setting is unreadable{detail}; the board file's is used, "
+        "but a power policy that cannot be read counts as off"
+    ),
 }
 _ENDED = "is no longer seen"
 _LATCHED_TEXT = "; power stays cut until you mend the cause and run `sxmctl power clear`"

@@ -1,11 +1,12 @@
 """LM25066. Sources: datasheet SNVS824C; coefficients from Linux's lm25066.c."""
 
+from collections.abc import Mapping
+
 from sxmsim.chips import pmbus
 from sxmsim.chips.pmbus import STATUS_CML, STATUS_INPUT, STATUS_MFR_SPECIFIC, block, to_direct, word
 
 _RANGES = {25: ((13661, -5200), (736, -3300)), 46: ((6854, -3100), (369, -1900))}
 _FIXED = {
-    0x01: b"\x80",
     0x19: b"\xb0",
     0x99: block(b"NSC"),
     0x9A: block(b"LM25066\0"),
@@ -39,6 +40,7 @@ class Lm25066(pmbus.PmbusChip):
         STATUS_CML,
         STATUS_MFR_SPECIFIC,
     )
+    write_sizes: Mapping[int, int] = {pmbus.CLEAR_FAULTS: 1, _OPERATION: 2}
 
     def latch_conditions(self) -> None:
         if not self.part.enabled:
@@ -46,9 +48,9 @@ class Lm25066(pmbus.PmbusChip):
         if self.part.tripped:
             self.status[STATUS_INPUT] |= 0x04
 
-    def write(self, data: bytes) -> None:
-        if data[0] != _OPERATION or len(data) != 2:
-            super().write(data)
+    def execute(self, data: bytes) -> None:
+        if data[0] != _OPERATION:
+            super().execute(data)
             return
         on = bool(data[1] & 0x80)
         if on and not self.part.commanded_on:  # "on" alone does not undo a trip
@@ -57,6 +59,8 @@ class Lm25066(pmbus.PmbusChip):
         self.part.commanded_on = on
 
     def respond(self, command: int) -> bytes | None:
+        if command == _OPERATION:
+            return b"\x80" if self.part.commanded_on else b"\0"
         if command in _FIXED:
             return _FIXED[command]
         part, shunt = self.part, self.options["shunt_mohm"]

@@ -13,7 +13,7 @@ class Ntc:
     def level(self) -> float:
         if "sensor-lost" in self._part.damage:
             return 1.0  # an open circuit
-        exponent = self._options["beta"] * (1 / (self._part.surface_c + 273.15) - 1 / 298.15)
+        exponent = self._options["beta"] * (1 / (self._part.sensed_c + 273.15) - 1 / 298.15)
         ohms: float = self._options["nominal_ohm"] * math.exp(exponent)
         fixed_ohms: float = self._options["fixed_ohm"]
         return ohms / (ohms + fixed_ohms)

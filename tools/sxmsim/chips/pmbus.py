@@ -1,6 +1,7 @@
 """PMBus framing, number formats and latched status. Source: oxidecomputer/pmbus @e74f190."""
 
 import math
+from collections.abc import Mapping
 
 from sxmsim.chips.base import DataNackError, PartChip, clamp
 from sxmsim.parts import Part, Spec
@@ -10,7 +11,7 @@ STATUS_WORD = 0x79
 STATUS_VOUT, STATUS_IOUT, STATUS_INPUT, STATUS_TEMPERATURE, STATUS_CML = range(0x7A, 0x7F)
 STATUS_MFR_SPECIFIC = 0x80
 
-_BAD_COMMAND = 0x80
+_BAD_COMMAND, _BAD_PEC = 0x80, 0x20
 _OFF_AND_NOT_GOOD = 0x0840
 # STATUS_WORD's bits: the register behind each, and which of its bits set it.
 _SUMMARY = (
@@ -63,6 +64,7 @@ def to_direct(value: float, m: float, b: float, r: int) -> int:
 
 class PmbusChip(PartChip):
     status_registers: tuple[int, ...] = ()
+    write_sizes: Mapping[int, int] = {CLEAR_FAULTS: 1}  # by command, which counts too
 
     def __init__(self, part: Part, options: Spec) -> None:
         super().__init__(part, options)
@@ -87,8 +89,15 @@ class PmbusChip(PartChip):
         return summary | (0 if self.part.switched_on else _OFF_AND_NOT_GOOD)
 
     def write(self, data: bytes) -> None:
-        if data[0] != CLEAR_FAULTS:
+        """The last byte is a PEC if the command's data leaves it over."""
+        size = self.write_sizes.get(data[0])
+        if size is None or len(data) not in (size, size + 1):
             self._refuse()
+        if len(data) != size and crc8(bytes([self.address << 1]) + data):
+            self._refuse(_BAD_PEC)
+        self.execute(data[:size])
+
+    def execute(self, data: bytes) -> None:
         self.clear_status()
 
     def read(self, written: bytes) -> bytes:
@@ -108,6 +117,6 @@ class PmbusChip(PartChip):
         header = bytes([self.address << 1, command, self.address << 1 | 1])
         return data + bytes([crc8(header + data)])
 
-    def _refuse(self) -> bytes:
-        self.status[STATUS_CML] |= _BAD_COMMAND
+    def _refuse(self, cause: int = _BAD_COMMAND) -> bytes:
+        self.status[STATUS_CML] |= cause
         raise DataNackError

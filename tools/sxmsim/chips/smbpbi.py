@@ -13,6 +13,7 @@ class Smbpbi(PartChip):
         super().__init__(part, options)
         assert isinstance(part, Gpu)
         self.driver_loaded = True
+        self.wired = True
         self.polls_needed = 0
         self._gpu = part
         self._request = bytes(3)
@@ -23,7 +24,7 @@ class Smbpbi(PartChip):
 
     @property
     def answers(self) -> bool:
-        return self._gpu.powered and super().answers
+        return self.wired and self._gpu.powered and super().answers
 
     def write(self, data: bytes) -> None:
         if len(data) != 6 or data[:2] != b"\x5c\x04" or not data[5] & 0x80:
@@ -39,11 +40,13 @@ class Smbpbi(PartChip):
 
     def _execute(self, opcode: int, argument: int) -> int | None:
         gpu = self._gpu
-        temperatures = {0: gpu.die_c} | ({5: gpu.memory_c} if self.driver_loaded else {})
+        temperatures = {0: gpu.die_reading} | (
+            {5: gpu.memory_reading} if self.driver_loaded else {}
+        )
         if (opcode, argument) == (0x01, 0):
             return sum(1 << bit for bit in temperatures)
         if opcode == 0x02 and argument in temperatures:
-            return gpu.reported(temperatures[argument]) << 8
+            return temperatures[argument] << 8
         return None
 
     def read(self, written: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """TCA9535, with every pin pulled low on the board. Source: datasheet SCPS201E."""
 
-from sxmsim.chips.base import I2cChip
+from sxmsim.chips.base import DataNackError, I2cChip
 
 _INPUT, _OUTPUT, _POLARITY, _DIRECTION = 0, 2, 4, 6
 
@@ -8,6 +8,7 @@ _INPUT, _OUTPUT, _POLARITY, _DIRECTION = 0, 2, 4, 6
 class Tca9535(I2cChip):
     def __init__(self, address: int) -> None:
         super().__init__(address)
+        self.refuses_outputs = False  # once
         self._applied = [0, 0]
         self.reset()
 
@@ -26,6 +27,11 @@ class Tca9535(I2cChip):
         self._applied[port] = self._applied[port] & ~(1 << bit) | high << bit
 
     def write(self, data: bytes) -> None:
+        if data[0] >= len(self.registers):
+            raise DataNackError
+        if self.refuses_outputs and data[0] == _OUTPUT and len(data) > 1:
+            self.refuses_outputs = False
+            raise DataNackError
         for index, value in enumerate(data[1:]):
             self.registers[data[0] ^ index & 1] = value  # a transfer stays within its pair
 
@@ -34,4 +40,6 @@ class Tca9535(I2cChip):
             inverted = self.registers[_POLARITY + port] & self.registers[_DIRECTION + port]
             self.registers[_INPUT + port] = self._levels(port) ^ inverted
         first = written[0] if written else _INPUT
+        if first >= len(self.registers):
+            raise DataNackError
         return bytes([self.registers[first], self.registers[first ^ 1]])

@@ -9,11 +9,11 @@ class Tmp1075(WordRegisterChip):
     is_thermometer = True
 
     def registers(self) -> dict[int, int]:
-        return {0x00: math.floor(self.part.surface_c * 16) << 4, 0x0F: 0x7500}
+        return {0x00: math.floor(self.part.sensed_c * 16) << 4, 0x0F: 0x7500}
 
 
 class Lm75(WordRegisterChip):
     is_thermometer = True
 
     def registers(self) -> dict[int, int]:
-        return {0x00: math.floor(self.part.surface_c * 2) << 7 | 0x7F}  # unused bits read as ones
+        return {0x00: math.floor(self.part.sensed_c * 2) << 7 | 0x7F}  # unused bits read as ones

@@ -1,0 +1,58 @@
+"""Healthy boards of many kinds, under wobbling and stepped loads, must raise no fault."""
+
+import random
+
+import pytest
+
+from rig import ONLY_FED, SHARED_BLOWERS
+
+BOARDS = [
+    ("retrofit", ()),
+    ("pex8749", ()),
+    ("retrofit", (("curve: [[40, 25], [80, 100]]", "target: 70"),)),
+    ("passive", ()),
+    ("passive", ONLY_FED + SHARED_BLOWERS),
+]
+TOP_RPM = [1500, 3000, 6000, 12_400, 18_000]
+SECONDS = 300
+
+
+def loads(chance):
+    """Watts for each half second: steps, ramps, a wobble like a real trace's, and short bursts."""
+    while True:
+        low, high = sorted(chance.choices([42, 42, 110, 167, 200, 250, 300], k=2))
+        halves, period = chance.choice([10, 40, 120, 240]), chance.choice([1, 4, 20])
+        shape = chance.choice(["step", "step", "ramp", "wobble", "bursts"])
+        for half in range(halves):
+            yield {
+                "step": high,
+                "ramp": low + (high - low) * half / halves,
+                "wobble": chance.uniform(low, high),
+                "bursts": high if half // period % 2 else low,
+            }[shape]
+
+
+@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.one_case_in(11)
+def test_a_healthy_board_raises_no_fault(rig, seed):
+    chance, (profile, edits) = random.Random(seed), BOARDS[seed % len(BOARDS)]
+    board = rig(profile, edits=edits, seconds=0)
+    for fan in board.board.fans.values():
+        fan.rotor.top_rpm, fan.rotor.lag_s = chance.choice(TOP_RPM), chance.choice([0.5, 1, 2])
+    for gpu in board.board.gpus.values():
+        gpu.noise_c = chance.choice([0, 0.5])
+        gpu.module.die_k_per_w = chance.choice([0.015, 0.055])
+    board.run(2)
+    board.connect()
+    schedules = {name: loads(random.Random(chance.random())) for name in board.board.gpus}
+    reset_at, found = chance.randrange(2 * SECONDS), []
+    for half in range(2 * SECONDS):
+        if half == reset_at:
+            found += board.events()
+            board.reset()
+        if half % 2 == 0 or half == reset_at:
+            board.feed()
+        for name, schedule in schedules.items():
+            board.load(next(schedule), name)
+        board.run(0.5)
+    assert found + board.events() == []

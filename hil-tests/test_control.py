@@ -127,3 +127,13 @@ def test_marking_a_live_gpu_as_not_fitted_needs_force(lab, runtime):
     text = lab.run("profile", "show", "passive").replace("  gpu3:", "  gpu3:\n    fitted: no", 1)
     (lab.folder / "board.yaml").write_text(text)
     assert "stops cooling gpu3" in lab.run("board", "apply", "board.yaml", expect=1)
+
+
+@pytest.mark.parametrize("wiring", ["pwm: GP6, inverted: false,", "pwm: GP21,"])
+def test_changing_a_fans_sense_or_pin_needs_force_while_power_may_be_on(lab, runtime, wiring):
+    sim = Sim.start(lab, runtime, "--profile", "retrofit")
+    Daemon.start(lab, sim.link).board()
+    text = lab.run("profile", "show", "retrofit").replace("pwm: GP6,", wiring)
+    (lab.folder / "board.yaml").write_text(text)
+    assert "fan0's pin or sense" in lab.run("board", "apply", "board.yaml", expect=1)
+    assert sim.truth()["mcu"]["boots"] == 1

@@ -197,7 +197,8 @@ def _add_gpu(board: "Board", name: str) -> None:
                 zone.gpus[name] = sources
     watched = [each for each in board.readings if any(each in s.readings for s in sources)]
     inlet = board.readings_of("inlet.temperature")
-    board.plausibility[name] = Plausibility(name, watched, power, inlet)
+    duties = [fan.duty for fan in board.fans_of(name)]
+    board.plausibility[name] = Plausibility(name, watched, power, inlet, duties)
 
 
 def _add_power(

@@ -72,6 +72,9 @@ class Board:
     def readings_of(self, sensor: str) -> "list[Reading]":
         return [reading for reading in self.readings if reading.sensor == sensor]
 
+    def fans_of(self, gpu: str) -> "list[Fan]":
+        return [fan for fan in self.fans.values() if any(gpu in zone.gpus for zone in fan.zones)]
+
     def connector(self, bus: str, channel: int | None) -> "Callable[[int], Any]":
         """It gives the device at an address, or None where one of the board file's chips is."""
         taken = [at for name, on, at in self.taken if name == bus and on in (channel, None)]

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sxmfw.sensing import Reading
 
 _PERIOD_MS = 500  # of the heating checks, which are too slow to run in every tick
+_FAST = 60_000
 _MISMATCH_MW = 100_000
 _MISMATCH_MS = 3000  # longer than a fed value lags, and shorter than one takes to cut power
 
@@ -45,6 +46,7 @@ class Plausibility:
         temperatures: "list[Reading]",
         powers: "list[Reading]",
         inlet: "list[Reading]",
+        duties: "list[Reading]",
     ) -> None:
         self.part = part
         self.doubted = False  # its fans must run at full speed
@@ -57,6 +59,7 @@ class Plausibility:
             for each in temperatures
         ]
         self._inlet = inlet
+        self._duties = duties  # of its fans
         self._due_ms = self._mismatch_ms = 0
         self._heating_doubted = False
 
@@ -73,7 +76,10 @@ class Plausibility:
         self._due_ms += elapsed_ms
         if self._due_ms >= _PERIOD_MS:
             inlet, self._heating_doubted = highest(self._inlet), False
+            fans_are_fast = (highest(self._duties) or 0) > _FAST
             for each in self._thermometers:
+                if fans_are_fast:
+                    each.check.fans_stay_fast()
                 each.update(self._due_ms, inlet)
                 self._heating_doubted = self._heating_doubted or each.check.doubted
             self._due_ms = 0

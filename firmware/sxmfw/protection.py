@@ -5,6 +5,7 @@ from sxmfw.power import Power
 from sxmfw.rails import TRIPS, UP_MV, report_converter, report_sag
 from sxmfw.sensing import highest
 from sxmfw.timers import HeldFor
+from sxmproto.heating import IDLE_MW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,10 +29,8 @@ class Protection:
         sources = [source for zone in board.zones.values() for source in zone.sources]
         watched = {gpu: each for zone in board.zones.values() for gpu, each in zone.gpus.items()}
         self._temperatures = {gpu: watched.get(gpu, []) for gpu in board.gpus}
-        self._fans = {
-            gpu: [fan for fan in board.fans.values() if any(gpu in zone.gpus for zone in fan.zones)]
-            for gpu in board.gpus
-        }
+        self._fans = {gpu: board.fans_of(gpu) for gpu in board.gpus}
+        self._watts = {gpu: board.readings_of(gpu + ".power") for gpu in board.gpus}
         self._sources = sources
         self._rail_is_up: dict[str, bool | None] = {}
         self._blind = HeldFor(_BLIND_MS)
@@ -59,8 +58,9 @@ class Protection:
             blind = board.power.may_be_on(gpu)
             for source in temperatures:
                 blind = blind and not source.shows_it_is_safe
-            if self._blind.update(gpu, blind, elapsed_ms):
-                self._cut_if_uncooled(gpu)
+            blind = self._blind.update(gpu, blind, elapsed_ms)
+            if self._has_no_air(gpu):
+                self._handle_no_air(gpu, blind)
             # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
             uncut = gpu in board.latches.causes and self._rail_is_up[gpu] is True
             if self._uncut.update(gpu, uncut, elapsed_ms) and isinstance(board.power, Power):
@@ -79,7 +79,10 @@ class Protection:
             return
         self._faults.observe(part, kind, CRITICAL, detail)
         if kind in ("overtemperature", "cooling-lost"):  # a trip or a fuse has cut it already
-            self._faults.observe(part, "cannot-cut-power", CRITICAL, "it has no power control")
+            self._ask_for_a_cut(part)
+
+    def _ask_for_a_cut(self, part: str) -> None:
+        self._faults.observe(part, "cannot-cut-power", CRITICAL, "it has no power control")
 
     def _watch_overt(self, elapsed_ms: int) -> None:
         board = self._board
@@ -116,7 +119,18 @@ class Protection:
             if fuse.state == "blown" and not latched_for:
                 self._cut(fuse.part, "fuse-blown", fuse.evidence)
 
-    def _cut_if_uncooled(self, gpu: str) -> None:
+    def _has_no_air(self, gpu: str) -> bool:
         fans = self._fans[gpu]
-        if fans and all(fan.failure_confirmed for fan in fans):
-            self._cut(gpu, "cooling-lost", ", ".join(sorted(fan.name for fan in fans)))
+        for fan in fans:
+            if not (fan.failed and fan.failure_confirmed):
+                return False
+        return bool(fans)
+
+    def _handle_no_air(self, gpu: str, blind: bool) -> None:
+        """A board that can cut waits for `power_down`. On another, the user needs that time."""
+        if blind:
+            self._cut(gpu, "cooling-lost", ", ".join(sorted(fan.name for fan in self._fans[gpu])))
+        elif not isinstance(self._board.power, Power):
+            loaded = (highest(self._watts[gpu]) or 0) > IDLE_MW
+            if loaded or any(source.warm for source in self._temperatures[gpu]):
+                self._ask_for_a_cut(gpu)

@@ -104,7 +104,7 @@ class SpeedCheck:
         if too_slow:
             return
         if test.result == drive_test.FOLLOWS and not limits.calibrated and not self._was_slow:
-            limits.learn(max(speed, test.full_speed))
+            limits.learn(min(speed, test.full_speed))  # the other may have been noise
         impossible, ignores = speed > limits.highest, test.result == drive_test.IGNORES
         if impossible or ignores:
             self.odd_speed, self.seized = speed, impossible and ignores

@@ -7,18 +7,24 @@ docs/safety.md states the invariants. A broken one prints its seed and all that 
 
 import collections
 import contextlib
+import json
 import multiprocessing
 import random
 import sys
 import tempfile
 from pathlib import Path
 
-from rig import Rig, edited, install
+from rig import ONLY_FED, SHARED_BLOWERS, Rig, edited, install
 from sxmctl.link.channel import LinkError
 from sxmproto.messages import RefusedError
 from sxmsim import damage, flash
+from sxmsim.errors import SimulatorError
+from sxmsim.glitch import Effect, Glitch
 
 SECONDS = 24
+ONE_LIE_EVERY, ONE_LIE_SECONDS = 10, 80
+LIES = ("sensor-frozen", "sensor-detached", "fan-reversed", "fans-crossed", "bindings")
+FAN_TEST_S = 12  # a fan that has been in trouble may be tried at the opposite level this long after
 PROFILES = ("pex8749", "passive", "retrofit")
 NO_LATCH = (("  latch:", "  #"),)
 VARIANTS = [(), (), (), NO_LATCH, ((" good: P10,", ""),), (("    - {name: ready", "    #"),)]
@@ -32,8 +38,19 @@ class Scenario(Rig):
         self.profile = PROFILES[seed % len(PROFILES)]
         variants = VARIANTS if self.profile != "retrofit" else [()]
         self.edits = chance.choice(variants)
-        document = edited(self.profile, self.edits)
+        self.only_fed = self.profile == "retrofit" or (
+            self.profile == "passive" and chance.random() < 0.4
+        )
+        self.shares_blowers = chance.random() < 0.3
+        self.has_feed = self.only_fed or chance.random() < 0.5
+        edits = self.edits + SHARED_BLOWERS * self.shares_blowers
+        document = edited(
+            self.profile, edits + ONLY_FED * self.only_fed * (self.profile == "passive")
+        )
         flash.write_board_file(folder, document)
+        self.policy = chance.choice(["on", "off"])
+        if self.policy == "off":  # as it is shipped
+            (folder / "board.json").write_text(json.dumps(document, separators=(",", ":")))
         install(folder)
         self.history, self.broken, self.seen = [], [], set()
         self._checked = None
@@ -48,6 +65,10 @@ class Scenario(Rig):
         self._fed = {}
         self._latched = set()
         self._energy = None
+        self._wild_sample = False
+        self._one_lie = seed % ONE_LIE_EVERY == 0
+        self._fan_trouble_at = dict.fromkeys(self.board.fans, -FAN_TEST_S)
+        self._cooling = {gpu: document["zones"][gpu]["fans"] for gpu in self.board.gpus}
 
     def exchange(self, usb):
         """Called whenever the firmware waits, so no moment of a command goes unchecked."""
@@ -63,16 +84,21 @@ class Scenario(Rig):
 
     def _check(self, seconds):
         board, mcu = self.board, self.mcu
-        self._limit("a hang with slow fans", mcu.hung and min(self.duties()) < 100, seconds, 2.5)
+        self._limit("a hang with slow fans", mcu.hung and self._slow_fans(), seconds, 2.5)
         # A hang has the limit above, and an erase may add its own length.
         erasing, self._erases = mcu.erases != self._erases or mcu.erasing, mcu.erases
         running = 0 if mcu.hung or erasing else seconds
-        for (name, gpu), fan in zip(board.gpus.items(), board.fans.values(), strict=True):
-            self._excuse(name, gpu, fan)
-            slow = gpu.powered and fan.duty < 0.999
+        slow_fans = self._slow_fans()
+        self._watch_mains(running)
+        for name, gpu in board.gpus.items():
+            self._excuse(name, gpu)
             unwatched, hot = self._exposure(name, gpu)
-            self._limit(f"{name} unwatched with a slow fan", slow and unwatched, running, 0.5)
-            self._limit(f"{name} hot with a slow fan", slow and hot, running, 2)
+            unwatched = unwatched and gpu.powered and slow_fans & set(self._cooling[name])
+            self._limit(f"{name} unwatched with a slow fan", unwatched, running, 0.5)
+            self._limit(
+                f"{name} hot with a slow fan", hot and gpu.powered and slow_fans, running, 2
+            )
+            self._limit(f"{name} at 87 C", self._one_lie and gpu.die_c >= 87, seconds, 0)
             cooking = self.managed and gpu.powered and gpu.die_c >= 90
             if self.edits == NO_LATCH:  # only the firmware can cut, once it has run for a moment
                 sees_12v = board.switching.power_ok_wired or not board.buses["i2c1"].held_low
@@ -85,11 +111,31 @@ class Scenario(Rig):
             if gpu.powered and name in self._latched:
                 self.broken.append(f"{board.time:.2f} s: {name} is on, though it is latched")
 
+    def _slow_fans(self):
+        """Those that are sound, and under full duty."""
+        board = self.board
+        for name, fan in board.fans.items():
+            damaged = fan.rotor.jammed or fan.rotor.slowed or fan.reversed or fan.stray_hertz
+            if damaged or not (self.managed or board.supply.up):
+                self._fan_trouble_at[name] = board.time
+        sound = [name for name, at in self._fan_trouble_at.items() if board.time - at > FAN_TEST_S]
+        return {name for name in sound if board.fans[name].duty < 0.999}
+
+    def _watch_mains(self, running):
+        """With policy off, a loss of mains that the firmware can see keeps the board off."""
+        board = self.board
+        seen = self.managed and not board.supply.mains and self.mcu.uptime > 1
+        seen = seen and not any(fan.stray_hertz for fan in board.fans.values())
+        self._timers["no mains"] = self._timers["no mains"] + running if seen else 0
+        if self.policy == "off" and self._timers["no mains"] > 7:
+            self._must_stay_off = True
+
     def _end_excuses(self):
         """A cause that is mended, on a board that has been whole for a while, excuses no more."""
         board = self.board
         whole = all(gpu.powered for gpu in board.gpus.values()) and not self._must_stay_off
         mended = not any(part.damage for part in board.parts.values())
+        mended = mended and board.time - max(self._fan_trouble_at.values()) > 4
         self._timers["whole"] = self._timers["whole"] + 1 if whole and mended else 0
         if self._timers["whole"] > 4:
             self._excused = set()
@@ -97,16 +143,27 @@ class Scenario(Rig):
 
     def _exposure(self, name, gpu):
         """Whether no required sensor can see it, and whether one shows it as critical."""
-        if not self.managed:
-            when, celsius = self._fed.get(name, (0, 0))
-            return self.board.time - when > 4.5, celsius >= 83
+        when, celsius = self._fed.get(name, (0, 0))
+        fed = self.board.time - when <= 4.5
+        if self.only_fed:
+            return not fed, fed and celsius >= 83
         blind = "sensor-lost" in gpu.damage or self.board.buses["i2c1"].held_low
-        return blind, gpu.surface_c >= 65.1 or (self.profile == "pex8749" and gpu.die_c >= 84.5)
+        return blind, not blind and gpu.sensed_c >= 65.1
 
-    def _excuse(self, name, gpu, fan):
-        if gpu.die_c >= 86 or gpu.surface_c >= 71.5:
+    def _excuse(self, name, gpu):
+        if self._one_lie:
+            return
+        fans = [self.board.fans[fan] for fan in self._cooling[name]]
+        no_air = all(
+            f.rotor.jammed or f.rotor.slowed or (f.reversed and f.stray_hertz) for f in fans
+        )
+        lies = gpu.frozen or "sensor-detached" in gpu.damage
+        if (
+            max(gpu.die_c, gpu.frozen.get("die", 0)) >= 86
+            or max(gpu.surface_c, gpu.sensed_c) >= 71.5
+        ):
             self._excuse_cut(None)
-        elif self.managed and fan.rotor.jammed and self._exposure(name, gpu)[0]:
+        elif self.managed and no_air and (lies or self._exposure(name, gpu)[0]):
             self._excuse_cut(name)
 
     def _excuse_cut(self, part):
@@ -130,8 +187,12 @@ class Scenario(Rig):
     def _play_host(self):
         if self.mcu.hung or not self.board.switching.standby:
             return
-        if not self.managed:
+        if self.has_feed:
             readings = self.board.host_readings()
+            for each in readings:
+                each["part"] = self.bindings.get(each["part"], each["part"])
+            if readings and self._wild_sample:
+                readings[0]["temperature"], self._wild_sample = 120, False
             values = {
                 g["part"]: [g["temperature"] * 1000, None, int(g["power"] * 1000)] for g in readings
             }
@@ -153,17 +214,50 @@ class Scenario(Rig):
         chance = self.chance
         kind = chance.choice([*damage.PART_FAULTS, *BOARD_FAULTS, "fan-stall", "sensor-lost"])
         parts = damage.able_parts(self.board, kind) if kind in damage.PART_FAULTS else [None]
-        if not parts or (kind == "bus-stuck" and not self.managed):
+        if not parts:
             return None
         part = chance.choice(parts[: chance.choice([1, 9])])  # often the same one, so faults meet
+        try:
+            self.inject(kind, part)
+        except SimulatorError:  # this board cannot have it
+            return None
         if kind in CUTS_ONE_GPU:
             self._excuse_cut(part)
         elif kind in ("overtemperature", "mains-lost", "power-cut"):
             self._excuse_cut(None)
-        self._must_stay_off &= kind != "power-cut"
+        if kind == "power-cut":
+            self._must_stay_off = self.managed and self.policy == "off"
         self._resets += kind in ("mcu-reset", "mcu-hang", "power-cut")
-        self.inject(kind, part)
         return kind, part
+
+    def _glitch(self):
+        chance = self.chance
+        effect, address = chance.choice(list(Effect)), chance.choice([None, 0x20])
+        self.board.glitch = Glitch(effect, chance.randrange(40), chance.randrange(24), address)
+        return (str(self.board.glitch),)
+
+    def _send_a_wild_sample(self):
+        """Two in a row would be a reading that lasts."""
+        self._wild_sample = all(celsius < 120 for _, celsius in self._fed.values())
+        return ("a fed 120 C",)
+
+    def _lie(self):
+        chance, board = self.chance, self.board
+        able = {kind: damage.able_parts(board, kind) for kind in LIES[:-1]}
+        able["bindings"] = list(board.gpus) if self.has_feed else []
+        kind = chance.choice([kind for kind in LIES if able[kind]])
+        part = chance.choice(able[kind])
+        if kind == "bindings":
+            other = chance.choice([gpu for gpu in board.gpus if gpu != part])
+            self.bindings = {part: other, other: part}
+        else:
+            self.inject(kind, part)
+        return kind, part
+
+    def _reset(self):
+        self._resets += 1
+        self.inject("mcu-reset")
+        return ("mcu-reset",)
 
     def _command(self):
         chance = self.chance
@@ -184,9 +278,12 @@ class Scenario(Rig):
         elif arguments[0] == "clear":
             self._latched = set()
         if name == "set_policy" or arguments[0] in ("on", "cycle"):
-            self._must_stay_off = False
-        if self._send(name, *arguments) and (name, arguments[0]) == ("power", "off"):
-            self._must_stay_off = True
+            self._must_stay_off, self._timers["no mains"] = False, 0
+        if name == "set_policy":
+            self.policy = None  # until it is known to be stored
+        if self._send(name, *arguments):
+            self.policy = arguments[0] if name == "set_policy" else self.policy
+            self._must_stay_off |= (name, arguments[0]) == ("power", "off")
         return name, *arguments
 
     def _load(self):
@@ -218,20 +315,30 @@ class Scenario(Rig):
 
     def play(self):
         chance = self.chance
-        self.run(3)
+        self.run(0.5)
         self.connect()
+        if self.managed and self.policy == "off":
+            self.client.power("on")
+        self.run(2.5)
         self._boots, self._checked = self.mcu.boots, self.board.time
         for gpu in self.board.gpus.values():
             gpu.noise_c = 0.5
         actions = [self._fault] * 5 + [self._command] * 3 + [self._load, self._age, self._repair]
-        actions = actions * 2 + [self._break_power_ok, self._apply]
-        rate = chance.choice([0.1, 0.25, 0.6])
-        for second in range(SECONDS):
+        actions = actions * 2 + [self._break_power_ok, self._apply, self._send_a_wild_sample]
+        rate, seconds, planned = chance.choice([0.1, 0.25, 0.6]), SECONDS, {}
+        if self._one_lie:
+            actions, seconds = [self._load] * 3 + [self._send_a_wild_sample], ONE_LIE_SECONDS
+            planned = {chance.randrange(seconds): self._reset, chance.randrange(30): self._lie}
+            self.load(300, *chance.sample([*self.board.gpus], 2))
+        for second in range(seconds):
             self._play_host()
             pause = chance.random()
             self.run(pause)
-            if chance.random() < rate * (2 if second < 8 else 0.5):
-                self.history.append((round(self.board.time, 2), chance.choice(actions)()))
+            if chance.random() < rate / 2:
+                self.history.append((round(self.board.time, 2), self._glitch()))
+            if second in planned or chance.random() < rate * (2 if second < 8 else 0.5):
+                action = planned.get(second) or chance.choice(actions)
+                self.history.append((round(self.board.time, 2), action()))
             self.run(1 - pause)
             self._end_excuses()
             if stored := self.stored("latches.json"):
@@ -247,7 +354,7 @@ class Scenario(Rig):
         self.load(42)
         for gpu in self.board.gpus.values():
             gpu.module.heatsink_c = 40
-        self._latched, self._must_stay_off = set(), False
+        self._latched, self._must_stay_off, self.bindings = set(), False, {}
         for _ in range(30):
             self.run(0.5)
             self._play_host()
@@ -269,7 +376,8 @@ def play(seed):
         scenario = Scenario(seed, Path(folder))
         with contextlib.closing(scenario):
             scenario.play()
-    board = scenario.profile, scenario.edits
+    traits = [key for key in ("only_fed", "shares_blowers", "has_feed") if getattr(scenario, key)]
+    board = scenario.profile, scenario.edits, traits
     report = f"seed {seed} {board}: {scenario.broken[:1]} after {scenario.history}"
     return scenario.broken and report, scenario.seen
 

@@ -330,11 +330,13 @@ def test_a_fed_temperature_that_stays_at_power_down_for_5_s_cuts(rig):
     assert ("gpu0", "overtemperature") in board.faults()
 
 
-def test_a_dead_fan_on_a_board_that_cannot_cut_ends_in_cannot_cut_power(rig):
+def test_a_load_with_no_air_on_a_board_that_cannot_cut_is_cannot_cut_power(rig):
     board = running(rig, "retrofit")
-    board.load(300, "gpu0")
     board.inject("fan-stall", "fan0")
-    seconds_until(board, lambda: ("gpu0", "cannot-cut-power") in board.faults(), 60)
+    board.run_fed(15)
+    assert board.faults() == {("fan0", "fan-stall")}
+    board.load(150, "gpu0")
+    seconds_until(board, lambda: ("gpu0", "cannot-cut-power") in board.faults(), 2)
 
 
 def test_one_dead_blower_of_two_cuts_nothing_and_both_do(rig):

@@ -80,8 +80,8 @@ class Host:
                 simulated.clock_cap = self.library.cap(gpu)["clock"] or 0
                 gpu["clock"] = physics.TOP_MHZ
                 if not gpu.get("frozen"):
-                    gpu["temperature"] = simulated.reported(simulated.die_c)
-                    gpu["memory_temperature"] = simulated.reported(simulated.memory_c)
+                    gpu["temperature"] = simulated.die_reading
+                    gpu["memory_temperature"] = simulated.memory_reading
                 gpu["power"] = simulated.watts
             if self.driver_runs:
                 self.agent.step()

@@ -8,7 +8,6 @@ import pytest
 from gpu_rig import DISPLAY, bindings
 from sxmctl.config import load_config
 from sxmctl.gpus.messages import GpuReading
-from sxmctl.state import views
 
 FULL = [300] * 4
 
@@ -62,14 +61,13 @@ def test_a_dead_fan_lowers_the_power_limit_within_5_s_and_it_returns_exactly(hos
     assert (machine.caps("clock"), machine.faults()) == ([None, 1005, None, None, None], set())
 
 
-@pytest.mark.parametrize("kind", ["fan-slow", "tach-noise"])
-def test_a_fan_that_fails_in_another_way_counts_as_dead(host, library, kind):
+@pytest.mark.parametrize(("kind", "watts"), [("fan-slow", 100), ("tach-noise", 300)])
+def test_a_slow_fan_counts_as_dead_and_a_noisy_one_does_not(host, library, kind, watts):
     machine = host(bindings(library.gpus))
-    machine.run(5)
-    fault = views.Fault(part="fan2", kind=kind, severity="critical", since=0, message="")
-    machine.board.snapshot.status.faults.append(fault)
-    machine.run(1)
-    assert machine.caps("watts") == [300, 300, 100, 300]
+    machine.run(10)
+    machine.rig.inject(kind, "fan2")
+    machine.run(12)
+    assert machine.caps("watts") == [300, 300, watts, 300]
 
 
 @pytest.mark.parametrize(

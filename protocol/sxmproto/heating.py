@@ -10,12 +10,13 @@ from sxmproto.filters import low_pass
 IDLE_MW = 60_000  # a V100 idles at 39 to 57 W
 _LOADED_MW = 140_000
 _RISE_MW = 60_000  # more than the mean of a wobbling load moves
-_STEP_MW = 120_000  # even the flattest die gains over a degree from this, within seconds
+_STEP_MW = 140_000  # even the flattest die gains over a degree from this, within seconds
 _RECENT_MS = 4000
 _ABSORBED_MS = 30_000  # about a heatsink's time constant
 _DOUBTED_MS = 12_000
 _IMPLAUSIBLE_MS = 22_000
 _AIR_ENDS_MS, _TEST_ENDS_MS = 45_000, 60_000
+_FANS_SLOW_DOWN_MS = 2000
 _SMALLEST_MOVE, _LARGEST_MOVE = 500, 2000
 _IDLE_DIE, _WARM = 40_000, 60_000
 _MW_PER_MILLIDEGREE = 6  # how a die follows its power under the usual curve
@@ -42,6 +43,10 @@ class _Movement:
         self._moved_to, self._moved_at_power = temperature, min(power, IDLE_MW + warmth)
         self._changed_to, self._changed_at_power = temperature, min(power, IDLE_MW + 2 * warmth)
         self._still_ms = 0
+
+    def abandon_test(self) -> None:
+        if self._still_ms > _AIR_ENDS_MS + _FANS_SLOW_DOWN_MS:
+            self._still_ms = _DOUBTED_MS
 
     def update(
         self, temperature: int, slewed: int, recent: int, absorbed: int, elapsed_ms: int
@@ -99,6 +104,11 @@ class HeatingCheck:
         self._warmth = _Warmth()
         self._recent = self._absorbed = 0  # the power, over two spans of time
         self._slewed = 0
+
+    def fans_stay_fast(self) -> None:
+        """Call while they do, if that is known: no test of less air can then convict a reading."""
+        if self._movement:
+            self._movement.abandon_test()
 
     def update(
         self, temperature: int | None, power: int | None, elapsed_ms: int, inlet: int | None = None

@@ -172,17 +172,17 @@ class Gpu(Part):
             return physics.INLET_C
         return self.frozen.get("heatsink", self.surface_c)
 
-    def reported(self, celsius: float) -> int:
+    def _reported(self, celsius: float) -> int:
         """As the GPU's own sensors give it: in whole degrees, after any noise."""
         return round(self._chance.gauss(celsius, self.noise_c))
 
     @property
     def die_reading(self) -> int:
-        return round(self.frozen["die"]) if self.frozen else self.reported(self.die_c)
+        return round(self.frozen["die"]) if self.frozen else self._reported(self.die_c)
 
     @property
     def memory_reading(self) -> int:
-        return round(self.frozen["memory"]) if self.frozen else self.reported(self.memory_c)
+        return round(self.frozen["memory"]) if self.frozen else self._reported(self.memory_c)
 
     def freeze_sensors(self) -> None:
         now = {"die": self.die_c, "memory": self.memory_c, "heatsink": self.surface_c}

@@ -14,7 +14,7 @@ from sxmctl.state.fleet import BoardState, Fleet
 
 log = logging.getLogger(__name__)
 
-FAN_FAULTS = ("fan-stall", "fan-slow", "tach-noise")
+FAN_FAULTS = ("fan-stall", "fan-slow")
 _TRIGGERS: dict[str, Trigger] = dict.fromkeys(FAN_FAULTS, "fan")
 _TRIGGERS |= {"overtemperature": "temperature", "rail-sag": "rail"}
 _LOST_BOARD = "a lost board"

@@ -8,8 +8,8 @@ _TEXT = {
     "feed-lost": "the host sends no temperature for {part}; its fans fail safe",
     "bus-stuck": "an I2C bus is held low{detail}; fans run at full speed while it is being cleared",
     "sensor-implausible": (
-        "a temperature of {part} ignores its load{detail}; it is frozen, or its sensor has come "
-        "off, so the fans run at full speed"
+        "a temperature ignores its GPU's load{detail}; it is frozen, or its sensor has come off, "
+        "so the fans run at full speed"
     ),
     "sensor-absent": (
         "a chip of {part} has never answered{detail}; wire it, or take it out of the board file"
@@ -37,6 +37,12 @@ _TEXT = {
     "caps-unreadable": (
         "the stored GPU caps cannot be read{detail}; the file is kept, and its caps are not set"
     ),
+    "caps-unsaved": (
+        "the GPUs' earlier caps cannot be stored{detail}; "
+        "free some space before the daemon restarts"
+    ),
+    "names-unreadable": "the boards' names cannot be read{detail}; the file is kept",
+    "rails-unreadable": "the rails' estimates cannot be read{detail}; the file is kept",
     "guard-failed": "the guard's command failed{detail}; it is tried again while the fault lasts",
     "temperature-high": "{part} is getting hot{detail}; check its airflow and its curve",
     "fan-stall": "{part} has stalled{detail}; every fan runs at full speed",
@@ -44,7 +50,7 @@ _TEXT = {
         "{part} stalls at low duty, so its minimum was raised{detail}; "
         "run `sxmctl fan calibrate`, or replace it"
     ),
-    "cooling-lost": "{part} has a stalled fan{detail} and no temperature",
+    "cooling-lost": "{part} has no working fan{detail} and no temperature",
     "cannot-cut-power": (
         "{part}'s power must be cut, and the board cannot{detail}; turn the supply off now"
     ),
@@ -93,7 +99,7 @@ _TEXT = {
         "the host has lost a GPU{detail}; `sxmctl explain` shows the rails just before, "
         "and a reboot of the host may bring it back"
     ),
-    "gpu-hot": "a GPU that no fan follows is too hot{detail}; `sxmctl gpu list` says why none does",
+    "gpu-hot": "an unbound GPU is too hot{detail}; stop its load, and check its fan",
     "gpu-ecc": "a GPU's memory has uncorrected errors{detail}; its results may be wrong",
     "gpu-throttled": "a GPU is slowing itself down{detail}; check its cooling and its supply",
     "cap-failed": "a GPU's cap is not in force{detail}",

@@ -164,3 +164,22 @@ def test_the_demo_feeds_a_board_with_sensors_of_its_own(lab, runtime, bound):
     gpus = daemon.http.get("/api/v1/gpus").json()
     assert [gpu["use"] for gpu in gpus] == ["bound" if bound else "hottest"] * 4
     assert [bool(gpu["guard"]) for gpu in gpus] == [not bound, True, not bound, not bound]
+
+
+def test_the_demos_guard_keeps_to_the_simulated_clock(lab, runtime):
+    """On the wall clock, the guard would hold on for 600 simulated seconds."""
+    options = ("--profile", "retrofit", "--port", 0, "--sim-port", 0, "--speed", 10)
+    process = lab.start("demo", *options)
+    daemon, sim = Daemon(lab, process), Sim(process)
+
+    def powers():
+        return [gpu["power"] for gpu in sim.truth()["gpus"].values()][:2]
+
+    sim.load(gpu0=300, gpu1=300)
+    daemon.board(lambda board: value(board, "gpu1.power") == 300)
+    sim.inject("fan-stall", "fan1")
+    eventually(lambda: powers() == [300, 150])
+    sim.repair()
+    repaired_at = sim.truth()["time"]
+    eventually(lambda: powers() == [300, 300])
+    assert 60 <= sim.truth()["time"] - repaired_at < 300

@@ -50,9 +50,9 @@ class Crossing:
 
     def _share_air(self, suspect: "Zone", elapsed_ms: int) -> None:
         highest = max(FULL_DUTY if zone.failsafe else zone.duty for zone in self._zones)
-        for zone in self._zones:
-            zone.least = max(zone.least, highest)
         self._left_ms = _REMEMBERED_MS if suspect.duty >= _FAST else self._left_ms - elapsed_ms
+        for zone in self._zones:
+            zone.duty = highest
         if self._left_ms <= 0:
             self.forget()
 

@@ -19,7 +19,8 @@ class HostLine:
         self.followed = None
 
     def sample(self, elapsed_ms: int) -> None:
-        self.up = not self._line.stays(0)
+        if self._line.stays(0 if self.up else 1):  # a spike changes nothing, either way
+            self.up = not self.up
         self._down_ms = 0 if self.up else min(self._down_ms + elapsed_ms, _OFF_AFTER_MS)
 
     def take_change(self) -> bool | None:

@@ -92,6 +92,16 @@ def test_follow_host_follows_a_start_and_a_shutdown_that_meet_a_reset(rig):
     assert (board.gpus("powered"), board.faults()) == (ALL_OFF, set())
 
 
+def test_a_spike_on_the_hosts_perst_starts_nothing(rig):
+    board = rig(files=settings(policy="follow-host"))
+    board.set_host(False)
+    board.run(7)
+    read_pin, spikes = board.board.read_pin, [True]
+    board.board.read_pin = lambda pin: spikes.pop() if spikes and pin == "GP5" else read_pin(pin)
+    board.run(3)
+    assert (spikes, board.board.supply.starts) == ([], 1)
+
+
 def test_one_tick_of_a_low_power_ok_is_no_fault(rig):
     board = rig()
     board.board.switching.power_ok_wired = False

@@ -1,6 +1,7 @@
 """The daemon as a whole: sessions, state, the GPUs and the HTTP server."""
 
 import contextlib
+import functools
 import socket
 import time
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from sxmctl.api.metrics import Repeater
 from sxmctl.config import Config
 from sxmctl.gpus.agent import Agent, Driver
 from sxmctl.gpus.keeper import Keeper
+from sxmctl.gpus.repeating import Clock
 from sxmctl.gpus.watch import Watch
 from sxmctl.history.archive import Archive
 from sxmctl.sessions.session import Opener
@@ -33,7 +35,7 @@ class Sources:
     devices: list[str]
     adapters: dict[str, Opener] = field(default_factory=dict)
     gpus: Driver | None = None
-    gpu_period_s: float = 1.0  # a simulated board's second may be shorter or longer
+    clock: Clock = time.monotonic  # paces the feed and the guards
 
 
 @contextlib.contextmanager
@@ -52,10 +54,7 @@ def running(
     archive, names = Archive(state), NameStore(state)
     fleet = Fleet(names, archive)
     supervisor = Supervisor(fleet, sources.devices, sources.adapters)
-    slowdown = max(1, sources.gpu_period_s)
-    keeper = Keeper(
-        fleet, supervisor.connection, config, state, lambda: time.monotonic() / slowdown
-    )
+    keeper = Keeper(fleet, supervisor.connection, config, state, sources.clock)
     context = Context(fleet, supervisor, state, keeper, archive)
     routes = Repeater(create_app(context), fleet)
     app = Guard(routes, tokens, host, is_loopback(listener.getsockname()[0]))
@@ -70,8 +69,8 @@ def running(
         stack.callback(fleet.close)
         stack.enter_context(Watch(keeper, state).running())
         if sources.gpus:
-            agent = Agent(sources.gpus, lambda readings: keeper.accept(readings, "this host"))
-            stack.enter_context(agent.running(sources.gpu_period_s))
+            deliver = functools.partial(keeper.accept, sender="this host")
+            stack.enter_context(Agent(sources.gpus, deliver, sources.clock).running())
         if config.mqtt:
             from sxmctl.mqtt.bridge import publishing
 

@@ -73,7 +73,10 @@ def test_the_cable_with_and_without_the_picos_power(daemon):
 
 def test_a_gpu(daemon):
     for turn in range(20):
-        for changes in [{"lost": True}, *[{"xid": 13 + turn % 2}, {"ecc_uncorrected": 1}] * 3]:
+        for changes in [
+            *[{"lost": True}] * 3,
+            *[{"xid": 13 + turn % 2}, {"ecc_uncorrected": 1}] * 3,
+        ]:
             daemon.driver.changes = changes
             daemon.run(1)
     kinds = "gpu-lost", "feed-lost", "gpu-ecc", "gpu-xid"

@@ -91,15 +91,17 @@ def test_a_newer_rails_file_is_a_fault_and_is_kept(host, tmp_path):
     assert (machine.faults(), path.read_text()) == ({("board", "rails-unreadable")}, NEWER)
 
 
-def test_a_newer_names_file_is_kept(tmp_path):
+def test_a_newer_names_file_is_a_fault_and_is_kept(host, tmp_path):
     (path := tmp_path / "names.json").write_text(NEWER)
-    names = NameStore(tmp_path)
+    machine = host()
+    machine.run(2)
     with pytest.raises(SxmError, match="from a newer sxmctl"):
-        names.assign("e66038b7134f2a29", "rig")
-    assert (list(names.findings), path.read_text()) == ([("board", "names-unreadable")], NEWER)
+        machine.fleet.rename(machine.board, "rig")
+    assert (machine.faults(), path.read_text()) == ({("board", "names-unreadable")}, NEWER)
     path.unlink()
-    names.assign("e66038b7134f2a29", "rig")
-    assert (names.findings, list(NameStore(tmp_path).by_id.values())) == ({}, ["rig"])
+    machine.fleet.rename(machine.board, "rig")
+    machine.run(1)
+    assert (machine.faults(), list(NameStore(tmp_path).by_id.values())) == (set(), ["rig"])
 
 
 def test_on_a_full_disk_the_guard_works_and_no_files_pile_up(host, tmp_path, disk):

@@ -19,7 +19,9 @@ from sxmctl.cli.client import Api
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
 from sxmctl.cli.output import console
 from sxmctl.cli.status import screen, watch
+from sxmctl.demo_board import DEMO_ID
 from sxmctl.errors import BadInputError, SxmError
+from sxmctl.state.lock import locked
 from sxmctl.storage import state_folder
 from sxmctl.tokens import FILES, Scope, Tokens
 
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
     from sxmctl.gpus.messages import GpuReading
     from sxmsim.simulator import Setup, Simulator
 
-_DEMO_ID = "e66038b7134f2a29"
 _SIM_PORT = 8750
 _LOOPBACK = "127.0.0.1"
 
@@ -135,7 +136,7 @@ def sim(
     """Run the firmware on a simulated board, behind a serial port."""
     board_id = (board_id or hashlib.sha256(bytes(link.absolute())).hexdigest()[:16]).lower()
     if not re.fullmatch("[0-9a-f]{16}", board_id):
-        raise BadInputError(f"--id takes 16 hex digits, such as {_DEMO_ID}")
+        raise BadInputError(f"--id takes 16 hex digits, such as {DEMO_ID}")
     with _simulating(profile, link, state, sim_port, speed, board_id, runtime, uf2) as running:
         typer.echo(f"Simulated board {board_id} on {link}; controls on {running.url}")
         while not running.wait(1):
@@ -165,7 +166,7 @@ class _SimulatedDriver:
         self._simulator.set_gpu_cap(uuid, "clock_cap", megahertz)
 
 
-def _demo_sources(running: _Running, speed: float, config: "Config", unbound: bool) -> "Sources":
+def _demo_sources(running: _Running, config: "Config", unbound: bool) -> "Sources":
     """Plays the host's driver, and binds each GPU unless told otherwise."""
     from sxmctl.config import Binding
     from sxmctl.daemon import Sources
@@ -175,9 +176,8 @@ def _demo_sources(running: _Running, speed: float, config: "Config", unbound: bo
     if "gpus" not in config.model_fields_set and not unbound:
         parts = enumerate(simulator.truth()["gpus"])
         config.gpus = [Binding(uuid=uuid_of(index).lower(), part=part) for index, part in parts]
-    sources = Sources([str(running.link)], gpus=_SimulatedDriver(simulator))
-    sources.gpu_period_s = max(0.01, min(1, 1 / speed)) * simulator.slowdown
-    return sources
+    driver = _SimulatedDriver(simulator)
+    return Sources([str(running.link)], gpus=driver, clock=lambda: simulator.truth()["time"])
 
 
 def _demo_hints(url: str, sim_url: str, state: Path | None) -> str:
@@ -221,9 +221,10 @@ def demo(
     url = webserver.url_of(listener)
     tokens = Tokens(state_folder(state))  # where the other commands look, even with no --state
     with (
-        _simulating(profile, None, state, sim_port, speed, _DEMO_ID, runtime) as running,
+        locked(state) if state else contextlib.nullcontext(),
+        _simulating(profile, None, state, sim_port, speed, DEMO_ID, runtime) as running,
         daemon.running(
-            _demo_sources(running, speed, config, unbound),
+            _demo_sources(running, config, unbound),
             _LOOPBACK,
             listener,
             running.folder,

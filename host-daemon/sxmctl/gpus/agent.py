@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 _STALE_S = 2.0
 _CLOCK_STEP_MHZ = 15  # the driver rounds a cap to a clock that the GPU has
-_NO_DRIVER_PERIODS = 5
+_PERIOD_S, _NO_DRIVER_PERIOD_S = 1.0, 5.0
 _TOO_SLOW = "the driver is too slow for its readings to be used"
 
 
@@ -51,11 +51,11 @@ class Agent:
         self._errors: dict[str | None, str] = {}
         self._unsent_xids: dict[str | None, int] = {}
 
-    def running(self, period_s: float = 1.0) -> AbstractContextManager[None]:
+    def running(self) -> AbstractContextManager[None]:
         def paced_step() -> float:
             began = self._clock()
-            periods = 1 if self.step() else _NO_DRIVER_PERIODS
-            return max(began + periods * period_s - self._clock(), period_s / 10)
+            period_s = _PERIOD_S if self.step() else _NO_DRIVER_PERIOD_S
+            return max(began + period_s - self._clock(), _PERIOD_S / 10)
 
         return repeating("gpus", paced_step, self._clock)
 

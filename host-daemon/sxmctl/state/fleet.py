@@ -129,6 +129,7 @@ class Fleet:
                 if self._known:
                     self._known.note(to_known(snapshot, name))
         board.snapshot, board.linked = snapshot, True
+        board.journal.findings.set("names", self._names.findings)
         if self._memory:
             self._memory.note(board)
         return board

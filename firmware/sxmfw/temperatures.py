@@ -90,16 +90,11 @@ class Source:
         self.measured_power_down = self.fed_power_down = False
         self._steering = readings + unbound
         self._hot_ms = 0
-        self._judging = False
-        fed = [reading for reading in readings if reading.source == "host"]
-        self._warning = Threshold(readings, self.warning, _WARNING_HYSTERESIS, _LASTS_MS)
-        self._critical = Threshold(readings, critical, HYSTERESIS, _LASTS_MS)
-        self._measured_limit = Threshold(self.chips, self.power_down, 0, _LASTS_MS)
-        self._fed_limit = Threshold(fed, self.power_down, 0, _FED_POWER_DOWN_LASTS_MS)
+        self._thresholds: list[Threshold] = []  # only while it is warm, to spare the heap
 
     def update(self, elapsed_ms: int) -> None:
         value = self.value = highest(self._steering)
-        if self._judging or (value is not None and value >= self.warning):
+        if self._thresholds or (value is not None and value >= self.warning):
             self._judge_levels(value, elapsed_ms)
         if value is not None:
             smoothed = self.smoothed
@@ -114,15 +109,24 @@ class Source:
         else:
             self.too_hot = value >= self.critical - (HYSTERESIS if self.too_hot else 0)
             self._hot_ms = _HOT_AFTER_LOSS_MS if self.too_hot else 0
-        self.warm = self._warning.update(elapsed_ms)
-        self._critical.update(elapsed_ms)
-        self.overheated = self.too_hot and self._critical.passed
-        self.measured_power_down = self._measured_limit.update(elapsed_ms)
-        self.fed_power_down = self._fed_limit.update(elapsed_ms)
-        self._judging = self.too_hot or self._warning.over_ms is not None
-        if not self._judging:  # a reading that went silent while it was hot is forgotten
-            for threshold in (self._critical, self._measured_limit, self._fed_limit):
-                threshold.over_ms, threshold.passed = None, False
+        self._thresholds = self._thresholds or self._new_thresholds()
+        warning, critical, measured_limit, fed_limit = self._thresholds
+        self.warm = warning.update(elapsed_ms)
+        critical.update(elapsed_ms)
+        self.overheated = self.too_hot and critical.passed
+        self.measured_power_down = measured_limit.update(elapsed_ms)
+        self.fed_power_down = fed_limit.update(elapsed_ms)
+        if not self.too_hot and (value is None or warning.over_ms is None):
+            self._thresholds = []
+
+    def _new_thresholds(self) -> list[Threshold]:
+        fed = [reading for reading in self.readings if reading.source == "host"]
+        return [
+            Threshold(self.readings, self.warning, _WARNING_HYSTERESIS, _LASTS_MS),
+            Threshold(self.readings, self.critical, HYSTERESIS, _LASTS_MS),
+            Threshold(self.chips, self.power_down, 0, _LASTS_MS),
+            Threshold(fed, self.power_down, 0, _FED_POWER_DOWN_LASTS_MS),
+        ]
 
     @property
     def shows_it_is_safe(self) -> bool:

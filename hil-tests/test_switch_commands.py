@@ -72,7 +72,8 @@ def test_a_wrong_table_is_rolled_back_and_a_blank_part_is_revived(lab, sim, daem
     lab.close()
     sim = Sim.start(lab, "cpython", "--state", "flash")
     assert sim.truth()["switch"] == {"widths": WIRED, "eeprom": FRESH}
-    Daemon.start(lab, sim.link).board(lambda board: board["switch"]["last_change"] == "verified")
+    daemon = Daemon.start(lab, sim.link)
+    daemon.board(lambda board: (board["switch"] or {}).get("last_change") == "verified")
 
 
 def test_two_writers_get_one_winner_and_bad_bodies_change_nothing(sim, daemon):

@@ -145,8 +145,9 @@ class Commands:
 
         action, force = request["action"], request.get("force") is True
         switch = self._controller.board.switch
-        if switch and switch.writing and action in ("off", "cycle") and not force:
-            raise RefusedError(messages.BUSY, "the EEPROM is being written; wait, or use --force")
+        if switch and switch.writing and (action == "cycle" or (action == "off" and not force)):
+            way_out = ", or use --force" if action == "off" else ""
+            raise RefusedError(messages.BUSY, "the EEPROM is being written; wait" + way_out)
         if action == "on":
             power_requests.turn_on(self._managed_power(), request.get("until"), request.get("only"))
         elif action == "off":

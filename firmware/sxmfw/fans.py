@@ -187,6 +187,8 @@ class Fan:
             self.override = None
         duty = self.duty.value = self._choose(board_is_off)
         check = self.check
+        if check.test and any(zone.too_hot for zone in self.zones):
+            check.spare(self._counted or 0)
         if self.test_duty is None and check.reversed != bool(check.test and check.test.opposite):
             duty = FULL_DUTY - duty
         self._pwm.set_duty(duty)  # every tick, in case something else changed the output

@@ -50,7 +50,8 @@ class Maintenance:
             self._trial.keep()
 
     def _not_yet_seen(self, kinds: tuple[str, ...]) -> list[str]:
-        active = [fault[2] for fault in self._controller.faults.active()]
+        faults = self._controller.faults.active()
+        active = [kind for _, part, kind, _, _ in faults if self._trial.counts(part, kind)]
         return [kind for kind in kinds if kind not in active]
 
     def store_board(self, data: bytes, request: "dict[str, Any]") -> None:

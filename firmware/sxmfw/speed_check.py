@@ -66,6 +66,11 @@ class SpeedCheck:
         impossible = self.odd_speed is not None and speed > limits.highest
         self.wants_air = bool(self.test) or self._odd_ms == _ODD_MS or self.slow or impossible
 
+    def spare(self, speed: int) -> None:
+        """Call while a GPU is too hot: a fan that is merely faster than expected is not slowed."""
+        if self.test and not self._was_slow and self.range.is_fast(speed):
+            self.test = None
+
     def update_unpowered(self, speed: int, at_rest: bool, may_test: bool, elapsed_ms: int) -> None:
         """For a fan that may have no power. If all are reversed, only a test shows any life."""
         test, retest_ms = self.test, max(0, self._retest_ms - elapsed_ms)

@@ -55,6 +55,10 @@ class SpeedRange:
         else:
             self._best_duty, self._may_idle_fast = FULL_DUTY, True
 
+    def is_fast(self, speed: int) -> bool:
+        """True for a speed over this fan's best so far, and still that of a usual fan."""
+        return self._best_speed < speed <= _USUAL_HIGHEST_TOP
+
     def update(self, speed: int, duty: int, elapsed_ms: int, may_learn: bool) -> None:
         lagged = self._lagged_duty = low_pass(self._lagged_duty, duty, elapsed_ms, self._lag_ms)
         reached = lagged if lagged < duty else duty

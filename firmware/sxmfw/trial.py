@@ -93,7 +93,7 @@ class Trial:
             return
         trial = self._launcher.record["trial"]
         for _, part, kind, _, detail in faults.active():
-            if kind in trial["fatal"] and (kind != "sensor-lost" or self._misses_required(part)):
+            if kind in trial["fatal"] and self.counts(part, kind):
                 raise RuntimeError(f"{kind} on {part}: {detail}")
         self._ticks += 1
         healthy = _HEALTHY_TICKS[trial["of"]]
@@ -105,10 +105,10 @@ class Trial:
                 hal.unload("installer")
             self.keep()
 
-    def _misses_required(self, part: str) -> bool:
-        return any(
-            each.part == part and each.required and each.value is None for each in self.sources
-        )
+    def counts(self, part: str, kind: str) -> bool:
+        """A lost sensor counts against a trial only if a zone requires it."""
+        lost = [each.part for each in self.sources if each.required and each.value is None]
+        return kind != "sensor-lost" or part in lost
 
     def keep(self) -> None:
         if self.of == BOARD_FILE:

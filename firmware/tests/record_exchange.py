@@ -57,14 +57,14 @@ def converse(rig, act, folder):
     connection = Connection(client, client.hello(), "pico", Fleet(NameStore(folder)))
     for _ in range(5):
         connection.poll()
-    if hasattr(client, "begin_update"):  # since 0.3
-        client.report_lost({"gpu1": "the GPU at 0000:04:00.0"})
-        client.begin_update(1000, "0" * 64)
-        client.send_update_piece(0, b"sxmfw/none.py 900\n")
-        for refused in (lambda: client.restart("update"), client.confirm_trial):
-            with contextlib.suppress(RefusedError):
-                refused()
-        act("run", 15)
+    client.feed_unbound({"gpu3": [41_000, 39_000, None]})
+    client.report_lost({"gpu1": "the GPU at 0000:04:00.0"})
+    client.begin_update(1000, "0" * 64)
+    client.send_update_piece(0, b"sxmfw/none.py 900\n")
+    for refused in (lambda: client.restart("update"), client.confirm_trial):
+        with contextlib.suppress(RefusedError):
+            refused()
+    act("run", 15)
     with contextlib.suppress(RefusedError):
         client.store_board((rig.flash / "board.json").read_bytes())
 

@@ -86,7 +86,9 @@ def assert_kept(then, now, where):
 
 def test_the_newest_sample_has_every_operation():
     frames = [frame for each in read(SAMPLES[-1]) for frame in each.requests]
-    assert {framing.decode(frame)[0] for frame in frames} >= set(range(1, messages.CONFIRM + 1))
+    assert {framing.decode(frame)[0] for frame in frames} >= set(
+        range(1, messages.FEED_UNBOUND + 1)
+    )
 
 
 @each_sample

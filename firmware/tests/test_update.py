@@ -166,6 +166,14 @@ def test_a_fault_that_was_there_before_does_not_fail_the_trial(rig):
     assert (await_verdict(board), board.faults()) == (None, {("inlet", "sensor-lost")})
 
 
+def test_an_optional_sensor_that_was_lost_before_does_not_excuse_a_broken_driver(rig):
+    board = rig()
+    board.inject("sensor-lost", "inlet")
+    board.run(1)
+    start_trial(board, BROKEN["driver"][0]())
+    assert "sensor-lost" in await_verdict(board)
+
+
 @pytest.mark.parametrize(("part", "kept"), [("inlet", True), ("gpu1", False)])
 def test_only_a_required_sensor_that_is_lost_in_the_trial_fails_it(rig, part, kept):
     board = rig()

@@ -13,11 +13,12 @@ _RISE_MW = 60_000  # more than the mean of a wobbling load moves
 _STEP_MW = 140_000  # even the flattest die gains over a degree from this, within seconds
 _RECENT_MS = 4000
 _ABSORBED_MS = 30_000  # about a heatsink's time constant
-_DOUBTED_MS = 12_000
+_DOUBTED_MS, _HEAD_START_MS = 12_000, 8000
 _IMPLAUSIBLE_MS = 22_000
 _AIR_ENDS_MS, _TEST_ENDS_MS = 45_000, 60_000
 _FANS_SLOW_DOWN_MS = 2000
 _SMALLEST_MOVE, _LARGEST_MOVE = 500, 2000
+_WILD = 20_000
 _IDLE_DIE, _WARM = 40_000, 60_000
 _MW_PER_MILLIDEGREE = 6  # how a die follows its power under the usual curve
 _ROOM, _WARMEST_ROOM = 25_000, 35_000
@@ -42,7 +43,8 @@ class _Movement:
         warmth = max(0, temperature - _IDLE_DIE) * _MW_PER_MILLIDEGREE
         self._moved_to, self._moved_at_power = temperature, min(power, IDLE_MW + warmth)
         self._changed_to, self._changed_at_power = temperature, min(power, IDLE_MW + 2 * warmth)
-        self._still_ms = 0
+        # An MCU reset must not give a frozen reading all its time again.
+        self._still_ms = _HEAD_START_MS if power - self._changed_at_power >= _STEP_MW else 0
 
     def abandon_test(self) -> None:
         if self._still_ms > _AIR_ENDS_MS + _FANS_SLOW_DOWN_MS:
@@ -51,8 +53,9 @@ class _Movement:
     def update(
         self, temperature: int, slewed: int, recent: int, absorbed: int, elapsed_ms: int
     ) -> None:
-        if temperature != self._changed_to or recent < self._changed_at_power:
+        if temperature != self._changed_to and abs(temperature - slewed) < _WILD:
             self._changed_to, self._changed_at_power = temperature, recent
+        self._changed_at_power = min(self._changed_at_power, recent)
         self._moved_at_power = min(self._moved_at_power, absorbed)
         rise = recent - self._moved_at_power
         # A degree for each 100 W.

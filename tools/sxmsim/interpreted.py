@@ -56,11 +56,18 @@ class InterpretedSimulator(Simulator):
             self._choose_speed()
             while not self._stopping:
                 call = firmware.next_call(_HUNG_AFTER_WALL_S)
+                self._hold_back()
                 with self._lock:
                     if call:
                         firmware.reply(self._mcu.call(*call))
                     else:
                         self._mcu.idle(_LONGEST_WATCHDOG_S)
+
+    def _hold_back(self) -> None:
+        """Firmware that is never idle would run ahead, and its next erase last for seconds."""
+        ahead = self._wall_at_zero + self._board.time / self._speed - time.monotonic()
+        if ahead > _LONGEST_NAP_WALL_S:
+            time.sleep(_LONGEST_NAP_WALL_S)
 
     def exchange(self, usb: UsbBuffers) -> None:
         if self._mcu.cable_in and self._usb_up:

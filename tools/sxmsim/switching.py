@@ -8,7 +8,7 @@ from sxmsim.pcie import Fabric
 # These two are what docs/hardware.md requires of a board.
 _ENABLE_FILTER_S = 0.02
 _OVERT_PULL_UP_OHMS = 10_000.0
-_PAD_OHMS = 50_000  # the RP2040's strongest pull-down
+_PAD_OHMS = 55_000  # the RP2040's pull-down draws about 60 uA
 _HIGH_SHARE = 0.7  # of the supply: what CMOS logic takes for a high level
 _SUPPLY_RISE_S = 0.05
 _POWER_GOOD_S = 0.25  # an ATX supply's PWR_OK comes 100 to 500 ms after its rails

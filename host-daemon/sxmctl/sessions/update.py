@@ -18,7 +18,7 @@ from sxmproto.messages import MAX_UPLOAD_CHUNK
 _PIECES_A_TURN = 4
 _PAUSE_S = 0.01  # lets a waiting command, such as the feed, have the link
 _BUSY_PAUSE_S = 0.1
-_PATIENCE_S = 150.0  # writing 4 KiB to the switch's EEPROM is the longest thing to wait for
+_PATIENCE_S = 300.0  # writing 4 KiB to the switch's EEPROM is the longest thing to wait for
 
 
 class _Update:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SLOW_SOURCE_GRACE_MS = 3000  # a GPU or the host needs a moment to give its first reading
 _LOST_GPU_MS = 4000
-_READING_MS = 40
+_SLOW_CHIPS_MS = 20
 _NEVER_ANSWERED_MS = 10_000
 _WORTH_RECORDING_MS = 2000  # a fault that is there from the boot has no history
 
@@ -70,13 +70,12 @@ class Controller:
     def _read(self, elapsed_ms: int, hurried: bool) -> None:
         """THERM_OVERT# first and PWR_OK last: a later reading can then excuse an earlier one."""
         board = self.board
-        began = hal.Stopwatch()
         board.interlock.sample()
         for bus in board.buses.values():
             bus.begin_tick()
         for probe in self._probes:
             probe.poll(elapsed_ms)
-        self._read_slow_chips(elapsed_ms, 0 if hurried else (len(self._slow) + 1) // 2, began)
+        self._read_slow_chips(elapsed_ms, 0 if hurried else (len(self._slow) + 1) // 2)
         for check in board.plausibility.values():
             check.update(elapsed_ms)
         for fan in board.fans.values():
@@ -87,11 +86,11 @@ class Controller:
         for meter in board.meters:
             meter.update(elapsed_ms)
 
-    def _read_slow_chips(self, elapsed_ms: int, turns: int, began: hal.Stopwatch) -> None:
+    def _read_slow_chips(self, elapsed_ms: int, turns: int) -> None:
         """Fewer have their turn if chips that stretch the clock have used up the time."""
-        slow, read = self._slow, 0
+        slow, read, began = self._slow, 0, hal.Stopwatch()
         for probe in slow:
-            if read < turns and (not read or began.elapsed_ms() < _READING_MS):
+            if read < turns and began.elapsed_ms() < _SLOW_CHIPS_MS:
                 probe.poll(elapsed_ms)
                 read += 1
             else:

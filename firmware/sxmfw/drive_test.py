@@ -1,12 +1,12 @@
 """Finds out how a fan answers its PWM wire: full duty, the opposite level, and full duty again.
 
-A sound fan slows at the opposite level. A reversed one speeds up, and slows again afterwards,
-which a fan that has merely come free does not.
+A sound fan slows at the opposite level. A reversed one speeds up, slows again, and speeds up a
+second time, which neither a fan that has come free nor a burst of noise on the tach does.
 """
 
-FOLLOWS, WEAKLY_FOLLOWS, IGNORES, REVERSED, RECOVERED = 1, 2, 3, 4, 5
+FOLLOWS, WEAKLY_FOLLOWS, IGNORES, REVERSED, INCONCLUSIVE = 1, 2, 3, 4, 5
 
-_FULL, _OPPOSITE, _FULL_AGAIN = 0, 1, 2
+_FULL, _OPPOSITE, _FULL_AGAIN, _OPPOSITE_AGAIN = 0, 1, 2, 3
 
 
 class DriveTest:
@@ -21,32 +21,40 @@ class DriveTest:
 
     @property
     def opposite(self) -> bool:
-        return self._phase == _OPPOSITE
+        return self._phase in (_OPPOSITE, _OPPOSITE_AGAIN)
 
     def step(self, speed: int, recovered: bool, elapsed_ms: int) -> None:
         """`recovered`: full duty alone has brought a slow fan back, so the rest is not needed."""
         self._left_ms -= elapsed_ms
-        if self._phase == _FULL:
-            if self._left_ms <= 0 and recovered:
-                self.result = RECOVERED
-            elif self._left_ms <= 0:
-                self.full_speed = self._lowest = self._highest = speed
-                self._phase, self._left_ms = _OPPOSITE, self._phase_ms * 5 // 4
-            return
-        full = self.full_speed
+        timed_out, full = self._left_ms <= 0, self.full_speed
         self._lowest, self._highest = min(self._lowest, speed), max(self._highest, speed)
         is_faster = speed > full + full // 2 + self._stall_speed
-        if self._phase == _OPPOSITE:
+        if self._phase == _FULL:
+            if timed_out and recovered:
+                self.result = INCONCLUSIVE
+            elif timed_out:
+                self.full_speed = self._lowest = self._highest = speed
+                self._next_phase(self._phase_ms * 5 // 4)
+        elif self._phase == _OPPOSITE:
             self._rose = is_faster
-            if is_faster or speed < full // 2 or self._left_ms <= 0:
-                self._phase, self._left_ms = _FULL_AGAIN, self._phase_ms * (2 if is_faster else 1)
+            if is_faster or speed < full // 2 or timed_out:
+                self._next_phase(self._phase_ms * (2 if is_faster else 1))
+        elif self._phase == _OPPOSITE_AGAIN:
+            if speed > self._lowest + self._lowest // 2 + self._stall_speed:
+                self.result = REVERSED
+            elif timed_out:
+                self.result = INCONCLUSIVE
         elif self._rose and speed < self._highest // 5 * 4:
-            self.result = REVERSED
-        elif self._left_ms <= 0:
-            fell = full - self._lowest
-            if is_faster:
-                self.result = RECOVERED
-            elif fell > full // 8:
-                self.result = FOLLOWS if fell > full // 2 else WEAKLY_FOLLOWS
-            else:
-                self.result = IGNORES
+            self._lowest = speed
+            self._next_phase(self._phase_ms * 2)
+        elif timed_out:
+            self.result = INCONCLUSIVE if is_faster else self._response()
+
+    def _next_phase(self, duration_ms: int) -> None:
+        self._phase, self._left_ms = self._phase + 1, duration_ms
+
+    def _response(self) -> int:
+        fell = self.full_speed - self._lowest
+        if fell > self.full_speed // 2:
+            return FOLLOWS
+        return WEAKLY_FOLLOWS if fell > self.full_speed // 8 else IGNORES

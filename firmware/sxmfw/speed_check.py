@@ -98,9 +98,8 @@ class SpeedCheck:
         self.slow, self.seized, self.odd_speed = False, False, None
         if test.result == drive_test.REVERSED:
             self.reversed = not self.reversed
-            self.range.restart()
-            self.range.accept(0, False)  # its best speed may have been seen at the wrong duty
-        elif powered and turning:
+            self.range.reverse()
+        elif powered and turning and not test.opposite:
             self._conclude(test, speed, too_slow)
 
     def _conclude(self, test: DriveTest, speed: int, too_slow: bool) -> None:

@@ -40,6 +40,11 @@ class SpeedRange:
         self._last_speed = self._last_duty = 0
         self._steady: tuple[int, int] | None = None
 
+    def reverse(self) -> None:
+        """Its best speed may have been seen at the wrong duty, so that now counts as full."""
+        self.restart()
+        self._best_duty = FULL_DUTY
+
     def learn(self, speed: int, duty: int = FULL_DUTY) -> None:
         """Takes the speed as this fan's best. 0 forgets it."""
         self._best_speed, self._best_duty = speed, duty

@@ -207,6 +207,7 @@ def test_a_fan_that_goes_bad_is_named_within_10_s_and_recovers(rig, case, watts,
     if case == "reversed":
         assert board.duties()[1] == pytest.approx(board.sensors()["fan1.duty"], abs=0.1)
     board.load(42)
+    board.run(4 * (case == "reversed"))  # to a steady speed, from which the repair is a jump
     board.repair()
     board.run(15)
     assert board.faults() == set()
@@ -263,6 +264,29 @@ def test_a_jammed_fan_that_comes_free_is_not_taken_for_reversed(rig, freed_after
     board.repair()
     board.run(15)
     assert ({event.kind for event in board.events()}, board.faults()) == ({"fan-stall"}, set())
+
+
+@pytest.mark.parametrize("hertz", [100, 800])
+@pytest.mark.parametrize("after", [3.6, 4.4, 5.2])
+def test_a_burst_of_noise_during_a_stall_does_not_reverse_the_fan(rig, after, hertz):
+    board = rig("passive", seconds=8)
+    board.inject("fan-stall", "fan1")
+    board.run(after)
+    board.board.fans["fan1"].stray_hertz = hertz
+    board.run(1)
+    board.board.fans["fan1"].stray_hertz = 0
+    board.run(10)
+    assert (board.faults(), board.duties()) == ({("fan1", "fan-stall")}, [100] * 4)
+
+
+def test_a_fan_that_is_faster_than_expected_is_not_tested_under_a_hot_gpu(rig):
+    board = rig("passive", seconds=8)
+    board.board.fans["fan1"].rotor.top_rpm = 19_500
+    board.board.gpus["gpu1"].module.heatsink_c = 70
+    board.load(300, "gpu1")
+    for _ in range(40):
+        board.run(0.2)
+        assert board.duties()[1] == 100
 
 
 def test_crossed_tach_wires_reverse_no_fan(rig):

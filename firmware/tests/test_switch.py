@@ -131,6 +131,24 @@ def test_a_wrong_lane_table_is_rolled_back_with_no_host_and_no_cycle(bench):
     assert ("switch", "switch-rolled-back") not in board.faults()
 
 
+def test_a_rollback_on_a_full_flash_deletes_a_recording_to_make_room(bench):
+    switch = bench(edits=SMALL_PART)
+    board, before = switch.board, bytes(switch.eeprom.memory)
+    board.inject("rail-sag")
+    board.run(2)
+    board.repair()
+    board.inject("wrong-lane-table")
+    switch.set_widths("x16 x8x8 x8x4x4", force=True)
+
+    def full(action, name):
+        if action == "wb" and list(board.flash.glob("*.rec")):
+            raise OSError(28)
+
+    board.on_flash = full
+    switch.warm_reset(seconds=20)
+    assert (bytes(switch.eeprom.memory), switch.status().last_change) == (before, "rolled-back")
+
+
 @pytest.mark.parametrize("split", ["x8x4x4", "x4x4x4x4"])
 def test_after_a_rollback_the_split_shown_is_that_of_the_ports_and_no_gpu_is_blamed(bench, split):
     switch = bench(edits=SMALL_PART)
@@ -335,7 +353,7 @@ def test_the_largest_image_goes_in_over_a_lossy_link_while_the_loop_keeps_time(b
     switch.operations.restore(Restore(image=Image(entries).encode().hex()))
     for action in ("cycle", "off"):
         with pytest.raises(RefusedError, match="being written"):
-            board.client.power(action)
+            board.client.power(action, force=action == "cycle")
     with pytest.raises(RefusedError, match="busy"):
         switch.operations.scan()
     board.inject("overcurrent", "gpu1")

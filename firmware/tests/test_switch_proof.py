@@ -88,7 +88,10 @@ def test_a_power_cycle_just_before_the_signature_does_not_fail_the_image(switch)
     switch.eeprom.on_change = stop_the_host
     switch.set_widths("keep keep x16", force=True, finish=False)
     board.run(5)
-    switch.cycle()
+    board.client.power("off", force=True)
+    board.run(3)
+    board.client.power("on")
+    board.run(3)
     assert switch.eeprom.memory[0] != 0x5A
     board.set_host(True)
     board.run(8)

@@ -171,7 +171,17 @@ def plan_widths(now: Situation, choice: splits.Choice, upstream: int | None) -> 
     if upstream != _layout(now, image).upstream:
         image = splits.with_upstream(image, upstream, now.live.upstream)
     image = image.laid_out_like(held or Image())
-    return _plan(now, image, stations, _prove_table(now, stations))
+    doubts = _prove_table(now, stations) + _used_up_gaps(held or Image(), image)
+    return _plan(now, image, stations, doubts)
+
+
+def _used_up_gaps(held: Image, image: Image) -> list[str]:
+    """Only a gap marks data as fixed: without one, the next edit takes it for a trailer."""
+    return [
+        f"it uses up the gap before the vendor's data at {at:#x}, which a later edit would move"
+        for at in held.tail_by_place().keys() - image.tail_by_place().keys()
+        if at is not None
+    ]
 
 
 def _over_fixed_data(held: Image, image: Image) -> tuple[Image, list[str]]:

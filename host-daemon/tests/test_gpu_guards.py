@@ -197,6 +197,46 @@ def test_a_failed_read_of_the_limits_neither_lifts_the_cap_nor_loses_the_users(h
     assert machine.caps("watts")[0] == 250
 
 
+def test_a_failed_read_of_a_limit_sets_none_on_a_gpu_with_no_cap(host, library):
+    library.gpus.append(card := dict(DISPLAY))
+    machine = host()
+    machine.run(2)
+    library.cap(card)["watts"] = 25  # by nvidia-smi
+    card |= {"error": pynvml.NVML_ERROR_UNKNOWN, "only": ["DeviceGetPowerManagementLimit"]}
+    machine.run(1)
+    del card["error"]
+    machine.run(2)
+    assert machine.caps("watts") == [*FULL, 25]
+
+
+def test_a_limit_that_was_never_read_goes_back_to_the_default(host, library):
+    machine, gpu = host("guards: {caps: {hold_s: 1}}"), library.gpus[0]
+    gpu |= {"error": pynvml.NVML_ERROR_UNKNOWN, "only": ["DeviceGetPowerManagementLimit"]}
+    machine.rig.inject("fan-stall", "fan0")
+    machine.run(5)
+    assert machine.caps("watts")[0] == 150
+    del gpu["error"]
+    machine.rig.repair()
+    machine.run(10)
+    assert machine.caps("watts") == FULL
+
+
+@pytest.mark.parametrize(("meanwhile", "afterwards"), [(200, 200), (300, 250)])
+def test_a_limit_set_under_the_guard_is_put_back_unless_a_reset_may_have_set_it(
+    host, library, meanwhile, afterwards
+):
+    machine, cap = host("guards: {caps: {hold_s: 1}}"), library.cap(library.gpus[0])
+    cap["watts"] = 250
+    machine.rig.inject("fan-stall", "fan0")
+    machine.run(6)
+    cap["watts"] = meanwhile
+    machine.run(2)
+    assert machine.caps("watts")[0] == 150
+    machine.rig.repair()
+    machine.run(10)
+    assert machine.caps("watts")[0] == afterwards
+
+
 def test_a_driver_too_slow_for_the_fans_still_gets_its_caps(host, library):
     machine = host()
     library.before_call = lambda name: name == "DeviceGetPowerUsage" and machine.rig.run(0.6)

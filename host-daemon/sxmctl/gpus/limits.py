@@ -131,17 +131,20 @@ class Limits:
         guard_alone = guard and not limit
         sent = self._sent_watts.pop(reading.key, None)
         # A guard only ever lowers, also under a limit that someone else has set, or sets now.
-        undercut = guard_alone and 0 < (reading.power_limit or 0) < (sent or 0)
-        own = last if before is None or undercut else before
+        # A rise to the default is more likely the driver's doing, as after a GPU's reset.
+        now = reading.power_limit
+        was_reset = now == reading.power_limit_default and (now or 0) > (sent or 0)
+        is_set_by_hand = guard_alone and sent and now and now != sent and not was_reset
+        own = last if before is None or is_set_by_hand else before
         cap = _lowest(guard, limit or own) if guard else limit
         if cap is None:
-            return None, None if reading.power_limit == own else own
+            return None, None if reading.power_limit == before else before
         cap = max(reading.power_limit_min or 0, min(cap, reading.power_limit_max or cap))
         if guard_alone and reading.power_limit == cap:
             self._sent_watts[reading.key] = cap
         if limit is not None and before is None:
             return cap, reading.power_limit_default or own
-        return cap, own
+        return cap, own or reading.power_limit_default
 
     def _remember(self, key: str, caps: Caps) -> None:
         before = self._stored.before

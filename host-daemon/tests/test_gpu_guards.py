@@ -237,6 +237,17 @@ def test_a_limit_set_under_the_guard_is_put_back_unless_a_reset_may_have_set_it(
     assert machine.caps("watts")[0] == afterwards
 
 
+def test_a_gpu_whose_feed_has_no_limits_is_not_said_to_be_slowed(host):
+    machine = host()
+    machine.driver_runs = False
+    machine.rig.inject("fan-stall", "fan0")
+    for _ in range(12):
+        machine.keeper.accept([GpuReading(uuid="GPU-a", part="gpu0", temperature=84)], "script")
+        machine.run(1)
+    assert ("fan0", "fan-stall") in machine.faults()
+    assert (machine.events("caps-lowered"), machine.events("clock-lowered")) == ([], [])
+
+
 def test_a_driver_too_slow_for_the_fans_still_gets_its_caps(host, library):
     machine = host()
     library.before_call = lambda name: name == "DeviceGetPowerUsage" and machine.rig.run(0.6)

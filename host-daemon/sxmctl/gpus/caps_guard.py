@@ -58,7 +58,7 @@ class CapsGuard:
 
     def update(self, now: float) -> None:
         for cause in self._causes(now):
-            for key in cause.keys:
+            for key in filter(self._can_slow, cause.keys):
                 self._hold(key, cause, now)
         away = {board.id for board in self._fleet.listed() if not board.connected}
         for key, hold in list(self.holds.items()):
@@ -73,6 +73,11 @@ class CapsGuard:
             ):
                 self.holds[key] = hold.model_copy(update={"clock": _LOW_CLOCK_MHZ})
                 self._tell_of_low_clock(gpu.reading)
+
+    def _can_slow(self, key: str) -> bool:
+        """False for a GPU whose sender, such as a user's script, tells of no limit or clock."""
+        gpu = self._roster.gpus[key]
+        return bool(self._config.is_fixed or gpu.power_limit_min or gpu.reading.clock)
 
     def _tell_of_low_clock(self, reading: GpuReading) -> None:
         message = (

@@ -370,6 +370,16 @@ def test_what_follows_from_a_fault_is_the_same_incident_and_another_fault_is_not
     assert command.runs()[1:] == ["overtemperature"]
 
 
+def test_a_lost_gpu_does_not_excuse_the_later_heat_of_another(host, library, command):
+    machine = host(command.config)
+    machine.run(2)
+    library.gpus[0]["error"] = pynvml.NVML_ERROR_GPU_IS_LOST
+    machine.run(70)
+    library.gpus[2]["temperature"] = 90
+    machine.run(5)
+    assert command.runs() == ["gpu-lost", "gpu-hot"]
+
+
 def test_a_fault_that_blinks_is_one_incident_and_one_that_returns_later_is_another(host, command):
     machine = host(command.config)
 

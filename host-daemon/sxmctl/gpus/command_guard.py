@@ -40,6 +40,7 @@ class _Critical:
     def follows_from(self, earlier: "_Critical") -> bool:
         return (
             self.fault.kind in _CONSEQUENCES
+            and earlier.fault.kind != "gpu-lost"  # what heats or goes after that is another GPU
             and self.board.id == earlier.board.id
             and bool(self.gpu_parts() & earlier.gpu_parts())
         )

@@ -6,6 +6,7 @@ import pytest
 
 from sxmproto.messages import RefusedError
 from sxmsim.chips.base import DataNackError
+from sxmsim.glitch import Effect, Glitch
 
 ALL_ON, ALL_OFF, NOT_GPU2 = [True] * 4, [False] * 4, [True, True, False, True]
 CURVE = [[20_000, 50_000], [70_000, 100_000]]
@@ -128,6 +129,28 @@ def test_one_misread_status_without_a_pec_is_no_trip(rig):
     chip.read = lambda written: replies.pop() if replies and written == b"\x7c" else read(written)
     board.run(2)
     assert (replies, board.gpus("power_losses")) == ([], [0] * 4)
+
+
+@pytest.mark.parametrize("effect", [Effect.REFUSE, Effect.FLIP_ADDRESS])
+@pytest.mark.parametrize("write", range(3))
+def test_a_spoiled_write_in_a_converters_restart_costs_no_gpu(rig, write, effect):
+    board = rig()
+    board.inject("overcurrent", "gpu2")
+    board.run(1)
+    board.repair()
+    transfer, writes = board.board.transfer, []
+
+    def spoiling(pins, address, written, length):
+        if address == 0x12 and not length:
+            board.board.glitch = Glitch(effect) if len(writes) == write else None
+            writes.append(written)
+        return transfer(pins, address, written, length)
+
+    board.board.transfer = spoiling
+    board.client.power("clear")
+    board.run(2)
+    assert (board.gpus("powered"), board.gpus("power_losses")) == (ALL_ON, [0, 0, 1, 0])
+    assert (len(writes) > write, board.faults()) == (True, set())
 
 
 def test_unreadable_latches_still_start_nothing_after_another_cut(rig):

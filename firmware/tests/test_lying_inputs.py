@@ -115,10 +115,10 @@ def test_a_feed_that_repeats_40_c_at_300_w_is_not_believed(rig, jitter):
     board = rig("retrofit")
     if jitter:
         board.run_fed(5)
-    for second in range(65 if jitter else 28):
+    for second in range(125 if jitter else 28):
         board.client.feed({"gpu1": [40_000 + second % 2 * jitter, None, 300_000]})
         board.run(1)
-        assert not 20 < second < 45 or board.duties()[1] == 100
+        assert second < 20 or board.duties()[1] == 100
     assert ("gpu1", "sensor-implausible") in board.faults()
 
 

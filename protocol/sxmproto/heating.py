@@ -15,7 +15,8 @@ _RECENT_MS = 4000
 _ABSORBED_MS = 30_000  # about a heatsink's time constant
 _DOUBTED_MS, _HEAD_START_MS = 12_000, 8000
 _IMPLAUSIBLE_MS = 22_000
-_AIR_ENDS_MS, _TEST_ENDS_MS = 45_000, 60_000
+_TEST_AFTER_MS, _TEST_MS = 45_000, 15_000
+_LONGEST_DOUBT_MS = 120_000
 _FANS_SLOW_DOWN_MS = 2000
 _SMALLEST_MOVE, _LARGEST_MOVE = 500, 2000
 _WILD = 20_000
@@ -34,7 +35,8 @@ class _Movement:
     """Finds a frozen reading: one that stays put while the power rises.
 
     One that has not changed at all through a large step is frozen. Otherwise more air may just be
-    making up for more power, so the full air is taken away for a moment, which must warm it.
+    making up for more power. So if it goes on unchanged, it is tested: the extra air is taken away
+    for a moment, which must warm it. One that only jitters is frozen after two minutes of full air.
     """
 
     def __init__(self, temperature: int, power: int) -> None:
@@ -45,16 +47,19 @@ class _Movement:
         self._changed_to, self._changed_at_power = temperature, min(power, IDLE_MW + 2 * warmth)
         # An MCU reset must not give a frozen reading all its time again.
         self._still_ms = _HEAD_START_MS if power - self._changed_at_power >= _STEP_MW else 0
+        self._unchanged_ms = self._test_ms = 0
 
     def abandon_test(self) -> None:
-        if self._still_ms > _AIR_ENDS_MS + _FANS_SLOW_DOWN_MS:
-            self._still_ms = _DOUBTED_MS
+        if self._test_ms > _FANS_SLOW_DOWN_MS:
+            self._unchanged_ms = self._test_ms = 0
 
     def update(
         self, temperature: int, slewed: int, recent: int, absorbed: int, elapsed_ms: int
     ) -> None:
+        self._unchanged_ms = min(self._unchanged_ms + elapsed_ms, _TEST_AFTER_MS)
         if temperature != self._changed_to and abs(temperature - slewed) < _WILD:
             self._changed_to, self._changed_at_power = temperature, recent
+            self._unchanged_ms = self._test_ms = 0
         self._changed_at_power = min(self._changed_at_power, recent)
         self._moved_at_power = min(self._moved_at_power, absorbed)
         rise = recent - self._moved_at_power
@@ -62,16 +67,17 @@ class _Movement:
         needed = max(_SMALLEST_MOVE, min(rise // 100, _LARGEST_MOVE)) if self._has_moved else 1
         if abs(slewed - self._moved_to) >= needed:
             self._moved_to, self._moved_at_power = slewed, absorbed
-            self._has_moved, self.frozen, self._still_ms = True, False, 0
-        # A warm reading gets nearly full air from its curve too, so that test would show nothing.
-        limit_ms = _AIR_ENDS_MS if slewed >= _WARM else _TEST_ENDS_MS
-        in_test = self._still_ms > _AIR_ENDS_MS
-        still_ms = self._still_ms = _count(
-            self._still_ms, in_test or rise >= _RISE_MW, elapsed_ms, limit_ms
-        )
+            self._has_moved, self.frozen, self._still_ms, self._test_ms = True, False, 0, 0
+        still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
+        self._still_ms = still_ms
+        # A warm reading gets nearly full air from its curve too, so more or less shows nothing.
+        is_cool = slewed < _WARM
+        if self._test_ms or (is_cool and min(still_ms, self._unchanged_ms) >= _TEST_AFTER_MS):
+            self._test_ms = min(self._test_ms + elapsed_ms, _TEST_MS)
         ignored_a_step = recent - self._changed_at_power >= _STEP_MW and still_ms >= _IMPLAUSIBLE_MS
-        self.frozen = self.frozen or ignored_a_step or still_ms == _TEST_ENDS_MS
-        self.doubted = self.frozen or _DOUBTED_MS <= still_ms <= _AIR_ENDS_MS
+        only_jitters = is_cool and rise >= _STEP_MW and still_ms == _LONGEST_DOUBT_MS
+        self.frozen = self.frozen or ignored_a_step or only_jitters or self._test_ms == _TEST_MS
+        self.doubted = self.frozen or (still_ms >= _DOUBTED_MS and not self._test_ms)
 
 
 class _Warmth:

@@ -1,0 +1,80 @@
+"""The check of a temperature against its power, on made-up traces of one sample a second."""
+
+import random
+
+import pytest
+
+from sxmproto.heating import HeatingCheck
+
+
+def play(check, seconds, celsius, watts, each_second=lambda: None):
+    """Gives a letter for each second: ok, Doubted or Implausible."""
+    states = ""
+    for second in range(seconds):
+        each_second()
+        value = celsius(second) if callable(celsius) else celsius
+        check.update(round(value * 1000), watts * 1000, 1000)
+        states += "I" if check.implausible else "D" if check.doubted else "o"
+    return states
+
+
+def idling(celsius=40):
+    check = HeatingCheck()
+    play(check, 4, celsius + 1, 42)
+    play(check, 60, celsius, 42)
+    return check
+
+
+def test_a_reading_that_ignores_a_step_is_doubted_and_then_implausible_until_it_moves():
+    check = idling()
+    states = play(check, 30, 40, 192)
+    assert (states.index("D"), states.index("I")) == (13, 23)
+    assert play(check, 60, 40, 42) == "I" * 60
+    check.update(None, None, 1000)
+    assert play(check, 3, 44, 42)[-1] == "o"
+
+
+def test_one_wild_sample_does_not_acquit_it():
+    states = play(idling(), 30, lambda second: 120 if second == 8 else 40, 300)
+    assert states.index("I") < 25
+
+
+def test_after_a_small_rise_it_is_implausible_only_once_less_air_has_not_moved_it():
+    states = play(idling(), 70, 40, 120)
+    assert (states[20:48], states[52:62], states[-1]) == ("D" * 28, "o" * 10, "I")
+
+
+@pytest.mark.parametrize(("celsius", "fans_are_fast"), [(65, False), (50, True)])
+def test_where_less_air_cannot_be_tried_it_keeps_its_air_and_is_not_convicted(
+    celsius, fans_are_fast
+):
+    check = idling(celsius)
+    states = play(check, 200, celsius, 130, check.fans_stay_fast if fans_are_fast else lambda: 0)
+    assert ("I" in states, states.count("D") > 150) == (False, True)
+
+
+def test_a_reading_that_only_jitters_keeps_its_air_and_is_implausible_after_two_minutes():
+    states = play(idling(), 130, lambda second: 40 + second % 2, 300)
+    assert (set(states[15:115]), states[-1]) == ({"D"}, "I")
+
+
+def test_a_cool_reading_under_full_load_is_doubted_soon_after_a_restart():
+    assert play(HeatingCheck(), 10, 40, 300).index("D") < 5
+
+
+def test_a_sensor_that_drifts_down_to_the_room_under_load_is_implausible_until_it_warms():
+    check = idling(37)
+    assert set(play(check, 120, lambda second: 58 - 21 * 0.97**second, 300)) == {"o"}
+    assert play(check, 90, lambda second: max(26, 58 - second / 2), 300)[-1] == "I"
+    assert play(check, 10, 40, 300)[-1] == "o"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_die_that_follows_any_load_is_never_implausible(seed):
+    chance, check = random.Random(seed), HeatingCheck()
+    per_watt, heatsink, watts = chance.choice([0.015, 0.055]), 30.0, 42
+    for _ in range(1500):
+        watts = chance.choice([42, 110, 167, 250, 300]) if chance.random() < 0.03 else watts
+        heatsink += (25 + watts * 0.11 - heatsink) / 40
+        check.update(round(heatsink + watts * per_watt) * 1000, watts * 1000, 1000)
+        assert not check.implausible

@@ -197,8 +197,7 @@ def _add_gpu(board: "Board", name: str) -> None:
                 zone.gpus[name] = sources
     watched = [each for each in board.readings if any(each in s.readings for s in sources)]
     inlet = board.readings_of("inlet.temperature")
-    duties = [fan.duty for fan in board.fans_of(name)]
-    board.plausibility[name] = Plausibility(name, watched, power, inlet, duties)
+    board.plausibility[name] = Plausibility(name, watched, power, inlet, board.fans_of(name))
 
 
 def _add_power(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _FAST = 60_000
 _SLOWER_BY = 25_000
 _WARM_MS = 2000
+_NOT_WILD = 3000
 _REMEMBERED_MS = 600_000  # after the zone last needed fast fans
 
 
@@ -34,8 +35,9 @@ class Crossing:
         """Call after the zones' own update."""
         for index, zone in enumerate(self._zones):
             if zone.too_hot and self._warm_ms[index] == _WARM_MS:
-                hot = next(source.part for source in zone.sources if source.too_hot)
-                self._suspect, self._left_ms = (zone, hot), _REMEMBERED_MS
+                for source in zone.sources:
+                    if source.too_hot and (source.value or 0) < source.critical + _NOT_WILD:
+                        self._suspect, self._left_ms = (zone, source.part), _REMEMBERED_MS
             if zone.warm and not zone.failsafe and self._has_air_to_itself(zone):
                 self._warm_ms[index] = min(self._warm_ms[index] + elapsed_ms, _WARM_MS)
             else:

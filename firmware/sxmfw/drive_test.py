@@ -4,18 +4,19 @@ A sound fan slows at the opposite level. A reversed one speeds up, slows again, 
 second time, which neither a fan that has come free nor a burst of noise on the tach does.
 """
 
-FOLLOWS, WEAKLY_FOLLOWS, IGNORES, REVERSED, INCONCLUSIVE = 1, 2, 3, 4, 5
+FOLLOWS, WEAKLY_FOLLOWS, IGNORES, REVERSED, RECOVERED, INCONCLUSIVE = 1, 2, 3, 4, 5, 6
 
 _FULL, _OPPOSITE, _FULL_AGAIN, _OPPOSITE_AGAIN = 0, 1, 2, 3
 
 
 class DriveTest:
-    def __init__(self, spin_up_ms: int, stall_speed: int) -> None:
+    def __init__(self, spin_up_ms: int, stall_speed: int, highest_possible: int) -> None:
         self.result: int | None = None
         self.full_speed = 0
         self._phase = _FULL
         self._phase_ms = self._left_ms = spin_up_ms * 2 // 5
         self._stall_speed = stall_speed
+        self._highest_possible = highest_possible
         self._lowest = self._highest = 0
         self._rose = False
 
@@ -31,7 +32,7 @@ class DriveTest:
         is_faster = speed > full + full // 2 + self._stall_speed
         if self._phase == _FULL:
             if timed_out and recovered:
-                self.result = INCONCLUSIVE
+                self.result = RECOVERED
             elif timed_out:
                 self.full_speed = self._lowest = self._highest = speed
                 self._next_phase(self._phase_ms * 5 // 4)
@@ -41,7 +42,8 @@ class DriveTest:
                 self._next_phase(self._phase_ms * (2 if is_faster else 1))
         elif self._phase == _OPPOSITE_AGAIN:
             if speed > self._lowest + self._lowest // 2 + self._stall_speed:
-                self.result = REVERSED
+                is_noise = self._highest > self._highest_possible
+                self.result = INCONCLUSIVE if is_noise else REVERSED
             elif timed_out:
                 self.result = INCONCLUSIVE
         elif self._rose and speed < self._highest // 5 * 4:
@@ -54,6 +56,8 @@ class DriveTest:
         self._phase, self._left_ms = self._phase + 1, duration_ms
 
     def _response(self) -> int:
+        if self.full_speed < self._stall_speed:  # it may still have been coasting
+            return IGNORES if self._highest < self._stall_speed else INCONCLUSIVE
         fell = self.full_speed - self._lowest
         if fell > self.full_speed // 2:
             return FOLLOWS

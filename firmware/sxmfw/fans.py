@@ -72,6 +72,12 @@ class Fan:
         return self.turning and self._recent[-1] >= max(self._recent) // 100 * _COASTING_PERCENT
 
     @property
+    def air(self) -> int:
+        """Its airflow: its rpm if that is known, and else its duty on a like scale."""
+        speed = self.speed.value
+        return (self.duty.value or 0) // 10 if speed is None else speed // 1000
+
+    @property
     def stands_still(self) -> bool:
         """It is measured as stopped, and was not told to stop."""
         told_to_turn = bool(self.duty.value) and self.test_duty is None
@@ -81,7 +87,7 @@ class Fan:
     def failure_confirmed(self) -> bool:
         """True once neither full duty nor the opposite level has brought it back."""
         check = self.check
-        return check.slow or check.seized or (self._stall_confirmed and check.tested_at_rest)
+        return check.slow or check.seized or (self._stall_confirmed and check.dead)
 
     @property
     def _stall_confirmed(self) -> bool:
@@ -187,8 +193,8 @@ class Fan:
             self.override = None
         duty = self.duty.value = self._choose(board_is_off)
         check = self.check
-        if check.test and any(zone.too_hot for zone in self.zones):
-            check.spare(self._counted or 0)
+        if (check.test or check.reversed) and any(zone.too_hot for zone in self.zones):
+            check.beware_of_heat(self._counted or 0)
         if self.test_duty is None and check.reversed != bool(check.test and check.test.opposite):
             duty = FULL_DUTY - duty
         self._pwm.set_duty(duty)  # every tick, in case something else changed the output
@@ -218,6 +224,8 @@ class Fan:
             faults.observe(self.name, "fan-slow", CRITICAL)
         if check.odd_speed is not None:
             faults.observe(self.name, "tach-noise", WARNING, f"{check.odd_speed // 1000} rpm")
+        elif check.erratic:
+            faults.observe(self.name, "tach-noise", WARNING, "again and again")
         if check.reversed:
             faults.observe(self.name, "fan-reversed", WARNING)
         if self._raised_duty:

@@ -6,11 +6,11 @@ from sxmproto.heating import HeatingCheck
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sxmfw.fans import Fan
     from sxmfw.faults import FaultLog
     from sxmfw.sensing import Reading
 
 _PERIOD_MS = 500  # of the heating checks, which are too slow to run in every tick
-_FAST = 60_000
 _MISMATCH_MW = 100_000
 _MISMATCH_MS = 3000  # longer than a fed value lags, and shorter than one takes to cut power
 
@@ -23,13 +23,13 @@ class _Thermometer:
         self._powers = powers
         self._value: int | None = None
 
-    def update(self, elapsed_ms: int, inlet: int | None) -> None:
+    def update(self, elapsed_ms: int, inlet: int | None, air: int) -> None:
         power = None
         for each in self._powers:
             power = each.value if power is None else power
         value = self._value if self.reading.implausible else self.reading.value
         self._value = value
-        self.check.update(value, power, elapsed_ms, inlet)
+        self.check.update(value, power, elapsed_ms, inlet, air)
         self.reading.implausible = self.check.implausible
 
     def withhold(self) -> None:
@@ -46,7 +46,7 @@ class Plausibility:
         temperatures: "list[Reading]",
         powers: "list[Reading]",
         inlet: "list[Reading]",
-        duties: "list[Reading]",
+        fans: "list[Fan]",
     ) -> None:
         self.part = part
         self.doubted = False  # its fans must run at full speed
@@ -59,7 +59,7 @@ class Plausibility:
             for each in temperatures
         ]
         self._inlet = inlet
-        self._duties = duties  # of its fans
+        self._fans = fans
         self._due_ms = self._mismatch_ms = 0
         self._heating_doubted = False
 
@@ -76,11 +76,9 @@ class Plausibility:
         self._due_ms += elapsed_ms
         if self._due_ms >= _PERIOD_MS:
             inlet, self._heating_doubted = highest(self._inlet), False
-            fans_are_fast = (highest(self._duties) or 0) > _FAST
+            air = sum(fan.air for fan in self._fans)
             for each in self._thermometers:
-                if fans_are_fast:
-                    each.check.fans_stay_fast()
-                each.update(self._due_ms, inlet)
+                each.update(self._due_ms, inlet, air)
                 self._heating_doubted = self._heating_doubted or each.check.doubted
             self._due_ms = 0
         if self._heating_doubted:

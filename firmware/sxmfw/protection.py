@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sxmfw.temperatures import Source
 
 _BLIND_MS = 10_000
+_WARM = 60_000
 _OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
 _CUT_TAKES_MS = 2000  # for a rail's capacitors to drain
 
@@ -132,5 +133,6 @@ class Protection:
             self._cut(gpu, "cooling-lost", ", ".join(sorted(fan.name for fan in self._fans[gpu])))
         elif not isinstance(self._board.power, Power):
             loaded = (highest(self._watts[gpu]) or 0) > IDLE_MW
-            if loaded or any(source.warm for source in self._temperatures[gpu]):
+            sources = [each for each in self._temperatures[gpu] if each.value is not None]
+            if loaded or any(each.on_die_scale() >= _WARM for each in sources):
                 self._ask_for_a_cut(gpu)

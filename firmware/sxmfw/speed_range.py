@@ -21,6 +21,13 @@ def _lowest(speed: int, at_duty: int, duty: int) -> int:
     return speed // 1000 * share * (200 + 3 * share) // 100
 
 
+def _has_jumped(was: int, at_duty: int, speed: int, duty: int) -> bool:
+    """True if the speed is a sixth away from a steady one, with no change of duty to explain it."""
+    drift = abs(duty - at_duty) * 200 // at_duty if duty >= at_duty - _SAME_DUTY else 0
+    margin = was // 100 * (16 + drift) + 2 * _TACH_STEP
+    return speed > was + margin or (speed < was - margin and duty >= at_duty - _SAME_DUTY)
+
+
 class SpeedRange:
     def __init__(self, spin_up_ms: int) -> None:
         self.lowest = 0
@@ -75,12 +82,12 @@ class SpeedRange:
         steady = self._steady
         if steady and duty > steady[1] + _SAME_DUTY:
             steady = self._steady = None
-        too_fast = steady is not None and speed > steady[0] + steady[0] // 2 + 3 * _TACH_STEP
+        jumped = steady is not None and _has_jumped(steady[0], steady[1], speed, duty)
         if self.calibrated and not self._may_idle_fast and speed >= self._last_speed - _TACH_STEP:
             usual = 400 + max(duty, self._last_duty) // 125  # thousandths of its top speed
-            too_fast = too_fast or self._last_speed > best_speed // 1000 * usual
+            jumped = jumped or self._last_speed > best_speed // 1000 * usual
         is_best = speed > best_speed + best_speed // 20
-        self.unexpected = too_fast or (reached >= best_duty + _MUCH_MORE_DUTY and not is_best)
+        self.unexpected = jumped or (reached >= best_duty + _MUCH_MORE_DUTY and not is_best)
         self._sample_ms += elapsed_ms
         if self._sample_ms >= _SAMPLE_MS and self._is_steady(speed, duty) and may_learn:
             self._steady = speed, duty

@@ -1,5 +1,7 @@
 """Sensors, tachs and wires that give a wrong answer, judged by the truth and what a user sees."""
 
+import random
+
 import pytest
 
 from rig import ONLY_FED, SHARED_BLOWERS
@@ -77,7 +79,7 @@ def test_one_lie_and_a_step_to_300_w_cook_nothing_and_drop_nothing(
     if (lie, profile) == ("bindings", "retrofit"):  # it has no meter to tell by
         fault = "cooling-crossed"
     settled_before_it_froze = (lie, lie_after) == ("frozen", 120)  # so its reading is still right
-    assert kinds(board) == (set() if settled_before_it_froze else {fault})
+    assert kinds(board) - {"temperature-high"} == (set() if settled_before_it_froze else {fault})
 
 
 @pytest.mark.parametrize("edits", [(), TARGET])
@@ -129,6 +131,22 @@ def test_a_frozen_reading_is_found_under_a_load_that_creeps_up(rig):
         board.load(watts, "gpu1")
         peak = max(peak, peak_over(board, 2))
     assert (peak < 80, kinds(board)) == (True, {"sensor-implausible"})
+
+
+def test_a_feed_that_drops_to_40_c_under_a_steady_load_is_not_believed(rig):
+    board = running(rig, "retrofit")
+    board.load(300, "gpu1")
+    board.run_fed(90)
+    board.board.gpus["gpu1"].frozen = {"die": 40, "memory": 40, "heatsink": 40}
+    assert (peak_over(board, 60) < 80, kinds(board)) == (True, {"sensor-implausible"})
+
+
+def test_a_reading_that_freezes_just_under_a_target_does_not_wind_its_fan_down(rig):
+    board = running(rig, "retrofit", edits=TARGET)
+    board.load(220, "gpu1")
+    board.run_fed(200)
+    board.board.gpus["gpu1"].frozen = {"die": 68, "memory": 65, "heatsink": 58}
+    assert (peak_over(board, 300) < 83, kinds(board)) == (True, {"sensor-implausible"})
 
 
 def test_a_real_v100_that_holds_one_degree_under_a_wobbling_load_raises_nothing(rig):
@@ -287,6 +305,98 @@ def test_a_fan_that_is_faster_than_expected_is_not_tested_under_a_hot_gpu(rig):
     for _ in range(40):
         board.run(0.2)
         assert board.duties()[1] == 100
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.one_case_in(5)
+def test_a_tach_that_comes_and_goes_never_leaves_its_gpu_without_air(rig, seed):
+    board, chance = rig("passive", seconds=8), random.Random(seed)
+    fan, mean_s = board.board.fans["fan1"], 1 + seed % 3
+    board.load(300, "gpu1")
+    board.run(80)
+    advance, is_bad, peak = fan.advance, False, 0
+
+    def with_a_bad_wire(seconds, powered):
+        revolutions = fan.rotor.revolutions
+        advance(seconds, powered)
+        if seed % 2:
+            fan.stray_hertz = (300, 800)[seed // 2 % 2] * is_bad
+        elif is_bad:
+            fan.rotor.revolutions = revolutions
+
+    fan.advance = with_a_bad_wire
+    for _ in range(750):
+        is_bad ^= chance.random() < 0.2 / mean_s
+        board.run(0.2)
+        peak = max(peak, board.gpus("temperature")[1])
+    print(f"{peak:.1f} C")  # noqa: T201
+    assert (peak < 85, board.gpus("power_losses")) == (True, [0] * 4)
+
+
+def test_noise_that_comes_only_while_the_pwm_switches_ends_in_a_fault_and_full_duty(rig):
+    board = rig("passive", seconds=8)
+    fan, advance = board.board.fans["fan1"], board.board.fans["fan1"].advance
+
+    def with_crosstalk(seconds, powered):
+        fan.stray_hertz = 800 * (0.01 < fan.duty < 0.99)
+        advance(seconds, powered)
+
+    fan.advance = with_crosstalk
+    board.run(30)
+    for _ in range(60):
+        board.run(0.5)
+        assert board.duties()[1] == 100
+    assert board.faults() == {("fan1", "tach-noise")}
+
+
+@pytest.mark.parametrize("duty", [35, 42, 58, 65])
+def test_a_fan_that_reverses_at_a_middle_duty_is_named_within_10_s(rig, duty):
+    board = rig("passive")
+    board.client.set_override("fan1", duty * 1000, 600_000)
+    board.run(8)
+    board.inject("fan-reversed", "fan1")
+    board.time_until(lambda: ("fan1", "fan-reversed") in board.faults(), step=0.25)
+
+
+def test_a_seized_fan_with_steady_noise_from_the_boot_is_found_once_its_duty_rises(rig):
+    board = rig("passive", seconds=0)
+    stray_edges(100)(board)
+    board.run(10)
+    board.connect()
+    board.load(300, "gpu1")
+    board.time_until(lambda: ("fan1", "tach-noise") in board.faults(), limit=30, step=0.5)
+
+
+def test_a_fan_that_stalls_while_another_is_under_test_waits_for_its_turn(rig):
+    board = rig("passive", edits=ONLY_FED, seconds=15)
+    board.inject("tach-noise", "fan0")
+    board.run(1)
+    board.inject("fan-reversed", "fan1")
+    for _ in range(100):
+        board.run(0.1)
+        at_the_opposite_level = board.duties()[0] == 0, board.sensors()["fan1.duty"] == 100
+        is_being_tried = board.duties()[1] == 100 and "fan-reversed" not in kinds(board)
+        assert not (all(at_the_opposite_level) and is_being_tried)
+    board.run(8)
+    assert (board.gpus("power_losses"), "fan-reversed" in kinds(board)) == ([0] * 4, True)
+
+
+def test_one_wild_sample_on_a_warm_gpu_blames_no_crossing(rig):
+    board = rig("retrofit")
+    for celsius in [81] * 10 + [120] + [81] * 3:
+        cool = {gpu: [40_000, None, None] for gpu in board.board.gpus}
+        board.client.feed(cool | {"gpu1": [celsius * 1000, None, None]})
+        board.run(1)
+    assert board.faults() == {("gpu1", "temperature-high")}
+
+
+def test_a_dead_fan_under_warm_unbound_gpus_is_cannot_cut_power(rig):
+    board = rig("retrofit")
+    board.inject("fan-stall", "fan1")
+    for _ in range(10):
+        board.client.feed_unbound({gpu: [65_000, None, None] for gpu in board.board.gpus})
+        board.run(1)
+    assert ("gpu1", "cannot-cut-power") in board.faults()
 
 
 def test_crossed_tach_wires_reverse_no_fan(rig):

@@ -1,5 +1,6 @@
 """The check of a temperature against its power, on made-up traces of one sample a second."""
 
+import math
 import random
 
 import pytest
@@ -7,13 +8,12 @@ import pytest
 from sxmproto.heating import HeatingCheck
 
 
-def play(check, seconds, celsius, watts, each_second=lambda: None):
+def play(check, seconds, celsius, watts, air=lambda check: 0):
     """Gives a letter for each second: ok, Doubted or Implausible."""
     states = ""
     for second in range(seconds):
-        each_second()
         value = celsius(second) if callable(celsius) else celsius
-        check.update(round(value * 1000), watts * 1000, 1000)
+        check.update(round(value * 1000), watts * 1000, 1000, air=air(check))
         states += "I" if check.implausible else "D" if check.doubted else "o"
     return states
 
@@ -44,13 +44,36 @@ def test_after_a_small_rise_it_is_implausible_only_once_less_air_has_not_moved_i
     assert (states[20:48], states[52:62], states[-1]) == ("D" * 28, "o" * 10, "I")
 
 
-@pytest.mark.parametrize(("celsius", "fans_are_fast"), [(65, False), (50, True)])
-def test_where_less_air_cannot_be_tried_it_keeps_its_air_and_is_not_convicted(
-    celsius, fans_are_fast
-):
-    check = idling(celsius)
-    states = play(check, 200, celsius, 130, check.fans_stay_fast if fans_are_fast else lambda: 0)
+@pytest.mark.parametrize(("celsius", "rpm"), [(65, 0), (50, 9000)])
+def test_where_less_air_cannot_be_tried_it_keeps_its_air_and_is_not_convicted(celsius, rpm):
+    states = play(idling(celsius), 200, celsius, 130, lambda check: rpm)
     assert ("I" in states, states.count("D") > 150) == (False, True)
+
+
+def loaded(celsius, rpm=9000):
+    check = idling()
+    states = play(check, 300, lambda at: celsius - 20 * 0.97**at, 300, lambda check: rpm)
+    assert set(states) == {"o"}
+    return check
+
+
+def test_a_reading_that_stays_put_while_its_air_falls_is_frozen():
+    states = play(loaded(69), 120, 69, 300, lambda check: 12_000 if check.doubted else 5000)
+    assert (states.index("D") < 40, states[-1]) == (True, "I")
+
+
+@pytest.mark.parametrize("lag", [0.01, 20])
+def test_a_fall_with_no_less_power_and_no_more_air_is_implausible(lag):
+    def falling(second):
+        return 37 + 21 * math.exp(-second / lag)
+
+    assert play(loaded(58), 60, falling, 300, lambda check: 9000)[40:] == "I" * 20
+    assert "I" not in play(loaded(58), 60, falling, 300, lambda check: 12_000)[:25]
+    assert "I" not in play(loaded(58), 60, falling, 200, lambda check: 9000)
+
+
+def test_water_that_holds_a_die_steady_through_a_restart_is_not_convicted():
+    assert "I" not in play(HeatingCheck(), 400, 46, 300)
 
 
 def test_a_reading_that_only_jitters_keeps_its_air_and_is_implausible_after_two_minutes():
@@ -66,7 +89,7 @@ def test_a_sensor_that_drifts_down_to_the_room_under_load_is_implausible_until_i
     check = idling(37)
     assert set(play(check, 120, lambda second: 58 - 21 * 0.97**second, 300)) == {"o"}
     assert play(check, 90, lambda second: max(26, 58 - second / 2), 300)[-1] == "I"
-    assert play(check, 10, 40, 300)[-1] == "o"
+    assert play(check, 10, 57, 300)[-1] == "o"
 
 
 @pytest.mark.parametrize("seed", range(20))

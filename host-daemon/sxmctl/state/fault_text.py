@@ -20,7 +20,7 @@ _TEXT = {
     ),
     "cooling-crossed": (
         "{part} overheated under a fast fan{detail} while others were slow; every fan now follows "
-        "the hottest GPU. Check for crossed fan plugs, crossed bindings, or a blocked heatsink"
+        "the hottest GPU. Check for crossed fan plugs or bindings, and then its heatsink"
     ),
     "fan-slow": "{part} turns far too slowly for its duty{detail}; every fan runs at full speed",
     "fan-reversed": (

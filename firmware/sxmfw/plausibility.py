@@ -75,17 +75,24 @@ class Plausibility:
             self._mismatch_ms = min(self._mismatch_ms + elapsed_ms, 2 * _MISMATCH_MS)
         self._due_ms += elapsed_ms
         if self._due_ms >= _PERIOD_MS:
-            inlet, self._heating_doubted = highest(self._inlet), False
+            inlet = highest(self._inlet)
             air = sum(fan.air for fan in self._fans)
             for each in self._thermometers:
                 each.update(self._due_ms, inlet, air)
-                self._heating_doubted = self._heating_doubted or each.check.doubted
+            self._heating_doubted = self._needs_air()
             self._due_ms = 0
         if self._heating_doubted:
             for each in self._thermometers:
                 if each.reading.implausible:
                     each.withhold()
         self.doubted = self._heating_doubted or self._mismatch_ms >= _MISMATCH_MS
+
+    def _needs_air(self) -> bool:
+        """One reading's test of less air would show nothing if another's doubt kept the fans up."""
+        checks = [each.check for each in self._thermometers]
+        if any(check.tries_less_air for check in checks):
+            return any(check.implausible for check in checks)
+        return any(check.doubted for check in checks)
 
     def report(self, faults: "FaultLog") -> None:
         for each in self._thermometers:

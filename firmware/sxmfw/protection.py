@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _BLIND_MS = 10_000
 _WARM = 60_000
 _OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
+_METER_RECOVERS_MS = 400
+_POWERED_MA = 1000
 _CUT_TAKES_MS = 2000  # for a rail's capacitors to drain
 
 
@@ -36,6 +38,7 @@ class Protection:
         self._rail_is_up: dict[str, bool | None] = {}
         self._blind = HeldFor(_BLIND_MS)
         self._running = HeldFor(_OVERT_VALID_AFTER_MS)
+        self._overt_low = HeldFor(_METER_RECOVERS_MS)
         self._uncut = HeldFor(_CUT_TAKES_MS)
 
     def bad_rails(self) -> list[str]:
@@ -99,8 +102,16 @@ class Protection:
             up = self._rail_is_up[part]
             runs = power.runs(part) and (power.supply is True if up is None else up)
             valid = self._running.update(part, runs, elapsed_ms)
-            if valid and part in interlock.low and not interlock.tripped:
+            low = valid and part in interlock.low and not interlock.tripped
+            # A GPU that has just lost its power holds the line low too. If its meter does not
+            # rule that out in this tick, a few more are allowed for a trip or a fuse to show.
+            lasts = self._overt_low.update(part, low, elapsed_ms)
+            if low and (lasts or not self._may_be_unpowered(part)):
                 self._cut(part, "overtemperature", "THERM_OVERT#")
+
+    def _may_be_unpowered(self, part: str) -> bool:
+        currents = self._board.readings_of(part + ".current")
+        return bool(currents) and (highest(currents) or 0) < _POWERED_MA
 
     def _watch_rails(self) -> None:
         board, faults = self._board, self._faults

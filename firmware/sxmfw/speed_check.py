@@ -13,7 +13,7 @@ _ODD_MS = 1000
 _FITS_AGAIN_MS = 2000
 _RETEST_MS = 60_000
 _MOST_TESTS, _QUIET_MS = 2, 120_000
-_LONG_AT_REST_MS = 10_000
+_LONG_TOO_SLOW_MS = 10_000
 
 
 class SpeedCheck:
@@ -30,7 +30,7 @@ class SpeedCheck:
         self._spin_up_ms = spin_up_ms
         self._stall_speed = stall_speed
         self._odd_ms = self._fits_ms = self._retest_ms = self._odd_duty = 0
-        self._tests = self._quiet_ms = self._at_rest_ms = 0
+        self._tests = self._quiet_ms = self._too_slow_ms = 0
         self._was_slow = False
 
     def calibrate(self, top_speed: int) -> None:
@@ -41,7 +41,7 @@ class SpeedCheck:
         """For a fan that has no power, is told to stop, or is in a job's hands."""
         self._forget_findings()
         self.test, self.wants_air, self.erratic = None, False, False
-        self._odd_ms = self._retest_ms = self._tests = self._at_rest_ms = 0
+        self._odd_ms = self._retest_ms = self._tests = self._too_slow_ms = 0
         self.range.restart()
 
     def _forget_findings(self) -> None:
@@ -57,10 +57,12 @@ class SpeedCheck:
         self._quiet_ms = self._quiet_ms and max(0, self._quiet_ms - elapsed_ms)
         if not self._quiet_ms:
             self._tests, self.erratic = 0, False
+        too_slow = not turning or speed < limits.lowest
+        self._too_slow_ms = min(self._too_slow_ms + elapsed_ms, _LONG_TOO_SLOW_MS) * too_slow
         if self.test:
             self._step(self.test, speed, elapsed_ms, True)
         elif not turning:
-            self._watch_at_rest(duty, stalled, may_test, elapsed_ms)
+            self._watch_at_rest(duty, stalled, may_test)
         elif found:
             self._review(speed, may_test, elapsed_ms)
         else:
@@ -88,7 +90,7 @@ class SpeedCheck:
         elif self.test and not self._was_slow and self.range.is_fast(speed):
             self.test = None
 
-    def _watch_at_rest(self, duty: int, stalled: bool, may_test: bool, elapsed_ms: int) -> None:
+    def _watch_at_rest(self, duty: int, stalled: bool, may_test: bool) -> None:
         dead, self._odd_ms = self.dead, 0
         self._forget_findings()
         self.dead = dead
@@ -96,16 +98,10 @@ class SpeedCheck:
             return
         if self.reversed:
             self._reverse()
-        just_stalled = not self._at_rest_ms
-        self._at_rest_ms = min(self._at_rest_ms + elapsed_ms, _LONG_AT_REST_MS)
-        if self._tests < _MOST_TESTS or self._at_rest_ms == _LONG_AT_REST_MS:
-            if may_test:
-                self._begin(duty, True)
-        elif just_stalled:
-            self.erratic, self._quiet_ms = True, _QUIET_MS
+        self._ask_for_test(duty, True, may_test)
 
     def _watch_turning(self, speed: int, duty: int, may_test: bool, elapsed_ms: int) -> None:
-        limits, self.dead, self._at_rest_ms = self.range, False, 0
+        limits, self.dead = self.range, False
         if self._odd_ms < _ODD_MS:
             self._was_slow = speed < limits.lowest
             odd = self._was_slow or speed > limits.highest or limits.unexpected
@@ -113,10 +109,14 @@ class SpeedCheck:
             self._odd_ms = min(self._odd_ms + elapsed_ms, _ODD_MS) if odd else 0
         elif self.reversed and self._was_slow:
             self._reverse()
-        elif self._tests >= _MOST_TESTS and not self._was_slow:
+        else:
+            self._ask_for_test(self._odd_duty, self._was_slow, may_test)
+
+    def _ask_for_test(self, duty: int, is_slow: bool, may_test: bool) -> None:
+        if self._tests >= _MOST_TESTS and self._too_slow_ms < _LONG_TOO_SLOW_MS:
             self.erratic, self._quiet_ms, self._odd_ms = True, _QUIET_MS, 0
         elif may_test:
-            self._begin(self._odd_duty, self._was_slow)
+            self._begin(duty, is_slow)
 
     def _review(self, speed: int, may_test: bool, elapsed_ms: int) -> None:
         """A finding lasts until the speed changes. The test is repeated in case it was misled."""
@@ -131,7 +131,7 @@ class SpeedCheck:
     def _begin(self, duty: int, was_slow: bool) -> None:
         self.test = DriveTest(self._spin_up_ms, self._stall_speed, self.range.highest)
         self._odd_duty, self._was_slow, self._odd_ms = duty, was_slow, 0
-        self._retest_ms, self._at_rest_ms = _RETEST_MS, 0
+        self._retest_ms, self._too_slow_ms = _RETEST_MS, 0
 
     def _reverse(self) -> None:
         self.reversed, self._odd_ms = not self.reversed, 0

@@ -103,6 +103,14 @@ def test_a_spike_on_the_hosts_perst_starts_nothing(rig):
     assert (spikes, board.board.supply.starts) == ([], 1)
 
 
+def test_a_trip_whose_reading_is_refused_is_not_taken_for_overheating(rig):
+    board = rig()
+    board.inject("overcurrent", "gpu2")
+    board.board.glitch = Glitch(Effect.REFUSE, address=0x12)
+    board.run(1)
+    assert board.faults() == {("gpu2", "overcurrent")}
+
+
 def test_one_tick_of_a_low_power_ok_is_no_fault(rig):
     board = rig()
     board.board.switching.power_ok_wired = False
@@ -151,6 +159,23 @@ def test_a_spoiled_write_in_a_converters_restart_costs_no_gpu(rig, write, effect
     board.run(2)
     assert (board.gpus("powered"), board.gpus("power_losses")) == (ALL_ON, [0, 0, 1, 0])
     assert (len(writes) > write, board.faults()) == (True, set())
+
+
+@pytest.mark.parametrize("effect", [Effect.FLIP_ADDRESS, Effect.FLIP_WRITTEN])
+def test_a_clearing_of_start_up_faults_that_goes_astray_raises_none(rig, effect):
+    board = rig(seconds=0)
+    transfer, spoiled = board.board.transfer, []
+
+    def spoiling(pins, address, written, length):
+        if address == 0x12 and not length and not spoiled:
+            spoiled.append(written)
+            board.board.glitch = Glitch(effect, bit=1)
+        return transfer(pins, address, written, length)
+
+    board.board.transfer = spoiling
+    board.run(4)
+    board.connect()
+    assert (spoiled, board.events(), board.gpus("powered")) == ([b"\x03"], [], ALL_ON)
 
 
 def test_unreadable_latches_still_start_nothing_after_another_cut(rig):

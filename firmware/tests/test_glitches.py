@@ -121,8 +121,13 @@ def test_one_spoiled_transfer_changes_nothing(tmp_path, request, profile, event,
         writes = [each for each in cases if transfers[each.skip] == (EXPANDER, True)]
         cases = writes[:: len(writes) // 7 | 1] + cases[:: len(cases) // 5 | 1]
     print(f"{len(cases)} cases")  # noqa: T201
+    failures = []
     for glitch in cases:
         case = f"{glitch} of {transfers[glitch.skip]}"
         ending, _ = play(tmp_path / "spoiled", profile, event, glitch)
         shutil.rmtree(tmp_path / "spoiled")
-        assert (ending, glitch.happened) == (expected, True), case
+        if (ending, glitch.happened) != (expected, True):
+            failures.append(
+                (case, {key: ending[key] for key in ending if ending[key] != expected[key]})
+            )
+    assert failures == []

@@ -333,6 +333,56 @@ def test_a_tach_that_comes_and_goes_never_leaves_its_gpu_without_air(rig, seed):
     assert (peak < 85, board.gpus("power_losses")) == (True, [0] * 4)
 
 
+def found_reversed(rig, floor):
+    """A fan that was found reversed, and that keeps `floor` of its speed at no duty."""
+    board = rig("passive", seconds=8)
+    rotor, advance = board.board.fans["fan1"].rotor, board.board.fans["fan1"].rotor.advance
+    board.inject("fan-reversed", "fan1")
+    board.time_until(lambda: "fan-reversed" in kinds(board), step=0.25)
+    board.client.set_override("fan1", 100_000, 600_000)
+    board.run(8)
+    rotor.advance = lambda seconds, drive: advance(seconds, max(drive, floor))
+    return board
+
+
+@pytest.mark.parametrize(("floor", "jammed"), [(0, True), (0.3, False)])
+def test_a_reversed_fan_goes_back_to_its_own_sense_once_it_stalls_or_is_slow(rig, floor, jammed):
+    board = found_reversed(rig, floor)
+    board.repair()
+    board.board.fans["fan1"].rotor.jammed = jammed
+    board.time_until(lambda: board.duties()[1] == 0, limit=0.2)
+    board.time_until(lambda: board.duties()[1] == 100, limit=3.8, step=0.1)
+    board.run(1.5)
+    assert (board.duties()[1], "fan-reversed" in kinds(board)) == (100, False)
+
+
+def test_a_reversed_fan_goes_back_when_its_gpu_overheats_and_a_test_does_not_bear_it_out(rig):
+    board = found_reversed(rig, 0)
+    board.run(60)
+    board.repair()
+    fan = board.board.fans["fan1"]
+    advance = fan.advance
+
+    def with_noise_that_hides_it(seconds, powered):
+        fan.stray_hertz = (12_400 - fan.rotor.rpm) / 30
+        advance(seconds, powered)
+
+    fan.advance = with_noise_that_hides_it
+    board.board.gpus["gpu1"].module.heatsink_c = 68
+    board.run(10)
+    assert (board.duties()[1], "fan-reversed" in kinds(board)) == (100, False)
+
+
+def test_impossible_speeds_in_step_with_a_test_do_not_reverse_a_seized_fan(rig):
+    board = rig("passive", seconds=8)
+    fan = board.board.fans["fan1"]
+    board.inject("fan-stall", "fan1")
+    for _ in range(100):
+        fan.stray_hertz = 8000 * (fan.duty == 0)
+        board.run(0.1)
+    assert "fan-reversed" not in {event.kind for event in board.events()}
+
+
 def test_noise_that_comes_only_while_the_pwm_switches_ends_in_a_fault_and_full_duty(rig):
     board = rig("passive", seconds=8)
     fan, advance = board.board.fans["fan1"], board.board.fans["fan1"].advance

@@ -19,6 +19,7 @@ _PEAK_MS = 120_000
 _DOUBTED_MS, _HEAD_START_MS = 12_000, 8000
 _IMPLAUSIBLE_MS = 22_000
 _TEST_AFTER_MS, _TEST_MS, _FANS_SLOW_DOWN_MS = 45_000, 15_000, 5000
+_FANS_SETTLE_MS = 10_000
 _LONGEST_DOUBT_MS = 120_000
 _FALLEN_MS = 6000
 _SMALLEST_MOVE, _LARGEST_MOVE = 500, 2000
@@ -41,10 +42,10 @@ def _usual_power(temperature: int, watts_per_degree: int = 6) -> int:
 class _Trend:
     """The inputs, and their recent past."""
 
-    def __init__(self, temperature: int, power: int, air: int) -> None:
+    def __init__(self, temperature: int, power: int) -> None:
         self.temperature = self.slewed = temperature
         self.recent = self.absorbed = power
-        self.air = self.absorbed_air = air
+        self.air = self.absorbed_air = self._age_ms = 0
 
     def update(self, temperature: int, power: int, air: int, elapsed_ms: int) -> None:
         step = elapsed_ms // 2  # half a degree a second, so that one wild sample is no movement
@@ -52,7 +53,10 @@ class _Trend:
         self.slewed += max(-step, min(step, temperature - self.slewed))
         self.recent = low_pass(self.recent, power, elapsed_ms, _RECENT_MS)
         self.absorbed = low_pass(self.absorbed, power, elapsed_ms, _ABSORBED_MS)
-        self.absorbed_air = low_pass(self.absorbed_air, air, elapsed_ms, _ABSORBED_MS)
+        if self._age_ms < _FANS_SETTLE_MS:  # they ran at full speed until there was a reading
+            self._age_ms += elapsed_ms
+        else:
+            self.absorbed_air = low_pass(self.absorbed_air or air, air, elapsed_ms, _ABSORBED_MS)
 
 
 class _Movement:
@@ -76,29 +80,29 @@ class _Movement:
         # An MCU reset must not give a frozen reading all its time again.
         self._still_ms = _HEAD_START_MS if now.recent - self._moved_at_power >= _STEP_MW else 0
         self._moved_at_air = self._least_air = self._air_before_test = 0
-        self._unchanged_ms = self._test_ms = 0
+        self._unchanged_ms = self.test_ms = 0
 
     def update(self, now: _Trend, elapsed_ms: int) -> None:
         self._unchanged_ms = min(self._unchanged_ms + elapsed_ms, _TEST_AFTER_MS)
         if now.temperature != self._changed_to and abs(now.temperature - now.slewed) < _WILD:
             self._changed_to, self._changed_at_power = now.temperature, now.recent
-            self._unchanged_ms = self._test_ms = 0
+            self._unchanged_ms = self.test_ms = 0
         self._changed_at_power = min(self._changed_at_power, now.recent)
         rise = self._rise(now)
         needed = max(_SMALLEST_MOVE, min(rise // 100, _LARGEST_MOVE))  # a degree for each 100 W
         if abs(now.slewed - self._moved_to) >= (needed if self._has_evidence else 1):
             self._moved_to, self._moved_at_power = now.slewed, now.absorbed
             self._moved_at_air = self._least_air = now.absorbed_air
-            self._has_evidence, self.frozen, self._still_ms, self._test_ms = True, False, 0, 0
+            self._has_evidence, self.frozen, self._still_ms, self.test_ms = True, False, 0, 0
         still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
         self._still_ms = still_ms
         self._step_test(now, elapsed_ms)
         step = now.recent - self._changed_at_power
         ignored_a_step = step >= _STEP_MW and still_ms >= _IMPLAUSIBLE_MS
         only_jitters = rise >= _STEP_MW and still_ms == _LONGEST_DOUBT_MS and now.slewed < _WARM
-        if ignored_a_step or self._test_ms == _TEST_MS or (only_jitters and self._has_evidence):
+        if ignored_a_step or self.test_ms == _TEST_MS or (only_jitters and self._has_evidence):
             self.frozen = True
-        self.doubted = self.frozen or (still_ms >= _DOUBTED_MS and not self._test_ms)
+        self.doubted = self.frozen or (still_ms >= _DOUBTED_MS and not self.test_ms)
 
     def _rise(self, now: _Trend) -> int:
         """In power since it last moved. Under load, a tenth less air counts as a tenth more."""
@@ -112,16 +116,16 @@ class _Movement:
 
     def _step_test(self, now: _Trend, elapsed_ms: int) -> None:
         """It counts only if the fans slow down. Where they are unseen, a cool reading's will."""
-        if not self._test_ms:
+        if not self.test_ms:
             self._air_before_test = now.air
             is_due = (
                 self._has_evidence and min(self._still_ms, self._unchanged_ms) >= _TEST_AFTER_MS
             )
-            self._test_ms = int(is_due and (now.air > 0 or now.slewed < _WARM))
-        elif self._test_ms > _FANS_SLOW_DOWN_MS and now.air > self._air_before_test * 3 // 4:
-            self._unchanged_ms = self._test_ms = 0
+            self.test_ms = int(is_due and (now.air > 0 or now.slewed < _WARM))
+        elif self.test_ms > _FANS_SLOW_DOWN_MS and now.air > self._air_before_test * 3 // 4:
+            self._unchanged_ms = self.test_ms = 0
         else:
-            self._test_ms = min(self._test_ms + elapsed_ms, _TEST_MS)
+            self.test_ms = min(self.test_ms + elapsed_ms, _TEST_MS)
 
 
 class _Warmth:
@@ -174,6 +178,7 @@ class _Warmth:
 class HeatingCheck:
     def __init__(self) -> None:
         self.doubted = self.implausible = False
+        self.tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
         self._rules: tuple[_Trend, _Movement, _Warmth] | None = None
 
     def update(
@@ -190,10 +195,10 @@ class HeatingCheck:
         A gap in either reading changes nothing, so that it cannot acquit a frozen one.
         """
         if temperature is None or power is None:
-            self.doubted = self.implausible
+            self.doubted, self.tries_less_air = self.implausible, False
             return self.doubted
         if self._rules is None:
-            first = _Trend(temperature, power, air)
+            first = _Trend(temperature, power)
             self._rules = first, _Movement(first), _Warmth()
         now, movement, warmth = self._rules
         now.update(temperature, power, air, elapsed_ms)
@@ -201,4 +206,5 @@ class HeatingCheck:
         warmth.update(now, _ROOM if inlet is None else min(inlet, _WARMEST_ROOM), elapsed_ms)
         self.implausible = movement.frozen or warmth.detached
         self.doubted = movement.doubted or warmth.doubted
+        self.tries_less_air = movement.test_ms > 0 and not self.doubted
         return self.doubted

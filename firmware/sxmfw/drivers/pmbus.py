@@ -34,6 +34,7 @@ IC_DEVICE_ID = 0xAD
 
 _MAX_BLOCK = 32
 _RESTART_TRIES = 3
+_CLEARS_AT_START = 2  # the first may not have arrived
 _STATUS_NAMES = {
     STATUS_VOUT: "STATUS_VOUT",
     STATUS_IOUT: "STATUS_IOUT",
@@ -80,14 +81,15 @@ class Converter(Sensor):
         self._pec_size = 1 if options["pec"] else 0
         self._header_pecs: dict[int, int] = {}
         self._check_id = options["check_id"]
-        self._was_running = False
+        self._clears_due = _CLEARS_AT_START
         self._restart_tries = 0
 
     def read(self, elapsed_ms: int) -> "Sample":
         try:
             return self._measure()
         except (OSError, ChipError):
-            self.off = self.out_of_regulation = self._was_running = False
+            self.off = self.out_of_regulation = False
+            self._clears_due = _CLEARS_AT_START
             self.faults, self.warnings, self.status = [], [], {}
             raise
 
@@ -97,7 +99,11 @@ class Converter(Sensor):
 
     def _restart(self) -> None:
         """For a chip that is off: forgets why, so that it can run again."""
-        self._write(bytes((CLEAR_FAULTS,)))
+        self._clear_faults()
+
+    def _clear_faults(self) -> None:
+        """With no PEC: a flipped bit makes it OPERATION, which would take a PEC for its data."""
+        self._device.write(bytes((CLEAR_FAULTS,)))
 
     def _write(self, data: bytes) -> None:
         """With a PEC, so that a flipped address bit cannot switch the chip next door."""
@@ -119,7 +125,7 @@ class Converter(Sensor):
             flagged = False
         self._restart_tries = 0
         # Bits found when a rail has just come up were latched by its own start.
-        if flagged and (off or self._was_running):
+        if flagged and (off or not self._clears_due):
             for register in self.status_registers:
                 bits = self.status[_STATUS_NAMES[register]] = self._read(register, 1)[0]
                 if bits and not self._pec_size:  # a trip cuts power, so it takes two reads
@@ -129,8 +135,11 @@ class Converter(Sensor):
                     name for mask, name in _WARNING_BITS.get(register, ()) if bits & mask
                 ]
         if flagged and not off:
-            self._write(bytes((CLEAR_FAULTS,)))
-        self._was_running = not off
+            self._clear_faults()
+        if off:
+            self._clears_due = _CLEARS_AT_START
+        elif self._clears_due:
+            self._clears_due = self._clears_due - 1 if flagged else 0
 
     def _read(self, command: int, length: int) -> bytes:
         """Its PEC, if any, is left at the end."""

@@ -345,7 +345,7 @@ def found_reversed(rig, floor):
     return board
 
 
-@pytest.mark.parametrize(("floor", "jammed"), [(0, True), (0.3, False)])
+@pytest.mark.parametrize(("floor", "jammed"), [(0, True), (0.1, False)])
 def test_a_reversed_fan_goes_back_to_its_own_sense_once_it_stalls_or_is_slow(rig, floor, jammed):
     board = found_reversed(rig, floor)
     board.repair()

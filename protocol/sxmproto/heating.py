@@ -22,6 +22,7 @@ _TEST_AFTER_MS, _TEST_MS, _FANS_SLOW_DOWN_MS = 45_000, 15_000, 5000
 _FANS_SETTLE_MS = 10_000
 _LONGEST_DOUBT_MS = 120_000
 _FALLEN_MS = 6000
+_CREEPING_MS = 5000
 _SMALLEST_MOVE, _LARGEST_MOVE = 500, 2000
 _FALL, _WILD = 8000, 20_000
 _IDLE_DIE, _WARM = 40_000, 60_000
@@ -80,20 +81,18 @@ class _Movement:
         # An MCU reset must not give a frozen reading all its time again.
         self._still_ms = _HEAD_START_MS if now.recent - self._moved_at_power >= _STEP_MW else 0
         self._moved_at_air = self._least_air = self._air_before_test = 0
+        self._settled_at_power = 0
         self._unchanged_ms = self.test_ms = 0
 
     def update(self, now: _Trend, elapsed_ms: int) -> None:
         self._unchanged_ms = min(self._unchanged_ms + elapsed_ms, _TEST_AFTER_MS)
         if now.temperature != self._changed_to and abs(now.temperature - now.slewed) < _WILD:
-            self._changed_to, self._changed_at_power = now.temperature, now.recent
-            self._unchanged_ms = self.test_ms = 0
+            self._note_change(now)
         self._changed_at_power = min(self._changed_at_power, now.recent)
         rise = self._rise(now)
         needed = max(_SMALLEST_MOVE, min(rise // 100, _LARGEST_MOVE))  # a degree for each 100 W
         if abs(now.slewed - self._moved_to) >= (needed if self._has_evidence else 1):
-            self._moved_to, self._moved_at_power = now.slewed, now.absorbed
-            self._moved_at_air = self._least_air = now.absorbed_air
-            self._has_evidence, self.frozen, self._still_ms, self.test_ms = True, False, 0, 0
+            self._note_move(now)
         still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
         self._still_ms = still_ms
         self._step_test(now, elapsed_ms)
@@ -104,9 +103,21 @@ class _Movement:
             self.frozen = True
         self.doubted = self.frozen or (still_ms >= _DOUBTED_MS and not self.test_ms)
 
+    def _note_change(self, now: _Trend) -> None:
+        """A reading that only creeps under a steady load has settled, however soon that is."""
+        is_steady = abs(now.recent - self._changed_at_power) < _SAME_MW
+        self._settled_at_power = now.recent * (is_steady and self._unchanged_ms >= _CREEPING_MS)
+        self._changed_to, self._changed_at_power = now.temperature, now.recent
+        self._unchanged_ms = self.test_ms = 0
+
+    def _note_move(self, now: _Trend) -> None:
+        self._moved_to, self._moved_at_power = now.slewed, max(now.absorbed, self._settled_at_power)
+        self._moved_at_air = self._least_air = now.absorbed_air
+        self._has_evidence, self.frozen, self._still_ms, self.test_ms = True, False, 0, 0
+
     def _rise(self, now: _Trend) -> int:
         """In power since it last moved. Under load, a tenth less air counts as a tenth more."""
-        self._moved_at_power = min(self._moved_at_power, now.absorbed)
+        self._moved_at_power = min(self._moved_at_power, max(now.recent, now.absorbed))
         self._moved_at_air = self._moved_at_air or now.absorbed_air
         self._least_air = min(self._least_air or now.absorbed_air, now.absorbed_air)
         rise = now.recent - self._moved_at_power

@@ -72,6 +72,14 @@ def test_a_fall_with_no_less_power_and_no_more_air_is_implausible(lag):
     assert "I" not in play(loaded(58), 60, falling, 200, lambda check: 9000)
 
 
+@pytest.mark.parametrize("lag", [8, 16, 25])
+def test_water_that_settles_quickly_after_a_step_is_not_convicted(lag):
+    def celsius(second):
+        return round(46 - 14 * math.exp(-second / lag))
+
+    assert "I" not in play(idling(28), 400, celsius, 300)
+
+
 def test_water_that_holds_a_die_steady_through_a_restart_is_not_convicted():
     assert "I" not in play(HeatingCheck(), 400, 46, 300)
 

@@ -197,7 +197,8 @@ def _add_gpu(board: "Board", name: str) -> None:
                 zone.gpus[name] = sources
     watched = [each for each in board.readings if any(each in s.readings for s in sources)]
     inlet = board.readings_of("inlet.temperature")
-    board.plausibility[name] = Plausibility(name, watched, power, inlet, board.fans_of(name))
+    fans, number = board.fans_of(name), len(board.plausibility)
+    board.plausibility[name] = Plausibility(name, watched, power, inlet, fans, number)
 
 
 def _add_power(

@@ -17,7 +17,7 @@ _WORK_MS = 6
 _TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
 
 
-def _work(switch: "Switch | None", maintenance: "Maintenance") -> bool:
+def do_work(switch: "Switch | None", maintenance: "Maintenance") -> bool:
     """A few milliseconds of it, between two looks at the link."""
     began, worked = hal.Stopwatch(), False
     while (switch and switch.work(not maintenance.may_restart())) or maintenance.work():
@@ -48,7 +48,7 @@ def run(
             if links_turn:
                 link.step(left_ms)
             elif not controller.recorder.work():
-                link.step(0 if _work(switch, maintenance) else left_ms)
+                link.step(0 if do_work(switch, maintenance) else left_ms)
         heap.tidy(often=maintenance.is_installing())
         launcher.feed()
         elapsed_ms = tick.lap_ms()

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sxmfw.faults import FaultLog
     from sxmfw.sensing import Reading
 
-_PERIOD_MS = 500  # of the heating checks, which are too slow to run in every tick
+_PERIOD_MS = 700  # of the heating checks, which are too slow to run in every tick
 _MISMATCH_MW = 100_000
 _MISMATCH_MS = 3000  # longer than a fed value lags, and shorter than one takes to cut power
 
@@ -47,7 +47,9 @@ class Plausibility:
         powers: "list[Reading]",
         inlet: "list[Reading]",
         fans: "list[Fan]",
+        number: int,
     ) -> None:
+        """`number` tells the GPUs apart, so that each has its checks in a tick of its own."""
         self.part = part
         self.doubted = False  # its fans must run at full speed
         self.feed_disagrees = False  # in this tick: the feed may be another GPU's
@@ -60,7 +62,7 @@ class Plausibility:
         ]
         self._inlet = inlet
         self._fans = fans
-        self._due_ms = self._mismatch_ms = 0
+        self._due_ms, self._mismatch_ms = number * 100 % _PERIOD_MS, 0
         self._heating_doubted = False
 
     def update(self, elapsed_ms: int) -> None:

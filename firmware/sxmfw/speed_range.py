@@ -21,13 +21,6 @@ def _lowest(speed: int, at_duty: int, duty: int) -> int:
     return speed // 1000 * share * (200 + 3 * share) // 100
 
 
-def _has_jumped(was: int, at_duty: int, speed: int, duty: int) -> bool:
-    """True if the speed is a sixth away from a steady one, with no change of duty to explain it."""
-    drift = abs(duty - at_duty) * 200 // at_duty if duty >= at_duty - _SAME_DUTY else 0
-    margin = was // 100 * (16 + drift) + 2 * _TACH_STEP
-    return speed > was + margin or (speed < was - margin and duty >= at_duty - _SAME_DUTY)
-
-
 class SpeedRange:
     def __init__(self, spin_up_ms: int) -> None:
         self.lowest = 0
@@ -46,6 +39,7 @@ class SpeedRange:
         self._lagged_duty = self._sample_ms = self._steady_samples = 0
         self._last_speed = self._last_duty = 0
         self._steady: tuple[int, int] | None = None
+        self._duty_has_dipped = False
 
     def reverse(self) -> None:
         """Its best speed may have been seen at the wrong duty, so that now counts as full."""
@@ -79,10 +73,7 @@ class SpeedRange:
         if reached > self._unjudged_up_to:
             own = _lowest(best_speed, best_duty, reached)
             self.lowest = max(own, _lowest(_LOWEST_TOP, FULL_DUTY, reached))
-        steady = self._steady
-        if steady and duty > steady[1] + _SAME_DUTY:
-            steady = self._steady = None
-        jumped = steady is not None and _has_jumped(steady[0], steady[1], speed, duty)
+        jumped = self._has_jumped(speed, duty)
         if self.calibrated and not self._may_idle_fast and speed >= self._last_speed - _TACH_STEP:
             usual = 400 + max(duty, self._last_duty) // 125  # thousandths of its top speed
             jumped = jumped or self._last_speed > best_speed // 1000 * usual
@@ -90,9 +81,22 @@ class SpeedRange:
         self.unexpected = jumped or (reached >= best_duty + _MUCH_MORE_DUTY and not is_best)
         self._sample_ms += elapsed_ms
         if self._sample_ms >= _SAMPLE_MS and self._is_steady(speed, duty) and may_learn:
-            self._steady = speed, duty
+            self._steady, self._duty_has_dipped = (speed, duty), False
             if is_best and duty and speed <= self.highest and not self.calibrated:
                 self.learn(speed, duty)
+
+    def _has_jumped(self, speed: int, duty: int) -> bool:
+        """True if the speed is a sixth away from a steady one, and the duty does not explain it."""
+        if self._steady is None:
+            return False
+        was, at_duty = self._steady
+        if duty > at_duty + _SAME_DUTY:
+            self._steady = None
+            return False
+        self._duty_has_dipped = self._duty_has_dipped or duty < at_duty - _SAME_DUTY
+        drift = min(abs(duty - at_duty), _SAME_DUTY) * 200 // at_duty
+        margin = was // 100 * (16 + drift) + 2 * _TACH_STEP
+        return speed > was + margin or (speed < was - margin and not self._duty_has_dipped)
 
     def _is_steady(self, speed: int, duty: int) -> bool:
         same = abs(speed - self._last_speed) <= speed // 20 + _TACH_STEP

@@ -41,7 +41,9 @@ def _assemble(launcher: "Launcher", board: Board, trial: Trial) -> None:
         board.power.trial = trial
 
 
-def _control(launcher: "Launcher", board: Board, settings: Settings, boot_id: str) -> "Controller":
+def start_control(
+    launcher: "Launcher", board: Board, settings: Settings, boot_id: str
+) -> "Controller":
     _pause(launcher)
     from sxmfw.controller import Controller
 
@@ -58,13 +60,13 @@ def run(launcher: "Launcher") -> None:
     trial, board = Trial(launcher, settings, boot_id.hex()), Board(latches)
     try:
         _assemble(launcher, board, trial)
-        controller = _control(launcher, board, settings, boot_id.hex())
+        controller = start_control(launcher, board, settings, boot_id.hex())
     except Exception as error:  # a reset here would repeat for ever, with the link down
         for fan in board.fans.values():
             fan.drive_full()
         board = Board(latches)
         board.problem = ("board-file-invalid", repr(error)[:80])
-        controller = _control(launcher, board, settings, boot_id.hex())
+        controller = start_control(launcher, board, settings, boot_id.hex())
     since_tick = hal.Stopwatch()
     _pause(launcher)
     from sxmfw.commands import Commands

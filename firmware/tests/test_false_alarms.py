@@ -55,4 +55,14 @@ def test_a_healthy_board_raises_no_fault(rig, seed):
         for name, schedule in schedules.items():
             board.load(next(schedule), name)
         board.run(0.5)
+        assert 0 not in board.duties()  # no fan is tested
     assert found + board.events() == []
+
+
+def test_a_fan_whose_duty_dips_and_returns_is_not_tested(rig):
+    board = rig("passive")
+    for duty, seconds in [(100, 8), (25, 3), (100, 8)]:
+        board.client.set_override("fan0", duty * 1000, 60_000)
+        for _ in range(2 * seconds):
+            board.run(0.5)
+            assert board.duties()[0] == duty

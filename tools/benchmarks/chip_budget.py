@@ -60,14 +60,14 @@ class Collector:
 def run(launcher):
     from sxmfw import hal, loop, startup
     hal.gc = Collector
-    loop._work = wrap_work(loop._work)
-    control = startup._control
+    loop.do_work = wrap_work(loop.do_work)
+    control = startup.start_control
     def first_control(*arguments):
         controller = control(*arguments)
         mark(1)
         type(controller).tick = wrap_tick(type(controller).tick)
         return controller
-    startup._control = first_control
+    startup.start_control = first_control
     startup.run(launcher)
 """
 

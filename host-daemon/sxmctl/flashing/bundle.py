@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sxmctl.errors import SxmError
+from sxmctl.flashing.short_names import shorten
 
 Files = dict[str, bytes]
 
@@ -70,7 +71,7 @@ def slot_files(compiled: bool) -> Files:
     root = "sxmfw/__init__.py"
     stamped = _sources()[root].replace(b'BUILD = ""', f'BUILD = "{build_id()}"'.encode())
     sources = _sources() | {root: stamped}
-    return compile_files(sources) if compiled else sources
+    return compile_files(shorten(sources)) if compiled else sources
 
 
 def installed_files(compiled: bool) -> Files:

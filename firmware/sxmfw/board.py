@@ -28,8 +28,16 @@ if TYPE_CHECKING:
 _BOARD_VERSION = 1
 
 
+def load_board(name: str) -> "dict[str, Any]":
+    with open(name, "rb") as file:
+        return _checked(json.load(file))
+
+
 def parse_board(data: bytes) -> "dict[str, Any]":
-    document: dict[str, Any] = json.loads(data)
+    return _checked(json.loads(data))
+
+
+def _checked(document: "dict[str, Any]") -> "dict[str, Any]":
     if document["version"] != _BOARD_VERSION:
         raise ValueError("the board file's version needs newer firmware")
     return document

@@ -1,6 +1,7 @@
 """What each operation of the protocol does."""
 
 import binascii
+import gc
 import json
 
 from sxmfw import BUILD, VERSION, hal, storage
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
     from sxmfw.controller import Controller
     from sxmfw.drivers.host import HostFeed
+    from sxmfw.link import Reply
     from sxmfw.maintenance import Maintenance
     from sxmfw.switch.manager import Switch
     from sxmfw.trial import Trial
@@ -51,13 +53,15 @@ class Commands:
             "build": BUILD,
             "slot": slot,
         }
-        self._upload = bytearray()
-        self._queries: dict[int, Callable[[], bytes | None]] = {
+        self._upload: list[bytes] = []
+        self._queries: dict[int, Callable[[], Reply | None]] = {
             messages.HELLO: lambda: pack_json(self._hello),
             messages.DESCRIBE: report.description,
             messages.TELEMETRY: report.telemetry,
             messages.STATE: report.state,
-            messages.READ_BOARD: lambda: storage.read(trial.board_file, messages.MAX_BOARD_SIZE),
+            messages.READ_BOARD: lambda: storage.read_in_pieces(
+                trial.board_file, messages.MAX_REPLY_BODY
+            ),
             messages.SWITCH_IMAGE: lambda: self._switch().image,
         }
         self._changes: dict[int, Callable[[Any], None]] = {
@@ -80,7 +84,7 @@ class Commands:
             messages.STOP_JOB: lambda request: controller.stop_job(),
         }
 
-    def answer(self, operation: int, body: bytes) -> bytes:
+    def answer(self, operation: int, body: bytes) -> "Reply":
         try:
             return self._dispatch(operation, body) or b""
         except (
@@ -93,12 +97,12 @@ class Commands:
         ) as error:
             raise RefusedError(messages.INVALID, f"bad request: {error}") from None
         except MemoryError:
-            self._upload = bytearray()
+            self._upload = []
             raise RefusedError(messages.FAILED, "too large for the controller's memory") from None
         except OSError as error:
             raise RefusedError(messages.FAILED, f"flash error: {error}") from None
 
-    def _dispatch(self, operation: int, body: bytes) -> bytes | None:
+    def _dispatch(self, operation: int, body: bytes) -> "Reply | None":
         if operation in self._queries:
             return self._queries[operation]()
         if operation == messages.EVENTS:
@@ -141,6 +145,7 @@ class Commands:
         return power
 
     def _power(self, request: "dict[str, Any]") -> None:
+        gc.collect()  # so that code that is loaded fills gaps in the heap, and leaves its top whole
         from sxmfw import power_requests  # rare, and the heap is small
 
         action, force = request["action"], request.get("force") is True
@@ -194,18 +199,20 @@ class Commands:
 
     def _append_upload(self, offset: int, chunk: bytes) -> None:
         if offset == 0:
-            self._upload = bytearray()
-        if offset != len(self._upload):
+            self._upload = []
+        if offset != sum(map(len, self._upload)):
             raise ValueError("an upload's chunks must come in order")
         if offset + len(chunk) > messages.MAX_BOARD_SIZE:
             raise ValueError("the upload is too large")
-        self._upload.extend(chunk)
+        self._upload.append(chunk)
 
-    def _take_upload(self, crc32: int) -> bytes:
-        data, self._upload = bytes(self._upload), bytearray()
-        if binascii.crc32(data) != crc32:
+    def _take_upload(self, crc32: int) -> list[bytes]:
+        pieces, self._upload, found = self._upload, [], 0
+        for piece in pieces:
+            found = binascii.crc32(piece, found)
+        if found != crc32:
             raise ValueError("the upload is incomplete")
-        return data
+        return pieces
 
     def _switch(self) -> "Switch":
         switch = self._controller.board.switch
@@ -216,7 +223,7 @@ class Commands:
     def _start_switch_task(self, request: "dict[str, Any]") -> None:
         image = b""
         if request["task"] == "write":
-            image = self._take_upload(request["crc32"])
+            image = b"".join(self._take_upload(request["crc32"]))
             self._controller.preferences.budget.spend()
         self._switch().request(request, image)
 

@@ -8,14 +8,23 @@ if TYPE_CHECKING:
 
     from sxmfw.hal import UsbSerial
 
+    Reply = bytes | list[bytes]  # whole, or already in pages
+
 # "Writable" promises only one free byte, and a write that does not fit stalls for 500 ms. TinyUSB
 # drains its buffer 64 bytes at a time (cdc_device.c), so with whole packets it promises 64.
 _PACKET = 64
 
 
+def _pages(reply: "Reply") -> list[bytes]:
+    if isinstance(reply, list):
+        return reply
+    size = messages.MAX_REPLY_BODY
+    return [reply[start : start + size] for start in range(0, len(reply), size)]
+
+
 class Link:
     def __init__(
-        self, port: "UsbSerial", boot_id: bytes, answer: "Callable[[int, bytes], bytes]"
+        self, port: "UsbSerial", boot_id: bytes, answer: "Callable[[int, bytes], Reply]"
     ) -> None:
         self._port = port
         self._boot_id = boot_id
@@ -23,7 +32,7 @@ class Link:
         self._splitter = framing.LineSplitter(framing.MAX_REQUEST_LINE)
         self._lines: list[bytes] = []
         self._unsent = b""
-        self._later_pages = memoryview(b"")
+        self._later_pages: list[bytes] = []
         self._last_request = b""
         self._last_reply = b""
 
@@ -57,9 +66,8 @@ class Link:
             return messages.REBOOTED, b""
         if operation != messages.NEXT_PAGE:
             try:
-                self._later_pages = memoryview(self._answer(operation, body))
+                self._later_pages = _pages(self._answer(operation, body))
             except messages.RefusedError as refusal:
                 return refusal.status, refusal.reason.encode()[: messages.MAX_REPLY_BODY]
-        page = bytes(self._later_pages[: messages.MAX_REPLY_BODY])
-        self._later_pages = self._later_pages[len(page) :]
-        return messages.MORE if len(self._later_pages) else messages.OK, page
+        page = self._later_pages.pop(0) if self._later_pages else b""
+        return messages.MORE if self._later_pages else messages.OK, page

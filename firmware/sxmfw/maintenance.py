@@ -1,7 +1,9 @@
 """The requests that end in a restart: an update, a new board file, the REPL and the bootloader."""
 
+import os
+
 from sxmfw import storage
-from sxmfw.board import parse_board
+from sxmfw.board import load_board
 from sxmfw.power import Power
 from sxmfw.trial import BOARD_FILE, FIRMWARE
 from sxmproto.messages import BUSY, MAX_UPDATE_SIZE, RefusedError, whole_number
@@ -54,16 +56,24 @@ class Maintenance:
         active = [kind for _, part, kind, _, _ in faults if self._trial.counts(part, kind)]
         return [kind for kind in kinds if kind not in active]
 
-    def store_board(self, data: bytes, request: "dict[str, Any]") -> None:
-        document = parse_board(data)
+    def store_board(self, pieces: list[bytes], request: "dict[str, Any]") -> None:
+        """It is parsed from the flash, since the heap may have no gap that holds it whole."""
         self._refuse_under_a_write()
+        preferences = self._controller.preferences
+        preferences.budget.spend()
+        storage.write(storage.UPLOAD, *pieces)
+        try:
+            self._propose_board(load_board(storage.UPLOAD), request)
+        finally:
+            if storage.exists(storage.UPLOAD):
+                os.remove(storage.UPLOAD)
+
+    def _propose_board(self, document: "dict[str, Any]", request: "dict[str, Any]") -> None:
         if "switch" not in document:
             self._refuse_to_drop_a_change(request.get("force") is True)
         self._end_trial()
-        preferences = self._controller.preferences
-        changes = preferences.changes_for(document)
-        preferences.budget.spend()
-        storage.write(storage.NEW_BOARD, data)
+        changes = self._controller.preferences.changes_for(document)
+        os.rename(storage.UPLOAD, storage.NEW_BOARD)
         watched = request.get("watched") is True
         fatal = ["board-file-invalid"]
         if watched and request.get("force") is not True and self._controller.board.name:

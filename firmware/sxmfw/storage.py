@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 BOARD = "board.json"
 NEW_BOARD = "board-on-trial.json"
+UPLOAD = "upload.json"  # a board file that is yet to be checked
 DRAFT = "draft"  # an update that is not, or no longer, a slot
 SETTINGS = "settings.json"
 LATCHES = "latches.json"
@@ -54,6 +55,16 @@ def _read(name: str, limit: int) -> bytes | None:
     with open(name, "rb") as file:
         data: bytes = file.read()
     return data
+
+
+def read_in_pieces(name: str, size: int) -> list[bytes]:
+    """For a large file, since the heap may have no gap that holds it whole."""
+    pieces = []
+    if exists(name):
+        with open(name, "rb") as file:
+            while piece := file.read(size):
+                pieces.append(piece)
+    return pieces
 
 
 def recordings() -> dict[int, str]:
@@ -116,8 +127,8 @@ def write_in_steps(name: str, pieces: "Sequence[bytes]") -> "Iterator[None]":
     return _persist(lambda: stream_in_steps(name, pieces))
 
 
-def write(name: str, data: bytes) -> None:
-    for _ in write_in_steps(name, (data,)):
+def write(name: str, *pieces: bytes) -> None:
+    for _ in write_in_steps(name, pieces):
         pass
 
 

@@ -1,6 +1,7 @@
 """Work that takes many ticks. Each job is a generator that yields once a tick."""
 
-from sxmfw.jobs import calibrate, scan, selftest
+import gc
+
 from sxmfw.jobs.job import Job
 from sxmproto.messages import BUSY, RefusedError
 
@@ -13,11 +14,18 @@ if TYPE_CHECKING:
 def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool) -> Job:
     if not controller.board.name:
         raise RefusedError(BUSY, "there is no usable board file; run `sxmctl board apply`")
+    gc.collect()  # so that the job's code fills gaps in the heap, and leaves its top whole
     if name == "calibrate":
+        from sxmfw.jobs import calibrate
+
         job = Job(name, controller, False, lambda job: calibrate.run(job, fans))
     elif name == "scan":
+        from sxmfw.jobs import scan
+
         job = Job(name, controller, False, scan.run)
     elif name == "selftest":
+        from sxmfw.jobs import selftest
+
         job = Job(name, controller, force, selftest.run)
     else:
         raise ValueError("no such job")

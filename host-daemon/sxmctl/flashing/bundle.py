@@ -15,11 +15,12 @@ Files = dict[str, bytes]
 
 FIRST_SLOT = "a"
 _PACKAGES = ("sxmfw", "sxmproto")
+_NO_LINE_NUMBERS = "-O3"  # they would take 6 kB of the chip's heap
 _LAUNCHER = ("boot.py", "main.py")
-# Each edit keeps the line numbers. Together they save the chip's heap a name and a look-up for
-# every private constant, and the imports that only mypy needs.
+# These edits save the chip's heap a name and a look-up for every private constant, and the
+# imports that only mypy needs.
 _FOR_THE_CHIP = (
-    (re.compile(rb"^(_[A-Z0-9_]+) = (-?[0-9][0-9a-fA-Fx_]*)(?=$|  #)", re.M), rb"\1 = const(\2)"),
+    (re.compile(rb"^(_[A-Z0-9_]+) = (-?[0-9]+)$", re.M), rb"\1 = const(\2)"),
     (re.compile(rb"^TYPE_CHECKING = False$", re.M), b""),
     (re.compile(rb"^if TYPE_CHECKING:$", re.M), b"if False:"),
 )
@@ -57,7 +58,9 @@ def compile_files(sources: Files) -> Files:
             for pattern, replacement in _FOR_THE_CHIP:
                 source = pattern.sub(replacement, source)
             source_file.write_bytes(source)
-            compiler = mpy_cross.run("-s", name, str(source_file), stderr=subprocess.PIPE)
+            compiler = mpy_cross.run(
+                _NO_LINE_NUMBERS, "-s", name, str(source_file), stderr=subprocess.PIPE
+            )
             complaint = compiler.communicate()[1]
             if compiler.returncode:
                 raise SxmError(f"mpy-cross cannot compile {name}: {complaint.decode()[-200:]!r}")

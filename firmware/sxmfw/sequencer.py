@@ -117,11 +117,13 @@ class Sequencer:
         return True
 
     def lower(self, steps: int, at_once: bool) -> None:
+        on, stages = self.on, []
         for enable in reversed(self._enables):
-            if self.on & steps & enable:
-                self._switch(self.on & ~enable)
-                if not at_once:
-                    return
+            if on & steps & enable and (at_once or not stages):
+                on &= ~enable
+                stages.append(on)
+        if stages:
+            self._switch(*stages)
 
     def advance(self, wanted: int, elapsed_ms: int, rails_good: bool) -> Step | None:
         """Works on the first wanted step that is not done. Returns it if it has timed out."""
@@ -144,8 +146,8 @@ class Sequencer:
             break
         return None
 
-    def _switch(self, on: int) -> None:
-        self._expander.set_outputs(on | self._noted)
-        self.on = on
-        self.settled &= on
+    def _switch(self, *stages: int) -> None:
+        self._expander.set_outputs(*[on | self._noted for on in stages])
+        self.on = stages[-1]
+        self.settled &= self.on
         self._waited_ms = self._good_ms = 0

@@ -38,8 +38,9 @@ class Tca9535:
     def release(self) -> None:
         self._store({_DIRECTION: _ALL})
 
-    def set_outputs(self, levels: int) -> None:
-        self._store({_OUTPUT: levels})
+    def set_outputs(self, *levels: int) -> None:
+        """Goes through them in order. Only the last is read back, so that a cut stays quick."""
+        self._store({_OUTPUT: levels[-1]}, levels[:-1])
 
     def output_levels(self) -> int:
         return self._read_twice(_OUTPUT)
@@ -54,7 +55,7 @@ class Tca9535:
     def marked(self) -> int:
         return self._read_twice(_POLARITY)
 
-    def _store(self, changes: dict[int, int]) -> None:
+    def _store(self, changes: dict[int, int], on_the_way: tuple[int, ...] = ()) -> None:
         """Checks every register afterwards: a flipped bit can send a write to another one.
 
         The outputs come first. They power up as all ones, so the other order would pulse them.
@@ -62,6 +63,8 @@ class Tca9535:
         order = (_OUTPUT, _POLARITY, _DIRECTION)
         wanted = {register: self._read_twice(register) for register in order}
         wanted.update(changes)
+        for levels in on_the_way:
+            self._write(_OUTPUT, levels)
         for _ in range(len(changes) + _TRIES + 1):
             for register in order:
                 if self._read_twice(register) != wanted[register]:

@@ -3,7 +3,8 @@
 import pytest
 
 from switch_rig import started
-from sxmctl.errors import ConflictError
+from sxmctl.cli.switch_files import edit
+from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.switch.image import Entry, Image
 
 NO_SPLITS = Image((Entry(8, 0xBFC, 1),)).encode()
@@ -16,3 +17,12 @@ def test_an_edit_that_uses_up_a_gap_needs_force(gap, filler):
         with pytest.raises(ConflictError, match=f"gap before the vendor's data at {10 + gap:#x}"):
             switch.set_widths("x16 x8x8 x8x8")
         assert switch.eeprom.contents == held
+
+
+def test_so_does_an_edit_of_a_file(tmp_path):
+    source, out, widths = tmp_path / "in.bin", tmp_path / "out.bin", ["x16", "x8x8", "x8x8"]
+    source.write_bytes(NO_SPLITS + b"\xff" * 6 + b"SERIAL")
+    with pytest.raises(BadInputError, match="gap before the vendor's data at 0x10"):
+        edit(source, out, widths)
+    edit(source, out, widths, force=True)
+    assert out.read_bytes()[0x10:] == b"SERIAL"

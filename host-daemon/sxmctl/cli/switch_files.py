@@ -12,6 +12,7 @@ from sxmctl.errors import BadInputError
 from sxmctl.switch import annotation, splits
 from sxmctl.switch.image import MAX_FILE_SIZE, Image
 from sxmctl.switch.image import decode as decode_image
+from sxmctl.switch.planning import used_up_gaps
 from sxmproto.switch_chips import SPLIT_REGISTER
 
 Splits = Annotated[
@@ -68,11 +69,18 @@ def decode(file: Path, as_json: options.Json = False) -> None:
 
 
 def _write_edited(
-    before: Image | None, out: Path, words: list[str], upstream: int | None, as_json: bool
+    before: Image | None,
+    out: Path,
+    words: list[str],
+    upstream: int | None,
+    as_json: bool,
+    force: bool = False,
 ) -> None:
     image = splits.with_splits(before or Image(), splits.parse(words), None)
     image = splits.with_upstream(image, upstream, None)
     image = image.laid_out_like(before or Image())
+    if not force and (doubts := used_up_gaps(before or Image(), image)):
+        raise BadInputError(f"{doubts[0]}; --force edits it")
     if before is None and not image.entries:
         raise BadInputError("a new image has nothing to keep; name the splits")
     splits.require_uplink(image, splits.upstream_of(image))
@@ -95,11 +103,13 @@ def edit(
     out: Path,
     widths: Splits,
     upstream: Upstream = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if its CRC is bad.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even with a bad CRC, or a gap used up.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Copy an image with other splits. All else stays, in its order."""
     image = read_image(source)
     if image.crc == "bad" and not force:
         raise BadInputError(f"{source} has a bad CRC, which an edit would hide; --force edits it")
-    _write_edited(image, out, widths, upstream, as_json)
+    _write_edited(image, out, widths, upstream, as_json, force)

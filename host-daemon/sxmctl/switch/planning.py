@@ -171,11 +171,11 @@ def plan_widths(now: Situation, choice: splits.Choice, upstream: int | None) -> 
     if upstream != _layout(now, image).upstream:
         image = splits.with_upstream(image, upstream, now.live.upstream)
     image = image.laid_out_like(held or Image())
-    doubts = _prove_table(now, stations) + _used_up_gaps(held or Image(), image)
+    doubts = _prove_table(now, stations) + used_up_gaps(held or Image(), image)
     return _plan(now, image, stations, doubts)
 
 
-def _used_up_gaps(held: Image, image: Image) -> list[str]:
+def used_up_gaps(held: Image, image: Image) -> list[str]:
     """Only a gap marks data as fixed: without one, the next edit takes it for a trailer."""
     return [
         f"it uses up the gap before the vendor's data at {at:#x}, which a later edit would move"

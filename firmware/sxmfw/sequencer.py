@@ -117,7 +117,8 @@ class Sequencer:
         return True
 
     def lower(self, steps: int, at_once: bool) -> None:
-        on, stages = self.on, []
+        on = self.on
+        stages: list[int] = []
         for enable in reversed(self._enables):
             if on & steps & enable and (at_once or not stages):
                 on &= ~enable

@@ -1,6 +1,7 @@
 """What goes wrong between a daemon and its board."""
 
 import itertools
+import operator
 import random
 import signal
 from pathlib import Path
@@ -56,7 +57,9 @@ def test_fifty_replugs_give_one_board_and_leak_no_descriptor(sim, daemon):
         daemon.board(away)
         sim.repair()
         daemon.board()
-    assert (len(daemon.boards()), descriptors()) == (1, before)
+    assert len(daemon.boards()) == 1
+    # Either count may include the socket of a request that has just been answered.
+    eventually(lambda: all(map(operator.le, descriptors(), before)))
 
 
 def test_a_board_that_returns_on_another_port_is_the_same_board(lab, runtime):

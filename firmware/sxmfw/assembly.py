@@ -3,26 +3,28 @@
 It is unloaded afterwards, so it must leave none of its own functions in the board.
 """
 
-from sxmfw import hal, storage
+from sxmfw import hal
 from sxmfw.board import zone_law
-from sxmfw.bus import Bus
-from sxmfw.drivers import EXPANDERS, MUXES, SENSORS, load
-from sxmfw.drivers.fan_pwm import FanPwm
-from sxmfw.drivers.host import HostFeed
-from sxmfw.drivers.pmbus import Converter
-from sxmfw.drivers.tach import Tachometer
-from sxmfw.energy import Meter
-from sxmfw.fans import Fan
-from sxmfw.host_line import HostLine
-from sxmfw.interlock import HardwareLatch, Interlock
-from sxmfw.laws import Lead
-from sxmfw.plausibility import Plausibility
-from sxmfw.power import Power, Unmanaged
-from sxmfw.rails import Fuse
-from sxmfw.sensing import Probe
-from sxmfw.sequencer import Sequencer, Step
-from sxmfw.temperatures import GPU_CRITICAL, Source
-from sxmfw.thermal import Standby, Zone
+from sxmfw.cooling.control import Lead
+from sxmfw.cooling.fan_pwm import FanPwm
+from sxmfw.cooling.fans import Fan
+from sxmfw.cooling.plausibility import Plausibility
+from sxmfw.cooling.tach import Tachometer
+from sxmfw.cooling.temperatures import GPU_CRITICAL, Source
+from sxmfw.cooling.zones import Standby, Zone
+from sxmfw.flash import storage
+from sxmfw.power.control import Power, Unmanaged
+from sxmfw.power.host_line import HostLine
+from sxmfw.power.interlock import HardwareLatch, Interlock
+from sxmfw.power.rails import Fuse
+from sxmfw.power.sequencer import Sequencer, Step
+from sxmfw.power.tca9535 import Tca9535
+from sxmfw.sensing.bus import Bus
+from sxmfw.sensing.drivers import MUXES, SENSORS, load
+from sxmfw.sensing.drivers.host import HostFeed
+from sxmfw.sensing.drivers.pmbus import Converter
+from sxmfw.sensing.energy import Meter
+from sxmfw.sensing.probes import Probe
 from sxmproto.messages import whole_number
 from sxmproto.telemetry import to_milli
 
@@ -238,5 +240,5 @@ def _sequencer(board: "Board", spec: "Spec", fitted: list[str]) -> Sequencer:
         if "part" not in each or each["part"] in fitted:
             waits = int(each["timeout_ms"]), int(each["delay_ms"]), bool(each.get("rails_good"))
             steps.append(Step(str(each["name"]), each.get("part"), enable, good, *waits))
-    expander = load(EXPANDERS[spec["expander"]["chip"]])(_connect(board, spec["expander"]))
+    expander = Tca9535(_connect(board, spec["expander"]))
     return Sequencer(expander, enables, steps)

@@ -2,8 +2,8 @@
 
 import json
 
-from sxmfw.interlock import Interlock
-from sxmfw.power import Unmanaged
+from sxmfw.power.control import Unmanaged
+from sxmfw.power.interlock import Interlock
 from sxmproto import curve
 from sxmproto.telemetry import to_milli
 
@@ -12,18 +12,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from sxmfw.bus import Bus
-    from sxmfw.drivers.host import HostFeed
-    from sxmfw.drivers.pmbus import Converter
-    from sxmfw.energy import Meter
-    from sxmfw.fans import Fan
-    from sxmfw.latches import Latches
-    from sxmfw.plausibility import Plausibility
-    from sxmfw.power import Power
-    from sxmfw.rails import Fuse
-    from sxmfw.sensing import Probe, Reading
+    from sxmfw.cooling.fans import Fan
+    from sxmfw.cooling.plausibility import Plausibility
+    from sxmfw.cooling.zones import Zone
+    from sxmfw.faults.latches import Latches
+    from sxmfw.power.control import Power
+    from sxmfw.power.rails import Fuse
+    from sxmfw.sensing.bus import Bus
+    from sxmfw.sensing.drivers.host import HostFeed
+    from sxmfw.sensing.drivers.pmbus import Converter
+    from sxmfw.sensing.energy import Meter
+    from sxmfw.sensing.probes import Probe, Reading
     from sxmfw.switch.manager import Switch
-    from sxmfw.thermal import Zone
 
 _BOARD_VERSION = 1
 

@@ -1,14 +1,14 @@
 """One control tick: read, decide, write the outputs, and only then the flash."""
 
 from sxmfw import hal
-from sxmfw.crossing import Crossing
-from sxmfw.faults import CRITICAL, WARNING, FaultLog
-from sxmfw.mains import Mains
-from sxmfw.power import Power
+from sxmfw.common.timers import HeldFor
+from sxmfw.cooling.crossing import Crossing
+from sxmfw.faults.recorder import Recorder
+from sxmfw.faults.table import CRITICAL, WARNING, FaultLog
+from sxmfw.power.control import Power
+from sxmfw.power.mains import Mains
+from sxmfw.power.protection import Protection
 from sxmfw.preferences import Preferences
-from sxmfw.protection import Protection
-from sxmfw.recorder import Recorder
-from sxmfw.timers import HeldFor
 from sxmproto.messages import BUSY, LATCHED, RefusedError
 
 TYPE_CHECKING = False
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from sxmfw.board import Board
-    from sxmfw.fans import Fan
-    from sxmfw.jobs.job import Job
-    from sxmfw.settings import Settings
+    from sxmfw.cooling.fans import Fan
+    from sxmfw.flash.settings import Settings
+    from sxmfw.tasks.job import Job
 
 _SLOW_SOURCE_GRACE_MS = 3000  # a GPU or the host needs a moment to give its first reading
 _LOST_GPU_MS = 4000
@@ -182,7 +182,7 @@ class Controller:
         self._lost, self._lost_ms = lost, _LOST_GPU_MS
 
     def clear_latches(self) -> None:
-        from sxmfw.power_requests import release_latch  # rare, and the heap is small
+        from sxmfw.power.requests import release_latch  # rare, and the heap is small
 
         board, latches = self.board, self.board.latches
         for zone in board.zones.values():
@@ -201,7 +201,7 @@ class Controller:
             board.power.retry()
 
     def start_job(self, name: str, fans: "list[Fan]", force: bool) -> None:
-        from sxmfw.jobs import start  # rare, and the heap is small
+        from sxmfw.tasks.jobs import start  # rare, and the heap is small
 
         if self.job and self.job.running:
             raise RefusedError(BUSY, f"the board is busy with {self.job.name}")

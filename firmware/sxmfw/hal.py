@@ -66,7 +66,8 @@ class Heap:
 def unload(module: str) -> None:
     """Gives the memory of one of sxmfw's modules back, once nothing refers to its code."""
     del sys.modules["sxmfw." + module]
-    delattr(sys.modules["sxmfw"], module)
+    package, _, name = ("sxmfw." + module).rpartition(".")
+    delattr(sys.modules[package], name)
 
 
 def unique_id() -> bytes:

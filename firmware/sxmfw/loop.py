@@ -6,9 +6,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.controller import Controller
     from sxmfw.entry import Launcher
-    from sxmfw.link import Link
-    from sxmfw.maintenance import Maintenance
+    from sxmfw.link.server import Link
     from sxmfw.switch.manager import Switch
+    from sxmfw.tasks.maintenance import Maintenance
     from sxmfw.trial import Trial
 
 TICK_MS = 100

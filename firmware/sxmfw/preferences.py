@@ -1,15 +1,15 @@
 """Changes that the user makes at run time: stored first, and then put to use."""
 
-from sxmfw import storage
 from sxmfw.board import zone_law
-from sxmfw.power import Power
+from sxmfw.flash import storage
+from sxmfw.power.control import Power
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from sxmfw.board import Board
-    from sxmfw.settings import Settings
+    from sxmfw.flash.settings import Settings
 
 _BURST = 60
 _PERIOD_MS = 60_000

@@ -7,11 +7,12 @@ leaves in the heap, over which every later allocation would have to search.
 import gc
 import os
 
-from sxmfw import hal, loop, storage
+from sxmfw import hal, loop
 from sxmfw.board import Board, parse_board
-from sxmfw.latches import Latches
-from sxmfw.power import Power
-from sxmfw.settings import Settings
+from sxmfw.faults.latches import Latches
+from sxmfw.flash import storage
+from sxmfw.flash.settings import Settings
+from sxmfw.power.control import Power
 from sxmfw.trial import Trial
 from sxmproto.messages import MAX_BOARD_SIZE
 
@@ -69,9 +70,9 @@ def run(launcher: "Launcher") -> None:
         controller = start_control(launcher, board, settings, boot_id.hex())
     since_tick = hal.Stopwatch()
     _pause(launcher)
-    from sxmfw.commands import Commands
-    from sxmfw.link import Link
-    from sxmfw.maintenance import Maintenance
+    from sxmfw.link.commands import Commands
+    from sxmfw.link.server import Link
+    from sxmfw.tasks.maintenance import Maintenance
 
     maintenance = Maintenance(controller, trial)
     commands = Commands(controller, maintenance, trial, launcher.slot, boot_id)

@@ -5,17 +5,18 @@ The launcher does the going back. This starts a trial, and keeps what has passed
 
 import os
 
-from sxmfw import hal, storage
-from sxmfw.faults import WARNING
+from sxmfw import hal
+from sxmfw.faults.table import WARNING
+from sxmfw.flash import storage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from sxmfw.cooling.temperatures import Source
     from sxmfw.entry import Launcher
-    from sxmfw.faults import FaultLog
-    from sxmfw.settings import Settings
-    from sxmfw.temperatures import Source
+    from sxmfw.faults.table import FaultLog
+    from sxmfw.flash.settings import Settings
 
 FIRMWARE, BOARD_FILE = "firmware", "board file"
 
@@ -101,8 +102,8 @@ class Trial:
             raise RuntimeError("its ticks were too slow")
         if self._confirmed or (self._ticks >= healthy and not trial["needs_host"]):
             if trial["of"] == FIRMWARE:  # it must be able to take the next update
-                __import__("sxmfw.installer")
-                hal.unload("installer")
+                __import__("sxmfw.tasks.installer")
+                hal.unload("tasks.installer")
             self.keep()
 
     def counts(self, part: str, kind: str) -> bool:

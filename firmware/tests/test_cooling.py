@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from sxmctl.link.channel import SilentError
-from sxmfw.laws import duty_at
+from sxmfw.cooling.control import duty_at
 from sxmproto import curve
 
 IDLE = [25.0] * 4

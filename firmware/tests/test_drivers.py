@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
-from sxmfw.drivers import SENSORS, load, pmbus_math
-from sxmfw.drivers.base import ChipError
-from sxmfw.drivers.tach import Tachometer
-from sxmfw.drivers.tca9535 import Tca9535
+from sxmfw.cooling.tach import Tachometer
+from sxmfw.power.tca9535 import Tca9535
+from sxmfw.sensing.drivers import SENSORS, load, pmbus_math
+from sxmfw.sensing.drivers.base import ChipError
 
 OPTIONS = {
     "pec": False,

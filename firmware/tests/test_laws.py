@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from sxmfw.laws import Lead, Pid, SlowFall
+from sxmfw.cooling.control import Lead, Pid, SlowFall
 from sxmproto.filters import low_pass
 
 duties = st.integers(0, 100_000)

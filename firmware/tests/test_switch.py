@@ -12,7 +12,7 @@ from switch_rig import SMALL_PART, SwitchRig
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.switch.image import Entry, Image, crc_of
 from sxmctl.switch.operations import Reading, Restore
-from sxmfw.drivers import pex87xx
+from sxmfw.switch import pex87xx
 from sxmproto.messages import RefusedError
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 

@@ -13,7 +13,7 @@ from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import BoardFileError
 from sxmctl.boardfile.sources import PROFILES, load_source, profile_names, read_source
-from sxmfw import drivers
+from sxmfw.sensing import drivers
 from sxmsim.chips import MODELS
 
 TEXT = read_source("pex8749").decode()

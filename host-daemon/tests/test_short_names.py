@@ -21,6 +21,9 @@ def test_private_names_and_parameters_go_and_the_module_does_the_same():
 
 def test_a_driver_and_its_base_class_get_the_same_short_names():
     base, driver = b"class A:\n _read = 1", b"class B(A):\n _own = 2\nresult = B._read, B._own"
-    short, names = shorten({"sxmfw/drivers/a.py": base, "sxmfw/drivers/b.py": driver}), {}
+    short, names = (
+        shorten({"sxmfw/sensing/drivers/a.py": base, "sxmfw/sensing/drivers/b.py": driver}),
+        {},
+    )
     exec(b"\n".join(short.values()), names)
     assert names["result"] == (1, 2)

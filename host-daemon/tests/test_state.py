@@ -15,7 +15,7 @@ from sxmctl.state.fleet import Fleet
 from sxmctl.state.journal import Journal
 from sxmctl.state.names import NameStore
 from sxmctl.state.snapshot import Identity, Snapshot, Status
-from sxmfw.drivers.lm25066 import Lm25066
+from sxmfw.sensing.drivers.lm25066 import Lm25066
 
 A, B = "e66038b7134f2a29", "e66038b700002a29"
 

@@ -1,13 +1,13 @@
 """Reads and writes whole images. The switch never finds a signature over half of one."""
 
-from sxmfw.drivers.pex_eeprom import WriteError
+from sxmfw.switch.pex_eeprom import WriteError
 from sxmproto.switch_chips import MAX_IMAGE_SIZE, SIGNATURE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
 
-    from sxmfw.drivers.pex_eeprom import Eeprom
+    from sxmfw.switch.pex_eeprom import Eeprom
 
     Steps = Generator[int, None, None]
     Progress = Callable[[int, int], None]  # done, of how many

@@ -1,9 +1,9 @@
 """Watches the switch, and runs the host's tasks and the programmer in the loop's spare time."""
 
-from sxmfw.drivers.base import ChipError
-from sxmfw.drivers.pex87xx import Pex87xx, SilentError
-from sxmfw.faults import CRITICAL, WARNING
+from sxmfw.faults.table import CRITICAL, WARNING
+from sxmfw.sensing.drivers.base import ChipError
 from sxmfw.switch import journal
+from sxmfw.switch.pex87xx import Pex87xx, SilentError
 from sxmfw.switch.programmer import PERST, POWER_CYCLE, Programmer
 from sxmproto import switch_chips
 from sxmproto.messages import BUSY, RefusedError, whole_number
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from sxmfw.faults import FaultLog
+    from sxmfw.faults.table import FaultLog
     from sxmfw.switch.programmer import Live, Steps
 
 _POLL_MS = 1000

@@ -11,10 +11,9 @@ image stays `pending` until a power cycle. If the EEPROM holds some other image,
 
 import binascii
 
-from sxmfw.drivers import pex_eeprom
-from sxmfw.drivers.base import ChipError
-from sxmfw.drivers.pex_eeprom import Eeprom, WriteError
-from sxmfw.switch import images, journal
+from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.switch import images, journal, pex_eeprom
+from sxmfw.switch.pex_eeprom import Eeprom, WriteError
 from sxmproto import switch_chips
 
 TYPE_CHECKING = False
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Generator
     from typing import Any
 
-    from sxmfw.drivers.pex87xx import Pex87xx, Port
+    from sxmfw.switch.pex87xx import Pex87xx, Port
 
     Steps = Generator[int, None, None]
 

@@ -4,8 +4,8 @@ Unconfirmed: that a switch refuses a command of one byte, or answers every such 
 If it does neither, the scan passes it over, and its address has to be given.
 """
 
-from sxmfw.drivers.base import ChipError
-from sxmfw.drivers.pex87xx import Pex87xx, SilentError
+from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.switch.pex87xx import Pex87xx, SilentError
 from sxmproto.switch_chips import ADDRESS_GROUPS
 
 TYPE_CHECKING = False

@@ -9,7 +9,7 @@ import builtins
 from collections.abc import Iterable
 
 # A driver inherits from another module's class, so the drivers are renamed as one.
-_DRIVERS = "sxmfw/drivers/"
+_DRIVERS = "sxmfw/sensing/drivers/"
 _NAME_FIELDS = {
     ast.Name: "id",
     ast.Attribute: "attr",

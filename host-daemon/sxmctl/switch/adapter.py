@@ -17,7 +17,7 @@ import smbus2
 
 from sxmctl.link.port import PortError, explain_failure
 from sxmctl.storage import write_private
-from sxmfw.faults import FaultLog
+from sxmfw.faults.table import FaultLog
 from sxmfw.switch.manager import Switch
 from sxmproto import messages, telemetry
 

@@ -1,0 +1,1 @@
+"""What every layer shares: parts, readings, timers and errors."""

@@ -1,0 +1,1 @@
+"""The table of active faults, the stored latches, and the flight recorder."""

@@ -1,0 +1,1 @@
+"""The firmware's end of the serial link. It only ever answers."""

@@ -1,0 +1,99 @@
+"""TI TCA9535 16-bit I/O expander. In every mask, bit 0 is P00 and bit 15 is P17.
+
+Source: TCA9535 datasheet SCPS201E. It has no id register, no reset pin and no checksum. Power
+depends on it, so a new value is read twice, and every write is read back.
+"""
+
+from sxmfw.sensing.drivers.base import ChipError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.sensing.bus import Device
+
+_INPUT = 0
+_OUTPUT = 2
+_POLARITY = 4
+_DIRECTION = 6  # 1 is an input
+_ALL = 0xFFFF
+_TRIES = 3
+
+
+class Tca9535:
+    def __init__(self, device: "Device") -> None:
+        self._device = device
+        self._confirmed: dict[int, int] = {}
+
+    def driven_pins(self) -> int:
+        """None are driven after the chip's own power-up."""
+        inputs = self._read_twice(_DIRECTION)
+        # A floating bus reads all ones too, and must not pass for a cold board.
+        if inputs == _ALL and self._read_twice(_POLARITY) == _ALL:
+            raise ChipError("it reads all ones")
+        return ~inputs & _ALL
+
+    def drive_low(self, pins: int, others: int) -> None:
+        """`others`: the output register's bits for the pins that stay inputs."""
+        self._store({_OUTPUT: others, _DIRECTION: ~pins & _ALL})
+
+    def release(self) -> None:
+        self._store({_DIRECTION: _ALL})
+
+    def set_outputs(self, *levels: int) -> None:
+        """Goes through them in order. Only the last is read back, so that a cut stays quick."""
+        self._store({_OUTPUT: levels[-1]}, levels[:-1])
+
+    def output_levels(self) -> int:
+        return self._read_twice(_OUTPUT)
+
+    def input_levels(self) -> int:
+        return self._read_twice(_INPUT)
+
+    def mark(self, outputs: int) -> None:
+        """Keeps a bit for each output in the polarity register, which acts only on inputs."""
+        self._store({_POLARITY: outputs})
+
+    def marked(self) -> int:
+        return self._read_twice(_POLARITY)
+
+    def _store(self, changes: dict[int, int], on_the_way: tuple[int, ...] = ()) -> None:
+        """Checks every register afterwards: a flipped bit can send a write to another one.
+
+        The outputs come first. They power up as all ones, so the other order would pulse them.
+        """
+        order = (_OUTPUT, _POLARITY, _DIRECTION)
+        wanted = {register: self._read_twice(register) for register in order}
+        wanted.update(changes)
+        for levels in on_the_way:
+            self._write(_OUTPUT, levels)
+        for _ in range(len(changes) + _TRIES + 1):
+            for register in order:
+                if self._read_twice(register) != wanted[register]:
+                    self._write(register, wanted[register])
+                    break
+            else:
+                return
+        raise ChipError("it does not take what is written")
+
+    def _read_twice(self, register: int) -> int:
+        """Two reads in a row must agree. The first may be an earlier one."""
+        last = self._confirmed.get(register)
+        for tries_left in range(_TRIES, -1, -1):
+            try:
+                low, high = self._device.read(register, 2)
+            except OSError:
+                if not tries_left:
+                    raise
+                continue
+            value = high << 8 | low
+            if value == last:
+                self._confirmed[register] = value
+                return value
+            last = value
+        raise ChipError(f"two reads of register {register} differ")
+
+    def _write(self, register: int, value: int) -> None:
+        self._confirmed[register] = value  # so one read that agrees is enough
+        try:
+            self._device.write(bytes((register, value & 0xFF, value >> 8)))
+        except OSError:
+            pass  # the read that follows tells whether it arrived

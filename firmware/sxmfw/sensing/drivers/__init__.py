@@ -1,0 +1,25 @@
+"""One chip a file: registers in, readings out, no policy. The keys are the board file's names."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Each driver's module and class.
+SENSORS = {
+    "host": "host.HostFeed",
+    "ina226": "ina226.Ina226",
+    "lm25066": "lm25066.Lm25066",
+    "lm75": "tmp1075.Lm75",
+    "ntc": "ntc.Ntc",
+    "smbpbi": "smbpbi.Smbpbi",
+    "tmp1075": "tmp1075.Tmp1075",
+    "tps546": "tps546.Tps546",
+}
+MUXES = {"tca9548a": "tca9548a.Tca9548a"}
+EXPANDERS = {"tca9535": "tca9535.Tca9535"}
+
+
+def load(driver: str) -> "Any":
+    """Only a board's own drivers are imported, since the heap is small."""
+    module, name = driver.split(".")
+    return getattr(__import__("sxmfw.sensing.drivers." + module, None, None, (name,)), name)

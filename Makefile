@@ -17,10 +17,10 @@ soak: soak-faults soak-day
 # Seeded random faults against the safety invariants. The tests run the first few.
 SCENARIOS ?= 10000
 soak-faults: .venv/.installed
-	$(BIN)/python firmware/tests/campaign.py $(SCENARIOS)
+	$(BIN)/python -m campaigns.campaign $(SCENARIOS)
 
 soak-day: .venv/.installed-dev
-	PYTHONPATH=firmware/tests $(BIN)/python host-daemon/tests/soak.py $(ARGS)
+	$(BIN)/python -m campaigns.soak $(ARGS)
 
 lint: .venv/.installed-dev .mpy-stubs/.installed
 	$(BIN)/ruff check .

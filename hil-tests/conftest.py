@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-import harness
-from harness import Daemon, Lab, Sim
+from sxmtest import harness
+from sxmtest.harness import Daemon, Lab, Sim
 
 RUNTIMES = ["cpython", "micropython", "rp2040"]
 

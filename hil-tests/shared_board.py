@@ -2,8 +2,8 @@
 
 import contextlib
 
-from harness import Daemon, Lab, Sim
 from sxmctl.boardfile.sources import read_source
+from sxmtest.harness import Daemon, Lab, Sim
 
 
 @contextlib.contextmanager

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from harness import eventually
 from shared_board import shared_board
+from sxmtest.harness import eventually
 
 pytestmark = pytest.mark.xdist_group("api-fuzz")
 

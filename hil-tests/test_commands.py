@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from harness import SXMCTL, Daemon, Sim, children_of, eventually, is_running
+from sxmtest.harness import SXMCTL, Daemon, Sim, children_of, eventually, is_running
 
 
 @pytest.fixture

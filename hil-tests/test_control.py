@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harness import Daemon, Sim, eventually, value
+from sxmtest.harness import Daemon, Sim, eventually, value
 
 
 def first(board, section):

@@ -10,12 +10,12 @@ from functools import partial
 
 import pytest
 
-from file_readers import zipped
-from harness import eventually
-from oversized import ALIAS_BOMB, lying_zip
 from shared_board import shared_board
 from sxmctl.api.stream import MAX_CLIENTS
 from sxmctl.flashing import archive
+from sxmtest.file_readers import zipped
+from sxmtest.harness import eventually
+from sxmtest.oversized import ALIAS_BOMB, lying_zip
 
 pytestmark = pytest.mark.xdist_group("crowds")
 

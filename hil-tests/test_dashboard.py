@@ -11,12 +11,12 @@ import pytest
 from playwright.sync_api import expect
 
 from browser import chromium, enter_token, next_update, press, traces, visiting
-from harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
 from sxmctl import daemon as whole_daemon
 from sxmctl import webserver
 from sxmctl.cli.simulate import _demo_hints
 from sxmctl.config import Config
 from sxmctl.tokens import Scope, Tokens
+from sxmtest.harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 

@@ -6,9 +6,9 @@ import select
 
 import pytest
 
-from harness import Daemon, Sim, eventually
 from sxmctl.flashing import archive, bundle
-from update_rig import next_release
+from sxmtest.harness import Daemon, Sim, eventually
+from sxmtest.update_rig import next_release
 
 BROKEN = {"sxmfw/__init__.py": b"", "sxmfw/entry.py": b"import no_such_module\n"}
 

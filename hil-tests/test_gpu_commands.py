@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-import nvml_standin
-from harness import Daemon, Lab, Sim, eventually, value
+from sxmtest import nvml_standin
+from sxmtest.harness import Daemon, Lab, Sim, eventually, value
 
 pytestmark = pytest.mark.only_on("cpython")
 

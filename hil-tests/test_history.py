@@ -8,7 +8,7 @@ import sqlite3
 
 import pytest
 
-from harness import HOSTILE_NAME, Daemon, Sim, eventually, value
+from sxmtest.harness import HOSTILE_NAME, Daemon, Sim, eventually, value
 
 
 def kinds(daemon):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, Lab, value
+from sxmtest.harness import Daemon, Lab, value
 
 CHECKOUT = Path(__file__).parent.parent
 

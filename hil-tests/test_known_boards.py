@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, Sim, eventually
+from sxmtest.harness import Daemon, Sim, eventually
 
 HERE, GONE = "a" * 16, "b" * 16
 STORED = Path(__file__).parents[1] / "host-daemon/tests/stored"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cable import Cable
-from harness import Daemon, Sim, eventually, value
+from sxmtest.harness import Daemon, Sim, eventually, value
 
 
 def away(board):

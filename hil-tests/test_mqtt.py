@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from harness import HOSTILE_NAME, Daemon, Sim, eventually
-from mosquitto import PASSWORD, Mosquitto
+from sxmtest.harness import HOSTILE_NAME, Daemon, Sim, eventually
+from sxmtest.mosquitto import PASSWORD, Mosquitto
 
 pytestmark = pytest.mark.only_on("cpython")
 

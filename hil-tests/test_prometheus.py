@@ -12,12 +12,12 @@ import pytest
 import trustme
 import yaml
 
-from harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
 from sxmctl import daemon, webserver
 from sxmctl.config import Config
 from sxmctl.tls import Tls
 from sxmctl.tokens import Tokens
 from sxmsim.gpu_driver import uuid_of
+from sxmtest.harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
 
 pytestmark = pytest.mark.xdist_group("prometheus")
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
+from sxmtest.harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
 
 pytestmark = pytest.mark.xdist_group("redfish")
 

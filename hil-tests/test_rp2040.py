@@ -8,9 +8,6 @@ import json
 
 import pytest
 
-import uf2_reader
-from harness import Daemon, Lab, Sim, eventually, value
-from rig import edited
 from sxmctl.boardfile.sources import read_source
 from sxmctl.flashing import archive, bundle
 from sxmctl.link.channel import Channel
@@ -18,7 +15,10 @@ from sxmctl.link.client import Client
 from sxmsim import damage
 from sxmsim.rp2040.bench import EmulatedBench
 from sxmsim.rp2040.spi_flash import read_files
-from update_rig import await_verdict, start_trial
+from sxmtest import uf2_reader
+from sxmtest.harness import Daemon, Lab, Sim, eventually, value
+from sxmtest.rig import edited
+from sxmtest.update_rig import await_verdict, start_trial
 
 pytestmark = pytest.mark.timeout(900)
 one_boot = pytest.mark.xdist_group("pex8749 on the chip")

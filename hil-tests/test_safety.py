@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import Daemon, Sim, eventually, value
+from sxmtest.harness import Daemon, Sim, eventually, value
 
 
 @pytest.fixture

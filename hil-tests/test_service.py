@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Lab, eventually
-from service_rig import command_line, copy_no_packages
+from sxmtest.harness import Lab, eventually
+from sxmtest.service_rig import command_line, copy_no_packages
 
 sxmctl = pytest.fixture(command_line, name="sxmctl")
 

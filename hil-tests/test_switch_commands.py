@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import i2c_adapter
-from harness import Daemon, Lab, Sim, eventually
+from sxmtest.harness import Daemon, Lab, Sim, eventually
 
 FRESH = "5a000600c00091000000"
 WIRED = {"0": 16, "8": 8, "9": 8, "16": 8, "17": 8}

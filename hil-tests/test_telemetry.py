@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from pytest import approx
 
-from harness import Daemon, Sim, eventually, value
+from sxmtest.harness import Daemon, Sim, eventually, value
 
 
 def demo(lab, runtime, profile):

@@ -1,6 +1,6 @@
 import pytest
 
-from rig import make_rig
+from sxmtest.rig import make_rig
 
 
 @pytest.fixture

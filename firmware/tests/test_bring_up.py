@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from rig import edited
 from sxmctl.state import wiring
 from sxmproto.messages import RefusedError
+from sxmtest.rig import edited
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from rig import ONLY_FED, SHARED_BLOWERS
+from sxmtest.rig import ONLY_FED, SHARED_BLOWERS
 
 BOARDS = [
     ("retrofit", ()),

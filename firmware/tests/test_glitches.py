@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from rig import make_rig
 from sxmsim.glitch import Effect, Glitch
+from sxmtest.rig import make_rig
 
 EXPANDER = 0x20
 POLICY_OFF = {"settings.json": b'{"version":1,"curves":{},"policy":"off"}'}

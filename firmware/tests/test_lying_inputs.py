@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from rig import ONLY_FED, SHARED_BLOWERS
 from sxmsim.glitch import Effect, Glitch
+from sxmtest.rig import ONLY_FED, SHARED_BLOWERS
 
 PROFILES = ["pex8749", "passive", "retrofit"]
 NO_OVERT = (("    overt:", "    #"),)

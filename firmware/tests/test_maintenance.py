@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from rig import Rig, edited
 from sxmctl.link.channel import SilentError
 from sxmproto.messages import RefusedError, pack_json
-from update_rig import await_verdict, copy_flash_at_each_write
+from sxmtest.rig import Rig, edited
+from sxmtest.update_rig import await_verdict, copy_flash_at_each_write
 
 CURVE = [(30_000, 40_000), (70_000, 100_000)]
 FILED = [(45_000, 30_000), (80_000, 100_000)]

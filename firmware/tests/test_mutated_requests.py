@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from mutation import mutate
 from sample_requests import REQUESTS
 from sxmproto import messages
+from sxmtest.mutation import mutate
 
 HOST_FED = [
     ("    overt: GP16  # its THERM_OVERT#\n    chips:\n", "    chips:\n      - {chip: host}\n")

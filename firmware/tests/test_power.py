@@ -1,9 +1,9 @@
 import pytest
 
-from rig import SEQUENCE, watch_enables
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.sources import load_source, read_source
+from sxmtest.rig import SEQUENCE, watch_enables
 
 GPUS = ["gpu0", "gpu1", "gpu2", "gpu3"]
 

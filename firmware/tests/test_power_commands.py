@@ -5,10 +5,10 @@ import json
 import pytest
 from pytest import approx
 
-from rig import SEQUENCE, edited, watch_enables
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.sources import load_source
 from sxmproto.messages import RefusedError
+from sxmtest.rig import SEQUENCE, edited, watch_enables
 
 ALL_ON, ALL_OFF = [True] * 4, [False] * 4
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from rig import watch_enables
 from sxmproto.messages import RefusedError
 from sxmsim.chips.base import NackError
 from sxmsim.chips.pmbus import STATUS_INPUT
+from sxmtest.rig import watch_enables
 
 NO_LATCH = [("  latch:", "  #")]
 NO_OVERT = [("    overt:", "    #")]

@@ -4,9 +4,9 @@ import contextlib
 import json
 from pathlib import Path
 
-from rig import Rig, install
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.loading import load
+from sxmtest.rig import Rig, install
 
 STORED = Path(__file__).parent / "stored"
 COMPILED = (STORED / "every-key-1.json").read_bytes()

@@ -4,11 +4,11 @@ import binascii
 import json
 from pathlib import Path
 
-from rig import edited
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.loading import load
 from sxmctl.state.recordings import decode
 from sxmsim import flash
+from sxmtest.rig import edited
 
 STORED = Path(__file__).parent / "stored"
 BOARD = (STORED / "board-1.json").read_bytes()

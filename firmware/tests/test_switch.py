@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from rig import edited
-from switch_rig import SMALL_PART, SwitchRig
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.switch.image import Entry, Image, crc_of
 from sxmctl.switch.operations import Reading, Restore
 from sxmfw.switch import pex87xx
 from sxmproto.messages import RefusedError
 from sxmsim.chips.pex87xx import FRESH_IMAGE
+from sxmtest.rig import edited
+from sxmtest.switch_rig import SMALL_PART, SwitchRig
 
 SPLITS = {"x16": [16], "x8x8": [8, 8], "x8x4x4": [8, 4, 4], "x4x4x4x4": [4, 4, 4, 4]}
 WIRED = {0: 16, 8: 8, 9: 8, 16: 8, 17: 8}

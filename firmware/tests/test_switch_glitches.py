@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import pytest
 
-from switch_rig import started, watch_signatures
 from sxmctl.switch.image import Entry, Image
 from sxmctl.switch.operations import Reading
 from sxmsim.glitch import Effect, Glitch
+from sxmtest.switch_rig import started, watch_signatures
 
 SWITCH, MUX = 0x38, 0x70
 FLIPS = (Effect.FLIP_ADDRESS, Effect.FLIP_WRITTEN, Effect.FLIP_REPLY)

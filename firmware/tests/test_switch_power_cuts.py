@@ -7,11 +7,11 @@ import json
 
 import pytest
 
-from rig import Rig, install
-from switch_rig import SwitchRig, small_board
 from sxmctl.link.channel import LinkError
 from sxmctl.switch.image import Entry, Image
 from sxmsim.mcu import ResetError
+from sxmtest.rig import Rig, install
+from sxmtest.switch_rig import SwitchRig, small_board
 
 OLD = Image((Entry(8, 0xBFC, 1),), tail=b"v1").encode()
 NEW = Image((Entry(0, 0x300, 0xD1), Entry(8, 0xBFC, 1)), tail=b"v1").encode()

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from switch_rig import SMALL_PART, SwitchRig
 from sxmctl.switch.image import Entry, Image
 from sxmsim.chips.pex87xx import FRESH_IMAGE
+from sxmtest.switch_rig import SMALL_PART, SwitchRig
 
 SAME_SPLITS = Image((Entry(0, 0x300, 0x91), Entry(0, 0x350, 1))).encode()
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from switch_rig import started
 from sxmproto.messages import RefusedError, pack_json
 from sxmsim.chips.pex87xx import FRESH_IMAGE
-from update_rig import await_verdict
+from sxmtest.switch_rig import started
+from sxmtest.update_rig import await_verdict
 
 NEW = FRESH_IMAGE + bytes(range(1, 200)) * 3  # long enough to upload a board file meanwhile
 

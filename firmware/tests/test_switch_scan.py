@@ -2,10 +2,10 @@
 
 import pytest
 
-from switch_rig import started
 from sxmctl.errors import ConflictError
 from sxmsim.chips.base import I2cChip
 from sxmsim.glitch import Effect, Glitch
+from sxmtest.switch_rig import started
 
 
 class Neighbour(I2cChip):

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from switch_rig import started
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.switch.image import Entry, Image
 from sxmctl.switch.operations import Reading
 from sxmsim.chips.pex87xx import FRESH_IMAGE
+from sxmtest.switch_rig import started
 
 NO_SPLITS = Image((Entry(8, 0xBFC, 1),)).encode()
 WITH_SPLITS = Image((Entry(0, 0x300, 0x91), Entry(8, 0xBFC, 1))).encode()

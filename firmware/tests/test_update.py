@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from rig import Rig, edited
-from switch_rig import SwitchRig
 from sxmctl.flashing import archive, bundle
 from sxmfw import VERSION
 from sxmproto import messages
 from sxmproto.messages import RefusedError
 from sxmsim import flash
-from update_rig import (
+from sxmtest.rig import Rig, edited
+from sxmtest.switch_rig import SwitchRig
+from sxmtest.update_rig import (
     NEXT,
     await_verdict,
     copy_flash_at_each_write,

@@ -8,8 +8,8 @@ import sys
 import threading
 import tty
 
-import uf2_reader
 from sxmproto import framing, messages
+from sxmtest import uf2_reader
 
 BOARD_ID = "e66038b7134f2a29"
 _BOOTLOADERS = {"RP2040": ("0003", "RPI-RP2"), "RP2350": ("000f", "RP2350")}

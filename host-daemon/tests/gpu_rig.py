@@ -6,8 +6,6 @@ import threading
 import pynvml
 import pytest
 
-from nvml_standin import Library, gpus_in
-from rig import make_rig
 from sxmctl.config import load_config
 from sxmctl.errors import BoardAwayError
 from sxmctl.gpus import nvml
@@ -21,6 +19,8 @@ from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
 from sxmctl.state.snapshot import to_known
 from sxmsim import physics
+from sxmtest.nvml_standin import Library, gpus_in
+from sxmtest.rig import make_rig
 
 DISPLAY = {
     "name": "NVIDIA GeForce GT 1030",

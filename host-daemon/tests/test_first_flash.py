@@ -11,7 +11,6 @@ from dataclasses import replace
 import pytest
 import typer
 
-import fake_runtime
 from fake_pico import BOARD_ID, Firmware, Host, MicroPython, SerialDevice
 from loopback import closed_port, serving
 from sxmctl.cli import first_flash, flash_check
@@ -20,7 +19,8 @@ from sxmctl.errors import BadInputError, SxmError
 from sxmctl.flashing import bundle, copying, download, drives, repl
 from sxmctl.link import channel
 from sxmctl.link.port import Port
-from uf2_reader import files_in
+from sxmtest import fake_runtime
+from sxmtest.uf2_reader import files_in
 
 INSTALLED = {"main.py": b"launcher", "a/sxmfw/loop.mpy": bytes(9000)}
 BOARD = {"name": "bench"}

@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from rig import make_rig
 from sxmctl import log_limit
 from sxmctl.link import replies
 from sxmctl.state import flapping
 from sxmctl.state.events import EventLog
 from sxmctl.state.explanation import explain
 from sxmctl.state.journal import Journal
-from whole_daemon import WholeDaemon
+from sxmtest.rig import make_rig
+from sxmtest.whole_daemon import WholeDaemon
 
 MOST_AN_HOUR = 32  # events of one fault, as docs/history.md says
 CUT = "critical", " [latched]"

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from snapshots import A, snapshot
 from sxmctl.api.context import Known
 from sxmctl.api.recordings import get_explanation
 from sxmctl.durations import parse_moment, parse_seconds
@@ -28,7 +29,6 @@ from sxmctl.state.fleet import STALE_AFTER_S, Fleet
 from sxmctl.state.names import NameStore
 from sxmctl.state.recordings import Shelf
 from sxmproto.recording import CHUNK
-from test_state import A, snapshot
 
 DAY = 86400
 NOW = 20_000 * DAY

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from oversized import ALIAS_BOMB
+from sxmtest.oversized import ALIAS_BOMB
 
 pytestmark = pytest.mark.xdist_group("limits")
 

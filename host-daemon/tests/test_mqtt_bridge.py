@@ -11,9 +11,7 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from harness import eventually
-from mosquitto import PASSWORD, Mosquitto
-from rig import make_rig
+from snapshots import B, snapshot
 from sxmctl.config import load_config
 from sxmctl.errors import SxmError
 from sxmctl.mqtt import broker as link
@@ -24,7 +22,9 @@ from sxmctl.sessions.turns import Turns
 from sxmctl.state import fleet
 from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
-from test_state import B, snapshot
+from sxmtest.harness import eventually
+from sxmtest.mosquitto import PASSWORD, Mosquitto
+from sxmtest.rig import make_rig
 
 ID = "e66038b7134f2a29"
 COMMAND = f"sxmctl/{ID}/power/set"

@@ -5,12 +5,12 @@ import zipfile
 
 import pytest
 
-import file_readers
-from mutation import mutants
-from oversized import lying_zip
 from sxmctl.errors import BadInputError
 from sxmctl.flashing import archive
 from sxmctl.state import recordings
+from sxmtest import file_readers
+from sxmtest.mutation import mutants
+from sxmtest.oversized import lying_zip
 
 # Fewer of those that take long to read.
 COUNTS = {"board": 60, "config": 100, "topology": 100, "lspci": 15, "topo": 100, "nvlink": 100}

@@ -8,14 +8,14 @@ import re
 import pytest
 
 import replay
-from mutation import mutate
-from rig import make_rig
 from sxmctl.api import jobs
 from sxmctl.errors import BoardAwayError
 from sxmctl.link.channel import Channel, LinkError
 from sxmctl.link.client import Client
 from sxmproto import framing, messages
 from sxmproto.messages import DESCRIBE, EVENTS, READ_BOARD, STATE
+from sxmtest.mutation import mutate
+from sxmtest.rig import make_rig
 
 pytestmark = pytest.mark.xdist_group("mutated-replies")
 

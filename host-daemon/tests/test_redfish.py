@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from rig import make_rig
 from sxmctl.api.app import create_app
 from sxmctl.api.context import Context
 from sxmctl.api.guard import Guard
@@ -22,6 +21,7 @@ from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
 from sxmctl.switch.operations import Operations, Reading, Restore
 from sxmctl.tokens import Scope, Tokens
+from sxmtest.rig import make_rig
 
 SESSIONS = "/redfish/v1/SessionService/Sessions"
 

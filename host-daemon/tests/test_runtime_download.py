@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
-import fake_runtime
 from loopback import closed_port, serving
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.flashing import download
 from sxmctl.flashing.download import find_runtime
+from sxmtest import fake_runtime
 
 NAME = "RPI_PICO-20250415-v1.25.0.uf2"
 GOOD = fake_runtime.runtime()

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from service_rig import boardless_daemon, certify, command_line, copy_no_packages
 from sxmctl import tokens
 from sxmctl.link.port import _MICROPYTHON_PICO
 from sxmctl.service import code_copy, for_daemon, machine, units
 from sxmctl.tokens import Scope, Tokens
+from sxmtest.service_rig import boardless_daemon, certify, command_line, copy_no_packages
 
 UNIT, FEED_UNIT = "etc/systemd/system/sxmctl.service", "etc/systemd/system/sxmctl-feed.service"
 RULE, STATE = "etc/udev/rules.d/70-sxmctl.rules", "var/lib/sxmctl"

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from service_rig import boardless_daemon, certify, command_line
 from sxmctl.cli import serve
 from sxmctl.tls import checked_tls
+from sxmtest.service_rig import boardless_daemon, certify, command_line
 
 sxmctl = pytest.fixture(command_line, name="sxmctl")
 

@@ -1,34 +1,19 @@
 import re
-import time
-from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
 import sxmfw
-from harness import eventually
+from snapshots import A, B, snapshot
 from sxmctl.errors import ConflictError, SxmError
 from sxmctl.link import replies
 from sxmctl.state import fault_text, known_boards
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.journal import Journal
 from sxmctl.state.names import NameStore
-from sxmctl.state.snapshot import Identity, Snapshot, Status
 from sxmfw.sensing.drivers.lm25066 import Lm25066
-
-A, B = "e66038b7134f2a29", "e66038b700002a29"
-
-
-def snapshot(board_id, values=(None, 41_200), age=0):
-    hello = replies.Hello(
-        product="sxmctl", protocol=1, version="1", implementation="", id=board_id, boot_id="0" * 8
-    )
-    channels = [("gpu0.power", "ina226"), ("gpu0.power", "host")]
-    identity = Identity("port", hello, replies.Description(profile="p", channels=channels), None)
-    state = replies.State(uptime_ms=0, power="on", zones={}, fans={}, fuses={}, faults=[])
-    status = Status(state, datetime.now(UTC), [])
-    return Snapshot(identity, status, list(values), time.monotonic() - age)
+from sxmtest.harness import eventually
 
 
 def test_the_first_chip_with_a_value_gives_a_sensor(tmp_path):

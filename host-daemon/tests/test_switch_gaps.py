@@ -2,10 +2,10 @@
 
 import pytest
 
-from switch_rig import started
 from sxmctl.cli.switch_files import edit
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.switch.image import Entry, Image
+from sxmtest.switch_rig import started
 
 NO_SPLITS = Image((Entry(8, 0xBFC, 1),)).encode()
 

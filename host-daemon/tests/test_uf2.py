@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import fake_runtime
-import uf2_reader
-from fake_runtime import ABSOLUTE_BLOCK, BOARDS, FLASH, binary, block, wrap
 from sxmctl.errors import BadInputError
 from sxmctl.flashing import bundle, uf2
 from sxmctl.flashing.image import bake
 from sxmctl.flashing.runtime import MAX_SIZE, check_runtime, load_runtime
+from sxmtest import fake_runtime, uf2_reader
+from sxmtest.fake_runtime import ABSOLUTE_BLOCK, BOARDS, FLASH, binary, block, wrap
 
 FILES = {"main.py": b"print(1)\n", "a/pkg/big.mpy": bytes(range(256)) * 40, "a/pkg/sub/empty": b""}
 GOOD = fake_runtime.runtime()

@@ -6,12 +6,12 @@ import zipfile
 
 import pytest
 
-from rig import make_rig
 from sxmctl.errors import BadInputError, ConflictError, TooLargeError
 from sxmctl.flashing import archive, bundle, carry_over
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
+from sxmtest.rig import make_rig
 
 ENTRY = {"sxmfw/entry.mpy": b"M"}
 

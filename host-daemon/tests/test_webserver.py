@@ -4,11 +4,11 @@ import socket
 
 import httpx
 
+from snapshots import A, snapshot
 from sxmctl import webserver
 from sxmctl.api import metrics
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
-from test_state import A, snapshot
 
 
 class Counter:

@@ -1,6 +1,6 @@
 """Seeded random faults, loads, resets and commands, judged by what is physically so.
 
-    python firmware/tests/campaign.py COUNT [FIRST_SEED]
+    python -m campaigns.campaign COUNT [FIRST_SEED]
 
 docs/safety.md states the invariants. A broken one prints its seed and all that was done.
 """
@@ -14,12 +14,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from rig import ONLY_FED, SHARED_BLOWERS, Rig, edited, install
 from sxmctl.link.channel import LinkError
 from sxmproto.messages import RefusedError
 from sxmsim import damage, flash
 from sxmsim.errors import SimulatorError
 from sxmsim.glitch import Effect, Glitch
+from sxmtest.rig import ONLY_FED, SHARED_BLOWERS, Rig, edited, install
 
 SECONDS = 24
 ONE_LIE_EVERY, ONE_LIE_SECONDS = 10, 80

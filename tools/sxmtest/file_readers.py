@@ -7,7 +7,6 @@ import zipfile
 from dataclasses import asdict
 from pathlib import Path
 
-import fake_runtime
 from sxmctl import config
 from sxmctl.boardfile import compiled, loading
 from sxmctl.boardfile.sources import PROFILES
@@ -21,6 +20,7 @@ from sxmctl.state.explanation import explain
 from sxmctl.state.journal import Journal
 from sxmctl.switch import annotation, image, splits
 from sxmproto.recording import CHUNK
+from sxmtest import fake_runtime
 
 RECORDING = Path(__file__).parents[2] / "firmware/tests/stored/recording-1.rec"
 MODULES = {"sxmfw/entry.py": b"x = 1\n" * 9, "sxmproto/a.mpy": b"M\6"}

@@ -1,6 +1,6 @@
 import pytest
 
-import campaign
+from campaigns import campaign
 
 
 @pytest.mark.parametrize("first", range(0, 120, 30))

@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from rig import Rig, edited, install
-from soak_boards import InterpretedRig, Wear
+from campaigns.soak_boards import InterpretedRig, Wear
 from sxmctl.flashing.bundle import installed_files
 from sxmctl.state import events, recordings
 from sxmsim import flash
-from whole_daemon import WholeDaemon
+from sxmtest.rig import Rig, edited, install
+from sxmtest.whole_daemon import WholeDaemon
 
 ROUND_S = 1800
 ROUNDS_BETWEEN_RESETS = 8

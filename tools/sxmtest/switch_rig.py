@@ -5,10 +5,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from rig import Rig, edited, install
 from sxmctl.switch.operations import Operations, Restore, SetWidths
 from sxmctl.switch.status import status_of
 from sxmsim.chips.pex87xx import FRESH_IMAGE
+from sxmtest.rig import Rig, edited, install
 
 SMALL_PART = [("address_width: 2", "address_width: 1")]  # its 256 bytes are soon backed up
 

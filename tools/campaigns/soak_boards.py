@@ -6,11 +6,11 @@ import contextlib
 from littlefs import LittleFS
 from littlefs.context import UserContext
 
-from rig import Rig
 from sxmctl.flashing.models import MODELS
 from sxmctl.flashing.uf2 import PAGE, SECTOR
 from sxmsim import flash
 from sxmsim.firmware import FirmwareProcess, launch_command
+from sxmtest.rig import Rig
 
 SECTORS = len(MODELS["pico"].filesystem) // SECTOR
 # Starts the firmware as the simulator does, and weighs its heap in every tenth tick.

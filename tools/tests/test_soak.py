@@ -1,7 +1,7 @@
 import collections
 from types import SimpleNamespace
 
-import soak
+from campaigns import soak
 
 
 def test_a_few_minutes_of_it():

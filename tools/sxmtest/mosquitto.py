@@ -9,7 +9,7 @@ from pathlib import Path
 
 import paho.mqtt.client as paho
 
-from harness import eventually
+from sxmtest.harness import eventually
 
 USER, PASSWORD = "Rig-Owner", "Null #1: it's Sécret"
 

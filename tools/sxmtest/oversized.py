@@ -5,7 +5,7 @@ import struct
 import zipfile
 import zlib
 
-from file_readers import zipped
+from sxmtest.file_readers import zipped
 
 ALIAS_BOMB = b"a0: &a0 [x, x]\n" + b"".join(
     b"a%d: &a%d [%s]\n" % (level + 1, level + 1, b", ".join([b"*a%d" % level] * 9))

@@ -12,7 +12,7 @@ from tempfile import NamedTemporaryFile
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from forked import Forked
+from sxmtest.forked import Forked
 
 HOSTILE_NAME = '<img src=x onerror=alert(1)> "a/b#+"'
 SXMCTL = (sys.executable, "-m", "sxmctl")

@@ -1,0 +1,1 @@
+"""Long seeded runs: random faults (`make soak-faults`) and simulated days (`make soak-day`)."""

@@ -361,9 +361,9 @@ def test_beyond_loopback_it_asks_for_a_token_and_then_shows_why_no_board_answers
 ):
     monkeypatch.setattr(whole_daemon, "is_loopback", lambda address: False)
     listener, tokens = webserver.listen("127.0.0.1", 0), Tokens(tmp_path)
-    sources = whole_daemon.Sources([str(tmp_path / "<b>pico")])
+    inputs = whole_daemon.Inputs([str(tmp_path / "<b>pico")])
     with (
-        whole_daemon.running(sources, "127.0.0.1", listener, tmp_path, tokens, Config()),
+        whole_daemon.running(inputs, "127.0.0.1", listener, tmp_path, tokens, Config()),
         visiting(
             browser, webserver.url_of(listener), refused=["401 /boards", "401 /ports"]
         ) as page,

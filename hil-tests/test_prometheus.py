@@ -58,11 +58,11 @@ class Remote:
         listener = webserver.listen("127.0.0.1", self.port)
         self.port = listener.getsockname()[1]
         self.instance = f"127.0.0.1:{self.port}"
-        sources, tokens = daemon.Sources([str(self.device)]), Tokens(self.folder)
+        inputs, tokens = daemon.Inputs([str(self.device)]), Tokens(self.folder)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(daemon, "is_loopback", lambda host: False)
             self._stack.enter_context(
-                daemon.running(sources, "", listener, self.folder, tokens, Config(), self._tls)
+                daemon.running(inputs, "", listener, self.folder, tokens, Config(), self._tls)
             )
 
 

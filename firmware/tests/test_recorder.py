@@ -4,25 +4,25 @@ import pytest
 from pytest import approx
 
 from sxmctl.state.explanation import explain
-from sxmctl.state.journal import Journal
+from sxmctl.state.timeline import Timeline
 
 
-def journal_of(board):
+def timeline_of(board):
     board.time_until(lambda: not board.state().recording)
-    journal = Journal()
-    journal.arrived(board.client.hello().boot_id, "port")
-    while (batch := board.client.events(journal.last_number)).events:
-        journal.add(batch)
-    shelf = journal.recordings
-    shelf.want(board.state().recordings)
-    while wanted := shelf.next_piece():
-        shelf.add_piece(wanted[0], board.client.read_recording(*wanted))
-    return journal
+    timeline = Timeline()
+    timeline.arrived(board.client.hello().boot_id, "port")
+    while (batch := board.client.events(timeline.last_number)).events:
+        timeline.add(batch)
+    cache = timeline.recordings
+    cache.want(board.state().recordings)
+    while wanted := cache.next_piece():
+        cache.add_piece(wanted[0], board.client.read_recording(*wanted))
+    return timeline
 
 
 def explained(board, event=None):
-    journal = journal_of(board)
-    return explain(journal, journal.faults(board.state()), event)
+    timeline = timeline_of(board)
+    return explain(timeline, timeline.faults(board.state()), event)
 
 
 def test_a_trip_after_a_sag_is_explained_also_after_a_power_cut(rig):
@@ -46,7 +46,7 @@ def test_it_holds_ten_seconds_of_every_sensor_at_the_full_rate(rig, profile):
     board = rig(profile, seconds=20)
     board.inject("fan-stall", "fan1")
     board.run(3)
-    recording = journal_of(board).recordings.newest_first[-1].decode()
+    recording = timeline_of(board).recordings.newest_first[-1].decode()
     (event,), times = recording.events, recording.uptimes
     assert set(recording.sensors) == {name for name, _ in board.channels}
     assert (event.kind, event.uptime - times[0] >= 10, event.uptime) == (
@@ -118,7 +118,7 @@ def test_a_reset_during_a_save_leaves_no_half_recording(rig, erases):
     board.reset()
     board.inject("overcurrent", "gpu1")
     board.run(2)
-    assert len(journal_of(board).recordings.newest_first) == 1
+    assert len(timeline_of(board).recordings.newest_first) == 1
     assert [path.name for path in board.flash.glob("*.rec*")] == ["cut.1.rec"]
 
 
@@ -127,8 +127,8 @@ def test_a_reset_during_a_save_leaves_no_half_recording(rig, erases):
 )
 def test_a_damaged_recording_is_skipped(rig, damaged):
     board = rig("retrofit", files={"cut.7.rec": damaged, "cut.x.rec": b""})
-    shelf = journal_of(board).recordings
-    assert (shelf.has_all([7]), shelf.newest_first) == (True, [])
+    cache = timeline_of(board).recordings
+    assert (cache.has_all([7]), cache.newest_first) == (True, [])
 
 
 def test_events_from_the_hosts_absence_arrive_once_and_in_order_and_a_gap_is_named(rig):
@@ -138,7 +138,7 @@ def test_events_from_the_hosts_absence_arrive_once_and_in_order_and_a_gap_is_nam
         board.run(0.5)
         board.repair()
         board.run(1.2)
-    _, gap, *events = journal_of(board).log.after(0)
+    _, gap, *events = timeline_of(board).log.after(0)
     assert (gap.kind, gap.message[:9]) == ("events-lost", "8 earlier")
     assert [event.sequence for event in events] == list(range(9, 41))
     assert {event.boot_id for event in events} == {board.client.hello().boot_id}

@@ -136,5 +136,5 @@ def test_todays_daemon_sends_the_recorded_frames_and_reads_their_replies(sample,
     assert (view.fuses["gpu2"], view.power_control.latched) == ("tripped", ["gpu2"])
     assert (view.sensors["inlet.temperature"].value, view.switch.chip) == (25, "PEX8749")
     assert view.sensors["gpu0.energy"].value > 100
-    found = explain(connection.board.journal, view.faults, None)
+    found = explain(connection.board.timeline, view.faults, None)
     assert (found.part, found.kind, found.recording) == ("gpu2", "overcurrent", 1)

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sxmctl.api.access import AccessControl, is_loopback
 from sxmctl.api.app import create_app
 from sxmctl.api.context import Context
-from sxmctl.api.guard import Guard, is_loopback
-from sxmctl.api.metrics import Repeater
+from sxmctl.api.metrics import MetricsCache
 from sxmctl.config import Config
 from sxmctl.gpus.agent import Agent, Driver
-from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.repeating import Clock
+from sxmctl.gpus.service import GpuService
 from sxmctl.gpus.watch import Watch
 from sxmctl.history.archive import Archive
 from sxmctl.sessions.session import Opener
@@ -29,7 +29,7 @@ from sxmctl.webserver import serving
 
 
 @dataclass
-class Sources:
+class Inputs:
     """With no `devices` or `adapters`, it looks for Picos."""
 
     devices: list[str]
@@ -40,7 +40,7 @@ class Sources:
 
 @contextlib.contextmanager
 def running(
-    sources: Sources,
+    inputs: Inputs,
     host: str,
     listener: socket.socket,
     state: Path,
@@ -53,11 +53,11 @@ def running(
     """The caller holds the state folder's lock. A demo neither records boards nor misses any."""
     archive, names = Archive(state), NameStore(state)
     fleet = Fleet(names, archive)
-    supervisor = Supervisor(fleet, sources.devices, sources.adapters)
-    keeper = Keeper(fleet, supervisor.connection, config, state, sources.clock)
-    context = Context(fleet, supervisor, state, keeper, archive)
-    routes = Repeater(create_app(context), fleet)
-    app = Guard(routes, tokens, host, is_loopback(listener.getsockname()[0]))
+    supervisor = Supervisor(fleet, inputs.devices, inputs.adapters)
+    gpu_service = GpuService(fleet, supervisor.connection, config, state, inputs.clock)
+    context = Context(fleet, supervisor, state, gpu_service, archive)
+    routes = MetricsCache(create_app(context), fleet)
+    app = AccessControl(routes, tokens, host, is_loopback(listener.getsockname()[0]))
     with contextlib.ExitStack() as stack:
         stack.enter_context(archive.running())
         if remember_boards:
@@ -67,10 +67,10 @@ def running(
             stack.enter_context(known.running())
         stack.enter_context(supervisor.running())
         stack.callback(fleet.close)
-        stack.enter_context(Watch(keeper, state).running())
-        if sources.gpus:
-            deliver = functools.partial(keeper.accept, sender="this host")
-            stack.enter_context(Agent(sources.gpus, deliver, sources.clock).running())
+        stack.enter_context(Watch(gpu_service, state).running())
+        if inputs.gpus:
+            deliver = functools.partial(gpu_service.accept, sender="this host")
+            stack.enter_context(Agent(inputs.gpus, deliver, inputs.clock).running())
         if config.mqtt:
             from sxmctl.mqtt.bridge import publishing
 

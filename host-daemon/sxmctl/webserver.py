@@ -57,14 +57,14 @@ def listen(host: str, port: int, option: str = "--port") -> socket.socket:
     return listener
 
 
-def spell_url(host: str, port: int, tls: Tls | None) -> str:
+def format_url(host: str, port: int, tls: Tls | None) -> str:
     scheme = "https" if tls else "http"
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
 def url_of(listener: socket.socket, tls: Tls | None = None) -> str:
     host, port = listener.getsockname()[:2]
-    return spell_url(host, port, tls)
+    return format_url(host, port, tls)
 
 
 @contextlib.contextmanager

@@ -10,8 +10,8 @@ from sxmctl.config import load_config
 from sxmctl.errors import BoardAwayError
 from sxmctl.gpus import nvml
 from sxmctl.gpus.agent import Agent
-from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.listing import list_gpus
+from sxmctl.gpus.service import GpuService
 from sxmctl.gpus.watch import Watch
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import Fleet
@@ -54,15 +54,17 @@ class Host:
 
     def _start(self):
         config = load_config(self.folder / "config.yaml")
-        self.keeper = Keeper(
+        self.gpu_service = GpuService(
             self.fleet, self._connect, config, self.folder, lambda: self.rig.board.time
         )
-        self.watch = Watch(self.keeper, self.folder)
+        self.watch = Watch(self.gpu_service, self.folder)
         self.restart_sender()
 
     def restart_sender(self):
-        clock, self.library.opened = self.keeper.clock, 0
-        self.agent = Agent(nvml.Nvml(clock), lambda each: self.keeper.accept(each, "here"), clock)
+        clock, self.library.opened = self.gpu_service.clock, 0
+        self.agent = Agent(
+            nvml.Nvml(clock), lambda each: self.gpu_service.accept(each, "here"), clock
+        )
 
     def _connect(self, board):
         if not self.plugged:
@@ -111,14 +113,14 @@ class Host:
 
     def criticals(self):
         """The kinds of all the critical faults that have ever begun."""
-        events = self.board.journal.log.after(0)
+        events = self.board.timeline.log.after(0)
         return [event.kind for event in events if event.active and event.severity == "critical"]
 
     def events(self, kind):
-        return [event for event in self.board.journal.log.after(0) if event.kind == kind]
+        return [event for event in self.board.timeline.log.after(0) if event.kind == kind]
 
     def listed(self):
-        return list_gpus(self.keeper)
+        return list_gpus(self.gpu_service)
 
     def caps(self, which):
         return [self.library.cap(gpu)[which] for gpu in self.library.gpus]

@@ -4,7 +4,7 @@ import contextlib
 
 from sxmctl.api import firmware, jobs
 from sxmctl.errors import SxmError
-from sxmctl.gpus.roster import gpu_parts
+from sxmctl.gpus.registry import gpu_parts
 from sxmctl.link.client import Client
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import Fleet

@@ -12,7 +12,7 @@ from sxmctl.link import replies
 from sxmctl.state import flapping
 from sxmctl.state.events import EventLog
 from sxmctl.state.explanation import explain
-from sxmctl.state.journal import Journal
+from sxmctl.state.timeline import Timeline
 from sxmtest.rig import make_rig
 from sxmtest.whole_daemon import WholeDaemon
 
@@ -38,7 +38,7 @@ def flap(daemon, kinds, broken_s, mended_s, times=16):
 
 def damped(daemon):
     """Those that were seen to flap, once it is checked that none had more than its share."""
-    events = daemon.board.journal.log.after(0)
+    events = daemon.board.timeline.log.after(0)
     counts = collections.Counter((each.part, each.kind) for each in events)
     assert max(counts.values()) <= 2 * flapping.BEGINNINGS
     assert daemon.log.lines <= 3 * log_limit.LINES_AN_HOUR
@@ -91,110 +91,110 @@ def clock(monkeypatch):
     return made
 
 
-def report(journal, active, severity="warning", detail=""):
-    event = journal.last_number + 1, 0, "gpu0", "overtemperature", severity, detail, active
-    journal.add(replies.Events(uptime_ms=0, events=[event]))
+def report(timeline, active, severity="warning", detail=""):
+    event = timeline.last_number + 1, 0, "gpu0", "overtemperature", severity, detail, active
+    timeline.add(replies.Events(uptime_ms=0, events=[event]))
 
 
-def holding(journal, *details):
+def holding(timeline, *details):
     """The firmware's state, long after `gpu0`'s fault began, or with no details without it."""
     faults = [(0, "gpu0", "overtemperature", "critical", detail) for detail in details]
     state = replies.State(uptime_ms=9000, power="on", zones={}, fans={}, fuses={}, faults=faults)
-    return journal.faults(state)
+    return timeline.faults(state)
 
 
-def last_word(journal):
-    return [each for each in journal.log.after(0) if each.part == "gpu0"][-1]
+def last_word(timeline):
+    return [each for each in timeline.log.after(0) if each.part == "gpu0"][-1]
 
 
 def flapped(times):
-    journal = Journal()
-    journal.arrived("aaaaaaaa", "port")
-    holding(journal)
+    timeline = Timeline()
+    timeline.arrived("aaaaaaaa", "port")
+    holding(timeline)
     for active in (True, False) * times:
-        report(journal, active)
-    return journal
+        report(timeline, active)
+    return timeline
 
 
 @pytest.mark.parametrize("period_s", [2, 60, 390, 410, 590, 610])
 def test_no_rhythm_gives_more_than_the_stated_events(clock, period_s):
-    journal, times = flapped(0), []
+    timeline, times = flapped(0), []
     for clock.now in range(0, 3 * 3600, 2):
-        journal.damped.release()
+        timeline.damped.release()
         if clock.now % period_s == 0:
-            report(journal, True)
-            report(journal, False)
-        times += [clock.now] * (journal.log.last_id - 1 - len(times))
+            report(timeline, True)
+            report(timeline, False)
+        times += [clock.now] * (timeline.log.last_id - 1 - len(times))
     worst = max(sum(start <= each < start + 3600 for each in times) for start in times)
     assert 2 * min(flapping.BEGINNINGS - 1, 3600 // period_s) <= worst <= MOST_AN_HOUR
 
 
 def test_the_end_comes_once_it_has_lasted_and_counts_the_returns(clock):
-    journal = flapped(25)
+    timeline = flapped(25)
     for clock.now, active in [(flapping.QUIET_S - 1, True), (flapping.QUIET_S, False)]:
-        journal.damped.release()
-        assert journal.log.after(0)[-1].active is active
-    assert journal.log.after(0)[-1].message.endswith("no longer seen; returns not logged: 15")
+        timeline.damped.release()
+        assert timeline.log.after(0)[-1].active is active
+    assert timeline.log.after(0)[-1].message.endswith("no longer seen; returns not logged: 15")
     clock.now += flapping.WINDOW_S
-    report(journal, True)
-    report(journal, False)
-    assert [each.active for each in journal.log.after(21)] == [True, False]
+    report(timeline, True)
+    report(timeline, False)
+    assert [each.active for each in timeline.log.after(21)] == [True, False]
 
 
 def test_a_return_that_stays_is_logged_once(clock):
-    journal = flapped(25)
-    report(journal, True)
+    timeline = flapped(25)
+    report(timeline, True)
     for clock.now in (flapping.QUIET_S, 2 * flapping.WINDOW_S):
-        journal.damped.release()
-    (stayed,) = journal.log.after(20)
+        timeline.damped.release()
+    (stayed,) = timeline.log.after(20)
     assert (stayed.active, stayed.sequence, stayed.message[-14:]) == (True, 51, "not logged: 15")
 
 
 def test_what_took_days_while_the_board_was_away_is_not_flapping():
-    journal, day_ms = flapped(0), 86_400_000
+    timeline, day_ms = flapped(0), 86_400_000
     backlog = [(n, n * day_ms, "fan0", "fan-stall", "critical", "", n % 2) for n in range(1, 23)]
-    journal.add(replies.Events(uptime_ms=23 * day_ms, events=backlog))
-    assert [each.sequence for each in journal.log.after(1)] == list(range(1, 23))
+    timeline.add(replies.Events(uptime_ms=23 * day_ms, events=backlog))
+    assert [each.sequence for each in timeline.log.after(1)] == list(range(1, 23))
 
 
 def test_every_cut_and_its_clearing_are_logged(clock):
-    journal = flapped(25)
+    timeline = flapped(25)
     for active in (True, False) * 25:
-        report(journal, active, *CUT)
-    assert [each.latched for each in journal.log.after(21)] == [True, False] * 25
+        report(timeline, active, *CUT)
+    assert [each.latched for each in timeline.log.after(21)] == [True, False] * 25
 
 
 def test_a_cut_that_each_boot_raises_again_is_only_counted(clock):
-    journal = flapped(0)
+    timeline = flapped(0)
     for boot in range(25):
-        journal.arrived(f"{boot:08}", "port")
-        report(journal, True, *CUT)
-    assert sum(each.latched for each in journal.log.after(0)) == flapping.BEGINNINGS
-    report(journal, False, *CUT)
-    report(journal, True, *CUT)
-    assert (last_word(journal).latched, last_word(journal).sequence) == (True, 3)
+        timeline.arrived(f"{boot:08}", "port")
+        report(timeline, True, *CUT)
+    assert sum(each.latched for each in timeline.log.after(0)) == flapping.BEGINNINGS
+    report(timeline, False, *CUT)
+    report(timeline, True, *CUT)
+    assert (last_word(timeline).latched, last_word(timeline).sequence) == (True, 3)
 
 
 @pytest.mark.parametrize("warned", [False, True])
 def test_a_cut_that_was_pushed_out_of_the_mcus_events_is_logged_and_explained(warned):
-    journal = flapped(0)
+    timeline = flapped(0)
     if warned:
-        report(journal, True)
+        report(timeline, True)
     other = 99, 5, "fan0", "fan-stall", "critical", "", True
-    journal.add(replies.Events(uptime_ms=9, events=[other]))
-    assert explain(journal, holding(journal, CUT[1]), None).event.latched
-    assert [each.active for each in journal.log.after(0) if each.part == "fan0"] == [True, False]
+    timeline.add(replies.Events(uptime_ms=9, events=[other]))
+    assert explain(timeline, holding(timeline, CUT[1]), None).event.latched
+    assert [each.active for each in timeline.log.after(0) if each.part == "fan0"] == [True, False]
 
 
 @pytest.mark.parametrize("holds", [False, True])
 @pytest.mark.parametrize("crashed", [False, True])
 def test_what_was_held_back_is_not_lost_with_the_daemon(clock, crashed, holds):
-    journal = flapped(25)
+    timeline = flapped(25)
     if holds:
-        report(journal, True)
+        report(timeline, True)
     if not crashed:
-        journal.close()
-    again = Journal(EventLog(journal.log.after(0)))
+        timeline.close()
+    again = Timeline(EventLog(timeline.log.after(0)))
     again.arrived("aaaaaaaa", "port")
     holding(again, *[""] * holds)
     assert last_word(again).active is holds

@@ -22,7 +22,7 @@ def test_a_gpu_that_is_new_to_the_kernel_is_picked_up_at_once(host, library, lat
     machine, starts = host(bindings(library.gpus)), count_starts(library)
     gpu = library.gpus.pop() if late == "bound" else DISPLAY
     tell_the_kernel(library.gpus)
-    machine.keeper.set_limits([], {"watts": 200})
+    machine.gpu_service.set_limits([], {"watts": 200})
     machine.run(70)
     assert len(starts) == 1  # a machine that lacks nothing is left alone
     library.gpus.append(gpu)

@@ -18,12 +18,12 @@ def test_caps_are_set_on_the_sxm_gpus_alone_and_lifted(host, library):
     library.gpus.append(DISPLAY)
     machine = host(bindings(library.gpus[:4]))
     machine.run(1)
-    machine.keeper.set_limits([], {"watts": 200, "clock": 1005})
-    machine.keeper.set_limits(["GPU1", "00:06.0"], {"watts": 250})
+    machine.gpu_service.set_limits([], {"watts": 200, "clock": 1005})
+    machine.gpu_service.set_limits(["GPU1", "00:06.0"], {"watts": 250})
     machine.run(2)
     assert machine.caps("watts") == [200, 250, 250, 200, 30]
     assert machine.caps("clock") == [1005] * 4 + [None]
-    machine.keeper.set_limits([], {"watts": None, "clock": None})
+    machine.gpu_service.set_limits([], {"watts": None, "clock": None})
     machine.restart()
     machine.run(2)
     assert (machine.caps("watts")[:4], machine.caps("clock")) == ([300] * 4, [None] * 5)
@@ -36,10 +36,10 @@ def test_a_cap_out_of_range_or_for_an_unknown_gpu_is_refused(host):
     machine = host()
     machine.run(1)
     with pytest.raises(BadInputError, match="150 to 300 W"):
-        machine.keeper.set_limits([], {"watts": 120})
+        machine.gpu_service.set_limits([], {"watts": 120})
     for name in ("0", "gpu0", ""):
         with pytest.raises(NotFoundError):
-            machine.keeper.set_limits([name], {"watts": 200})
+            machine.gpu_service.set_limits([name], {"watts": 200})
     machine.run(1)
     assert machine.caps("watts") == [300] * 4
 
@@ -47,7 +47,7 @@ def test_a_cap_out_of_range_or_for_an_unknown_gpu_is_refused(host):
 @pytest.mark.parametrize("event", ["reboot", "return", "driver", "unseen"])
 def test_caps_are_set_again(host, library, event):
     machine = host()
-    machine.keeper.set_limits([], {"watts": 200, "clock": 1005})
+    machine.gpu_service.set_limits([], {"watts": 200, "clock": 1005})
     machine.run(2)
     if event == "reboot":
         machine.restart()
@@ -66,11 +66,11 @@ def test_caps_are_set_again(host, library, event):
 
 def test_a_cap_that_needs_root_is_a_fault_and_the_feed_goes_on(host, library):
     library.may_set, machine = False, host()
-    machine.keeper.set_limits([], {"clock": 1005})
+    machine.gpu_service.set_limits([], {"clock": 1005})
     machine.run(3)
     assert (machine.faults(), any(machine.failing_safe())) == ({("board", "cap-failed")}, False)
     assert machine.listed()[0].cap_error == "setting a cap needs root"
-    machine.keeper.set_limits([], {"clock": None})
+    machine.gpu_service.set_limits([], {"clock": None})
     machine.run(3)
     assert machine.faults() == set()
 
@@ -82,7 +82,7 @@ def limit(host, library, monkeypatch):
 
     def call(api, method, path, json=None):
         if method == "PUT":
-            machine.keeper.set_limits(json.pop("gpus"), json)
+            machine.gpu_service.set_limits(json.pop("gpus"), json)
         machine.run(1)
         return [gpu.model_dump() for gpu in machine.listed()]
 
@@ -135,7 +135,7 @@ def test_the_guard_lowers_the_caps_and_lifts_them_to_what_they_were(host, librar
     machine = host(GUARD + bindings(library.gpus[:2]), "passive")
     library.cap(library.gpus[3])["watts"] = 250  # by nvidia-smi
     machine.run(6)
-    machine.keeper.set_limits(["gpu1"], {"watts": 200, "clock": 800})
+    machine.gpu_service.set_limits(["gpu1"], {"watts": 200, "clock": 800})
     trouble(machine, cause, True)
     machine.run(12 if cause == "board" else 4)
     assert machine.caps("watts") == [150] * 4 + [30]
@@ -204,8 +204,8 @@ def test_a_limit_for_all_passes_over_a_display_card_with_its_own(host, library):
     library.gpus.append(DISPLAY)
     machine = host()
     machine.run(1)
-    machine.keeper.set_limits([DISPLAY["uuid"]], {"watts": 25})
-    machine.keeper.set_limits([], {"watts": 200, "clock": 1005})
+    machine.gpu_service.set_limits([DISPLAY["uuid"]], {"watts": 25})
+    machine.gpu_service.set_limits([], {"watts": 200, "clock": 1005})
     machine.run(2)
     assert library.cap(DISPLAY) == {"watts": 25, "clock": None}
 

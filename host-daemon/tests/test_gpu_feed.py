@@ -212,11 +212,11 @@ def test_four_gpus_becoming_three_is_critical_and_recorded_with_the_rails(host, 
     machine.run(14)
     assert ["Xid 79" in event.message for event in machine.events("gpu-xid")] == [True]
     (began,) = machine.events("gpu-lost")
-    told = explain(machine.board.journal, machine.board.view().faults, began.id)
+    told = explain(machine.board.timeline, machine.board.view().faults, began.id)
     assert ("0000:00:06.0" in told.message, told.recording is not None) == (True, True)
     assert "12 V had fallen" in told.summary
     assert machine.rig.gpus("power_losses") == [0] * 4
-    machine.keeper.forget_absent()
+    machine.gpu_service.forget_absent()
     machine.run(6)
     assert (part, "gpu-lost") not in machine.faults()
 
@@ -259,13 +259,13 @@ def test_two_senders_with_only_uuids_make_up_a_board(host):
     machine = host()
     machine.driver_runs = False
     readings = [GpuReading(uuid=f"GPU-{n}", temperature=50 + n) for n in range(4)]
-    assert machine.keeper.accept(readings[:2], "one").accepted == 0
-    assert machine.keeper.accept(readings[2:], "two").accepted == 2
+    assert machine.gpu_service.accept(readings[:2], "one").accepted == 0
+    assert machine.gpu_service.accept(readings[2:], "two").accepted == 2
     machine.run(3)
     assert machine.failing_safe() == NONE
     for _ in range(5):
         machine.run(1)
-        machine.keeper.accept(readings[:2], "one")
+        machine.gpu_service.accept(readings[:2], "one")
     assert machine.failing_safe() == ALL
 
 
@@ -273,7 +273,7 @@ def test_a_script_that_names_its_parts_keeps_them_to_itself(host, library):
     machine = host()
     heat(library.gpus, 70, 70, 70, 70)
     for _ in range(8):
-        machine.keeper.accept([GpuReading(part="gpu1", temperature=45)], "script")
+        machine.gpu_service.accept([GpuReading(part="gpu1", temperature=45)], "script")
         machine.run(1)
         assert machine.fed() == [None, 45, None, None]
     assert machine.rig.duties() == [duty_at(each) for each in (70, 45, 70, 70)]
@@ -286,19 +286,21 @@ def test_the_gpus_of_a_script_that_is_dead_are_not_made_up_for_by_another_script
     machine = host()
     for _ in range(3):
         named = [GpuReading(part=part, temperature=35) for part in ("gpu0", "gpu1")]
-        machine.keeper.accept(named, "script")
+        machine.gpu_service.accept(named, "script")
         machine.run(1)
     assert machine.failing_safe() == [False, False, True, True]
 
 
 def test_a_guest_that_stops_leaves_no_cooler_gpu_in_its_place(host):
     machine = host()
-    machine.keeper.accept([GpuReading(uuid=f"GPU-{n}", temperature=78) for n in range(4)], "guest")
+    machine.gpu_service.accept(
+        [GpuReading(uuid=f"GPU-{n}", temperature=78) for n in range(4)], "guest"
+    )
     machine.run(3)
     assert min(machine.rig.duties()) > 95
     machine.run(5)
     assert machine.failing_safe() == ALL
-    machine.keeper.forget_absent()
+    machine.gpu_service.forget_absent()
     machine.run(3)
     assert machine.failing_safe() == NONE
 

@@ -242,7 +242,9 @@ def test_a_gpu_whose_feed_has_no_limits_is_not_said_to_be_slowed(host):
     machine.driver_runs = False
     machine.rig.inject("fan-stall", "fan0")
     for _ in range(12):
-        machine.keeper.accept([GpuReading(uuid="GPU-a", part="gpu0", temperature=84)], "script")
+        machine.gpu_service.accept(
+            [GpuReading(uuid="GPU-a", part="gpu0", temperature=84)], "script"
+        )
         machine.run(1)
     assert ("fan0", "fan-stall") in machine.faults()
     assert (machine.events("caps-lowered"), machine.events("clock-lowered")) == ([], [])
@@ -283,7 +285,7 @@ def test_one_report_that_lacks_a_gpu_is_no_critical_fault(host, command, wild):
     odd = usual[:3] + wild
     for report in (usual, usual, odd, usual, usual, odd, *[None] * 5, odd, usual, usual):
         if report:
-            machine.keeper.accept([GpuReading(**each) for each in report], "script")
+            machine.gpu_service.accept([GpuReading(**each) for each in report], "script")
         machine.run(1)
     assert (machine.criticals(), command.runs()) == ([], [])
 
@@ -328,7 +330,7 @@ def test_a_guest_that_restarts_with_fewer_gpus_has_lost_none(host, library, comm
     del library.gpus[2:]
     machine.restart_sender()
     if not away_s:
-        machine.keeper.accept([], "here")  # as `gpu feed` begins
+        machine.gpu_service.accept([], "here")  # as `gpu feed` begins
     machine.driver_runs = True
     machine.run(10)
     assert machine.faults() == {("gpu2", "feed-lost"), ("gpu3", "feed-lost")}

@@ -51,10 +51,10 @@ def test_gpu_limit_refuses_to_replace_a_newer_file_and_sets_a_damaged_one_aside(
     (path := tmp_path / "gpu-limits.json").write_text(NEWER)
     machine = host()
     with pytest.raises(SxmError, match="from a newer sxmctl, and is kept"):
-        machine.keeper.set_limits([], {"watts": 200})
+        machine.gpu_service.set_limits([], {"watts": 200})
     assert path.read_text() == NEWER
     path.write_text("{")
-    machine.keeper.set_limits([], {"watts": 200})
+    machine.gpu_service.set_limits([], {"watts": 200})
     machine.run(3)
     assert (machine.caps("watts"), machine.faults()) == ([200] * 4, set())
     assert (tmp_path / "gpu-limits.json.bad").read_text() == "{"
@@ -110,7 +110,7 @@ def test_on_a_full_disk_the_guard_works_and_no_files_pile_up(host, tmp_path, dis
     disk.add("full")
     assert fail_a_fan_and_repair_it(machine) == (150, 300)
     with pytest.raises(SxmError, match="No space left"):
-        machine.keeper.set_limits([], {"watts": 200})
+        machine.gpu_service.set_limits([], {"watts": 200})
     with pytest.raises(SxmError, match="No space left"):
         machine.fleet.rename(machine.board, "rig")
     assert set(tmp_path.iterdir()) == files

@@ -69,9 +69,9 @@ def test_a_frozen_gpu_gives_full_fans_within_30_s_and_is_named(host, library, wa
 def test_healthy_gpus_under_changing_loads_raise_nothing(host):
     machine, chance = host(follows=True), random.Random(3)
     machine.run(3)
-    known = machine.board.journal.log.last_id
+    known = machine.board.timeline.log.last_id
     for _ in range(12):
         for gpu in machine.rig.board.gpus.values():
             gpu.load_watts, gpu.noise_c = chance.choice([42, 110, 170, 300]), 0.3
         machine.run(chance.choice([3, 10, 70]))
-    assert (machine.board.journal.log.after(known), machine.caps("watts")) == ([], [300] * 4)
+    assert (machine.board.timeline.log.after(known), machine.caps("watts")) == ([], [300] * 4)

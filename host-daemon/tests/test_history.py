@@ -27,7 +27,7 @@ from sxmctl.link import replies
 from sxmctl.state.explanation import explain
 from sxmctl.state.fleet import STALE_AFTER_S, Fleet
 from sxmctl.state.names import NameStore
-from sxmctl.state.recordings import Shelf
+from sxmctl.state.recordings import RecordingCache
 from sxmproto.recording import CHUNK
 
 DAY = 86400
@@ -73,8 +73,8 @@ def run(folder):
         yield archive, Fleet(NameStore(folder), archive)
 
 
-def note(journal, message="m"):
-    return journal.log.add("board", "note", "info", message)
+def note(timeline, message="m"):
+    return timeline.log.add("board", "note", "info", message)
 
 
 def fault(number, kind, active=True):
@@ -198,13 +198,13 @@ def test_a_clock_that_is_wrong_for_30_s_loses_no_history(
     def shown():
         with run(tmp_path) as (archive, fleet):
             spans = (query.Question([], NOW - span, NOW) for span in (3600, 30 * DAY))
-            journal = fleet.journal(A)
-            return [archive.history(A, set(), each) for each in spans], journal.energy.totals
+            timeline = fleet.timeline(A)
+            return [archive.history(A, set(), each) for each in spans], timeline.energy.totals
 
     with run(tmp_path) as (archive, fleet):
-        journal = fleet.publish(snapshot(A)).journal
-        event = note(journal)
-        journal.energy.carry("a", "gpu0", 900)
+        timeline = fleet.publish(snapshot(A)).timeline
+        event = note(timeline)
+        timeline.energy.carry("a", "gpu0", 900)
     before = shown()
     clock.error = (jump_s - 15) * at_the_start  # across the turn of an hour
     with run(tmp_path) as (archive, fleet):
@@ -243,7 +243,7 @@ def test_events_and_boards_are_bounded_and_older_events_can_be_paged(tmp_path, m
     with run(tmp_path) as (archive, fleet):
         for board in ("old", A, "new"):
             for _ in range(8):
-                note(fleet.journal(board))
+                note(fleet.timeline(board))
     assert [event.id for event in archive.events(A, 100, before=8)] == [7, 6, 5, 4]
     assert {board.id for board in archive.boards()} == {A, "new"}
 
@@ -253,7 +253,7 @@ def test_an_event_is_stored_before_anyone_sees_it(tmp_path, monkeypatch):
         monkeypatch.setattr(archiving, patience, 60)
     with run(tmp_path) as (archive, fleet):
         for _ in range(20):
-            event = note(fleet.journal(A))
+            event = note(fleet.timeline(A))
             assert archive.events(A, 1, before=99) == [event]
 
 
@@ -263,27 +263,27 @@ def test_an_event_is_stored_before_anyone_sees_it(tmp_path, monkeypatch):
 )
 def test_a_new_run_goes_on_from_the_stored_events(tmp_path, boot, ended, resumes_at):
     with run(tmp_path) as (_, fleet):
-        journal = fleet.journal(A)
-        journal.arrived("a", "port")
+        timeline = fleet.timeline(A)
+        timeline.arrived("a", "port")
         for batch in (fault(1, "over"), fault(2, "over", False), fault(3, "open")):
-            journal.add(batch)
-        journal.findings.set("gpus", {("gpu0", "gpu-hot"): ""})
+            timeline.add(batch)
+        timeline.findings.set("gpus", {("gpu0", "gpu-hot"): ""})
     with run(tmp_path) as (_, fleet):
-        journal = fleet.journal(A)
-        journal.arrived(boot, "port")
-    new = journal.log.after(5)
+        timeline = fleet.timeline(A)
+        timeline.arrived(boot, "port")
+    new = timeline.log.after(5)
     assert [(e.id, e.kind, e.active) for e in new] == [
         (number, kind, False) for number, kind in enumerate(["board-found", *ended], 6)
     ]
-    assert journal.last_number == resumes_at
+    assert timeline.last_number == resumes_at
 
 
 def test_energy_goes_on_across_boots_and_runs_and_never_falls(tmp_path):
     def resumed(boot, meter):
-        return Archive(tmp_path).journal(A).energy.carry(boot, "gpu0", meter)
+        return Archive(tmp_path).timeline(A).energy.carry(boot, "gpu0", meter)
 
     with run(tmp_path) as (archive, fleet):
-        energy = fleet.publish(snapshot(A)).journal.energy
+        energy = fleet.publish(snapshot(A)).timeline.energy
         counts = [("a", 500), ("a", 700), ("b", None), ("b", 10), ("b", 50)]
         totals = [energy.carry(boot, "gpu0", meter) for boot, meter in counts]
         assert totals == [500, 700, None, 710, 750]
@@ -302,7 +302,7 @@ def test_a_hung_disk_holds_up_nothing_and_is_reported(tmp_path, monkeypatch):
         commit = archive._commit
         monkeypatch.setattr(archive, "_commit", lambda *it: answers.wait() and commit(*it))
         for _ in range(1000):  # half a second for each would outlast the test's limit
-            note(board.journal)
+            note(board.timeline)
         (found,) = fleet.publish(snapshot(A)).view().faults
         assert (found.kind, "does not answer" in found.message) == ("history-failed", True)
         answers.set()
@@ -318,52 +318,55 @@ def test_a_burst_of_events_does_not_wait_for_a_slow_disk_once_for_each(tmp_path,
 
     monkeypatch.setattr(archiving, "time", clock)
     monkeypatch.setattr(archiving, "threading", SimpleNamespace(Event=SlowWrite))
-    journal = Archive(tmp_path).journal(A)
+    timeline = Archive(tmp_path).timeline(A)
     for _ in range(32):
-        note(journal)
+        note(timeline)
     assert 0.4 < clock.now < STALE_AFTER_S
 
 
 def test_the_newest_recording_stays_first_when_the_clock_is_set_back(stored):
-    (old,) = stored.journal(stored.boards()[0].id).recordings.newest_first
-    shelf = Shelf([old._replace(noticed=time.time() + DAY)])
-    shelf.want([2])
-    while wanted := shelf.next_piece():
-        shelf.add_piece(2, old.data[wanted[1] :][:CHUNK])
-    assert [copy.heading.id for copy in shelf.newest_first] == [2, 1]
+    (old,) = stored.timeline(stored.boards()[0].id).recordings.newest_first
+    cache = RecordingCache([old._replace(noticed=time.time() + DAY)])
+    cache.want([2])
+    while wanted := cache.next_piece():
+        cache.add_piece(2, old.data[wanted[1] :][:CHUNK])
+    assert [copy.heading.id for copy in cache.newest_first] == [2, 1]
 
 
 def test_a_cut_is_not_explained_by_the_recording_of_one_that_was_cleared(stored):
-    journal = stored.journal(stored.boards()[0].id)
-    first = next(event for event in journal.log.after(0) if event.latched)
-    add = functools.partial(journal.log.add, first.part, first.kind, "critical", "m")
+    timeline = stored.timeline(stored.boards()[0].id)
+    first = next(event for event in timeline.log.after(0) if event.latched)
+    add = functools.partial(timeline.log.add, first.part, first.kind, "critical", "m")
     raised_again = add(active=True, latched=True, origin=("b", 1))
     add(origin=("b", 2))
     second = add(active=True, latched=True, origin=("b", 3))
-    assert [explain(journal, [], each.id).recording for each in (raised_again, second)] == [1, None]
+    assert [explain(timeline, [], each.id).recording for each in (raised_again, second)] == [
+        1,
+        None,
+    ]
 
 
 def test_an_event_that_only_the_database_has_can_be_explained(tmp_path, monkeypatch):
     monkeypatch.setattr("sxmctl.state.events.EVENTS_KEPT", 1)
     with run(tmp_path) as (archive, fleet):
         for message in ("old", "new"):
-            note(fleet.journal(A), message)
-    board = Known(A, "rig", fleet.journal(A), None)
+            note(fleet.timeline(A), message)
+    board = Known(A, "rig", fleet.timeline(A), None)
     assert asyncio.run(get_explanation(SimpleNamespace(archive=archive), board, 1)).summary == "old"
 
 
 def test_damage_in_the_middle_is_found_by_a_read_and_the_file_is_kept(tmp_path):
     with run(tmp_path) as (_, fleet):
         for _ in range(100):
-            note(fleet.journal(A))
+            note(fleet.timeline(A))
     file = tmp_path / "history.sqlite3"
     whole = file.read_bytes()
     damaged = whole.replace(b'"severity"', b'"\xff\xfeverity"')
     file.write_bytes(damaged)
     with run(tmp_path) as (archive, fleet):
-        assert note(fleet.journal(A), "anew").id == 1
-        fleet.publish(snapshot(A)).journal.energy.carry("a", "gpu0", 900)
-    assert Archive(tmp_path).journal(A).energy.totals["gpu0"].now == 900
+        assert note(fleet.timeline(A), "anew").id == 1
+        fleet.publish(snapshot(A)).timeline.energy.carry("a", "gpu0", 900)
+    assert Archive(tmp_path).timeline(A).energy.totals["gpu0"].now == 900
     assert archive.set_aside.read_bytes() == damaged != whole
     assert [event.message for event in archive.events(A, 9, before=2)] == ["anew"]
 
@@ -386,39 +389,39 @@ def test_a_newer_file_is_left_alone(tmp_path):
 def test_a_run_that_could_not_read_the_file_adds_to_it_later(tmp_path, boot, meter, total):
     folder = tmp_path / "state"
     with run(folder) as (_, fleet):
-        journal = fleet.publish(snapshot(A)).journal
-        note(journal, "first")
-        journal.energy.carry("a", "gpu0", 900)
+        timeline = fleet.publish(snapshot(A)).timeline
+        note(timeline, "first")
+        timeline.energy.carry("a", "gpu0", 900)
     folder.rename(tmp_path / "unmounted")
     folder.write_text("")
     archive = Archive(folder)
-    journal = archive.journal(A)
+    timeline = archive.timeline(A)
     folder.unlink()
     (tmp_path / "unmounted").rename(folder)
     with archive.running():
-        archive.journal = lambda board_id: journal
+        archive.timeline = lambda board_id: timeline
         Fleet(NameStore(folder), archive).publish(snapshot(A))
-        note(journal, "second")
-        journal.energy.carry(boot, "gpu0", meter)
-    again = Archive(folder).journal(A)
+        note(timeline, "second")
+        timeline.energy.carry(boot, "gpu0", meter)
+    again = Archive(folder).timeline(A)
     assert [(e.id, e.message) for e in again.log.after(0)] == [(1, "first"), (2, "second")]
     assert again.energy.totals["gpu0"].now == total
 
 
 def test_a_file_that_is_removed_is_made_again(tmp_path):
     with run(tmp_path) as (archive, fleet):
-        note(fleet.journal(A))
+        note(fleet.timeline(A))
         (tmp_path / "history.sqlite3").unlink()
-        note(fleet.journal(A), "after")
+        note(fleet.timeline(A), "after")
     assert archive.events(A, 1, before=9)[0].message == "after"
 
 
 def test_version_1_of_the_database_opens_whole(stored):
     (board,) = stored.boards()
-    journal = stored.journal(board.id)
-    assert (board.name, journal.log.after(0)[-1].kind) == ("rig", "daemon-stopped")
-    assert journal.recordings.newest_first[0].decode().events[0].kind == "fuse-blown"
-    assert journal.energy.totals["gpu0"].now > 100_000
+    timeline = stored.timeline(board.id)
+    assert (board.name, timeline.log.after(0)[-1].kind) == ("rig", "daemon-stopped")
+    assert timeline.recordings.newest_first[0].decode().events[0].kind == "fuse-blown"
+    assert timeline.energy.totals["gpu0"].now > 100_000
     with stored.database.reading() as db:
         (then,) = db.execute("SELECT max(time) + 1 FROM samples").fetchone()
         past = query.read(db, board.id, set(), query.Question([], then - DAY, then), then)

@@ -18,7 +18,7 @@ from sxmctl.mqtt import broker as link
 from sxmctl.mqtt import publisher
 from sxmctl.mqtt.bridge import publishing
 from sxmctl.sessions.connection import Connection
-from sxmctl.sessions.turns import Turns
+from sxmctl.sessions.operation_lock import OperationLock
 from sxmctl.state import fleet
 from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
@@ -50,7 +50,9 @@ class Host:
 
     def publishing(self, **keys):
         (path := self.folder / "config.yaml").write_text(self.broker.section(**keys))
-        supervisor = SimpleNamespace(connection=lambda board: self.connection, turns=Turns())
+        supervisor = SimpleNamespace(
+            connection=lambda board: self.connection, operation_lock=OperationLock()
+        )
         context = SimpleNamespace(fleet=self.fleet, supervisor=supervisor, folder=self.folder)
         return publishing(load_config(path).mqtt, context)
 
@@ -192,7 +194,7 @@ def test_the_switch_obeys_only_plain_fresh_commands(host, home):
         assert not answer("off\n", "OFF accepted")
         home.sees(ID, "power", "OFF")
         assert answer("ON", "ON accepted")
-    kinds = [event.kind for event in host.board.journal.log.after(0) if "power-" in event.kind]
+    kinds = [event.kind for event in host.board.timeline.log.after(0) if "power-" in event.kind]
     assert (kinds.count("power-refused"), kinds.count("power-command")) == (3, 2)
 
 
@@ -236,7 +238,7 @@ def test_a_board_moves_between_two_daemons(host, home, caplog):
         home.sees(B, "health", "ok")
         first.close()
         assert host.broker.watch().shown(ID, "health") not in ("unavailable", "absent")
-    assert not any("power-" in event.kind for event in host.board.journal.log.after(0))
+    assert not any("power-" in event.kind for event in host.board.timeline.log.after(0))
     assert "out of reach" not in caplog.text
 
 

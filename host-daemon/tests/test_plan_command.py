@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sxmctl.cli.main import main
-from sxmctl.plan import sources
+from sxmctl.plan import files
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def prose(text):
 def test_with_no_argument_it_compares_two_boards(run):
     assert "passive-x4 15.75 3.94 31.5 150.0 2 8 x4x4x4x4" in prose(run("plan"))
     designs = {each["name"]: each for each in json.loads(run("plan", "--json"))}
-    assert tuple(designs) == sources.TWO_BOARD_OPTIONS
+    assert tuple(designs) == files.TWO_BOARD_OPTIONS
     public = {
         "aggregate_gb_s": 31.5,
         "single_gb_s": 7.88,

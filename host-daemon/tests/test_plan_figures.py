@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from sxmctl.plan import graph, report, sources
+from sxmctl.plan import files, graph, report
 
 DOCS = Path(__file__).parents[2] / "docs" / "plan.md"
 
 
 @cache
 def design(name):
-    return sources.load_path(sources.shipped_path(name))
+    return files.load_path(files.shipped_path(name))
 
 
 @cache
@@ -147,9 +147,9 @@ def test_lanes_left_on_two_epycs():
     assert figures("epyc-direct").lanes_free == 32
 
 
-@pytest.mark.parametrize("name", sources.shipped_names())
+@pytest.mark.parametrize("name", files.shipped_names())
 def test_each_shipped_file_says_where_it_is_from(name):
-    head = sources.shipped_path(name).read_text().partition("version:")[0]
+    head = files.shipped_path(name).read_text().partition("version:")[0]
     assert "Source:" in head
     assert "Unconfirmed:" in head
     assert figures(name).description

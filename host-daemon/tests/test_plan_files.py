@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sxmctl.errors import BadInputError
-from sxmctl.plan import report, sources
+from sxmctl.plan import files, report
 
 DOCS = (Path(__file__).parents[2] / "docs" / "plan.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```yaml\n(.*?)```", DOCS, re.S)[1]
@@ -39,12 +39,12 @@ notes:
 
 
 def figures(text):
-    return report.figures("mine", sources.load(text.encode()))
+    return report.figures("mine", files.load(text.encode()))
 
 
 def refusal(text):
     with pytest.raises(BadInputError) as caught:
-        sources.load(text.encode(), "mixed.yaml")
+        files.load(text.encode(), "mixed.yaml")
     assert "\n" not in str(caught.value)
     return str(caught.value)
 
@@ -55,7 +55,7 @@ def edited(old, new, text=EXAMPLE):
 
 
 def shipped(name):
-    return sources.shipped_path(name).read_text()
+    return files.shipped_path(name).read_text()
 
 
 def test_version_1_still_opens():
@@ -63,7 +63,7 @@ def test_version_1_still_opens():
     assert (found.aggregate_gb_s, found.single_gb_s, found.host_gb_s) == (15.75, 7.88, 31.5)
     assert (found.nvlink_gb_s, found.host_slots, found.cables, found.lanes_free) == (56, 2, 2, 48)
     assert (found.bifurcation, found.notes) == ("x8x8, x8x4x4", ["Kept As Typed"])
-    to_lan = report.transfer("mine", sources.load(VERSION_1.encode()), "gpu0", "lan")
+    to_lan = report.transfer("mine", files.load(VERSION_1.encode()), "gpu0", "lan")
     assert (to_lan.hops, to_lan.ms_per_gib) == (5, 344)
 
 
@@ -200,7 +200,7 @@ def test_a_pair_does_not_borrow_a_neighbour_s_wider_link():
         "[host, gpu4-7], pcie: gen3 x4",
         "[host, gpu4], pcie: gen3 x16}\n  - {between: [host, gpu5-7], pcie: gen3 x1",
     )
-    found = report.transfer("mine", sources.load(uneven.encode()), "gpu0", "gpu5")
+    found = report.transfer("mine", files.load(uneven.encode()), "gpu0", "gpu5")
     assert (found.bottleneck_gb_s, found.relays) == (0.985, [])
     assert (found.widest_gb_s, found.widest_path[-2:]) == (7.88, ["gpu4", "gpu5"])
     assert figures(uneven).single_gb_s == 7.88

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from sxmctl.plan import graph, lanes, names, parallel, report, routes, sources
+from sxmctl.plan import files, graph, lanes, names, parallel, report, routes
 from sxmctl.switch import splits
 from sxmctl.switch.image import Image
 
@@ -15,7 +15,7 @@ NODES = [*GPUS, "sw0", "sw1", "sw2"]
 
 
 def load(nodes, links):
-    return sources.load(json.dumps({"version": 1, "nodes": nodes, "links": links}).encode())
+    return files.load(json.dumps({"version": 1, "nodes": nodes, "links": links}).encode())
 
 
 def random_design(seed):

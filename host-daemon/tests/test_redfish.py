@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from sxmctl.api.access import AccessControl
 from sxmctl.api.app import create_app
 from sxmctl.api.context import Context
-from sxmctl.api.guard import Guard
 from sxmctl.api.redfish import health, logins
 from sxmctl.errors import BoardAwayError
 from sxmctl.sessions.connection import Connection
-from sxmctl.sessions.turns import Turns
+from sxmctl.sessions.operation_lock import OperationLock
 from sxmctl.state import fault_text
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
@@ -30,9 +30,9 @@ class Service:
     def __init__(self, rig, folder):
         fleet, self.rig, self.tokens = Fleet(NameStore(folder)), rig, Tokens(folder)
         self.link = Connection(rig.client, rig.client.hello(), "pico", fleet)
-        self.board, self.turns = self.link.board, Turns()
+        self.board, self.operation_lock = self.link.board, OperationLock()
         self.context = Context(fleet, self, folder, gpus=None, archive=None)
-        self.guard = Guard(create_app(self.context), self.tokens, "127.0.0.1", True)
+        self.app = AccessControl(create_app(self.context), self.tokens, "127.0.0.1", True)
         self.chassis = f"/redfish/v1/Chassis/{self.board.id}"
         self.manager = f"/redfish/v1/Managers/{self.board.id}"
         self.entries = f"{self.manager}/LogServices/EventLog/Entries"
@@ -47,7 +47,7 @@ class Service:
         self.link.poll()
 
     def ask(self, method, path, **arguments):
-        transport = httpx.ASGITransport(self.guard)
+        transport = httpx.ASGITransport(self.app)
         client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
         return asyncio.run(asyncio.wait_for(client.request(method, path, **arguments), 30))
 
@@ -224,7 +224,7 @@ def test_sessions_are_bounded_by_token_and_end(serve, monkeypatch):
 
 def test_the_log_is_paged_without_a_gap_while_it_wraps(serve):
     service = serve("retrofit")
-    log, start = service.board.journal.log, datetime(2025, 1, 1, 0, 0, 0, 500, UTC)
+    log, start = service.board.timeline.log, datetime(2025, 1, 1, 0, 0, 0, 500, UTC)
     for second in range(1200):
         log.add("board", "note", "info", "text", time=start + timedelta(seconds=second))
 
@@ -261,8 +261,8 @@ def test_the_end_of_a_fault_is_ok_but_a_note_keeps_its_severity(serve):
     service.run(1)
     service.rig.repair()
     service.run(3)
-    service.board.journal.left("unplugged")
-    service.board.journal.arrived("0" * 8, "pico")
+    service.board.timeline.left("unplugged")
+    service.board.timeline.arrived("0" * 8, "pico")
     entries = service.get(service.entries)["Members"]
     assert [(entry["MessageId"], entry["Severity"]) for entry in entries] == [
         ("board-found", "OK"),

@@ -10,8 +10,8 @@ from sxmctl.errors import ConflictError, SxmError
 from sxmctl.link import replies
 from sxmctl.state import fault_text, known_boards
 from sxmctl.state.fleet import Fleet
-from sxmctl.state.journal import Journal
 from sxmctl.state.names import NameStore
+from sxmctl.state.timeline import Timeline
 from sxmfw.sensing.drivers.lm25066 import Lm25066
 from sxmtest.harness import eventually
 
@@ -61,10 +61,10 @@ def test_a_board_is_stored_even_if_the_first_write_fails(tmp_path, monkeypatch):
 
 
 def test_a_switch_with_no_mcu_has_no_reset():
-    journal = Journal()
-    journal.stored_boot_id = "aaaaaaaa"
-    journal.arrived("bbbbbbbb", "/dev/i2c-1", has_mcu=False)
-    assert [event.kind for event in journal.log.after(0)] == ["board-found"]
+    timeline = Timeline()
+    timeline.stored_boot_id = "aaaaaaaa"
+    timeline.arrived("bbbbbbbb", "/dev/i2c-1", has_mcu=False)
+    assert [event.kind for event in timeline.log.after(0)] == ["board-found"]
 
 
 def test_version_1_of_the_names_file_opens(tmp_path):
@@ -79,18 +79,18 @@ def test_an_unreadable_names_file_is_kept(tmp_path):
 
 
 def test_a_gap_and_a_reboot_show_in_the_events():
-    journal = Journal()
-    journal.arrived("aaaaaaaa", "port")
-    journal.add(replies.Events(uptime_ms=9, events=[(5, 1, "gpu0", "new", "critical", "", True)]))
-    journal.arrived("bbbbbbbb", "port")
-    events = journal.log.after(1)
+    timeline = Timeline()
+    timeline.arrived("aaaaaaaa", "port")
+    timeline.add(replies.Events(uptime_ms=9, events=[(5, 1, "gpu0", "new", "critical", "", True)]))
+    timeline.arrived("bbbbbbbb", "port")
+    events = timeline.log.after(1)
     assert [(event.kind, event.active) for event in events] == [
         ("events-lost", False),
         ("new", True),
         ("mcu-reset", False),
         ("new", False),
     ]
-    assert (events[0].message[:9], journal.last_number) == ("4 earlier", 0)
+    assert (events[0].message[:9], timeline.last_number) == ("4 earlier", 0)
 
 
 def test_every_fault_of_the_firmware_has_words_and_is_documented():

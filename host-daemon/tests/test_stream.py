@@ -3,12 +3,12 @@ from types import SimpleNamespace
 
 from sxmctl.api.stream import stream
 from sxmctl.state.events import EVENTS_KEPT
-from sxmctl.state.journal import Journal
+from sxmctl.state.timeline import Timeline
 
 
 def test_a_stalled_client_holds_up_nobody_and_nothing_piles_up_for_it():
     view = SimpleNamespace(model_dump_json=lambda: "{}")
-    board = SimpleNamespace(journal=Journal(), view=lambda: view, forgotten=False)
+    board = SimpleNamespace(timeline=Timeline(), view=lambda: view, forgotten=False)
     daemon = SimpleNamespace(stream_clients=0, closing=asyncio.Event())
     scope = {"type": "http", "app": SimpleNamespace(state=SimpleNamespace(context=daemon))}
 
@@ -27,7 +27,7 @@ def test_a_stalled_client_holds_up_nobody_and_nothing_piles_up_for_it():
     async def run():
         (stalled, first), (reading, second) = await client(), await client()
         for start in range(1, 3 * EVENTS_KEPT, EVENTS_KEPT):
-            ids = [board.journal.log.add("a", "b", "info", "").id for _ in range(EVENTS_KEPT)]
+            ids = [board.timeline.log.add("a", "b", "info", "").id for _ in range(EVENTS_KEPT)]
             assert await ids_until(reading, ids[-1]) == list(range(start, start + EVENTS_KEPT))
         assert len(await ids_until(stalled, ids[-1])) <= 2 * EVENTS_KEPT
         assert daemon.stream_clients == 2

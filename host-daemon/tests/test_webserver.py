@@ -39,12 +39,14 @@ def test_metrics_are_repeated_only_while_nothing_has_changed(tmp_path, monkeypat
     monkeypatch.setattr("sxmctl.state.fleet.STALE_AFTER_S", 3600)
     fleet = Fleet(NameStore(tmp_path))
     board = fleet.publish(snapshot(A))
-    client = httpx.AsyncClient(transport=httpx.ASGITransport(metrics.Repeater(Counter(), fleet)))
+    client = httpx.AsyncClient(
+        transport=httpx.ASGITransport(metrics.MetricsCache(Counter(), fleet))
+    )
     changes = [
         lambda: None,
         lambda: fleet.publish(snapshot(A, (1, 2))),
         lambda: fleet.rename(board, "rig"),
-        lambda: board.journal.findings.set("gpus", {("gpu0", "gpu-hot"): ""}),
+        lambda: board.timeline.findings.set("gpus", {("gpu0", "gpu-hot"): ""}),
         lambda: setattr(board, "linked", False),
     ]
     for renders, change in enumerate(changes, 1):

@@ -155,7 +155,7 @@ def play(rounds, round_s=ROUND_S, interpreted=False, tell=lambda line: None):
             tell(f"{daemon.seconds / 3600:4.1f} h: {samples[-1]}, {wear.erases.total()} erases")
         grown = growth(samples[max(1, rounds // 4) :])
         tell(f"growth: {grown}")
-        last_event = daemon.board.journal.log.last_id
+        last_event = daemon.board.timeline.log.last_id
         tell(f"{rig.mcu.boots} boots, {last_event} events, {daemon.log.lines} lines of log")
         limits = zip(Sample._fields, grown, MOST_GROWTH, strict=True)
         broken = [f"{name} grew by {more}" for name, more, most in limits if more > most]

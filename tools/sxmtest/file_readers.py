@@ -15,9 +15,9 @@ from sxmctl.doctor import saved
 from sxmctl.doctor.diagnosis import diagnose
 from sxmctl.flashing import archive, uf2
 from sxmctl.flashing.runtime import check_runtime
-from sxmctl.plan import report, sources
+from sxmctl.plan import files, report
 from sxmctl.state.explanation import explain
-from sxmctl.state.journal import Journal
+from sxmctl.state.timeline import Timeline
 from sxmctl.switch import annotation, image, splits
 from sxmproto.recording import CHUNK
 from sxmtest import fake_runtime
@@ -49,7 +49,7 @@ def board_file(path):
 
 
 def topology(path):
-    design = sources.load_path(path)
+    design = files.load_path(path)
     gpus = design.named("gpu")
     json.dumps(asdict(report.figures("design", design)), allow_nan=False)
     json.dumps(asdict(report.transfer("design", design, gpus[0], gpus[-1])), allow_nan=False)
@@ -64,13 +64,13 @@ def eeprom_image(path):
 
 
 def recording(path):
-    journal = Journal()
-    journal.recordings.want([1])
-    while wanted := journal.recordings.next_piece():
-        journal.recordings.add_piece(1, path.read_bytes()[wanted[1] :][:CHUNK])
-    for copy in journal.recordings.newest_first:
+    timeline = Timeline()
+    timeline.recordings.want([1])
+    while wanted := timeline.recordings.next_piece():
+        timeline.recordings.add_piece(1, path.read_bytes()[wanted[1] :][:CHUNK])
+    for copy in timeline.recordings.newest_first:
         json.dumps(copy.decode().model_dump(), allow_nan=False)
-    explain(journal, [], None).model_dump_json()
+    explain(timeline, [], None).model_dump_json()
 
 
 def runtime(path):
@@ -107,7 +107,7 @@ def readers(capture):
     return {
         "board": (board_file, _texts(PROFILES)),
         "config": (config.load_config, [CONFIG]),
-        "topology": (topology, [sources.shipped_path(each).read_bytes() for each in designs]),
+        "topology": (topology, [files.shipped_path(each).read_bytes() for each in designs]),
         "eeprom": (eeprom_image, _eeprom_images()),
         "recording": (recording, [RECORDING.read_bytes()]),
         "uf2": (runtime, [fake_runtime.runtime(model) for model in fake_runtime.BOARDS]),

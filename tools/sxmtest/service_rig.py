@@ -44,7 +44,7 @@ def copy_no_packages(monkeypatch):
 
 @contextlib.contextmanager
 def boardless_daemon(folder, tls=None):
-    listener, sources = webserver.listen("127.0.0.1", 0), daemon.Sources([str(folder / "no-port")])
+    listener, sources = webserver.listen("127.0.0.1", 0), daemon.Inputs([str(folder / "no-port")])
     with daemon.running(sources, "127.0.0.1", listener, folder, Tokens(folder), Config(), tls):
         yield webserver.url_of(listener, tls)
 

@@ -20,8 +20,8 @@ from sxmctl.api.app import create_app
 from sxmctl.api.context import Context
 from sxmctl.config import Binding, Config
 from sxmctl.gpus.agent import Agent, DriverError
-from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.messages import GpuReading
+from sxmctl.gpus.service import GpuService
 from sxmctl.gpus.watch import Watch
 from sxmctl.history import archive, records
 from sxmctl.link.port import Port, PortMissingError
@@ -33,8 +33,8 @@ from sxmsim import gpu_driver
 CLOCK_READERS = (archive, connection, flapping, fleet, log_limit, recordings, records, session)
 
 
-class Turns(threading.Event):
-    """A session's stop signal. Each of its pauses lasts until it is given a turn."""
+class PacedStop(threading.Event):
+    """A session's stop signal. Each of its pauses lasts until it is told to go on."""
 
     def __init__(self):
         super().__init__()
@@ -53,11 +53,11 @@ class Turns(threading.Event):
 
 class PacedSession(session.Session):
     def start(self):
-        self._stopping = Turns()
+        self._stopping = PacedStop()
         super().start()
         self._stopping.paused.acquire()
 
-    def take_turn(self):
+    def step_once(self):
         if not self._ignored:
             self._stopping.go.release()
             self._stopping.paused.acquire()
@@ -132,10 +132,12 @@ class WholeDaemon(contextlib.ExitStack):
         names = enumerate(rig.board.gpus)
         gpus = [Binding(uuid=gpu_driver.uuid_of(index).lower(), part=name) for index, name in names]
         config = Config.model_validate({"gpus": gpus, "guards": {"caps": {"watts": 150}}})
-        keeper = Keeper(self.fleet, self._supervisor.connection, config, folder, clock)
-        self.driver, self._watch = Driver(rig.board), Watch(keeper, folder)
-        self._agent = Agent(self.driver, lambda readings: keeper.accept(readings, "here"), clock)
-        self._context = Context(self.fleet, self._supervisor, folder, keeper, self.archive)
+        gpu_service = GpuService(self.fleet, self._supervisor.connection, config, folder, clock)
+        self.driver, self._watch = Driver(rig.board), Watch(gpu_service, folder)
+        self._agent = Agent(
+            self.driver, lambda readings: gpu_service.accept(readings, "here"), clock
+        )
+        self._context = Context(self.fleet, self._supervisor, folder, gpu_service, self.archive)
         self._app = None
         self.enter_context(self.archive.running())
         self.callback(self._supervisor._keep_sessions, set())
@@ -163,7 +165,7 @@ class WholeDaemon(contextlib.ExitStack):
             until = self.rig.board.time + 1
             self._supervisor._keep_sessions(self.plugged_in())
             for each in self._supervisor._sessions.values():
-                each.take_turn()
+                each.step_once()
             self._agent.step()
             self._watch.step()
             self.seconds += 1

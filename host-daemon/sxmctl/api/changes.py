@@ -93,6 +93,9 @@ async def set_board_file(
 ) -> views.Board:
     """Takes a board file as YAML or JSON, and answers once it has passed its trial."""
     file = await run_in_threadpool(load, await request.body())
-    connection, turns = daemon.supervisor.connection(board), daemon.supervisor.turns
-    await run_in_threadpool(apply_board_file, connection, turns, file, force)
+    connection, operation_lock = (
+        daemon.supervisor.connection(board),
+        daemon.supervisor.operation_lock,
+    )
+    await run_in_threadpool(apply_board_file, connection, operation_lock, file, force)
     return board.view()

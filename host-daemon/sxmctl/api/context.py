@@ -11,11 +11,11 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from sxmctl.errors import NotFoundError
-from sxmctl.gpus.keeper import Keeper
+from sxmctl.gpus.service import GpuService
 from sxmctl.history.archive import Archive
 from sxmctl.sessions.supervisor import Supervisor
 from sxmctl.state.fleet import BoardState, Fleet
-from sxmctl.state.journal import Journal
+from sxmctl.state.timeline import Timeline
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Context:
     fleet: Fleet
     supervisor: Supervisor
     folder: pathlib.Path  # the state folder
-    gpus: Keeper
+    gpus: GpuService
     archive: Archive
     closing: threading.Event = field(default_factory=threading.Event)
     stream_clients: int = 0
@@ -47,7 +47,7 @@ TheBoard = Annotated[BoardState, Depends(_board)]
 class Known(NamedTuple):
     id: str
     name: str
-    journal: Journal
+    timeline: Timeline
     state: BoardState | None  # None if only an earlier run of the daemon saw it
 
 
@@ -57,10 +57,10 @@ async def _known(daemon: Daemon, board_id: Annotated[str, Path(alias="id")]) -> 
     except NotFoundError:
         for past in await run_in_threadpool(daemon.archive.boards):
             if past.id == board_id.lower():
-                journal = await run_in_threadpool(daemon.fleet.journal, past.id)
-                return Known(past.id, past.name, journal, None)
+                timeline = await run_in_threadpool(daemon.fleet.timeline, past.id)
+                return Known(past.id, past.name, timeline, None)
         raise
-    return Known(board.id, board.name, board.journal, board)
+    return Known(board.id, board.name, board.timeline, board)
 
 
 AnyBoard = Annotated[Known, Depends(_known)]
@@ -74,7 +74,7 @@ def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Error} for status in statuses}
 
 
-# Only describes the token in OpenAPI; the guard is what checks it.
+# Only describes the token in OpenAPI; AccessControl checks it.
 WRITES: dict[str, Any] = {
     "dependencies": [Depends(HTTPBearer(auto_error=False))],
     "responses": errors(401, 403, 404, 409, 413, 422, 503),

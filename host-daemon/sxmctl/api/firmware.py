@@ -8,7 +8,7 @@ from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard, errors
 from sxmctl.errors import BoardAwayError, SxmError
 from sxmctl.flashing import archive
-from sxmctl.sessions.turns import Unfinished
+from sxmctl.sessions.operation_lock import Unfinished
 from sxmctl.sessions.update import start_update
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState
@@ -51,26 +51,29 @@ async def get_firmware(board: TheBoard) -> FirmwareStatus:
 async def update_firmware(daemon: Daemon, board: TheBoard, request: Request) -> FirmwareStatus:
     """Starts an update, from a zip file of the packages sxmfw and sxmproto."""
     stream = archive.to_stream(await run_in_threadpool(archive.unpack, await request.body()))
-    connection, turns = daemon.supervisor.connection(board), daemon.supervisor.turns
-    await run_in_threadpool(start_update, connection, turns, stream)
+    connection, operation_lock = (
+        daemon.supervisor.connection(board),
+        daemon.supervisor.operation_lock,
+    )
+    await run_in_threadpool(start_update, connection, operation_lock, stream)
     return _status(board)
 
 
 @writes.post("/boards/{id}/restart")
 def restart(daemon: Daemon, board: TheBoard, body: bodies.Restart) -> views.Board:
     """The firmware stops: the fans run at full speed, and nothing watches the GPUs."""
-    loans, device = daemon.supervisor.loans, board.snapshot.identity.device
+    released_ports, device = daemon.supervisor.released_ports, board.snapshot.identity.device
     connection, answered = daemon.supervisor.connection(board), False
-    with daemon.supervisor.turns.take(board, "restarting", despite=list(Unfinished)):
+    with daemon.supervisor.operation_lock.hold(board, "restarting", despite=list(Unfinished)):
         if body.into == "repl":
-            loans.lend(device)
+            released_ports.release(device)
         try:
             with connection.command() as client:
                 client.restart(body.into, body.force)
                 answered = True
         except SxmError as error:
             if not (answered and isinstance(error, BoardAwayError)):
-                loans.cancel(device)
+                released_ports.cancel(device)
                 raise
-    board.journal.log.add("board", "firmware-stopped", "warning", f"sent to its {body.into}")
+    board.timeline.log.add("board", "firmware-stopped", "warning", f"sent to its {body.into}")
     return board.view()

@@ -45,7 +45,7 @@ async def list_events(
 ) -> list[views.Event]:
     """Newest first."""
     if before is None:
-        return board.journal.log.after(after)[::-1][:limit]
+        return board.timeline.log.after(after)[::-1][:limit]
     stored = await run_in_threadpool(daemon.archive.events, board.id, limit, before)
     return [event for event in stored if event.id > after]
 

@@ -115,7 +115,7 @@ async def metrics(daemon: Daemon) -> PlainTextResponse:
     return PlainTextResponse(body, media_type="text/plain; version=0.0.4")
 
 
-class Repeater:
+class MetricsCache:
     """In front of the app, it repeats the last /metrics until there is something new to say."""
 
     def __init__(self, app: ASGIApp, fleet: Fleet) -> None:
@@ -130,14 +130,14 @@ class Repeater:
             await self._app(request, receive, send)
             return
         now, boards = time.monotonic(), self._fleet.listed()
-        sources = [(b.snapshot, b.connected, b.name, b.journal.findings.active) for b in boards]
-        if sources != self._made_from or now - self._made_at > _OLDEST_S:
+        inputs = [(b.snapshot, b.connected, b.name, b.timeline.findings.active) for b in boards]
+        if inputs != self._made_from or now - self._made_at > _OLDEST_S:
             reply: list[Message] = []
 
             async def keep(message: Message) -> None:
                 reply.append(message)
 
             await self._app(request, receive, keep)
-            self._reply, self._made_from, self._made_at = reply, sources, now
+            self._reply, self._made_from, self._made_at = reply, inputs, now
         for message in self._reply:
             await send(message)

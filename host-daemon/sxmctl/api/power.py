@@ -8,7 +8,7 @@ from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard
 from sxmctl.errors import BadInputError, NotFoundError
 from sxmctl.selection import pick_name
-from sxmctl.sessions.turns import Unfinished
+from sxmctl.sessions.operation_lock import Unfinished
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState
 
@@ -23,7 +23,7 @@ def _turn(
     despite = [Unfinished.STARTING, Unfinished.WRITING]  # `on` and `clear` only add to what is on
     if body.action == "cycle":
         despite = [Unfinished.WRITING] if body.force else []
-    return daemon.supervisor.turns.take(board, "switching its power", despite)
+    return daemon.supervisor.operation_lock.hold(board, "switching its power", despite)
 
 
 @router.post("/boards/{id}/power")
@@ -47,7 +47,7 @@ def switch_power(daemon: Daemon, board: TheBoard, body: bodies.PowerAction) -> v
             daemon.gpus.forget_absent()
         with connection.command() as client:
             client.power(body.action, body.force, until, only)
-            board.journal.log.add("board", "power-command", "info", " ".join(filter(None, words)))
+            board.timeline.log.add("board", "power-command", "info", " ".join(filter(None, words)))
     return board.view()
 
 

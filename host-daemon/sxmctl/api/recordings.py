@@ -21,14 +21,14 @@ _COPY_TIMEOUT_S = 20.0
 
 async def _copied(known: Known) -> list[Copy]:
     """Waits for any that is still on its way, as just after a fault."""
-    board, shelf = known.state, known.journal.recordings
+    board, cache = known.state, known.timeline.recordings
     deadline = time.monotonic() + _COPY_TIMEOUT_S
     while board and board.connected and time.monotonic() < deadline:
         state = board.snapshot.status.state
-        if not state.recording and shelf.has_all(state.recordings):
+        if not state.recording and cache.has_all(state.recordings):
             break
         await asyncio.sleep(0.05)
-    return shelf.newest_first
+    return cache.newest_first
 
 
 @router.get("/boards/{id}/recordings")
@@ -51,7 +51,7 @@ async def get_recording(
 
 async def _older_events(daemon: Daemon, board: Known, wanted: int | None) -> list[views.Event]:
     """Oldest first, those that only the database has, if the wanted one is among them."""
-    recent = board.journal.log.after(0)
+    recent = board.timeline.log.after(0)
     if wanted is None or not recent or wanted >= recent[0].id:
         return []
     stored = await run_in_threadpool(daemon.archive.events, board.id, EVENTS_STORED, recent[0].id)
@@ -66,4 +66,4 @@ async def get_explanation(
 ) -> Explanation:
     await _copied(board)
     older = await _older_events(daemon, board, event)
-    return explain(board.journal, board.state.view().faults if board.state else [], event, older)
+    return explain(board.timeline, board.state.view().faults if board.state else [], event, older)

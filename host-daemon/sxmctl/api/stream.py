@@ -22,7 +22,7 @@ _BOARD_EVERY_S = 1.0
 
 
 async def _messages(daemon: Context, board: BoardState, last_id: int) -> AsyncIterator[str]:
-    log, news, board_due = board.journal.log, asyncio.Event(), 0.0
+    log, news, board_due = board.timeline.log, asyncio.Event(), 0.0
     with log.telling(functools.partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)):
         while not daemon.closing.is_set() and not board.forgotten:
             news.clear()
@@ -65,6 +65,6 @@ async def stream(
     daemon: Daemon, board: TheBoard, last_event_id: Annotated[int | None, Header(ge=0)] = None
 ) -> EventStream:
     """A `board` message each second, and an `event` message for each new event."""
-    newest = board.journal.log.last_id
+    newest = board.timeline.log.last_id
     start = newest if last_event_id is None else min(last_event_id, newest)
     return EventStream(_messages(daemon, board, start), headers={"Cache-Control": "no-store"})

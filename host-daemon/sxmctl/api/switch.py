@@ -28,14 +28,14 @@ async def get_switch(daemon: Daemon, board: TheBoard) -> Status:
 def _operations(daemon: Context, board: BoardState) -> Iterator[Operations]:
     connection = daemon.supervisor.connection(board)
     links = (board.snapshot.identity.document or {}).get("switch", {}).get("links", [])
-    with daemon.supervisor.turns.take(board, "with another request to its switch"):
+    with daemon.supervisor.operation_lock.hold(board, "with another request to its switch"):
         yield Operations(connection.command, links, daemon.folder / "switch-backups" / board.id)
 
 
 def _logged(board: BoardState, plan: Plan, written: bool) -> Plan:
     if written and plan.changed:
         backup = f"; the old image is in {plan.backup}" if plan.backup else ""
-        board.journal.log.add("switch", "switch-change", "info", f"writing a new image{backup}")
+        board.timeline.log.add("switch", "switch-change", "info", f"writing a new image{backup}")
     return plan
 
 

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sxmctl.cli.client import Json
-from sxmctl.cli.output import SEVERITY_STYLES, spell_law, table
+from sxmctl.cli.output import SEVERITY_STYLES, format_law, table
 from sxmctl.selection import how_to_forget
 
 # By quantity: heading, decimals, and the default warning and critical levels, for its colour.
@@ -57,7 +57,7 @@ def _headline(board: Json) -> Text:
     return Text.assemble(name, "  power ", power, "  health ", health, (firmware, "dim"))
 
 
-def spell_power_control(control: Json) -> str:
+def format_power_control(control: Json) -> str:
     words = [f"policy {control['policy']}"]
     if control["host_up"] is not None:
         words.append("host up" if control["host_up"] else "host down")
@@ -88,7 +88,7 @@ def _mode(fan: Json, zones: list[Json]) -> Text:
         left = datetime.fromisoformat(override["until"]) - datetime.now(UTC)
         minutes, seconds = divmod(max(0, round(left.total_seconds())), 60)
         return Text(f"held, {minutes}:{seconds:02} left", "cyan")
-    return Text("; ".join(map(spell_law, zones)))
+    return Text("; ".join(map(format_law, zones)))
 
 
 def _fans_table(board: Json) -> Table:
@@ -112,7 +112,7 @@ def _fans_table(board: Json) -> Table:
 def _summary(board: Json) -> Iterator[RenderableType]:
     yield _headline(board)
     if control := board.get("power_control"):
-        yield Text(spell_power_control(control), "dim")
+        yield Text(format_power_control(control), "dim")
     if switch := board.get("switch"):
         links = " ".join(f"{each['port']}:x{each['width']}" for each in switch["ports"])
         change = f"; last change {switch['last_change']}" if switch["last_change"] else ""

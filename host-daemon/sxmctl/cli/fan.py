@@ -10,7 +10,7 @@ import typer
 from sxmctl.cli import jobs, options
 from sxmctl.cli.board_view import draw
 from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import console, print_json, report, spell_curve, spell_law
+from sxmctl.cli.output import console, format_curve, format_law, print_json, report
 from sxmctl.cli.targets import Targets
 from sxmctl.durations import parse_seconds
 from sxmctl.errors import BadInputError
@@ -54,7 +54,7 @@ def low_curve_warning(points: list[list[float]]) -> str | None:
         return None
     advice = "`sxmctl fan curve ZONE --reset` goes back to the board file's"
     if 0 < points[-1][1] <= 1:
-        meant = spell_curve([[celsius, 100 * ratio] for celsius, ratio in points])
+        meant = format_curve([[celsius, 100 * ratio] for celsius, ratio in points])
         advice = f"duties are in percent; did you mean {meant}?"
     problem = f"this curve asks for only {duty:.3g}% at {_HOT} °C, so a busy GPU may overheat"
     return f"warning: {problem}\n{advice}"
@@ -101,7 +101,7 @@ def _change(
 
 
 def _following(board: Json, zone: str) -> Change:
-    return board, f"zone {zone} follows the {spell_law(board['zones'][zone])}"
+    return board, f"zone {zone} follows the {format_law(board['zones'][zone])}"
 
 
 def _curves(board: Json, zone: str) -> list[Change]:

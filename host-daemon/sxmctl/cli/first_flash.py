@@ -154,7 +154,7 @@ def _await_drive(device: str, chip: str, earlier: list[Drive]) -> Drive:
     raise SxmError(f"no bootloader drive appeared for {device}; {BOOTSEL}, and flash again")
 
 
-def _spell_files(files: list[str]) -> str:
+def _format_files(files: list[str]) -> str:
     names = ", ".join(name if name.isprintable() else ascii(name) for name in files[:_FILES_NAMED])
     others = len(files) - _FILES_NAMED
     return f"{names} and {others} more" if others > 0 else names
@@ -178,7 +178,7 @@ def flash_micropython(plan: Plan, device: str) -> Json:
         runtime = _choose_runtime(plan, survey.chip)
         image = _bake(plan, runtime)
         if survey.files:
-            _confirm(plan, f"This erases {_spell_files(survey.files)} on {device}. Go on?")
+            _confirm(plan, f"This erases {_format_files(survey.files)} on {device}. Go on?")
         earlier_drives = drives.find_drives()
         _say(f"sending {device} to its bootloader")
         board.start_bootloader()

@@ -74,8 +74,8 @@ def _own_daemon(device: str) -> "Iterator[Api]":
 
     with tempfile.TemporaryDirectory(prefix="sxmctl-") as scratch:
         listener, tokens = webserver.listen("127.0.0.1", 0), Tokens(Path(scratch))
-        sources, folder = daemon.Sources([device]), Path(scratch)
-        with daemon.running(sources, "127.0.0.1", listener, folder, tokens, Config()) as fleet:
+        inputs, folder = daemon.Inputs([device]), Path(scratch)
+        with daemon.running(inputs, "127.0.0.1", listener, folder, tokens, Config()) as fleet:
             deadline = time.monotonic() + _CONNECT_S * slowdown(device)
             while not fleet.boards() and time.monotonic() < deadline:
                 time.sleep(0.05)

@@ -26,7 +26,7 @@ def _number(value: float | None) -> str:
     return "--" if value is None else f"{value:.0f}"
 
 
-def _spell_caps(gpu: Json) -> str:
+def _format_caps(gpu: Json) -> str:
     watts = gpu["power_limit"] and f"{gpu['power_limit']:g} W"
     return ", ".join(filter(None, (watts, gpu["clock_cap"] and f"{gpu['clock_cap']} MHz")))
 
@@ -38,7 +38,7 @@ def _table(gpus: list[Json]) -> Table:
     for gpu in gpus:
         values = (gpu["temperature"], gpu["memory_temperature"], gpu["power"])
         use = f"{gpu['board']} {gpu['part']}" if gpu["use"] == "bound" else gpu["use"]
-        row = (*map(_number, values), _spell_caps(gpu), use)
+        row = (*map(_number, values), _format_caps(gpu), use)
         listing.add_row(gpu["name"] or gpu["uuid"], gpu["pci"], *row)
     return listing
 
@@ -197,6 +197,6 @@ def limit(
     listing = table("GPU", "PCI", "Limit", "In force")
     for gpu in found:
         stored = {"power_limit": gpu["limit"]["watts"], "clock_cap": gpu["limit"]["clock"]}
-        row = (_spell_caps(stored) or "none", _spell_caps(gpu) or gpu["status"])
+        row = (_format_caps(stored) or "none", _format_caps(gpu) or gpu["status"])
         listing.add_row(gpu["name"] or gpu["uuid"], gpu["pci"], *row)
     console.print(listing if found else "stored; " * bool(changes) + _NO_GPUS)

@@ -26,13 +26,13 @@ def table(*headings: str, numeric: Iterable[str] = ()) -> Table:
     return result
 
 
-def spell_curve(points: list[list[float]]) -> str:
+def format_curve(points: list[list[float]]) -> str:
     return " ".join(f"{temperature:g}:{duty:g}" for temperature, duty in points)
 
 
-def spell_law(zone: dict[str, Any]) -> str:
+def format_law(zone: dict[str, Any]) -> str:
     target = zone.get("target")
-    return f"curve {spell_curve(zone['points'])}" if target is None else f"target {target:g} °C"
+    return f"curve {format_curve(zone['points'])}" if target is None else f"target {target:g} °C"
 
 
 def report(results: list[tuple[dict[str, Any], str]], as_json: bool) -> None:

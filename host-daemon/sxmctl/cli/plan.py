@@ -40,10 +40,10 @@ def plan(
 
 
 def _list(as_json: bool) -> None:
-    from sxmctl.plan import sources
+    from sxmctl.plan import files
 
-    paths = map(sources.shipped_path, sources.shipped_names())
-    descriptions = {path.stem: sources.load_path(path).description for path in paths}
+    paths = map(files.shipped_path, files.shipped_names())
+    descriptions = {path.stem: files.load_path(path).description for path in paths}
     if as_json:
         print_json([{"name": name, "description": text} for name, text in descriptions.items()])
         return
@@ -55,22 +55,22 @@ def _list(as_json: bool) -> None:
 
 def _show(name: str, as_json: bool) -> None:
     from sxmctl.boardfile.loading import read_file
-    from sxmctl.plan import sources
+    from sxmctl.plan import files
 
     if as_json:
         raise BadInputError("--show prints the file as it is; leave out --json")
-    source = read_file(sources.find(name))
-    sources.load(source, name)
+    source = read_file(files.find(name))
+    files.load(source, name)
     typer.echo(source, nl=False)
 
 
 def _report(wanted: list[str], pair: tuple[str, str] | None, as_json: bool) -> None:
     from sxmctl.cli import plan_view
-    from sxmctl.plan import report, sources
+    from sxmctl.plan import files, report
 
-    paths = [*map(sources.find, wanted)] or [*map(sources.shipped_path, sources.TWO_BOARD_OPTIONS)]
+    paths = [*map(files.find, wanted)] or [*map(files.shipped_path, files.TWO_BOARD_OPTIONS)]
     names = _distinct_names(paths, wanted)
-    designs = list(zip(names, map(sources.load_path, paths), strict=True))
+    designs = list(zip(names, map(files.load_path, paths), strict=True))
     if pair:
         transfers = [report.transfer(*each, *pair) for each in designs]
         if as_json:

@@ -44,7 +44,7 @@ def _milliseconds(transfer: Transfer) -> str:
     return str(transfer.ms_per_gib if transfer.ms_per_gib < 100 else int(transfer.ms_per_gib))
 
 
-def _spell_groups(groups: Iterable[list[str]]) -> str:
+def _format_groups(groups: Iterable[list[str]]) -> str:
     return " | ".join(map(abridge, groups))
 
 
@@ -96,7 +96,7 @@ def _show_design(design: Figures) -> None:
     typer.echo()
     for label, text in (*_bandwidth_rows(design), *_hardware_rows(design)):
         _say(text, label, _LABEL_WIDTH)
-    _say(_spell_layout(design.parallel), "Parallelism", _LABEL_WIDTH)
+    _say(_format_layout(design.parallel), "Parallelism", _LABEL_WIDTH)
     _show_switches(design.switches)
     for note in design.notes:
         typer.echo()
@@ -105,14 +105,14 @@ def _show_design(design: Figures) -> None:
 
 def _bandwidth_rows(design: Figures) -> Iterator[tuple[str, str]]:
     if design.islands:
-        yield "Islands", _spell_groups(design.islands)
+        yield "Islands", _format_groups(design.islands)
     if design.nvlink_gb_s:
         both = f"{2 * design.nvlink_gb_s:g} with both directions added"
         yield "NVLink", f"{design.nvlink_gb_s:g} GB/s per GPU ({both})"
     if design.groups:
         worst = " (the figures are for the worst neighbours)" if len(design.groups) > 2 else ""
         if worst or design.groups != design.islands:
-            yield "Groups", _spell_groups(design.groups) + worst
+            yield "Groups", _format_groups(design.groups) + worst
         yield "Aggregate", f"{design.aggregate_gb_s} GB/s, {_AGGREGATE}"
         yield "Single", f"{design.single_gb_s} GB/s, {_SINGLE}"
     if design.host_gb_s is not None:
@@ -133,12 +133,12 @@ def _hardware_rows(design: Figures) -> Iterator[tuple[str, str]]:
         yield "" if index else "Lanes", text
 
 
-def _spell_layout(layout: Layout) -> str:
+def _format_layout(layout: Layout) -> str:
     sizes = f"tensor-parallel {layout.tensor}, pipeline-parallel {layout.pipeline}"
     if layout.tensor == 1:
         return f"{sizes}: with no NVLink, each GPU is a stage"
     spare = f"; left over: {abridge(layout.spare)}" if layout.spare else ""
-    return f"{sizes}: {_spell_groups(layout.stages)}{spare}"
+    return f"{sizes}: {_format_groups(layout.stages)}{spare}"
 
 
 def _show_switches(setups: list[SwitchSetup]) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sxmctl.cli import options
-from sxmctl.cli.board_view import spell_power_control
+from sxmctl.cli.board_view import format_power_control
 from sxmctl.cli.client import Api, Json, board_path
 from sxmctl.cli.output import report
 from sxmctl.cli.targets import Targets
@@ -47,7 +47,7 @@ def _outcome(before: Json, after: Json) -> str:
     state = {"starting": "partly on", "fault": "held by a fault"}.get(
         after["power"], after["power"]
     )
-    line = f"power is {state} ({spell_power_control(control)})"
+    line = f"power is {state} ({format_power_control(control)})"
     changed = control["steps"] != (before.get("power_control") or {}).get("steps")
     lost_devices = changed or before["power"] == "stopping"
     if lost_devices and control["host_up"] is not False and after["power"] != "starting":

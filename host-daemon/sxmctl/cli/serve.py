@@ -58,10 +58,10 @@ def serve(
         require_a_usable_port(devices)
         adapters = {i2c: _adapter(i2c, options.parse_address(address), folder)} if i2c else {}
         listener, tokens = webserver.listen(host, port), Tokens(folder)
-        sources = daemon.Sources(devices, adapters, Nvml() if config.nvml else None)
+        inputs = daemon.Inputs(devices, adapters, Nvml() if config.nvml else None)
         stack.enter_context(
             daemon.running(
-                sources, host, listener, folder, tokens, config, tls, remember_boards=True
+                inputs, host, listener, folder, tokens, config, tls, remember_boards=True
             )
         )
         typer.echo(f"Serving on {webserver.url_of(listener, tls)}; the tokens are in {folder}")

@@ -27,7 +27,7 @@ from sxmctl.tokens import FILES, Scope, Tokens
 
 if TYPE_CHECKING:
     from sxmctl.config import Config
-    from sxmctl.daemon import Sources
+    from sxmctl.daemon import Inputs
     from sxmctl.gpus.messages import GpuReading
     from sxmsim.simulator import Setup, Simulator
 
@@ -166,10 +166,10 @@ class _SimulatedDriver:
         self._simulator.set_gpu_cap(uuid, "clock_cap", megahertz)
 
 
-def _demo_sources(running: _Running, config: "Config", unbound: bool) -> "Sources":
+def _demo_inputs(running: _Running, config: "Config", unbound: bool) -> "Inputs":
     """Plays the host's driver, and binds each GPU unless told otherwise."""
     from sxmctl.config import Binding
-    from sxmctl.daemon import Sources
+    from sxmctl.daemon import Inputs
     from sxmsim.gpu_driver import uuid_of
 
     simulator = running.simulator
@@ -177,7 +177,7 @@ def _demo_sources(running: _Running, config: "Config", unbound: bool) -> "Source
         parts = enumerate(simulator.truth()["gpus"])
         config.gpus = [Binding(uuid=uuid_of(index).lower(), part=part) for index, part in parts]
     driver = _SimulatedDriver(simulator)
-    return Sources([str(running.link)], gpus=driver, clock=lambda: simulator.truth()["time"])
+    return Inputs([str(running.link)], gpus=driver, clock=lambda: simulator.truth()["time"])
 
 
 def _demo_hints(url: str, sim_url: str, state: Path | None) -> str:
@@ -224,7 +224,7 @@ def demo(
         locked(state) if state else contextlib.nullcontext(),
         _simulating(profile, None, state, sim_port, speed, DEMO_ID, runtime) as running,
         daemon.running(
-            _demo_sources(running, config, unbound),
+            _demo_inputs(running, config, unbound),
             _LOOPBACK,
             listener,
             running.folder,

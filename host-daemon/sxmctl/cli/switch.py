@@ -12,7 +12,7 @@ from sxmctl.cli import options, power, switch_files
 from sxmctl.cli.client import Json, board_path
 from sxmctl.cli.output import console, print_json, show_progress
 from sxmctl.cli.switch_access import Access, OnThisHost, ThroughDaemon, reach
-from sxmctl.cli.switch_view import draw_plan, draw_status, spell_change
+from sxmctl.cli.switch_view import draw_plan, draw_status, format_change
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.switch import splits
 from sxmctl.switch.image import ImageError, decode, is_blank
@@ -197,9 +197,9 @@ def _conclude(plan: Json, found: Json, cycled: bool, as_json: bool) -> None:
         typer.echo(f"the old image is in {plan['backup']}")
     wanted = ("verified",) if cycled else ("pending", "verified")
     if found["writing"] is not None or found["last_change"] not in wanted:
-        raise SxmError(f"the change is {spell_change(found)}")
+        raise SxmError(f"the change is {format_change(found)}")
     if not as_json:
-        typer.echo(f"the change is {spell_change(found)}" + "; now reboot the host" * cycled)
+        typer.echo(f"the change is {format_change(found)}" + "; now reboot the host" * cycled)
 
 
 @app.command("set-widths")

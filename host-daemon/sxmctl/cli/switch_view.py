@@ -17,7 +17,7 @@ _LAST_CHANGE = {
 }
 
 
-def spell_change(status: Json) -> str:
+def format_change(status: Json) -> str:
     if status["stuck"]:
         return f"stuck: {status['reason']}; it will be tried again"
     if status["writing"] is not None:
@@ -35,7 +35,7 @@ def draw_status(status: Json) -> RenderableType:
         facts = f"  {' '.join(status['widths'])}  EEPROM {status['eeprom']}"
         lines.append(Text.assemble((status["chip"], "bold"), facts))
     if status["last_change"]:
-        lines.append(Text(f"last change {spell_change(status)}"))
+        lines.append(Text(f"last change {format_change(status)}"))
     elif status["reason"]:
         lines.append(Text(status["reason"], "yellow"))
     if status["ports"]:

@@ -9,7 +9,7 @@ from sxmctl.config import CapGuard, Trigger
 from sxmctl.gpus import zones
 from sxmctl.gpus.limits import ALL, Hold
 from sxmctl.gpus.messages import Caps, GpuReading
-from sxmctl.gpus.roster import Gpu, Roster
+from sxmctl.gpus.registry import Gpu, GpuRegistry
 from sxmctl.state.fleet import BoardState, Fleet
 
 log = logging.getLogger(__name__)
@@ -32,20 +32,25 @@ class _Cause:
 
 class CapsGuard:
     def __init__(
-        self, config: CapGuard, fleet: Fleet, roster: Roster, holds: dict[str, Hold], now: float
+        self,
+        config: CapGuard,
+        fleet: Fleet,
+        registry: GpuRegistry,
+        holds: dict[str, Hold],
+        now: float,
     ) -> None:
         """`holds` are those that were on when the daemon stopped."""
         self.holds = dict(holds)  # by GPU
         self._config = config
         self._fleet = fleet
-        self._roster = roster
+        self._registry = registry
         self._started = now
         self._seen_at: dict[str | None, float] = {}
         self._troubled_at = dict.fromkeys(holds, now)
         self._trends: dict[str, tuple[float, float]] = {}  # a time, and the excess heat then
 
     def hold_on(self, reading: GpuReading) -> Hold | None:
-        if not self._roster.is_ours(reading):
+        if not self._registry.is_ours(reading):
             return None
         return self.holds.get(reading.key) or self.holds.get(ALL)
 
@@ -69,14 +74,16 @@ class CapsGuard:
                 del self.holds[key], self._troubled_at[key]
                 self._trends.pop(key, None)
             elif (
-                not hold.clock and (gpu := self._roster.gpus.get(key)) and self._stays_hot(gpu, now)
+                not hold.clock
+                and (gpu := self._registry.gpus.get(key))
+                and self._stays_hot(gpu, now)
             ):
                 self.holds[key] = hold.model_copy(update={"clock": _LOW_CLOCK_MHZ})
                 self._tell_of_low_clock(gpu.reading)
 
     def _can_slow(self, key: str) -> bool:
         """False for a GPU whose sender, such as a user's script, tells of no limit or clock."""
-        gpu = self._roster.gpus[key]
+        gpu = self._registry.gpus[key]
         return bool(self._config.is_fixed or gpu.power_limit_min or gpu.reading.clock)
 
     def _tell_of_low_clock(self, reading: GpuReading) -> None:
@@ -85,8 +92,8 @@ class CapsGuard:
             "if you had locked it with nvidia-smi, do that again afterwards"
         )
         log.warning("%s", message)
-        for board_id, part in self._roster.concerned(reading):
-            self._fleet.journal(board_id).damped.note(part, "clock-lowered", "warning", message)
+        for board_id, part in self._registry.concerned(reading):
+            self._fleet.timeline(board_id).damped.note(part, "clock-lowered", "warning", message)
 
     def _hold(self, key: str, cause: _Cause, now: float) -> None:
         if key not in self.holds:
@@ -118,10 +125,14 @@ class CapsGuard:
                 yield from self._faults_of(board)
             elif "board" in triggers and self._is_lost(board.id, now):
                 yield _Cause(_LOST_BOARD, board.id, self._gpus_on(board))
-        if "board" in triggers and self._is_lost(None, now) and self._roster.misses_a_board():
-            yield _Cause(_LOST_BOARD, None, self._roster.by_place().get(None, set()))
-        for key, gpu in self._roster.gpus.items():
-            if "temperature" in triggers and gpu.is_hot(now) and self._roster.is_ours(gpu.reading):
+        if "board" in triggers and self._is_lost(None, now) and self._registry.misses_a_board():
+            yield _Cause(_LOST_BOARD, None, self._registry.by_place().get(None, set()))
+        for key, gpu in self._registry.gpus.items():
+            if (
+                "temperature" in triggers
+                and gpu.is_hot(now)
+                and self._registry.is_ours(gpu.reading)
+            ):
                 yield self._heat_of(key, gpu)
 
     def _is_lost(self, board_id: str | None, now: float) -> bool:
@@ -130,7 +141,7 @@ class CapsGuard:
     def _heat_of(self, key: str, gpu: Gpu) -> _Cause:
         keys = {key}
         if self._config.is_fixed:
-            for board_id, _ in self._roster.concerned(gpu.reading):
+            for board_id, _ in self._registry.concerned(gpu.reading):
                 keys |= self._gpus_on(self._fleet.find(board_id))
         return _Cause(f"a temperature of {gpu.heat.celsius:g} °C", None, keys)
 
@@ -151,10 +162,10 @@ class CapsGuard:
 
     def _gpus_at(self, board: BoardState, parts: set[str]) -> set[str]:
         """The GPU bound to each part. Where none is, it may be any of the unbound ones."""
-        found = self._roster.by_place()
+        found = self._registry.by_place()
         return {key for part in parts for key in found.get((board.id, part), found.get(None, ()))}
 
     def _gpus_on(self, board: BoardState) -> set[str]:
         """The board's bound GPUs, and all the unbound ones."""
-        found = self._roster.by_place().items()
+        found = self._registry.by_place().items()
         return {key for place, keys in found if not place or place[0] == board.id for key in keys}

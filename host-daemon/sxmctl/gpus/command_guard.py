@@ -76,7 +76,7 @@ class _Run(threading.Thread):
             self.failure = str(error)
         outcome = f"failed: {self.failure}" if self.failure else "ran"
         message = f"for {fault.kind}, {self._command[0]} {outcome}"
-        board.journal.damped.note(
+        board.timeline.damped.note(
             fault.part, "guard", "warning" if self.failure else "info", message
         )
 

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from sxmctl.errors import SxmError
 from sxmctl.gpus import routing
-from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.messages import Caps, GpuReading
-from sxmctl.gpus.roster import Gpu
+from sxmctl.gpus.registry import Gpu
+from sxmctl.gpus.service import GpuService
 
 
 class GpuView(GpuReading):
@@ -20,39 +20,42 @@ class GpuView(GpuReading):
     guard: str | None = Field(description="Why a guard has lowered its caps")
 
 
-def _use(keeper: Keeper, reading: GpuReading, now: float) -> dict[str, str | None]:
+def _use(gpu_service: GpuService, reading: GpuReading, now: float) -> dict[str, str | None]:
     try:
-        place = keeper.roster.place(reading)
+        place = gpu_service.registry.place(reading)
     except SxmError as error:
         return {"use": "none", "problem": str(error)}
     if place:
-        board = keeper.fleet.find(place[0])
+        board = gpu_service.fleet.find(place[0])
         return {"use": "bound", "problem": None, "board": board.name, "part": place[1]}
-    problem = routing.pool_problem(keeper.roster, now)
+    problem = routing.pool_problem(gpu_service.registry, now)
     problem = problem if reading.is_sxm else "it is no SXM GPU"
     return {"use": "none" if problem else "hottest", "problem": problem}
 
 
-def _view(keeper: Keeper, gpu: Gpu, now: float) -> GpuView:
-    reading, roster = gpu.reading, keeper.roster
+def _view(gpu_service: GpuService, gpu: Gpu, now: float) -> GpuView:
+    reading, registry = gpu.reading, gpu_service.registry
     is_current = gpu.is_current(now) and not reading.lost
     status = "lost" if gpu.lost else "ok" if is_current else "silent"
     values = reading.model_dump(include=None if status == "ok" else {"uuid", "pci", "name"})
     return GpuView.model_validate(
         values
-        | _use(keeper, reading, now)
+        | _use(gpu_service, reading, now)
         | {
             "sender": gpu.sender,
             "status": status,
             "lost": status == "lost",
-            "xid": keeper.xids.get(reading.key, (None,))[0],
-            "limit": keeper.limits.of(reading.key, roster.is_ours(reading)),
-            "guard": keeper.guard_reason(reading),
+            "xid": gpu_service.xids.get(reading.key, (None,))[0],
+            "limit": gpu_service.limits.of(reading.key, registry.is_ours(reading)),
+            "guard": gpu_service.guard_reason(reading),
         }
     )
 
 
-def list_gpus(keeper: Keeper) -> list[GpuView]:
-    with keeper.lock:
-        found = [_view(keeper, gpu, keeper.clock()) for gpu in keeper.roster.gpus.values()]
+def list_gpus(gpu_service: GpuService) -> list[GpuView]:
+    with gpu_service.lock:
+        found = [
+            _view(gpu_service, gpu, gpu_service.clock())
+            for gpu in gpu_service.registry.gpus.values()
+        ]
     return sorted(found, key=lambda gpu: (gpu.sender, gpu.pci or "", gpu.key))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.gpus.messages import GpuReading
-from sxmctl.gpus.roster import Place, Roster
+from sxmctl.gpus.registry import GpuRegistry, Place
 from sxmproto import curve
 from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.telemetry import to_milli
@@ -29,22 +29,22 @@ def _values(reading: GpuReading) -> Values:
     return [None if value is None or reading.lost else to_milli(value) for value in values]
 
 
-def pool_problem(roster: Roster, now: float) -> str | None:
+def pool_problem(registry: GpuRegistry, now: float) -> str | None:
     """Why the unbound parts cannot have the hottest unbound GPU."""
-    known = sum(_is_pooled(roster, gpu.reading) for gpu in roster.gpus.values())
-    answering, wanted = len(_pool(roster, now)), max(known, len(roster.unbound_places()))
+    known = sum(_is_pooled(registry, gpu.reading) for gpu in registry.gpus.values())
+    answering, wanted = len(_pool(registry, now)), max(known, len(registry.unbound_places()))
     if answering < wanted:
         return f"only {answering} of {wanted} unbound SXM GPUs answer, so none of them is used"
-    return None if roster.pooled_places() else "no board has a GPU part that is free"
+    return None if registry.pooled_places() else "no board has a GPU part that is free"
 
 
-def _is_pooled(roster: Roster, reading: GpuReading) -> bool:
-    return reading.is_sxm and not reading.part and not roster.binding(reading)
+def _is_pooled(registry: GpuRegistry, reading: GpuReading) -> bool:
+    return reading.is_sxm and not reading.part and not registry.binding(reading)
 
 
-def _pool(roster: Roster, now: float) -> list[GpuReading]:
-    fresh = [gpu.reading for gpu in roster.gpus.values() if now - gpu.heard_at < _FRESH_S]
-    return [each for each in fresh if _is_pooled(roster, each) and _values(each)[0] is not None]
+def _pool(registry: GpuRegistry, now: float) -> list[GpuReading]:
+    fresh = [gpu.reading for gpu in registry.gpus.values() if now - gpu.heard_at < _FRESH_S]
+    return [each for each in fresh if _is_pooled(registry, each) and _values(each)[0] is not None]
 
 
 def _hottest(readings: list[GpuReading]) -> Values:
@@ -53,21 +53,21 @@ def _hottest(readings: list[GpuReading]) -> Values:
     return [*(max((v for v in each if v is not None), default=None) for each in columns), None]
 
 
-def _place(roster: Roster, reading: GpuReading) -> Place | None:
+def _place(registry: GpuRegistry, reading: GpuReading) -> Place | None:
     if not reading.key and reading.part is None:
         raise BadInputError("an entry needs a `uuid`, or a `part` such as gpu0")
-    place = roster.place(reading)
+    place = registry.place(reading)
     if place is None and not reading.is_sxm:
         raise BadInputError(f"{reading.name} is no SXM GPU, and is not bound")
     return place
 
 
-def route(roster: Roster, readings: list[GpuReading], now: float) -> Routes:
+def route(registry: GpuRegistry, readings: list[GpuReading], now: float) -> Routes:
     """One bad entry or absent board must not starve the other GPUs of their readings."""
     routes = Routes()
     for reading in readings:
         try:
-            place = _place(roster, reading)
+            place = _place(registry, reading)
         except SxmError as error:
             routes.failures.append(error)
             continue
@@ -78,17 +78,17 @@ def route(roster: Roster, readings: list[GpuReading], now: float) -> Routes:
         else:
             routes.bound[place] = _values(reading)
     if routes.pooled:
-        _route_pool(routes, roster, now)
+        _route_pool(routes, registry, now)
     return routes
 
 
-def _route_pool(routes: Routes, roster: Roster, now: float) -> None:
+def _route_pool(routes: Routes, registry: GpuRegistry, now: float) -> None:
     """A GPU that is too hot, or not to be believed, gets full air even from a pool with gaps."""
-    if problem := pool_problem(roster, now):
+    if problem := pool_problem(registry, now):
         routes.failures += [BadInputError(problem)] * routes.pooled
         routes.pooled = 0
     else:
-        routes.unbound = dict.fromkeys(roster.pooled_places(), _hottest(_pool(roster, now)))
-    current = [gpu for gpu in roster.gpus.values() if gpu.is_current(now)]
-    if any(gpu.heat.needs_full_air and _is_pooled(roster, gpu.reading) for gpu in current):
-        routes.unbound = dict.fromkeys(roster.pooled_places(), _FULL_AIR)
+        routes.unbound = dict.fromkeys(registry.pooled_places(), _hottest(_pool(registry, now)))
+    current = [gpu for gpu in registry.gpus.values() if gpu.is_current(now)]
+    if any(gpu.heat.needs_full_air and _is_pooled(registry, gpu.reading) for gpu in current):
+        routes.unbound = dict.fromkeys(registry.pooled_places(), _FULL_AIR)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from sxmctl.errors import SxmError
 from sxmctl.gpus.command_guard import CommandRunner
-from sxmctl.gpus.keeper import Keeper
 from sxmctl.gpus.mounts import Mounts
 from sxmctl.gpus.rails import Rails
+from sxmctl.gpus.registry import CURRENT_S, Gpu
 from sxmctl.gpus.repeating import repeating
-from sxmctl.gpus.roster import CURRENT_S, Gpu
+from sxmctl.gpus.service import GpuService
 from sxmctl.gpus.steady import Window
 from sxmctl.gpus.zones import fans_of, gpu_parts
 from sxmctl.state import views
@@ -58,13 +58,13 @@ def _has_turned_off(view: views.Board, part: str) -> bool:
 
 
 class Watch:
-    def __init__(self, keeper: Keeper, folder: Path) -> None:
-        self._keeper = keeper
+    def __init__(self, gpu_service: GpuService, folder: Path) -> None:
+        self._gpu_service = gpu_service
         self._rails = Rails(folder)
         self._windows: dict[str, Window] = defaultdict(Window)
         self._mounts: dict[str, Mounts] = defaultdict(Mounts)
         self._throttled: dict[tuple[str, str], tuple[float, str]] = {}
-        command = keeper.config.guards.command
+        command = gpu_service.config.guards.command
         self._runner = CommandRunner(command) if command else None
 
     def running(self) -> AbstractContextManager[None]:
@@ -75,39 +75,39 @@ class Watch:
                 log.error("watching the GPUs: unexpected %r", error)
             return _PERIOD_S
 
-        return repeating("gpu watch", safe_step, self._keeper.clock)
+        return repeating("gpu watch", safe_step, self._gpu_service.clock)
 
     def step(self) -> None:
-        keeper = self._keeper
-        boards = [(board, board.view()) for board in keeper.fleet.boards()]
-        with keeper.lock:
-            now = keeper.clock()
-            keeper.limits.retry()
-            keeper.update_guard(now)
-            findings, of_the_file = self._gpu_findings(now), keeper.limits.findings
+        gpu_service = self._gpu_service
+        boards = [(board, board.view()) for board in gpu_service.fleet.boards()]
+        with gpu_service.lock:
+            now = gpu_service.clock()
+            gpu_service.limits.retry()
+            gpu_service.update_guard(now)
+            findings, of_the_file = self._gpu_findings(now), gpu_service.limits.findings
             lost = self._lost_gpus({board.id: view for board, view in boards})
         if self._runner:
             self._runner.update(boards, now)
         for board, view in boards:
-            board.journal.damped.release()
+            board.timeline.damped.release()
             if not view.connected:
                 continue
             found = findings[board.id] | of_the_file | self._advice(board, view)
             if self._runner:
                 found |= self._runner.findings(board.id)
-            board.journal.findings.set("gpus", found)
+            board.timeline.findings.set("gpus", found)
             if lost[board.id]:
                 # The MCU raises the fault, so that it freezes the recorder.
-                with suppress(SxmError), keeper.connect(board).command() as client:
+                with suppress(SxmError), gpu_service.connect(board).command() as client:
                     client.report_lost(lost[board.id])
 
     def _gpu_findings(self, now: float) -> dict[str, Findings]:
         findings: dict[str, Findings] = defaultdict(dict)
         slowed: dict[tuple[str, str], list[str]] = defaultdict(list)  # by board and reason
-        keeper, throttled = self._keeper, self._throttled
-        for _, gpu in sorted(keeper.roster.gpus.items()):
-            reason = keeper.guard_reason(gpu.reading)
-            for board_id, part in keeper.roster.concerned(gpu.reading):
+        gpu_service, throttled = self._gpu_service, self._throttled
+        for _, gpu in sorted(gpu_service.registry.gpus.items()):
+            reason = gpu_service.guard_reason(gpu.reading)
+            for board_id, part in gpu_service.registry.concerned(gpu.reading):
                 found = findings[board_id]
                 for kind, detail in _troubles(gpu, part != "board", now):
                     _add(found, (part, kind), detail)
@@ -126,11 +126,11 @@ class Watch:
     def _lost_gpus(self, boards: dict[str, views.Board]) -> dict[str, dict[str, str]]:
         """By board and part, the GPUs that have gone while they had power."""
         lost: dict[str, dict[str, str]] = defaultdict(dict)
-        roster = self._keeper.roster
-        for gpu in roster.gpus.values():
+        registry = self._gpu_service.registry
+        for gpu in registry.gpus.values():
             if not gpu.lost and gpu.missed_at is None:
                 continue
-            places = [each for each in roster.concerned(gpu.reading) if each[0] in boards]
+            places = [each for each in registry.concerned(gpu.reading) if each[0] in boards]
             powered = [each for each in places if not _has_turned_off(boards[each[0]], each[1])]
             if places and not powered:
                 gpu.excuse()

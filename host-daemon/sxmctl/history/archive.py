@@ -18,8 +18,8 @@ from sxmctl.history.database import DamagedError, Database, UnusableError
 from sxmctl.state.energy import Energy
 from sxmctl.state.events import EVENTS_KEPT, EventLog
 from sxmctl.state.fleet import BoardState
-from sxmctl.state.journal import Journal
-from sxmctl.state.recordings import Copy, Shelf
+from sxmctl.state.recordings import Copy, RecordingCache
+from sxmctl.state.timeline import Timeline
 from sxmctl.state.views import Event
 
 log = logging.getLogger(__name__)
@@ -75,11 +75,11 @@ class Archive:
             self._requests.put(None)
             thread.join(5)
 
-    def journal(self, board_id: str) -> Journal:
-        def load(db: Connection) -> Journal:
-            return Journal(
+    def timeline(self, board_id: str) -> Timeline:
+        def load(db: Connection) -> Timeline:
+            return Timeline(
                 EventLog(records.read_events(db, board_id, EVENTS_KEPT)[::-1], store),
-                Shelf(records.read_recordings(db, board_id), store),
+                RecordingCache(records.read_recordings(db, board_id), store),
                 Energy(records.read_energy(db, board_id)),
             )
 
@@ -88,7 +88,7 @@ class Archive:
             with contextlib.suppress(UnusableError):
                 return self._read(load)
         self._unread.add(board_id)
-        return Journal(EventLog((), store), Shelf((), store))
+        return Timeline(EventLog((), store), RecordingCache((), store))
 
     def note(self, board: BoardState) -> None:
         """Called at every poll."""
@@ -99,11 +99,11 @@ class Archive:
         self._polls[board.id][1].append(poll)
         problem = self.problem
         found = {("board", "history-failed"): problem} if problem else {}
-        board.journal.findings.set("history", found)
+        board.timeline.findings.set("history", found)
         if self.set_aside and board.id not in self._told_of_reset:
             self._told_of_reset.add(board.id)
             message = f"the history was damaged, and starts anew; it is kept as {self.set_aside}"
-            board.journal.log.add("board", "history-reset", "warning", message)
+            board.timeline.log.add("board", "history-reset", "warning", message)
 
     def boards(self) -> list[records.PastBoard]:
         with contextlib.suppress(UnusableError):
@@ -225,7 +225,7 @@ class Archive:
         key = records.touch_board(db, board.id, board.name)
         shift = self._clock.shift
         samples.write(db, key, [poll._replace(second=poll.second + shift) for poll in polls])
-        energy = board.journal.energy
+        energy = board.timeline.energy
         if board.id in self._unread:
             energy.add_earlier(records.read_energy(db, board.id))
             self._unread.remove(board.id)

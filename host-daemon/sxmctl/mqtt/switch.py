@@ -41,5 +41,5 @@ class PowerSwitch:
         if answer != self.answers.get(board.id) or time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + _QUIET_S
             log.warning("MQTT: %s: %s", board.name, answer)
-            board.journal.log.add("board", "power-refused", "warning", f"over MQTT, {answer}")
+            board.timeline.log.add("board", "power-refused", "warning", f"over MQTT, {answer}")
         self.answers[board.id] = answer

@@ -123,5 +123,5 @@ class DaemonInstallation(Installation):
         host, port = self._serving.host, self._serving.port
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         await_listener(units.DAEMON_UNIT.name, host, port)
-        url = webserver.spell_url(host, port, self._serving.tls)
+        url = webserver.format_url(host, port, self._serving.tls)
         return [f"Serving on {url}, now and after each boot; `journalctl -u sxmctl` has its log"]

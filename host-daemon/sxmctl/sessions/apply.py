@@ -12,8 +12,8 @@ from sxmctl.boardfile.compiled import (
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import ConflictError
 from sxmctl.sessions.connection import Connection
+from sxmctl.sessions.operation_lock import OperationLock, Unfinished
 from sxmctl.sessions.restart import run_trial
-from sxmctl.sessions.turns import Turns, Unfinished
 from sxmctl.state.fleet import BoardState
 
 
@@ -41,14 +41,18 @@ def _hazard(board: BoardState, new: Document) -> str | None:
     return None
 
 
-def apply_board_file(connection: Connection, turns: Turns, file: BoardFile, force: bool) -> None:
+def apply_board_file(
+    connection: Connection, operation_lock: OperationLock, file: BoardFile, force: bool
+) -> None:
     board, document = connection.board, to_document(file)
 
     def store() -> None:
         with connection.command() as client:
             client.store_board(compile_board(file), watched=True, force=force)
 
-    with turns.take(board, "trying a board file", despite=list(Unfinished) if force else ()):
+    with operation_lock.hold(
+        board, "trying a board file", despite=list(Unfinished) if force else ()
+    ):
         if document == board.snapshot.identity.document:
             return
         if not force and (hazard := _hazard(board, document)):

@@ -31,8 +31,8 @@ class Connection:
         self._client = client
         self._boot_id = hello.boot_id
         self._fleet = fleet
-        self._journal = fleet.journal(hello.id)
-        self._journal.arrived(hello.boot_id, device, has_mcu=hello.implementation != "host")
+        self._timeline = fleet.timeline(hello.id)
+        self._timeline.arrived(hello.boot_id, device, has_mcu=hello.implementation != "host")
         self._status: Status | None = None
         self._revision: int | None = None
         self._failure: Exception | None = None
@@ -53,20 +53,20 @@ class Connection:
 
     def _fetch_recordings(self) -> None:
         """One piece in each poll, so that the next fault is not kept waiting."""
-        shelf = self._journal.recordings
-        shelf.want(self.board.snapshot.status.state.recordings)
-        if wanted := shelf.next_piece():
+        cache = self._timeline.recordings
+        cache.want(self.board.snapshot.status.state.recordings)
+        if wanted := cache.next_piece():
             try:
-                shelf.add_piece(wanted[0], self._client.read_recording(*wanted))
+                cache.add_piece(wanted[0], self._client.read_recording(*wanted))
             except messages.RefusedError:
-                shelf.add_piece(wanted[0], b"")
+                cache.add_piece(wanted[0], b"")
 
     def close(self, reason: str | None) -> None:
         self.board.linked = False
         with self._turn:
             self._closed = True
         if reason:
-            self._journal.left(reason)
+            self._timeline.left(reason)
 
     @contextlib.contextmanager
     def command(self) -> Iterator[Client]:
@@ -97,15 +97,15 @@ class Connection:
         revision, last_event, values = self._client.telemetry(*counts)
         clock_s = (values.pop() or 0) / 1000 if description.uptime else asked_at
         for index, part in enumerate(description.meters, len(description.channels)):
-            values[index] = self._journal.energy.carry(self._boot_id, part, values[index])
-        while self._journal.last_number < last_event:
-            before = self._journal.last_number
-            self._journal.add(self._client.events(before))
-            if self._journal.last_number <= before:
+            values[index] = self._timeline.energy.carry(self._boot_id, part, values[index])
+        while self._timeline.last_number < last_event:
+            before = self._timeline.last_number
+            self._timeline.add(self._client.events(before))
+            if self._timeline.last_number <= before:
                 raise LinkError("the firmware announces events that it does not have")
         if self._status is None or revision != self._revision:
             state = self._client.state()
-            self._status = Status(state, datetime.now(UTC), self._journal.faults(state))
+            self._status = Status(state, datetime.now(UTC), self._timeline.faults(state))
             self._revision = revision
         return self._fleet.publish(
             Snapshot(self._identity, self._status, values, asked_at, clock_s)

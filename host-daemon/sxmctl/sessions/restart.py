@@ -14,7 +14,7 @@ _RESTARTS_WITHIN_S = 3.0
 def run_trial(board: BoardState, what: str, request: Callable[[], None]) -> str | None:
     """Returns why the board went back, if it tried that and did."""
     before = board.snapshot.identity
-    with board.journal.expecting_restart(f"restarted for {what}"):
+    with board.timeline.expecting_restart(f"restarted for {what}"):
         # The restart can swallow the reply; what the next boot runs is the real answer.
         with contextlib.suppress(BoardAwayError):
             request()

@@ -11,7 +11,7 @@ from sxmctl.link.channel import Channel, LinkError, RebootedError, SilentError
 from sxmctl.link.client import Client, Requester
 from sxmctl.link.port import Port, PortError, PortMissingError, slowdown
 from sxmctl.sessions.connection import Connection
-from sxmctl.sessions.loans import Loans
+from sxmctl.sessions.released_ports import ReleasedPorts
 from sxmctl.state.fleet import Fleet
 from sxmproto.messages import RefusedError
 
@@ -34,7 +34,7 @@ class Session:
         device: str,
         fleet: Fleet,
         claim: Claim,
-        loans: Loans,
+        released_ports: ReleasedPorts,
         *,
         discovered: bool,
         opener: Opener | None = None,
@@ -49,7 +49,7 @@ class Session:
         # A Pico found by its USB id may run someone else's program, and is then left alone.
         self._stranger = discovered
         self._ignored = False
-        self._loans = loans
+        self._released_ports = released_ports
         self._slowdown = 1.0
         self._noise_lines = 0
         self._stopping = threading.Event()
@@ -71,7 +71,7 @@ class Session:
 
     @contextlib.contextmanager
     def _open_port(self) -> Iterator[Requester]:
-        if self._loans.is_lent(self.device):
+        if self._released_ports.is_released(self.device):
             raise PortError("left free for the REPL, until Ctrl-D there restarts the board")
         with contextlib.closing(Port(self.device)) as port:
             self._noise_lines, self._slowdown = 0, slowdown(self.device)

@@ -11,9 +11,9 @@ from sxmctl.link.channel import LinkError
 from sxmctl.link.port import Port, PortError, PortMissingError, find_picos
 from sxmctl.selection import not_connected
 from sxmctl.sessions.connection import Connection
-from sxmctl.sessions.loans import Loans
+from sxmctl.sessions.operation_lock import OperationLock
+from sxmctl.sessions.released_ports import ReleasedPorts
 from sxmctl.sessions.session import Opener, Session
-from sxmctl.sessions.turns import Turns
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState, Fleet
 
@@ -47,8 +47,8 @@ def _plugged_in() -> set[tuple[str, int]]:
 
 class Supervisor:
     def __init__(self, fleet: Fleet, devices: list[str], adapters: dict[str, Opener]) -> None:
-        self.loans = Loans()
-        self.turns = Turns()
+        self.released_ports = ReleasedPorts()
+        self.operation_lock = OperationLock()
         self._fleet = fleet
         self._devices = [*devices, *adapters]
         self._adapters = adapters
@@ -112,7 +112,7 @@ class Supervisor:
                 key[0],
                 self._fleet,
                 self._claim,
-                self.loans,
+                self.released_ports,
                 discovered=not self._devices,
                 opener=self._adapters.get(key[0]),
             )

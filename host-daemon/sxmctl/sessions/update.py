@@ -10,8 +10,8 @@ from sxmctl.errors import BoardAwayError, ConflictError, SxmError
 from sxmctl.link.client import Client
 from sxmctl.link.replies import Severity
 from sxmctl.sessions.connection import Connection
+from sxmctl.sessions.operation_lock import OperationLock
 from sxmctl.sessions.restart import run_trial
-from sxmctl.sessions.turns import Turns
 from sxmctl.state import views
 from sxmproto.messages import MAX_UPLOAD_CHUNK
 
@@ -40,7 +40,7 @@ class _Update:
             version = self._board.snapshot.identity.hello.version
             message = f"the update failed: {reason}" if reason else f"updated to {version}"
             severity: Severity = "warning" if reason else "info"
-            self._board.journal.log.add("board", "firmware-update", severity, message)
+            self._board.timeline.log.add("board", "firmware-update", severity, message)
         self.view.reason, self.view.state = reason, outcome
 
     def _upload_and_try(self) -> tuple[views.UpdateState, str | None]:
@@ -81,9 +81,9 @@ class _Update:
             time.sleep(_BUSY_PAUSE_S * self._identity.slowdown)
 
 
-def start_update(connection: Connection, turns: Turns, stream: bytes) -> None:
+def start_update(connection: Connection, operation_lock: OperationLock, stream: bytes) -> None:
     with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(turns.take(connection.board, "updating its firmware"))
+        cleanup.enter_context(operation_lock.hold(connection.board, "updating its firmware"))
         with connection.command() as client:
             client.begin_update(len(stream), hashlib.sha256(stream).hexdigest())
         update = _Update(connection, stream)

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from sxmctl.errors import NotFoundError
 from sxmctl.state import fault_text, trends, views
-from sxmctl.state.journal import Journal
 from sxmctl.state.recordings import Copy, Trigger
+from sxmctl.state.timeline import Timeline
 
 
 class Explanation(BaseModel):
@@ -83,13 +83,13 @@ def _from_recording(copy: Copy, fault: Trigger, events: list[views.Event]) -> Ex
 
 
 def explain(
-    journal: Journal,
+    timeline: Timeline,
     faults: list[views.Fault],
     event_id: int | None,
     older: Sequence[views.Event] = (),
 ) -> Explanation:
     """With no id: the worst active fault, or else the last one recorded, or else the last one."""
-    events, recordings = [*older, *journal.log.after(0)], journal.recordings.newest_first
+    events, recordings = [*older, *timeline.log.after(0)], timeline.recordings.newest_first
     event = _worst_active(events, faults) if event_id is None else _beginning(events, event_id)
     if event is None and recordings:
         triggers = recordings[0].heading.events

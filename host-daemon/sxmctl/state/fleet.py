@@ -8,10 +8,10 @@ from typing import Protocol
 from sxmctl.errors import ConflictError, NotFoundError
 from sxmctl.selection import how_to_forget
 from sxmctl.state import views
-from sxmctl.state.journal import Journal
 from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
 from sxmctl.state.snapshot import Snapshot, from_known, render, to_known
+from sxmctl.state.timeline import Timeline
 from sxmctl.wording import unknown
 
 # Checked at each read, so values vanish even if the thread that polls the board is stuck.
@@ -22,7 +22,7 @@ STALE_AFTER_S = 2.5
 class BoardState:
     id: str
     name: str
-    journal: Journal
+    timeline: Timeline
     snapshot: Snapshot
     linked: bool = True
     update: views.Update | None = None
@@ -36,14 +36,14 @@ class BoardState:
 
     def view(self) -> views.Board:
         connected = self.connected  # first: the snapshot can only get fresher after this
-        findings = list(self.journal.findings.active.values())
+        findings = list(self.timeline.findings.active.values())
         return render(self.snapshot, self.name, connected, findings)
 
 
 class Memory(Protocol):
     """What outlasts the daemon."""
 
-    def journal(self, board_id: str) -> Journal: ...
+    def timeline(self, board_id: str) -> Timeline: ...
 
     def note(self, board: BoardState) -> None: ...
 
@@ -53,7 +53,7 @@ class Fleet:
         self._memory = memory
         self._names = names
         self._boards: dict[str, BoardState] = {}
-        self._journals: dict[str, Journal] = {}
+        self._timelines: dict[str, Timeline] = {}
         self._known: KnownBoards | None = None
         self._lock = threading.RLock()
 
@@ -62,12 +62,12 @@ class Fleet:
         self._known = known
         for each in known.by_id.values():
             name = self._names.by_id.get(each.id) or self._free_name(each.id, each.name, each.id)
-            journal = Journal() if each.forgotten else self.journal(each.id)
-            journal.stored_boot_id = each.firmware.boot_id
+            timeline = Timeline() if each.forgotten else self.timeline(each.id)
+            timeline.stored_boot_id = each.firmware.boot_id
             self._boards[each.id] = BoardState(
                 each.id,
                 name,
-                journal,
+                timeline,
                 from_known(each),
                 linked=False,
                 has_answered=False,
@@ -99,22 +99,22 @@ class Fleet:
             if self._known:
                 self._known.forget(to_known(board.snapshot, board.name))
             board.forgotten = True
-        board.journal.log.add("board", "board-forgotten", "info", "the board was forgotten")
+        board.timeline.log.add("board", "board-forgotten", "info", "the board was forgotten")
 
     def report_absent(self) -> None:
         """Logs the loss of each listed board that has not answered since the daemon started."""
         for board in self.listed():
-            board.journal.absent()
+            board.timeline.absent()
 
-    def journal(self, board_id: str) -> Journal:
-        if board_id not in self._journals:
-            made = self._memory.journal(board_id) if self._memory else Journal()
-            self._journals.setdefault(board_id, made)
-        return self._journals[board_id]
+    def timeline(self, board_id: str) -> Timeline:
+        if board_id not in self._timelines:
+            made = self._memory.timeline(board_id) if self._memory else Timeline()
+            self._timelines.setdefault(board_id, made)
+        return self._timelines[board_id]
 
     def close(self) -> None:
         for board in self.boards():
-            board.journal.close()
+            board.timeline.close()
 
     def publish(self, snapshot: Snapshot) -> BoardState:
         board_id = snapshot.identity.hello.id
@@ -122,14 +122,14 @@ class Fleet:
         if board is None or board.forgotten or board.snapshot.identity is not snapshot.identity:
             with self._lock:
                 name = self._names.by_id.get(board_id) or self._default_name(snapshot)
-                board = board or BoardState(board_id, name, self.journal(board_id), snapshot)
-                board.name, board.journal, board.snapshot = name, self.journal(board_id), snapshot
+                board = board or BoardState(board_id, name, self.timeline(board_id), snapshot)
+                board.name, board.timeline, board.snapshot = name, self.timeline(board_id), snapshot
                 board.linked, board.has_answered, board.forgotten = True, True, False
                 self._boards = self._boards | {board_id: board}
                 if self._known:
                     self._known.note(to_known(snapshot, name))
         board.snapshot, board.linked = snapshot, True
-        board.journal.findings.set("names", self._names.findings)
+        board.timeline.findings.set("names", self._names.findings)
         if self._memory:
             self._memory.note(board)
         return board

@@ -92,7 +92,7 @@ class Copy(NamedTuple):
         return decode(self.heading.id, self.data)
 
 
-class Shelf:
+class RecordingCache:
     """One thread fills it, and others read it."""
 
     def __init__(

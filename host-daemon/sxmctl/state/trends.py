@@ -36,7 +36,7 @@ def _change(series: Series, sign: int, least: float) -> tuple[float, float, floa
     return start, end, ago
 
 
-def _spell(what: str, change: tuple[float, float, float], unit: str, decimals: int) -> str:
+def _format(what: str, change: tuple[float, float, float], unit: str, decimals: int) -> str:
     start, end, ago = change
     way = "risen" if end > start else "fallen"
     span = f"from {start:.{decimals}f} to {end:.{decimals}f} {unit}"
@@ -46,7 +46,7 @@ def _spell(what: str, change: tuple[float, float, float], unit: str, decimals: i
 def _supply(recording: Recording, until: float) -> Iterator[str]:
     series = [each for each in _series(recording, "input.voltage", until) if each[1] > _COLLAPSED_V]
     if change := _change(series, -1, 0.3):
-        yield _spell("12 V", change, "V", 1)
+        yield _format("12 V", change, "V", 1)
     elif series and series[-1][0] > 0:
         yield f"12 V was last seen {series[-1][0]:.1f} s before, at {series[-1][1]:.1f} V"
     elif series and series[-1][1] < _SAG_V:
@@ -58,7 +58,7 @@ def _fans(recording: Recording, until: float) -> Iterator[str]:
         if sensor.endswith(".speed") and (series := _series(recording, sensor, until)):
             fan = sensor.partition(".")[0]
             if series[-1][1] == 0 and (change := _change(series, -1, 100)):
-                yield _spell(fan, change, "rpm", 0)
+                yield _format(fan, change, "rpm", 0)
             elif series[-1][1] == 0:
                 yield f"{fan} had stood still throughout"
 
@@ -67,12 +67,12 @@ def _part(recording: Recording, part: str, until: float) -> Iterator[str]:
     for quantity, place in _TEMPERATURES.items():
         series = _series(recording, f"{part}.{quantity}", until)
         if change := _change(series, 1, 3):
-            yield _spell(f"{part}'s {place}" if part.startswith("gpu") else part, change, "°C", 0)
+            yield _format(f"{part}'s {place}" if part.startswith("gpu") else part, change, "°C", 0)
         elif series and series[-1][0] > _RECENT_S:
             ago, value = series[-1]
             yield f"{part}.{quantity} was last read {ago:.1f} s before, at {value:.0f} °C"
     if change := _change(_series(recording, f"{part}.power", until), 1, 50):
-        yield _spell(f"{part}'s power", change, "W", 0)
+        yield _format(f"{part}'s power", change, "W", 0)
 
 
 def changes(recording: Recording, event: Trigger) -> list[str]:

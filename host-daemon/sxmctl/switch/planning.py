@@ -67,7 +67,7 @@ class Situation:
         return self.codes if register is None else splits.codes_in(register)
 
 
-def _spell(widths: Widths) -> str:
+def _format(widths: Widths) -> str:
     return "".join(f"x{lanes}" for lanes in widths.values()) or "no port"
 
 
@@ -75,7 +75,7 @@ def _prove_table(now: Situation, stations: list[int]) -> list[str]:
     """The first check: the live register, read by our table, must predict the live ports."""
     unknown = []
     for station in stations:
-        code, live = now.codes[station], _spell(splits.in_station(now.widths, station))
+        code, live = now.codes[station], _format(splits.in_station(now.widths, station))
         if now.contradicts_table(station):
             raise ConflictError(
                 f"station {station} runs {live}, but its code {code} is {splits.NAMES[code]} in "

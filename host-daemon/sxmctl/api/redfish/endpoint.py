@@ -68,7 +68,7 @@ class _Endpoint:
             response = RedfishError(404, str(error), "ResourceMissingAtURI", uri).response()
         except SxmError as error:
             response = RedfishError(error.http_status, str(error)).response()
-        except HTTPException as error:  # the guard's limit on a body of unstated length
+        except HTTPException as error:  # AccessControl's limit on a body of unstated length
             response = RedfishError(error.status_code, error.detail).response()
         response.headers.update(HEADERS)
         if self._allowed:

@@ -88,7 +88,7 @@ def _filtered(events: list[Event], expression: str) -> list[Event]:
 
 def _entries(request: Request) -> Json:
     board = board_of(request)
-    uri, events = _ENTRIES.format(board=board.id), board.journal.log.after(0)
+    uri, events = _ENTRIES.format(board=board.id), board.timeline.log.after(0)
     query = {key: value for key, value in request.query_params.items() if key == "$filter"}
     if query:
         events = _filtered(events, query["$filter"])
@@ -110,7 +110,7 @@ def _entries(request: Request) -> Json:
 
 def _entry(request: Request) -> Json:
     board = board_of(request)
-    for event in board.journal.log.after(0):
+    for event in board.timeline.log.after(0):
         if str(event.id) == request.path_params["entry"]:
             return _describe(board.id, event)
     raise NotFoundError(f"there is no such entry among the newest {EVENTS_KEPT}")

@@ -77,7 +77,7 @@ class Logins:
 
 
 class Caller(NamedTuple):
-    """What the guard hands to the routes, under the ASGI key `CALLER`."""
+    """What AccessControl hands to the routes, under the ASGI key `CALLER`."""
 
     logins: Logins
     scope: Scope | None

@@ -38,11 +38,11 @@ def check(evidence: Evidence) -> Iterator[Finding]:
             continue
         sentences = []
         if severe:
-            sentences.append(f"Uncorrectable errors: {_spell(severe)}.")
+            sentences.append(f"Uncorrectable errors: {_format(severe)}.")
         elif device.fatal_error:
             sentences.append("The device has recorded a fatal error.")
         if mild:
-            sentences.append(f"Corrected errors: {_spell(mild)}.")
+            sentences.append(f"Corrected errors: {_format(mild)}.")
         severity: Severity = "critical" if severe else "warning"
         if not evidence.pci.may_affect_a_gpu(device):
             severity = "note"
@@ -56,7 +56,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("aer", severity, device.address, " ".join(sentences), fix)
 
 
-def _spell(errors: dict[str, int | None]) -> str:
+def _format(errors: dict[str, int | None]) -> str:
     return listing(
         name
         + (f" x{count}" if count else "")

@@ -17,7 +17,7 @@ _FIND = (
     "seating, and the slot's bifurcation."
 )
 _WHY_NOT_STARTED = (
-    "Mend any `bar` or `driver` finding first. The kernel log says why:\n$ sudo dmesg | grep NVRM"
+    "Fix any `bar` or `driver` finding first. The kernel log says why:\n$ sudo dmesg | grep NVRM"
 )
 
 

@@ -68,7 +68,7 @@ def _check_binding(evidence: Evidence) -> Iterator[Finding]:
     elif failure or (evidence.shows_drivers and none_bound):
         message = f"nvidia-smi says: {failure}." if failure else "No driver holds any of the GPUs."
         fix = (
-            f"The kernel log says why:\n{_KERNEL_LOG}\nMend any `bar` finding first. With Secure "
+            f"The kernel log says why:\n{_KERNEL_LOG}\nFix any `bar` finding first. With Secure "
             f"Boot, the module must be signed. It may also be absent, too new or open. {_INSTALL}"
         )
         yield Finding("driver", "critical", "nvidia", message, fix)

@@ -6,12 +6,12 @@ import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from sxmctl.api.access import AccessControl
 from sxmctl.api.app import create_app
 from sxmctl.api.context import Context
-from sxmctl.api.guard import Guard
 from sxmctl.config import Config
 from sxmctl.errors import BadInputError
-from sxmctl.gpus.keeper import Keeper
+from sxmctl.gpus.service import GpuService
 from sxmctl.history.archive import Archive
 from sxmctl.sessions.supervisor import Supervisor
 from sxmctl.state.fleet import Fleet
@@ -28,15 +28,15 @@ def ask(tmp_path_factory):
     folder = tmp_path_factory.mktemp("state")
     fleet, tokens = Fleet(NameStore(folder)), Tokens(folder)
     supervisor = Supervisor(fleet, [], {})
-    keeper = Keeper(fleet, supervisor.connection, Config(), folder)
-    app = create_app(Context(fleet, supervisor, folder, keeper, Archive(folder)))
-    guards = {each: Guard(app, tokens, "127.0.0.1", each) for each in (True, False)}
+    gpu_service = GpuService(fleet, supervisor.connection, Config(), folder)
+    app = create_app(Context(fleet, supervisor, folder, gpu_service, Archive(folder)))
+    checked_apps = {each: AccessControl(app, tokens, "127.0.0.1", each) for each in (True, False)}
 
     def request(method, path, token=None, *, host="localhost:8749", on_loopback=True, **arguments):
         headers = {"Host": host} | arguments.pop("headers", {})
         if token:
             headers["Authorization"] = f"Bearer {tokens.by_scope.get(token, token)}".encode()
-        transport = httpx.ASGITransport(guards[on_loopback])
+        transport = httpx.ASGITransport(checked_apps[on_loopback])
         client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
         return asyncio.run(client.request(method, path, headers=headers, **arguments))
 
@@ -132,7 +132,7 @@ def test_on_loopback_only_redfish_refuses_a_read_with_wrong_credentials(ask, hea
 @pytest.mark.parametrize(
     ("headers", "status"),
     [
-        ({"Content-Type": "Application/JSON; charset=utf-8"}, 404),  # past the guard
+        ({"Content-Type": "Application/JSON; charset=utf-8"}, 404),  # past the access control
         ({"Content-Type": "application/json", "Origin": "http://localhost:8749"}, 403),
         ({"Content-Type": "text/plain", "Origin": "null"}, 403),
         ({"Content-Type": "text/plain", "X-Auth-Token": ""}, 415),

@@ -13,18 +13,18 @@ def _incarnation(device: str) -> tuple[int, int] | None:
     return found.st_ino, found.st_ctime_ns if stat.S_ISLNK(found.st_mode) else 0
 
 
-class Loans:
+class ReleasedPorts:
     def __init__(self) -> None:
         self._seen: dict[str, set[tuple[int, int] | None]] = {}
 
-    def lend(self, device: str) -> None:
-        """Call before the board restarts. The loan ends at the restart after that one."""
+    def release(self, device: str) -> None:
+        """Call before the board restarts. The port is taken back at the restart after that one."""
         self._seen[device] = {_incarnation(device)}
 
     def cancel(self, device: str) -> None:
         self._seen.pop(device, None)
 
-    def is_lent(self, device: str) -> bool:
+    def is_released(self, device: str) -> bool:
         seen = self._seen.get(device)
         if seen is not None and (now := _incarnation(device)):
             seen.add(now)

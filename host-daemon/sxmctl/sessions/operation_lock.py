@@ -22,18 +22,18 @@ def _unfinished(board: BoardState) -> Iterator[Unfinished]:
     if view.power_control and view.power_control.busy:
         yield Unfinished.STARTING if view.power == "starting" else Unfinished.STOPPING
     switch = view.switch
-    # A write that cannot go on must not block what would mend it.
+    # A write that cannot go on must not block what would fix it.
     if switch and switch.writing is not None and not (switch.stuck or switch.problem):
         yield Unfinished.WRITING
 
 
-class Turns:
+class OperationLock:
     def __init__(self) -> None:
         self._doing: dict[str, str] = {}
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def take(
+    def hold(
         self, board: BoardState, doing: str, despite: Collection[Unfinished] = ()
     ) -> Iterator[None]:
         with self._lock:

@@ -11,14 +11,14 @@ from sxmctl.gpus import routing
 from sxmctl.gpus.caps_guard import CapsGuard
 from sxmctl.gpus.limits import Limits
 from sxmctl.gpus.messages import Caps, FeedReply, GpuCaps, GpuReading
-from sxmctl.gpus.roster import Gpu, Roster
+from sxmctl.gpus.registry import Gpu, GpuRegistry
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import BoardState, Fleet
 
 _SAME_XID_S = 60.0
 
 
-class Keeper:
+class GpuService:
     def __init__(
         self,
         fleet: Fleet,
@@ -29,10 +29,12 @@ class Keeper:
     ) -> None:
         self.fleet, self.connect, self.config, self.clock = fleet, connect, config, clock
         self.lock = threading.RLock()  # never held while a board is spoken to
-        self.roster = Roster(fleet, config.gpus)
+        self.registry = GpuRegistry(fleet, config.gpus)
         self.limits = Limits(folder)
         lowered = config.guards.caps
-        self.guard = lowered and CapsGuard(lowered, fleet, self.roster, self.limits.holds, clock())
+        self.guard = lowered and CapsGuard(
+            lowered, fleet, self.registry, self.limits.holds, clock()
+        )
         self.xids: dict[str, tuple[int, float]] = {}
 
     def accept(self, readings: list[GpuReading], sender: str) -> FeedReply:
@@ -42,10 +44,10 @@ class Keeper:
             raise BadInputError("a GPU is listed twice")
         with self.lock:
             now = self.clock()
-            self.roster.note(readings, sender, now)
+            self.registry.note(readings, sender, now)
             self._log_xids(readings, now)
             self.update_guard(now)
-            routes = routing.route(self.roster, readings, now)
+            routes = routing.route(self.registry, readings, now)
             caps = [due for each in readings if (due := self._caps(each))]
         reached = self._send(routes)
         accepted = sum(place[0] in reached for place in routes.bound) + routes.pooled * bool(
@@ -82,11 +84,11 @@ class Keeper:
         return hold.reason if hold else None
 
     def _caps(self, reading: GpuReading) -> GpuCaps | None:
-        gpu = self.roster.gpus.get(reading.key)
+        gpu = self.registry.gpus.get(reading.key)
         if not gpu or not reading.uuid or reading.lost:
             return None
         guard = self.guard.caps_for(gpu) if self.guard else Caps()
-        caps = self.limits.caps_for(reading, self.roster.is_ours(reading), guard, gpu.power_limit)
+        caps = self.limits.caps_for(reading, self.registry.is_ours(reading), guard, gpu.power_limit)
         return None if caps == Caps() else GpuCaps(uuid=reading.uuid, **dict(caps))
 
     def _log_xids(self, readings: list[GpuReading], now: float) -> None:
@@ -95,21 +97,21 @@ class Keeper:
             if reading.xid and reading.key and (reading.xid != last or now - at > _SAME_XID_S):
                 self.xids[reading.key] = reading.xid, now
                 message = f"the driver reported Xid {reading.xid} for {reading.label}"
-                for board_id, part in self.roster.concerned(reading):
-                    self.fleet.journal(board_id).damped.note(part, "gpu-xid", "warning", message)
-        self.xids = {key: xid for key, xid in self.xids.items() if key in self.roster.gpus}
+                for board_id, part in self.registry.concerned(reading):
+                    self.fleet.timeline(board_id).damped.note(part, "gpu-xid", "warning", message)
+        self.xids = {key: xid for key, xid in self.xids.items() if key in self.registry.gpus}
 
     def forget_absent(self) -> None:
         with self.lock:
-            self.roster.forget_absent(self.clock())
+            self.registry.forget_absent(self.clock())
 
     def _find(self, wanted: str) -> Gpu:
         def names(gpu: Gpu) -> list[str | None]:
-            reading, place = gpu.reading, self.roster.known_place(gpu.reading)
+            reading, place = gpu.reading, self.registry.known_place(gpu.reading)
             pci = reading.pci or ""
             return [reading.key, pci, pci.removeprefix("0000:"), f"0000{pci}", place and place[1]]
 
-        found = [gpu for gpu in self.roster.gpus.values() if wanted.lower() in names(gpu)]
+        found = [gpu for gpu in self.registry.gpus.values() if wanted.lower() in names(gpu)]
         if len(found) != 1 or not found[0].reading.uuid:
             problem = "more than one GPU" if found else "no GPU"
             raise NotFoundError(
@@ -120,11 +122,11 @@ class Keeper:
     def set_limits(self, wanted: list[str], changes: dict[str, float | None]) -> None:
         with self.lock:
             named = [self._find(name).reading for name in wanted]
-            known = [gpu.reading for gpu in self.roster.gpus.values()]
-            others = [gpu for gpu in known if not self.roster.is_ours(gpu)]
+            known = [gpu.reading for gpu in self.registry.gpus.values()]
+            others = [gpu for gpu in known if not self.registry.is_ours(gpu)]
             for gpu in named or [gpu for gpu in known if gpu not in others]:
                 watts, least, most = changes.get("watts"), gpu.power_limit_min, gpu.power_limit_max
                 if watts and least and most and not least <= watts <= most:
                     raise BadInputError(f"{gpu.label} takes a cap of {least:g} to {most:g} W")
-            keys = {gpu.key: self.roster.is_ours(gpu) for gpu in named}
+            keys = {gpu.key: self.registry.is_ours(gpu) for gpu in named}
             self.limits.change(keys or None, changes, {gpu.key for gpu in others})

@@ -59,7 +59,7 @@ class Gpu:
         self.lost, self.missed_at = False, None
 
 
-class Roster:
+class GpuRegistry:
     def __init__(self, fleet: Fleet, bindings: list[Binding]) -> None:
         self.gpus: dict[str, Gpu] = {}
         self._fleet = fleet

@@ -78,7 +78,7 @@ def _response(path: str, status: int, detail: str) -> Response:
     return JSONResponse({"detail": detail}, status, challenge)
 
 
-class Guard:
+class AccessControl:
     def __init__(self, app: ASGIApp, tokens: Tokens, listen_host: str, on_loopback: bool) -> None:
         self._app = app
         self._tokens = tokens
@@ -88,7 +88,7 @@ class Guard:
 
     async def __call__(self, request: Request, receive: Receive, send: Send) -> None:
         if uris.is_redfish(request["path"]):
-            # Here, so that the guard and the routes go by the same path.
+            # Here, so that this check and the routes go by the same path.
             request["path"] = request["path"].rstrip("/")
         if refusal := self._refusal(request):
             await _response(request["path"], *refusal)(request, receive, send)

@@ -13,7 +13,7 @@ from sxmctl.state.energy import Energy
 from sxmctl.state.events import EventLog
 from sxmctl.state.findings import FindingList, Key
 from sxmctl.state.flapping import QUIET_S, DampedLog
-from sxmctl.state.recordings import Shelf
+from sxmctl.state.recordings import RecordingCache
 
 _IN_FLIGHT_MS = 1000  # the event of a younger fault may be yet to come
 _LOST = "board", "board-lost"
@@ -33,16 +33,16 @@ class _Open(NamedTuple):
     latched: bool
 
 
-class Journal:
+class Timeline:
     def __init__(
         self,
         log: EventLog | None = None,
-        recordings: Shelf | None = None,
+        recordings: RecordingCache | None = None,
         energy: Energy | None = None,
     ) -> None:
         """Each of them may hold what an earlier run of the daemon stored."""
         self.log = log or EventLog()
-        self.recordings = recordings or Shelf()
+        self.recordings = recordings or RecordingCache()
         self.energy = energy or Energy()
         self.last_number = 0
         self.stored_boot_id = ""  # the last that an earlier run of the daemon saw

@@ -171,6 +171,21 @@ def test_version_1_of_the_boards_file_opens_and_a_newer_one_is_left_alone(lab):
     assert file.with_suffix(".json.bad").read_text() == "{"
 
 
+def test_a_forgotten_board_is_found_by_its_name_even_with_no_history(lab):
+    (lab.folder / "state").mkdir()
+    names = {"version": 1, "names": {HERE: "rig"}}
+    (lab.folder / "state/names.json").write_text(json.dumps(names))
+    daemon = Daemon.start(lab, lab.folder / "no-port")
+    lab.run("board", "forget", "rig")
+    assert "Z rig #" in lab.run("events", "--board", "rig")
+    stop(daemon)
+
+    for file in (lab.folder / "state").glob("history.sqlite3*"):
+        file.unlink()
+    Daemon.start(lab, lab.folder / "no-port")
+    assert json.loads(lab.run("events", "--board", "rig", "--json")) == []
+
+
 def test_a_demo_leaves_no_lost_board(lab):
     demo = Daemon(lab, lab.start("demo", "--port", 0, "--sim-port", 0, "--state", "state"))
     lab.run("board", "rename", "toy")

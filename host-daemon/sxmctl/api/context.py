@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from sxmctl.errors import NotFoundError
 from sxmctl.gpus.service import GpuService
 from sxmctl.history.archive import Archive
+from sxmctl.history.records import PastBoard
 from sxmctl.sessions.supervisor import Supervisor
 from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.timeline import Timeline
@@ -27,6 +28,13 @@ class Context:
     archive: Archive
     closing: threading.Event = field(default_factory=threading.Event)
     stream_clients: int = 0
+
+    def past_boards(self) -> list[PastBoard]:
+        """Returns the history's boards and the forgotten ones, by their latest names."""
+        names = {board.id: board.name for board in self.archive.boards()}
+        names |= {board.id: board.name for board in self.fleet.forgotten()}
+        by_name = sorted(names.items(), key=lambda each: each[1])
+        return [PastBoard(id=board_id, name=name) for board_id, name in by_name]
 
 
 async def _context(request: Request) -> Context:
@@ -55,7 +63,7 @@ async def _known(daemon: Daemon, board_id: Annotated[str, Path(alias="id")]) -> 
     try:
         board = daemon.fleet.find(board_id)
     except NotFoundError:
-        for past in await run_in_threadpool(daemon.archive.boards):
+        for past in await run_in_threadpool(daemon.past_boards):
             if past.id == board_id.lower():
                 timeline = await run_in_threadpool(daemon.fleet.timeline, past.id)
                 return Known(past.id, past.name, timeline, None)

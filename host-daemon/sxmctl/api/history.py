@@ -6,13 +6,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
 
 from sxmctl.api.context import AnyBoard, Daemon, errors
 from sxmctl.durations import parse_moment
 from sxmctl.history.export import CsvWriter
 from sxmctl.history.query import MAX_POINTS, History, Question
-from sxmctl.history.records import PastBoard
+from sxmctl.history.records import Store
 from sxmctl.state import views
 from sxmctl.state.events import EVENTS_KEPT
 
@@ -21,17 +20,11 @@ router = APIRouter()
 Moment = Annotated[str, Query(description="A duration ago, such as 1h, or an RFC 3339 time")]
 
 
-class Store(BaseModel):
-    problem: str | None = Field(description="Why nothing is being stored")
-    set_aside: str | None = Field(description="Where a damaged file was kept, in this run")
-    boards: list[PastBoard]
-
-
 @router.get("/history")
 def get_store(daemon: Daemon) -> Store:
     """The database's state, and its boards, those that this run has not seen included."""
     archive = daemon.archive
-    boards, kept = archive.boards(), archive.set_aside
+    boards, kept = daemon.past_boards(), archive.set_aside
     return Store(problem=archive.problem, set_aside=str(kept) if kept else None, boards=boards)
 
 

@@ -1,30 +1,18 @@
 """Calibration, scan and self-test. A board runs one at a time, and finishes it without the host."""
 
-from typing import Literal
-
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard, errors
 from sxmctl.errors import BoardAwayError, NotFoundError
 from sxmctl.selection import pick_name
-from sxmctl.state import views, wiring
+from sxmctl.state import wiring
 from sxmctl.state.fleet import BoardState
+from sxmctl.state.jobs import Job, Result
 from sxmctl.state.snapshot import calibration
 
 reads = APIRouter()
 writes = APIRouter(**WRITES)
-
-Result = wiring.Scan | wiring.SelfTest | dict[str, views.Calibration | None]
-
-
-class Job(BaseModel):
-    name: str
-    state: Literal["running", "done", "failed", "cancelled"]
-    progress: int = Field(description="In percent")
-    reason: str = Field(description="Why it failed")
-    result: Result | None
 
 
 def _result(name: str, document: wiring.Document, found: wiring.Document) -> Result:

@@ -3,7 +3,7 @@
 import time
 from sqlite3 import Connection
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sxmctl.state.energy import Total
 from sxmctl.state.recordings import RECORDINGS_KEPT, Copy
@@ -18,6 +18,12 @@ BOARD_KEY = "(SELECT +key FROM boards WHERE id = :board)"
 class PastBoard(BaseModel):
     id: str
     name: str
+
+
+class Store(BaseModel):
+    problem: str | None = Field(description="Why nothing is being stored")
+    set_aside: str | None = Field(description="Where a damaged file was kept, in this run")
+    boards: list[PastBoard]
 
 
 def touch_board(db: Connection, board_id: str, name: str | None = None) -> int:

@@ -59,7 +59,7 @@ def program():
 
 @pytest.fixture(scope="session")
 def reference_path():
-    """The path of a file of reference data."""
+    """The path of a third party's file: a real machine's output, or the Redfish schemas."""
     folder = Path(os.environ.get("SXMCTL_REFERENCE_DATA", Path(__file__).parent.parent / "shared"))
 
     def find(name):
@@ -76,8 +76,16 @@ def reference(reference_path):
 
 
 @pytest.fixture(scope="session")
-def vectors(reference):
-    return json.loads(reference("hardware/vectors.json"))["parts"]
+def vector_files():
+    """Each file of test vectors, by the name of its chip or number format."""
+    paths = (Path(__file__).parent / "firmware/tests/vectors").rglob("*.json")
+    return {path.stem: json.loads(path.read_text()) for path in paths}
+
+
+@pytest.fixture(scope="session")
+def vectors(vector_files):
+    """The rows of each file of test vectors."""
+    return {name: file["vectors"] for name, file in vector_files.items()}
 
 
 @pytest.fixture(scope="session")

@@ -32,8 +32,8 @@ class Machine(Lab):
 
 
 @pytest.fixture
-def machine(tmp_path, reference):
-    gpus = nvml_standin.gpus_in(reference("captures/query-8xv100.txt"))[:4]
+def machine(tmp_path):
+    gpus = nvml_standin.idle_v100s()[:4]
     for gpu, temperature in zip(gpus, (50, 55, 60, 65), strict=True):
         gpu["temperature"] = temperature
     made = Machine(tmp_path, gpus)

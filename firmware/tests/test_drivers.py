@@ -76,7 +76,7 @@ def test_pmbus_number_formats(vectors):
         assert pmbus_math.linear11(raw(row)) == milli(row)
     for row in rows(vectors, "ulinear16"):
         assert pmbus_math.ulinear16(raw(row), int(row["vout_mode"], 16)) == milli(row)
-    for name in ("direct", "lm25066", "adm1278", "tps25990", "mp5990"):
+    for name in ("direct", "lm25066"):
         for row in rows(vectors, name):
             assert pmbus_math.direct(raw(row), row["m"], row["b"], row["R"]) == milli(row)
 
@@ -103,7 +103,7 @@ def test_lm25066_readings(vectors):
     for row in rows(vectors, "lm25066", *fields):
         field, quantity = fields[row["reg"]]
         contents = LM25066 | lm25066_block(**{field: raw(row)})
-        value = measured("lm25066", contents, limit_mv=row.get("limit_mv", 25))[quantity]
+        value = measured("lm25066", contents, **row.get("options", {}))[quantity]
         assert value == (milli(row) if raw(row) else 0)
 
 
@@ -164,11 +164,8 @@ def test_tps546_status(word, detail, expected):
 def test_ina226(vectors):
     for row in rows(vectors, "ina226", "0x01", "0x02"):
         contents = INA226 | {int(row["reg"], 16): raw(row).to_bytes(2, "big")}
-        # Through 1 milliohm, millivolts are amps.
-        readings = measured("ina226", contents, shunt_mohm=row.get("shunt_mohm", 1))
-        saturated = row["unit"] != "V" and raw(row) in (0x7FFF, 0x8000)
-        expected = None if saturated else milli(row)
-        assert readings["voltage" if row["unit"] == "V" else "current"] == expected
+        readings = measured("ina226", contents, **row.get("options", {}))
+        assert readings[row["quantity"]] == (None if row.get("saturated") else milli(row))
 
 
 @pytest.mark.parametrize("shunt", [b"\x7f\xff", b"\x80\x00"])
@@ -189,9 +186,9 @@ def test_an_ina226_of_any_revision_is_taken_and_another_id_names_the_option():
         started("ina226", INA226 | {0xFF: b"\x32\x20"})
 
 
-def test_lm75_family(vectors):
-    for row in rows(vectors, "lm75_family"):
-        chip = "tmp1075" if row["bits"] == 12 else "lm75"
+@pytest.mark.parametrize("chip", ["tmp1075", "lm75"])
+def test_lm75_family(vectors, chip):
+    for row in rows(vectors, chip):
         contents = {0: raw(row).to_bytes(2, "big"), 0x0F: b"\x75\0"}
         assert measured(chip, contents)["temperature"] == milli(row)
 

@@ -1,6 +1,5 @@
 """Changes to the switch's EEPROM: the daemon's planning and the whole firmware, on one clock."""
 
-import csv
 import itertools
 import json
 from pathlib import Path
@@ -30,14 +29,13 @@ def bench(rig, tmp_path):
     return lambda **options: SwitchRig(rig(**options), tmp_path)
 
 
-def test_every_published_command_packet(reference):
-    rows = csv.DictReader(reference("hardware/pex-i2c-commands.csv").splitlines())
-    rows = [row for row in rows if row["chip"] == "8749"]
-    assert len(rows) == 126
-    for row in rows:
-        operation = {"read": pex87xx.READ, "write": pex87xx.WRITE}[row["op"]]
-        packet = pex87xx.command(operation, int(row["port"]), int(row["offset"], 16))
-        assert packet == bytes.fromhex(row["command_bytes"])
+def test_every_published_command_packet(vectors):
+    assert len(vectors["pex8749"]) == 126
+    for row in vectors["pex8749"]:
+        name, port, offset = row["value"]
+        operation = {"read": pex87xx.READ, "write": pex87xx.WRITE}[name]
+        packet = pex87xx.command(operation, port, int(offset, 16))
+        assert packet == bytes.fromhex(row["raw"])
 
 
 @pytest.mark.parametrize("first", SPLITS)

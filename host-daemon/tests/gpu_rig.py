@@ -19,7 +19,7 @@ from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
 from sxmctl.state.snapshot import to_known
 from sxmsim import physics
-from sxmtest.nvml_standin import Library, gpus_in
+from sxmtest.nvml_standin import Library, idle_v100s
 from sxmtest.rig import make_rig
 
 DISPLAY = {
@@ -132,8 +132,8 @@ def bindings(gpus, key="uuid"):
 
 
 @pytest.fixture
-def v100s(reference):
-    return gpus_in(reference("captures/query-8xv100.txt"))
+def v100s():
+    return idle_v100s()
 
 
 @pytest.fixture

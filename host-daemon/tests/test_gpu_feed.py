@@ -35,12 +35,12 @@ def duty_at(celsius):
     return pytest.approx(25 + (celsius - 40) * 75 / 40, abs=0.1)
 
 
-def test_the_real_capture_reads_in_our_units(library, v100s):
+def test_a_real_gpus_readings_come_in_our_units(library, v100s):
     library.gpus = v100s
     v100s[0] |= {"reasons": 0x45, "corrected": 3, "uncorrected": 1}
     first, *others = read_once()
     assert first.model_dump(exclude_none=True) == {
-        "uuid": "GPU-f3bbf1a0-ec50-caa0-d5ab-180afe8207e3",
+        "uuid": v100s[0]["uuid"],
         "pci": "0000:00:04.0",
         "name": "Tesla V100-SXM2-16GB",
         "temperature": 37,

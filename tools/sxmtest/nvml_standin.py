@@ -10,34 +10,33 @@ import os
 import re
 import threading
 from pathlib import Path
+from uuid import NAMESPACE_OID, uuid5
 
 import pynvml
 
 from sxmctl.cli.main import main
 from sxmctl.gpus import nvml
 
-_FIELDS = {
-    "name": r"Product Name +: (.+)",
-    "uuid": r"GPU UUID +: (\S+)",
-    "pci": r"Bus Id +: (\S+)",
-    "temperature": r"GPU Current Temp +: (\d+)",
-    "memory_temperature": r"Memory Current Temp +: (\d+)",
-    "power": r"Power Draw +: ([\d.]+)",
-    "default": r"Default Power Limit +: ([\d.]+)",
-    "least": r"Min Power Limit +: ([\d.]+)",
-    "most": r"Max Power Limit +: ([\d.]+)",
-    "clock": r"Clocks\s+Graphics +: (\d+)",
+# Eight idle V100s under driver 550.127.05. Source: thamada/gls @e20f22d0, gls/V100_x8_smi.py.
+_IDLE = {
+    "temperature": (37, 40, 39, 36, 38, 39, 38, 36),
+    "memory_temperature": (33, 38, 36, 34, 35, 37, 37, 35),
+    "power": (44.5, 40.96, 39.45, 39.97, 44.5, 41.94, 45.0, 44.53),
+    "least": (150.0, 100.0, 100.0, 100.0, 150.0, 100.0, 150.0, 150.0),
 }
+_SHARED = {"name": "Tesla V100-SXM2-16GB", "default": 300.0, "most": 300.0, "clock": 135}
+_SHARED |= {"reasons": 1, "corrected": 0, "uncorrected": 0}
 
 
-def gpus_in(capture):
-    """From the output of `nvidia-smi -q`."""
-    gpus = []
-    for section in re.split(r"^GPU [0-9A-F:.]+$", capture, flags=re.M)[1:]:
-        found = {key: re.search(pattern, section)[1] for key, pattern in _FIELDS.items()}
-        numbers = {key: json.loads(found[key]) for key in list(found)[3:]}
-        gpus.append(found | numbers | {"reasons": 1, "corrected": 0, "uncorrected": 0})
-    return gpus
+def idle_v100s():
+    """Eight GPUs with the readings of real ones, and with made-up UUIDs."""
+    return [
+        _SHARED
+        | {key: values[index] for key, values in _IDLE.items()}
+        | {"uuid": f"GPU-{uuid5(NAMESPACE_OID, str(index))}"}
+        | {"pci": f"00000000:00:{4 + index:02X}.0"}
+        for index in range(8)
+    ]
 
 
 class Library:

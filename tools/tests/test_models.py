@@ -1,5 +1,6 @@
 """The chip models against the same vectors as the drivers, and the physics against its targets."""
 
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
@@ -13,15 +14,21 @@ from sxmsim.chips.tca9548a import Tca9548a
 from sxmsim.parts import Gpu, Supply
 from sxmsim.wiring import I2cWires
 
-OPTIONS = {"address": 0x59, "shunt_mohm": 0.5, "limit_mv": 25}
+OPTIONS = {"address": 0x59, "shunt_mohm": 0.5, "limit_mv": 25, "input": 1}
+REGISTER_CHIPS = sorted(MODELS.keys() - {"host", "ntc", "smbpbi"})
 
 
-def model(chip, value=0, **options):
-    """A chip on a part whose every quantity is `value`."""
+def model(chip, quantity=None, value=0, **options):
+    """A chip on a running part, whose other quantities are zero."""
+    values = defaultdict(int, {quantity: value})
     part = SimpleNamespace(
-        **dict.fromkeys(("volts", "amps", "watts", "surface_c", "sensed_c"), value),
+        volts=values["voltage"],
+        amps=values["current"],
+        watts=values["power"],
+        surface_c=values["temperature"],
+        sensed_c=values["temperature"],
         commanded_on=True,
-        supply=SimpleNamespace(up=True, volts=value, starts=0),
+        supply=SimpleNamespace(up=True, volts=values["input.voltage"], starts=0),
         tripped=False,
         damage=set(),
         enabled=True,
@@ -30,8 +37,8 @@ def model(chip, value=0, **options):
     return MODELS[chip](part, OPTIONS | options)
 
 
-def register(chip, row, order):
-    return int.from_bytes(chip.read(bytes([int(row.get("reg", "0"), 16)]))[:2], order)
+def read(chip, register):
+    return chip.read(bytes([int(register, 16)]))
 
 
 def select(rows, test):
@@ -54,34 +61,37 @@ def test_pec(vectors):
     assert all(pmbus.crc8(bytes.fromhex(row["raw"])) == row["value"] for row in vectors["pec"])
 
 
-def test_lm25066_readings(vectors):
-    for row in select(vectors["lm25066"], lambda row: row["reg"] not in ("0x4F", "0x51")):
-        chip = model("lm25066", row["value"], limit_mv=row.get("limit_mv", 25))
-        assert register(chip, row, "little") == int(row["raw"], 16)
+@pytest.mark.parametrize("name", REGISTER_CHIPS)
+def test_a_model_gives_the_raw_value_of_each_vector(vector_files, name):
+    file = vector_files[name]
+    for row in select(file["vectors"], lambda row: "quantity" in row):
+        chip = model(name, row["quantity"], row["value"], **row.get("options", {}))
+        for data in file.get("setup", []):
+            chip.write(bytes.fromhex(data))
+        raw = int.from_bytes(read(chip, row["reg"])[:2], file["byte_order"])
+        assert raw == int(row["raw"], 16), row
 
 
-def test_tps546(vectors):
-    for row in select(vectors["tps546"], lambda row: row["unit"] in ("V", "A", "degC")):
-        assert register(model("tps546", row["value"]), row, "little") == int(row["raw"], 16)
+@pytest.mark.parametrize("name", REGISTER_CHIPS)
+def test_a_model_powers_up_as_its_chip_does(vector_files, name):
+    for register, data in vector_files[name]["power_up"].items():
+        assert read(model(name), register).startswith(bytes.fromhex(data)), register
+
+
+def test_every_vector_names_its_sources(vector_files):
+    for file in vector_files.values():
+        for row in file["vectors"]:
+            assert row["sources"] and set(row["sources"]) <= file["sources"].keys(), row
+            assert row["kind"] in ("published", "observed", "calculated"), row
+
+
+def test_a_block_reads_pec_covers_its_count():
     assert model("tps546", address=0x24).read(b"\xad") == bytes.fromhex("06 5449546B2441 BE")
-
-
-def test_ina226(vectors):
-    for row in select(vectors["ina226"], lambda row: row["kind"] == "computed"):
-        if row["reg"] in ("0x01", "0x02"):
-            chip = model("ina226", row["value"], shunt_mohm=1)
-            assert register(chip, row, "big") == int(row["raw"], 16)
-
-
-def test_lm75_family(vectors):
-    for row in select(vectors["lm75_family"], bool):
-        chip = model("tmp1075" if row["bits"] == 12 else "lm75", row["value"])
-        assert register(chip, row, "big") == int(row["raw"], 16)
 
 
 def test_ntc(vectors):
     for row in select(vectors["ntc"], bool):
-        chip = model("ntc", row["value"], beta=3950, nominal_ohm=10000, fixed_ohm=10000)
+        chip = model("ntc", "temperature", row["value"], **row["options"])
         assert chip.level() * 65535 == approx(row["raw"], abs=0.1)
 
 
@@ -107,7 +117,7 @@ def test_a_chip_behind_the_mux_answers_only_on_its_channel():
     wires = I2cWires()
     wires.mux = Tca9548a(0x70)
     wires.attach(wires.mux, None)
-    wires.attach(model("tmp1075", 20), 3)
+    wires.attach(model("tmp1075", "temperature", 20), 3)
     with pytest.raises(NackError):
         wires.transfer(0x59, b"\0", reads=True)
     wires.transfer(0x70, b"\x08", reads=False)

@@ -16,4 +16,5 @@ class Lm75(WordRegisterChip):
     is_thermometer = True
 
     def registers(self) -> dict[int, int]:
-        return {0x00: math.floor(self.part.sensed_c * 2) << 7 | 0x7F}  # unused bits read as ones
+        temperature = math.floor(self.part.sensed_c * 2) << 7 | 0x7F  # unused bits read as ones
+        return {0x00: temperature, 0x01: 0x00FF}  # the configuration is one byte

@@ -75,6 +75,26 @@ def test_a_cap_that_needs_root_is_a_fault_and_the_feed_goes_on(host, library):
     assert machine.faults() == set()
 
 
+@pytest.mark.parametrize("event", ["driver error", "restart"])
+def test_a_clock_cap_is_lifted_even_if_that_fails_once_after(host, library, event):
+    machine = host()
+    machine.gpu_service.set_limits([], {"clock": 1005})
+    machine.run(2)
+    machine.gpu_service.set_limits([], {"clock": None})
+    if event == "restart":
+        machine.restart()
+    else:
+        library.error = pynvml.NVML_ERROR_UNKNOWN
+        machine.run(1)
+        library.error = 0
+    library.gpus[0] |= {"error": pynvml.NVML_ERROR_UNKNOWN, "only": ["DeviceResetGpuLockedClocks"]}
+    machine.run(1)
+    assert machine.caps("clock") == [1005, None, None, None]
+    del library.gpus[0]["error"]
+    machine.run(3)
+    assert (machine.caps("clock"), machine.faults()) == ([None] * 4, set())
+
+
 @pytest.fixture
 def limit(host, library, monkeypatch):
     """Runs `gpu limit`. Each request that it makes takes a simulated second."""

@@ -26,23 +26,13 @@ class _Stored(BaseModel):
     limits: dict[str, Caps] = {}  # by UUID, or ALL for each of the boards' GPUs
     # Noted before a cap is first sent, so that it can be lifted after a restart of either end.
     before: dict[str, Caps] = {}
+    clock_capped: set[str] = set()  # GPUs whose sender has set a clock cap, and not yet lifted it
     holds: dict[str, Hold] = {}  # by UUID, or ALL
     guard: str | None = Field(None, exclude=True)  # how 0.3.1 stored a hold on ALL
 
 
 def _lowest(*values: float | None) -> float | None:
     return min((value for value in values if value is not None), default=None)
-
-
-def _clock(
-    reading: GpuReading, limit: int | None, guard: int | None, before: int | None
-) -> tuple[int | None, int | None]:
-    """The cap that is due, and UNLOCKED for as long as there is one to lift."""
-    if cap := _lowest(limit, guard):
-        return int(cap), UNLOCKED
-    # A sender that has set no clock cap, and may not, has none to lift.
-    lifted = reading.clock_cap == UNLOCKED or (reading.cap_error and reading.clock_cap is None)
-    return None, UNLOCKED if before == UNLOCKED and not lifted else None
 
 
 class Limits:
@@ -75,6 +65,7 @@ class Limits:
             if not self._file.problem:
                 self._stored.limits = found.limits
                 self._stored.before |= found.before
+                self._stored.clock_capped |= found.clock_capped
                 self._save()
         elif self._unsaved:
             self._save()
@@ -113,11 +104,30 @@ class Limits:
         watts, watts_to_restore = self._watts(
             reading, limit.watts, guard.watts, before.watts, last_watts
         )
-        clock, clock_to_restore = _clock(reading, limit.clock, guard.clock, before.clock)
+        clock, clock_to_restore = self._clock(reading, limit.clock, guard.clock, before.clock)
         self._remember(reading.key, Caps(watts=watts_to_restore, clock=clock_to_restore))
         return Caps(
             watts=watts_to_restore if watts is None else watts, clock=clock or clock_to_restore
         )
+
+    def _clock(
+        self, reading: GpuReading, limit: int | None, guard: int | None, before: int | None
+    ) -> tuple[int | None, int | None]:
+        """Returns the clock cap that is due, and UNLOCKED for as long as there is one to lift."""
+        self._note_clock_cap(reading)
+        if cap := _lowest(limit, guard):
+            return int(cap), UNLOCKED
+        # A sender without root fails to lift a cap just as it failed to set it.
+        was_never_set = reading.cap_error and reading.key not in self._stored.clock_capped
+        is_lifted = reading.clock_cap == UNLOCKED or was_never_set
+        return None, UNLOCKED if before == UNLOCKED and not is_lifted else None
+
+    def _note_clock_cap(self, reading: GpuReading) -> None:
+        """Stores whether a clock cap is on. A sender forgets that at a restart or driver error."""
+        is_capped = reading.key in self._stored.clock_capped
+        if reading.clock_cap is not None and is_capped != (reading.clock_cap != UNLOCKED):
+            self._stored.clock_capped ^= {reading.key}
+            self._save()
 
     def _watts(
         self,

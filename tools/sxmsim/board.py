@@ -5,14 +5,14 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from sxmsim.chips import MODELS
+from sxmsim.chips import EXPANDERS, MODELS, MUXES
 from sxmsim.chips.base import I2cChip, NackError
 from sxmsim.chips.ntc import Ntc
 from sxmsim.chips.pex87xx import Pex87xx
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
 from sxmsim.glitch import Glitch
-from sxmsim.parts import CoreRail, Fan, Gpu, Input, Part, Spec, Supply
+from sxmsim.parts import Fan, Gpu, Input, Part, Spec, Supply
 from sxmsim.pcie import Fabric
 from sxmsim.switching import Switching
 from sxmsim.wiring import FLOATING, I2cWires
@@ -23,12 +23,12 @@ _PWM_HERTZ = range(21_000, 28_001)  # what the 4-wire fan specification allows
 
 
 def _part_class(name: str, spec: Spec) -> type[Part]:
-    chips = {chip["chip"] for chip in spec["chips"]}
-    if re.fullmatch(r"gpu\d*", name) or chips & {"smbpbi", "host"}:
+    implied = [MODELS[chip["chip"]].implies for chip in spec["chips"]]
+    if re.fullmatch(r"gpu\d*", name) or Gpu in implied:
         return Gpu
     if name == "input":
         return Input
-    return CoreRail if "tps546" in chips else Part
+    return next((kind for kind in implied if kind is not Part), Part)
 
 
 class Board:
@@ -48,6 +48,7 @@ class Board:
         self._settled = 0.0
         self.buses: dict[str, I2cWires] = {}
         self._by_pins: dict[tuple[str, str], I2cWires] = {}
+        self._by_place: dict[tuple[str, int | None, int], I2cChip] = {}
         self._mux_resets: dict[str, Tca9548a] = {}
         self._thermistors: dict[str, Ntc] = {}
         self._build()
@@ -70,7 +71,9 @@ class Board:
         for name, spec in self.document["buses"].items():
             buses[name] = self._by_pins[spec["sda"], spec["scl"]] = wires = I2cWires()
             if mux := spec.get("mux"):
-                wires.mux = self._mux_resets[mux.get("reset", "")] = Tca9548a(mux["address"])
+                wires.mux = self._mux_resets[mux.get("reset", "")] = MUXES[mux["chip"]](
+                    mux["address"]
+                )
                 wires.attach(wires.mux, None)
         for name, spec in self.document["parts"].items():
             if not spec["fitted"]:
@@ -80,15 +83,24 @@ class Board:
                 self.supply.loads.append(part)
             self.chips[name] = []
             for options in spec["chips"]:
-                chip = MODELS[options["chip"]](part, options)
-                self.chips[name].append(chip)
-                if isinstance(chip, I2cChip):
-                    buses[options["bus"]].attach(chip, options.get("channel"))
-                elif isinstance(chip, Ntc):
-                    self._thermistors[options["pin"]] = chip
+                self.chips[name].append(self._wire(MODELS[options["chip"]](part, options), options))
         if power := self.document.get("power"):
-            self.expander = Tca9535(power["expander"]["address"])
-            buses[power["expander"]["bus"]].attach(self.expander, power["expander"].get("channel"))
+            spec = power["expander"]
+            self.expander = EXPANDERS[spec["chip"]](spec["address"])
+            self._wire(self.expander, spec)
+
+    def _wire(self, chip: object, spec: Spec) -> object:
+        """Connects the chip and returns it, or the chip of which it is a further input."""
+        if isinstance(chip, Ntc):
+            self._thermistors[spec["pin"]] = chip
+        elif isinstance(chip, I2cChip):
+            first = self._by_place.setdefault(
+                (spec["bus"], spec.get("channel"), chip.address), chip
+            )
+            if first is not chip and first.absorb(chip):
+                return first
+            self.buses[spec["bus"]].attach(chip, spec.get("channel"))
+        return chip
 
     def _fans_of(self, gpu: str) -> list[str]:
         """A GPU sits in the air of every zone that watches it."""

@@ -1,5 +1,6 @@
 """The chip models against the same vectors as the drivers, and the physics against its targets."""
 
+import copy
 from collections import defaultdict
 from types import SimpleNamespace
 
@@ -7,12 +8,14 @@ import pytest
 from pytest import approx
 
 from sxmsim import physics
+from sxmsim.board import Board
 from sxmsim.chips import MODELS, pmbus
 from sxmsim.chips.base import NackError
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
 from sxmsim.parts import Gpu, Supply
 from sxmsim.wiring import I2cWires
+from sxmtest.rig import edited
 
 OPTIONS = {"address": 0x59, "shunt_mohm": 0.5, "limit_mv": 25, "input": 1}
 REGISTER_CHIPS = sorted(MODELS.keys() - {"host", "ntc", "smbpbi"})
@@ -111,6 +114,17 @@ def test_the_expander_pulses_its_outputs_if_directions_are_written_first():
     assert not expander.drives_high("P00")
     expander.write(b"\x06\xfe\xff")
     assert expander.drives_high("P00")
+
+
+def test_a_board_may_have_the_twins_of_the_expander_and_the_mux():
+    document = copy.deepcopy(edited("pex8749"))
+    document["power"]["expander"]["chip"] = "pca9555"
+    (bus,) = (bus for bus in document["buses"].values() if "mux" in bus)
+    bus["mux"]["chip"] = "pca9548a"
+    board, pins = Board(document), (bus["sda"], bus["scl"])
+    board.transfer(pins, 0x70, b"\x08", 0)
+    assert board.transfer(pins, 0x70, b"", 1) == b"\x08"
+    assert board.expander.read(b"\x06") == b"\xff\xff"
 
 
 def test_a_chip_behind_the_mux_answers_only_on_its_channel():

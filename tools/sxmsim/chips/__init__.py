@@ -1,17 +1,32 @@
-"""Chips at register level. They share their sources with the drivers, and no code."""
+"""Chips at register level. They share their sources with the firmware, and no code or data.
 
-from collections.abc import Callable
+A model is found by its `names`, so a new one is one new file in this folder.
+"""
 
-from sxmsim.chips import ina226, lm25066, ntc, smbpbi, tmp1075, tps546
-from sxmsim.parts import Part, Spec
+import importlib
+import inspect
+import pkgutil
+from typing import Any
 
-MODELS: dict[str, Callable[[Part, Spec], object]] = {
-    "host": lambda part, options: None,
-    "ina226": ina226.Ina226,
-    "lm25066": lm25066.Lm25066,
-    "lm75": tmp1075.Lm75,
-    "ntc": ntc.Ntc,
-    "smbpbi": smbpbi.Smbpbi,
-    "tmp1075": tmp1075.Tmp1075,
-    "tps546": tps546.Tps546,
-}
+from sxmsim.chips.base import Sensor
+from sxmsim.chips.tca9535 import Tca9535
+from sxmsim.chips.tca9548a import Tca9548a
+
+
+def _by_name(kind: type) -> dict[str, Any]:
+    modules = (
+        importlib.import_module(f"{__name__}.{each.name}")
+        for each in pkgutil.iter_modules(__path__)
+    )
+    return {
+        name: model
+        for module in modules
+        for _, model in inspect.getmembers(module, inspect.isclass)
+        if issubclass(model, kind)
+        for name in vars(model).get("names", ())
+    }
+
+
+MODELS: dict[str, type[Sensor]] = _by_name(Sensor)
+EXPANDERS: dict[str, type[Tca9535]] = _by_name(Tca9535)
+MUXES: dict[str, type[Tca9548a]] = _by_name(Tca9548a)

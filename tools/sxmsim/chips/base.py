@@ -19,13 +19,30 @@ def clamp(value: float, lowest: int, highest: int) -> int:
     return max(lowest, min(highest, round(value)))
 
 
+class Sensor:
+    """One entry of a part's `chips` in a board file."""
+
+    names: tuple[str, ...] = ()  # what a board file may call it
+    implies: type[Part] = Part  # what a part with this chip is, unless its name says otherwise
+
+    def __init__(self, part: Part, options: Spec) -> None:
+        self.part = part
+        self.options = options
+
+
 class I2cChip:
+    max_khz = 100  # its fastest clock; every chip takes I2C's standard mode
+
     def __init__(self, address: int) -> None:
         self.address = address
 
     @property
     def answers(self) -> bool:
         return True
+
+    def absorb(self, other: "I2cChip") -> bool:
+        """Takes on `other`, which has the same address, if it is another input of this chip."""
+        return False
 
     def write(self, data: bytes) -> None:
         raise NotImplementedError
@@ -35,15 +52,14 @@ class I2cChip:
         raise NotImplementedError
 
 
-class PartChip(I2cChip):
+class PartChip(I2cChip, Sensor):
     """Measures a part. `sensor-lost` silences it; on a GPU, only if it is a thermometer."""
 
     is_thermometer = False
 
     def __init__(self, part: Part, options: Spec) -> None:
-        super().__init__(options["address"])
-        self.part = part
-        self.options = options
+        I2cChip.__init__(self, options["address"])
+        Sensor.__init__(self, part, options)
 
     @property
     def answers(self) -> bool:

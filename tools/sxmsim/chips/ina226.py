@@ -4,6 +4,9 @@ from sxmsim.chips.base import WordRegisterChip, clamp
 
 
 class Ina226(WordRegisterChip):
+    names = ("ina226",)
+    max_khz = 400  # as the datasheets of its twins INA230 and INA231 give it
+
     def registers(self) -> dict[int, int]:
         shunt_volts = self.part.amps * self.options["shunt_mohm"] / 1000
         return {

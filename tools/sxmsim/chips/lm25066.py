@@ -1,7 +1,5 @@
 """LM25066. Sources: datasheet SNVS824C; coefficients from Linux's lm25066.c."""
 
-from collections.abc import Mapping
-
 from sxmsim.chips import pmbus
 from sxmsim.chips.pmbus import STATUS_CML, STATUS_INPUT, STATUS_MFR_SPECIFIC, block, to_direct, word
 
@@ -27,12 +25,13 @@ _DIAGNOSTIC = (
     (1, STATUS_CML, 0xFF),
     (0, STATUS_MFR_SPECIFIC, 0x80),
 )
-_OPERATION = 0x01
 _OFF_AND_NOT_GOOD = 0x0840
 _TIMER_LATCHED_OFF = 0x0200
 
 
-class Lm25066(pmbus.PmbusChip):
+class Lm25066(pmbus.HotSwapChip):
+    names = ("lm25066",)
+    max_khz = 400  # by its CAPABILITY
     status_registers = (
         pmbus.STATUS_VOUT,
         STATUS_INPUT,
@@ -40,7 +39,6 @@ class Lm25066(pmbus.PmbusChip):
         STATUS_CML,
         STATUS_MFR_SPECIFIC,
     )
-    write_sizes: Mapping[int, int] = {pmbus.CLEAR_FAULTS: 1, _OPERATION: 2}
 
     def latch_conditions(self) -> None:
         if not self.part.enabled:
@@ -48,19 +46,7 @@ class Lm25066(pmbus.PmbusChip):
         if self.part.tripped:
             self.status[STATUS_INPUT] |= 0x04
 
-    def execute(self, data: bytes) -> None:
-        if data[0] != _OPERATION:
-            super().execute(data)
-            return
-        on = bool(data[1] & 0x80)
-        if on and not self.part.commanded_on:  # "on" alone does not undo a trip
-            self.part.tripped = False
-            self.clear_status()
-        self.part.commanded_on = on
-
     def respond(self, command: int) -> bytes | None:
-        if command == _OPERATION:
-            return b"\x80" if self.part.commanded_on else b"\0"
         if command in _FIXED:
             return _FIXED[command]
         part, shunt = self.part, self.options["shunt_mohm"]
@@ -75,7 +61,7 @@ class Lm25066(pmbus.PmbusChip):
         }
         if command == 0xDA:
             return block(b"".join(map(word, words.values())))
-        return word(words[command]) if command in words else None
+        return word(words[command]) if command in words else super().respond(command)
 
     def _diagnostic_word(self) -> int:
         bits = sum(1 << bit for bit, at, mask in _DIAGNOSTIC if self.status[at] & mask)

@@ -2,18 +2,16 @@
 
 import math
 
-from sxmsim.parts import Part, Spec
+from sxmsim.chips.base import Sensor
 
 
-class Ntc:
-    def __init__(self, part: Part, options: Spec) -> None:
-        self._part = part
-        self._options = options
+class Ntc(Sensor):
+    names = ("ntc",)
 
     def level(self) -> float:
-        if "sensor-lost" in self._part.damage:
+        if "sensor-lost" in self.part.damage:
             return 1.0  # an open circuit
-        exponent = self._options["beta"] * (1 / (self._part.sensed_c + 273.15) - 1 / 298.15)
-        ohms: float = self._options["nominal_ohm"] * math.exp(exponent)
-        fixed_ohms: float = self._options["fixed_ohm"]
+        exponent = self.options["beta"] * (1 / (self.part.sensed_c + 273.15) - 1 / 298.15)
+        ohms: float = self.options["nominal_ohm"] * math.exp(exponent)
+        fixed_ohms: float = self.options["fixed_ohm"]
         return ohms / (ohms + fixed_ohms)

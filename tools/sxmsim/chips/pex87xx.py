@@ -32,6 +32,8 @@ def _crc(data: bytes) -> int:
 
 
 class Pex87xx(I2cChip):
+    max_khz = 100  # what the SDK uses; no source gives more
+
     def __init__(self, spec: Spec, clock: Callable[[], float]) -> None:
         super().__init__(spec["address"])
         self.identity = int(spec["chip"][3:], 16) << 16 | 0x10B5

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from sxmsim.chips.base import DataNackError, PartChip, clamp
 from sxmsim.parts import Part, Spec
 
-CLEAR_FAULTS = 0x03
+OPERATION, CLEAR_FAULTS = 0x01, 0x03
 STATUS_WORD = 0x79
 STATUS_VOUT, STATUS_IOUT, STATUS_INPUT, STATUS_TEMPERATURE, STATUS_CML = range(0x7A, 0x7F)
 STATUS_MFR_SPECIFIC = 0x80
@@ -69,10 +69,18 @@ class PmbusChip(PartChip):
     def __init__(self, part: Part, options: Spec) -> None:
         super().__init__(part, options)
         self._supply_starts = 0
+        self.power_up()
+
+    def power_up(self) -> None:
         self.clear_status()
 
+    def _follow_supply(self) -> None:
+        if self._supply_starts != self.part.supply.starts:  # it runs from the 12 V feed
+            self._supply_starts = self.part.supply.starts
+            self.power_up()
+
     def clear_status(self) -> None:
-        self.status = dict.fromkeys(self.status_registers, 0)
+        self.status = dict.fromkeys((*self.status_registers, STATUS_CML), 0)
 
     @property
     def answers(self) -> bool:
@@ -90,6 +98,7 @@ class PmbusChip(PartChip):
 
     def write(self, data: bytes) -> None:
         """The last byte is a PEC if the command's data leaves it over."""
+        self._follow_supply()
         size = self.write_sizes.get(data[0])
         if size is None or len(data) not in (size, size + 1):
             self._refuse()
@@ -101,14 +110,12 @@ class PmbusChip(PartChip):
         self.clear_status()
 
     def read(self, written: bytes) -> bytes:
-        if self._supply_starts != self.part.supply.starts:  # it runs from the 12 V feed
-            self._supply_starts = self.part.supply.starts
-            self.clear_status()
+        self._follow_supply()
         self.latch_conditions()
         if not written:
             return b""
         command = written[0]
-        if command in self.status:
+        if command in self.status_registers:
             data = bytes([self.status[command]])
         elif command == STATUS_WORD:
             data = word(self.status_word())
@@ -120,3 +127,24 @@ class PmbusChip(PartChip):
     def _refuse(self, cause: int = _BAD_COMMAND) -> bytes:
         self.status[STATUS_CML] |= cause
         raise DataNackError
+
+
+class HotSwapChip(PmbusChip):
+    """Stays off after a trip until OPERATION turns it off and then on."""
+
+    write_sizes: Mapping[int, int] = {CLEAR_FAULTS: 1, OPERATION: 2}
+
+    def execute(self, data: bytes) -> None:
+        if data[0] != OPERATION:
+            super().execute(data)
+            return
+        on = bool(data[1] & 0x80)
+        if on and not self.part.commanded_on:  # "on" alone does not undo a trip
+            self.part.tripped = False
+            self.clear_status()
+        self.part.commanded_on = on
+
+    def respond(self, command: int) -> bytes | None:
+        if command == OPERATION:
+            return b"\x80" if self.part.commanded_on else b"\0"
+        return None

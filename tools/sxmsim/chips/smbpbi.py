@@ -7,6 +7,9 @@ SUCCESS, READY, ACCEPTED, UNSUPPORTED = 0x1F, 0x1E, 0x1C, 0x08
 
 
 class Smbpbi(PartChip):
+    names = ("smbpbi",)
+    implies = Gpu
+    max_khz = 100  # no source gives more
     is_thermometer = True
 
     def __init__(self, part: Part, options: Spec) -> None:

@@ -1,4 +1,7 @@
-"""TCA9535, with every pin pulled low on the board. Source: datasheet SCPS201E."""
+"""TCA9535 and PCA9555, with every pin pulled low on the board. Source: datasheet SCPS201E.
+
+The board's pull-downs are taken to overcome the PCA9555's own pull-ups of 100 kOhm.
+"""
 
 from sxmsim.chips.base import DataNackError, I2cChip
 
@@ -6,6 +9,9 @@ _INPUT, _OUTPUT, _POLARITY, _DIRECTION = 0, 2, 4, 6
 
 
 class Tca9535(I2cChip):
+    names = ("tca9535", "pca9555")
+    max_khz = 400  # unconfirmed for the PCA9555
+
     def __init__(self, address: int) -> None:
         super().__init__(address)
         self.refuses_outputs = False  # once

@@ -1,9 +1,12 @@
-"""TCA9548A. Source: oxidecomputer/hubris @4c371f01d (pca9548.rs)."""
+"""TCA9548A and PCA9548A. Source: oxidecomputer/hubris @4c371f01d (pca9548.rs)."""
 
 from sxmsim.chips.base import I2cChip
 
 
 class Tca9548a(I2cChip):
+    names = ("tca9548a", "pca9548a")
+    max_khz = 400  # NXP's PCA9548A datasheet, rev. 5.1
+
     def __init__(self, address: int) -> None:
         super().__init__(address)
         self._control = 0

@@ -6,6 +6,8 @@ from sxmsim.chips.base import WordRegisterChip
 
 
 class Tmp1075(WordRegisterChip):
+    names = ("tmp1075",)
+    max_khz = 400  # inferred: it has I2C's high-speed mode, which starts in fast mode
     is_thermometer = True
 
     def registers(self) -> dict[int, int]:
@@ -13,6 +15,8 @@ class Tmp1075(WordRegisterChip):
 
 
 class Lm75(WordRegisterChip):
+    names = ("lm75",)
+    max_khz = 400  # LM75A datasheet SNOS808O, p. 5
     is_thermometer = True
 
     def registers(self) -> dict[int, int]:

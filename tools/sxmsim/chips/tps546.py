@@ -5,12 +5,16 @@ from collections.abc import Callable
 from sxmsim.chips import pmbus
 from sxmsim.chips.base import clamp
 from sxmsim.chips.pmbus import block, to_linear11, word
+from sxmsim.parts import CoreRail
 
 _VOUT_MODE = 0x97  # relative, exponent -9
 _NO_LOAD_AMPS = -0.26
 
 
 class Tps546(pmbus.PmbusChip):
+    names = ("tps546",)
+    implies = CoreRail
+    max_khz = 1000  # TPS546B24S datasheet SLUSF27
     status_registers = (
         pmbus.STATUS_VOUT,
         pmbus.STATUS_IOUT,

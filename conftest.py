@@ -27,6 +27,14 @@ def pytest_addoption(parser):
     parser.addoption(
         "--thorough", action="store_true", help="also the slowest cases, and both runtimes"
     )
+    parser.addoption(
+        "--linked", action="store_true", help="run the firmware's tests on the linker's output"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("linked"):
+        os.environ["SXMTEST_LINKED"] = "1"
 
 
 def pytest_collection_modifyitems(config, items):

@@ -102,7 +102,8 @@ class Trial:
             raise RuntimeError("its ticks were too slow")
         if self._confirmed or (self._ticks >= healthy and not trial["needs_host"]):
             if trial["of"] == FIRMWARE:  # it must be able to take the next update
-                __import__("sxmfw.tasks.installer")
+                from sxmfw.tasks import installer  # noqa: F401
+
                 hal.unload("tasks.installer")
             self.keep()
 

@@ -2,11 +2,12 @@
 
 import functools
 import json
+import os
 
 from sxmctl.boardfile.compiled import to_document
 from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.sources import read_source
-from sxmctl.flashing.bundle import installed_files
+from sxmctl.flashing import bundle
 from sxmctl.link.channel import Channel
 from sxmctl.link.client import Client
 from sxmproto.telemetry import to_milli
@@ -142,7 +143,9 @@ def edited(profile, edits=()):
 
 
 def install(folder):
-    flash.write_files(folder, installed_files(compiled=False))
+    """The firmware's source; under `pytest --linked`, the source of the chip's bytecode."""
+    slot = bundle.linked_sources() if os.environ.get("SXMTEST_LINKED") else bundle.slot_files(False)
+    flash.write_files(folder, bundle.with_launcher(slot))
 
 
 def make_rig(folder, profile="pex8749", *, edits=(), files=None, seconds=4):

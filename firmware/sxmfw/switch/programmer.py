@@ -51,6 +51,9 @@ class Live:
             upstream & switch_chips.UPSTREAM_MASK,
         ]
 
+    def settled_facts(self) -> "tuple[object, ...]":
+        return self.fingerprint, self.splits, self.upstream, self.address_width, self.widths
+
     def has_loaded(self, plan: "dict[str, Any]") -> bool:
         _, splits, upstream = self.fingerprint
         return (
@@ -90,10 +93,7 @@ class Programmer:
         first = yield from self.look()
         for _ in range(3):
             second = yield from self.look()
-            if all(
-                getattr(first, key) == getattr(second, key)
-                for key in ("fingerprint", "splits", "upstream", "address_width", "widths")
-            ):
+            if first.settled_facts() == second.settled_facts():
                 return second
             first = second
         raise ChipError("the switch's registers keep changing")

@@ -2,14 +2,15 @@
 
 import functools
 import hashlib
-import re
+import importlib
 import subprocess
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
 from sxmctl.errors import SxmError
-from sxmctl.flashing.short_names import shorten
+from sxmctl.flashing.linker import link
+from sxmctl.flashing.linker.program import module_name
 
 Files = dict[str, bytes]
 
@@ -17,13 +18,7 @@ FIRST_SLOT = "a"
 _PACKAGES = ("sxmfw", "sxmproto")
 _NO_LINE_NUMBERS = "-O3"  # they would take 6 kB of the chip's heap
 _LAUNCHER = ("boot.py", "main.py")
-# These edits save the chip's heap a name and a look-up for every private constant, and the
-# imports that only mypy needs.
-_FOR_THE_CHIP = (
-    (re.compile(rb"^(_[A-Z0-9_]+) = (-?[0-9]+)$", re.M), rb"\1 = const(\2)"),
-    (re.compile(rb"^TYPE_CHECKING = False$", re.M), b""),
-    (re.compile(rb"^if TYPE_CHECKING:$", re.M), b"if False:"),
-)
+_CATALOGUE = "sxmproto/catalogue/"
 
 
 def _package_folder(name: str) -> Path:
@@ -55,12 +50,10 @@ def compile_files(sources: Files) -> Files:
     with tempfile.TemporaryDirectory(prefix="sxmctl-") as scratch:
         source_file = Path(scratch, "module.py")
         for name, source in sources.items():
-            for pattern, replacement in _FOR_THE_CHIP:
-                source = pattern.sub(replacement, source)
             source_file.write_bytes(source)
-            compiler = mpy_cross.run(
-                _NO_LINE_NUMBERS, "-s", name, str(source_file), stderr=subprocess.PIPE
-            )
+            # The chip keeps a module's dotted name anyway, so tracebacks show that one.
+            options = _NO_LINE_NUMBERS, "-s", module_name(name)
+            compiler = mpy_cross.run(*options, str(source_file), stderr=subprocess.PIPE)
             complaint = compiler.communicate()[1]
             if compiler.returncode:
                 raise SxmError(f"mpy-cross cannot compile {name}: {complaint.decode()[-200:]!r}")
@@ -68,19 +61,46 @@ def compile_files(sources: Files) -> Files:
     return compiled
 
 
-@functools.cache
-def slot_files(compiled: bool) -> Files:
-    """What an update replaces. Only the simulator's CPython runtime needs the source."""
+def _stamped_sources() -> Files:
     root = "sxmfw/__init__.py"
     stamped = _sources()[root].replace(b'BUILD = ""', f'BUILD = "{build_id()}"'.encode())
-    sources = _sources() | {root: stamped}
-    return compile_files(shorten(sources)) if compiled else sources
+    return _sources() | {root: stamped}
 
 
-def installed_files(compiled: bool) -> Files:
-    """What a first flash writes: the launcher, and the first slot."""
+def _launcher_files() -> Files:
     beside = _package_folder("sxmfw").parent
     in_wheel = beside / "sxmfw-launcher"
     folder = in_wheel if in_wheel.is_dir() else beside
-    launcher = {name: (folder / name).read_bytes() for name in _LAUNCHER}
-    return launcher | {f"{FIRST_SLOT}/{name}": data for name, data in slot_files(compiled).items()}
+    return {name: (folder / name).read_bytes() for name in _LAUNCHER}
+
+
+@functools.cache
+def linked_sources(short_names: bool = True) -> Files:
+    """The source that the chip's bytecode is compiled from."""
+    names = [module_name(path) for path in _sources() if path.startswith(_CATALOGUE)]
+    catalogue = {name: vars(importlib.import_module(name)) for name in names}
+    return link(_stamped_sources(), catalogue, _launcher_files()["main.py"], short_names)
+
+
+@functools.cache
+def slot_files(compiled: bool) -> Files:
+    """What an update replaces. Only the simulator's CPython runtime needs the source."""
+    if not compiled:
+        return _stamped_sources()
+    # To MicroPython a folder alone is a package, and takes less heap than one with a file.
+    return compile_files(
+        {
+            path: source
+            for path, source in linked_sources().items()
+            if source or not path.endswith("/__init__.py")
+        }
+    )
+
+
+def with_launcher(slot: Files) -> Files:
+    """What a first flash writes: the launcher, and these files as the first slot."""
+    return _launcher_files() | {f"{FIRST_SLOT}/{name}": data for name, data in slot.items()}
+
+
+def installed_files(compiled: bool) -> Files:
+    return with_launcher(slot_files(compiled))

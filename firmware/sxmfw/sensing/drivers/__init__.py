@@ -20,6 +20,25 @@ EXPANDERS = {"tca9535": "tca9535.Tca9535"}
 
 
 def load(driver: str) -> "Any":
-    """Only a board's own drivers are imported, since the heap is small."""
-    module, name = driver.split(".")
-    return getattr(__import__("sxmfw.sensing.drivers." + module, None, None, (name,)), name)
+    from sxmfw.sensing.drivers import (
+        host,
+        ina226,
+        lm25066,
+        ntc,
+        smbpbi,
+        tca9548a,
+        tmp1075,
+        tps546,
+    )
+
+    return {
+        "host.HostFeed": host.HostFeed,
+        "ina226.Ina226": ina226.Ina226,
+        "lm25066.Lm25066": lm25066.Lm25066,
+        "ntc.Ntc": ntc.Ntc,
+        "smbpbi.Smbpbi": smbpbi.Smbpbi,
+        "tca9548a.Tca9548a": tca9548a.Tca9548a,
+        "tmp1075.Lm75": tmp1075.Lm75,
+        "tmp1075.Tmp1075": tmp1075.Tmp1075,
+        "tps546.Tps546": tps546.Tps546,
+    }[driver]

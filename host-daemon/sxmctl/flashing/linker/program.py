@@ -1,0 +1,79 @@
+"""The firmware as syntax trees, and the rules that let the linker see every use of a name."""
+
+import ast
+from pathlib import Path
+
+from sxmctl.errors import SxmError
+
+Program = dict[str, ast.Module]  # by dotted name
+
+RUNTIME_NAMES = frozenset(
+    name
+    for line in Path(__file__).with_name("runtime_names.txt").read_text().splitlines()
+    for name in line.partition("#")[0].split()
+)
+_TAKE_A_NAME = {"getattr", "hasattr", "setattr"}
+_DYNAMIC = {"__import__", "dir", "eval", "exec", "globals", "locals", "vars"} | _TAKE_A_NAME
+_DYNAMIC_ATTRIBUTES = {"__dict__", "__getattr__", "__setattr__", "__globals__"}
+
+
+class LinkerError(SxmError):
+    def __init__(self, module: str, problem: str) -> None:
+        super().__init__(f"cannot link {module}: it {problem}")
+
+
+def module_name(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def bound_name(node: ast.AST) -> str | None:
+    """The name that this node binds in its scope, if any."""
+    match node:
+        case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.arg(arg=name):
+            return name
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.ExceptHandler():
+            return node.name
+        case ast.alias():
+            return node.asname or node.name
+    return None
+
+
+def imports_of(node: ast.AST) -> list[str]:
+    """What an import statement asks for, in full: "os" or "sxmfw.hal.reset"."""
+    if isinstance(node, ast.ImportFrom):
+        return [f"{'.' * node.level}{node.module}.{each.name}" for each in node.names]
+    return [each.name for each in node.names] if isinstance(node, ast.Import) else []
+
+
+def check_static(program: Program) -> None:
+    """Refuses code that computes a name, or imports what the chip will not have."""
+    modules = {name: list(ast.walk(tree)) for name, tree in program.items()}
+    present = {f"{name}.{bound_name(node)}" for name in modules for node in modules[name]}
+    present |= program.keys()
+    for name, nodes in modules.items():
+        _check_names(name, nodes)
+        for wanted in (each for node in nodes for each in imports_of(node)):
+            if wanted not in present and wanted.partition(".")[0] not in RUNTIME_NAMES:
+                raise LinkerError(name, f"imports {wanted}, which is not on the chip")
+
+
+def _check_names(module: str, nodes: list[ast.AST]) -> None:
+    spelled_out: set[ast.AST] = set()
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Name(id=name), args=[_, ast.Constant(), *_]):
+                if name in _TAKE_A_NAME:
+                    spelled_out.add(node.func)
+            case ast.Name(id=name) if name in _DYNAMIC and node not in spelled_out:
+                raise LinkerError(module, f"uses {name} on names that are not spelled out")
+            case ast.Attribute(attr=name) | ast.FunctionDef(name=name):
+                if name in _DYNAMIC_ATTRIBUTES:
+                    raise LinkerError(module, f"uses {name}")
+            case ast.keyword(arg=None):
+                raise LinkerError(module, "passes arguments with **")
+            case ast.alias(name=name) if not name.isidentifier():
+                raise LinkerError(module, f"imports {name}; write `from package import name`")
+            case ast.AsyncFunctionDef() | ast.Match():
+                raise LinkerError(module, "uses async or match")

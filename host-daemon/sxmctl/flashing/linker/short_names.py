@@ -1,0 +1,142 @@
+"""Gives the firmware's names a letter or two, which frees heap on the chip.
+
+MicroPython keeps each distinct name in memory for good. So each of our names gets one short name
+throughout the program, and names that can never meet in one module or object share it.
+"""
+
+import ast
+import builtins
+import itertools
+import keyword
+import string
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sxmctl.flashing.linker.program import RUNTIME_NAMES, LinkerError, Program, bound_name
+
+_NAME_FIELDS = {
+    ast.Name: ("id",),
+    ast.Attribute: ("attr",),
+    ast.FunctionDef: ("name",),
+    ast.ClassDef: ("name",),
+    ast.ExceptHandler: ("name",),
+    ast.arg: ("arg",),
+    ast.alias: ("name", "asname"),
+}
+
+
+def _spelled(node: ast.AST) -> list[str]:
+    return [name for field in _NAME_FIELDS.get(type(node), ()) if (name := getattr(node, field))]
+
+
+def names_in(tree: ast.AST) -> set[str]:
+    return {name for node in ast.walk(tree) for name in _spelled(node)}
+
+
+def _stored_attribute(node: ast.AST) -> str | None:
+    is_store = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
+    return getattr(node, "attr", None) if is_store else None
+
+
+def _kept_names(program: Program, nodes: list[ast.AST]) -> set[str]:
+    """The names that the runtime, the file system or a person reading an error also sees."""
+    kept = {*RUNTIME_NAMES, *dir(builtins)}
+    kept |= {part for module in program for part in module.split(".")}
+    for node in nodes:
+        match node:
+            case ast.keyword(arg=str(name)) | ast.Constant(value=str(name)):
+                kept.add(name)
+            case ast.ClassDef(name=name, bases=bases):
+                if any(ast.unparse(base).endswith(("Error", "Exception")) for base in bases):
+                    kept.add(name)
+            case ast.FunctionDef(name=name) | ast.Name(id=name) if name.startswith("__"):
+                kept.add(name)
+    return kept
+
+
+class _Namespaces:
+    """The sets of names that can meet: those of each module, and those of each class's objects."""
+
+    def __init__(self, program: Program) -> None:
+        self._members: dict[str, set[str]] = defaultdict(set)  # by the spelling of the class
+        self._bases: dict[str, set[str]] = defaultdict(set)
+        self._anywhere: set[str] = set()  # attributes stored on an object of unknown class
+        self._modules: list[set[str]] = []
+        self._not_classes: set[str] = set()
+        for tree in program.values():
+            self._add_module(tree)
+        for name, bases in self._bases.items():
+            if unknown := bases - ((self._members.keys() | RUNTIME_NAMES) - self._not_classes):
+                raise LinkerError(name, f"inherits from {min(unknown)}, which is no class's name")
+
+    def _add_module(self, tree: ast.Module) -> None:
+        names, on_self = set(), set()
+        for node in ast.walk(tree):  # which gives a class before what is in it
+            if isinstance(node, ast.ClassDef):
+                on_self |= self._add_class(node)
+            elif isinstance(node, ast.alias):
+                self._not_classes |= {node.asname} if node.asname else set()
+            elif name := bound_name(node):
+                self._not_classes.add(name)
+            if not isinstance(node, ast.Attribute):
+                names.update(_spelled(node))
+            elif _stored_attribute(node) and node not in on_self:
+                self._anywhere.add(node.attr)
+        self._modules.append(names)
+
+    def _add_class(self, node: ast.ClassDef) -> set[ast.Attribute]:
+        """Returns its stores to attributes of `self`."""
+        stores = {
+            each
+            for each in ast.walk(node)
+            if isinstance(each, ast.Attribute)
+            and _stored_attribute(each)
+            and ast.unparse(each.value) == "self"
+        }
+        self._bases[node.name] |= {ast.unparse(base).rpartition(".")[2] for base in node.bases}
+        members = self._members[node.name]
+        members |= {each.attr for each in stores}
+        for statement in node.body:
+            is_method = isinstance(statement, ast.FunctionDef)
+            parts = [statement] if is_method else ast.walk(statement)
+            members.update(filter(None, map(bound_name, parts)))
+        return stores
+
+    def _with_inherited(self, name: str, seen: frozenset[str] = frozenset()) -> set[str]:
+        bases = self._bases.get(name, set()) - seen
+        inherited = (self._with_inherited(base, seen | {name}) for base in bases)
+        return self._members.get(name, set()).union(*inherited)
+
+    def __iter__(self) -> Iterator[set[str]]:
+        for names in (*self._modules, *map(self._with_inherited, self._members)):
+            yield names | self._anywhere
+
+
+def _short_names(taken: set[str]) -> Iterator[str]:
+    for length in itertools.count(1):
+        for letters in itertools.product(string.ascii_letters, repeat=length):
+            if (name := "".join(letters)) not in taken and not keyword.iskeyword(name):
+                yield name
+
+
+def shorten_names(program: Program, shared: set[str]) -> dict[str, str]:
+    """Returns each name's short one. `shared` are names that code outside the program uses."""
+    nodes = [node for tree in program.values() for node in ast.walk(tree)]
+    spelled = {name for node in nodes for name in _spelled(node)}
+    ours = {name for node in nodes if (name := bound_name(node) or _stored_attribute(node))}
+    ours -= _kept_names(program, nodes) | shared
+    neighbours: dict[str, set[str]] = {name: set() for name in ours}
+    for namespace in _Namespaces(program):
+        for name in namespace & ours:
+            neighbours[name] |= namespace
+    choices = list(itertools.islice(_short_names(spelled | RUNTIME_NAMES | shared), len(ours)))
+    short: dict[str, str] = {}
+    for name in sorted(ours, key=lambda name: (-len(neighbours[name]), name)):
+        taken = {short.get(each) for each in neighbours[name]}
+        short[name] = next(each for each in choices if each not in taken)
+    for node in nodes:
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            node.names = [short.get(name, name) for name in node.names]
+        for field in _NAME_FIELDS.get(type(node), ()):
+            setattr(node, field, short.get(getattr(node, field), getattr(node, field)))
+    return short

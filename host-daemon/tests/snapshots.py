@@ -4,6 +4,8 @@ import time
 from datetime import UTC, datetime
 
 from sxmctl.link import replies
+from sxmctl.state.fleet import Fleet
+from sxmctl.state.names import NameStore
 from sxmctl.state.snapshot import Identity, Snapshot, Status
 
 A, B = "e66038b7134f2a29", "e66038b700002a29"
@@ -18,3 +20,8 @@ def snapshot(board_id, values=(None, 41_200), age=0):
     state = replies.State(uptime_ms=0, power="on", zones={}, fans={}, fuses={}, faults=[])
     status = Status(state, datetime.now(UTC), [])
     return Snapshot(identity, status, list(values), time.monotonic() - age)
+
+
+def board_json(folder):
+    """A board as the API sends it."""
+    return Fleet(NameStore(folder)).publish(snapshot(A)).view().model_dump(mode="json")

@@ -1,10 +1,10 @@
 import pytest
 
-from sxmctl.cli.client import Api
 from sxmctl.cli.fan import low_curve_warning, parse_duration, parse_percent, parse_points
 from sxmctl.cli.history import history
 from sxmctl.cli.options import DEFAULT_URL
 from sxmctl.cli.simulate import _demo_hints
+from sxmctl.client.api import Api
 from sxmctl.errors import BadInputError
 
 

@@ -6,28 +6,30 @@ import time
 import httpx
 import pytest
 
-from sxmctl.cli.client import UnreachableError
+from snapshots import board_json
 from sxmctl.cli.events import events
 from sxmctl.cli.status import status
+from sxmctl.client.transport import UnreachableError
 
 URL = "http://daemon.invalid"
 GONE = f"sxmctl: no answer from the daemon at {URL}; still trying"
 DOWN = None
+EVENT = {"part": "board", "kind": "note", "severity": "info", "active": False, "message": ""}
 
 
 @pytest.fixture
 def daemon(monkeypatch, tmp_path):
     """Takes a state for each poll: by board, the seconds of its events. DOWN does not answer."""
-    states = []
+    states, board = [], board_json(tmp_path)
 
     def answer(transport, request):
         boards, (_, _, *path) = states[0], request.url.path.split("/")[1:]
         if boards is DOWN or (path[1:] and boards[path[1]] is DOWN):
             raise httpx.ConnectError("refused")
         if path == ["boards"]:
-            return httpx.Response(200, json=[{"id": name, "name": name} for name in boards])
+            return httpx.Response(200, json=[board | {"id": each, "name": each} for each in boards])
         log = [
-            {"id": number, "time": f"2025-01-01T00:00:{second:02}Z"}
+            EVENT | {"id": number, "time": f"2025-01-01T00:00:{second:02}Z"}
             for number, second in enumerate(boards[path[1]], 1)
         ]
         newest_first = log[int(request.url.params["after"]) :][::-1]
@@ -71,7 +73,8 @@ def test_a_watch_waits_for_the_daemon_and_then_for_its_board(daemon, capsys):
     daemon([{"a": []}, DOWN, DOWN, {"b": []}, {"b": []}, {"a": [], "b": []}, DOWN])
     status(keep_watching=True, board="a", url=URL, as_json=True)
     printed = capsys.readouterr()
-    assert printed.out.splitlines() == ['[{"id": "a", "name": "a"}]'] * 2
+    shown = [[each["id"] for each in json.loads(line)] for line in printed.out.splitlines()]
+    assert shown == [["a"], ["a"]]
     first, no_board, second = printed.err.splitlines()
     assert (first, "board 'a'" in no_board, second) == (GONE, True, GONE)
 

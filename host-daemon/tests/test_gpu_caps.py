@@ -104,7 +104,7 @@ def limit(host, library, monkeypatch):
         if method == "PUT":
             machine.gpu_service.set_limits(json.pop("gpus"), json)
         machine.run(1)
-        return [gpu.model_dump() for gpu in machine.listed()]
+        return [gpu.model_dump(mode="json") for gpu in machine.listed()]
 
     monkeypatch.setattr(gpu_commands.Api, "call", call)
     return lambda *words: CliRunner().invoke(gpu_commands.app, ["limit", *words])

@@ -130,7 +130,9 @@ def test_gpu_list_prints_a_line_for_any_gpu_while_parts_are_free(host, library, 
         machine.run(1)
         pages = {"/gpus": machine.listed(), "/boards": [machine.board.view()]}
         monkeypatch.setattr(
-            gpu_commands.Api, "call", lambda *words: [each.model_dump() for each in pages[words[2]]]
+            gpu_commands.Api,
+            "call",
+            lambda *words, json=None: [each.model_dump(mode="json") for each in pages[words[2]]],
         )
         said = CliRunner().invoke(gpu_commands.app, ["list"]).stdout
         return said[said.index("version: 1") :]

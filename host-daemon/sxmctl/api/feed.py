@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon
-from sxmctl.gpus.listing import GpuView, list_gpus
-from sxmctl.gpus.messages import Feed, FeedReply
+from sxmctl.gpus.listing import list_gpus
+from sxmctl.gpus.messages import Feed, FeedReply, GpuView
 
 reads = APIRouter()
 writes = APIRouter(**WRITES)

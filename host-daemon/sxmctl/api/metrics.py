@@ -11,7 +11,8 @@ from prometheus_client.core import Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sxmctl.api.context import Daemon
-from sxmctl.gpus.listing import GpuView, list_gpus
+from sxmctl.gpus.listing import list_gpus
+from sxmctl.gpus.messages import GpuView
 from sxmctl.link.replies import Power
 from sxmctl.state import views
 from sxmctl.state.fleet import Fleet

@@ -2,16 +2,17 @@
 
 import shlex
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from sxmctl.cli import jobs, options
-from sxmctl.cli.client import PATIENT, Api, Json, board_path, is_all
-from sxmctl.cli.output import console, print_json, report, table
-from sxmctl.cli.targets import Targets
+from sxmctl.cli.choice import is_all, one_board, pick, port_problems, why_no_board
+from sxmctl.cli.output import console, print_json, table
+from sxmctl.cli.targets import Targets, report
+from sxmctl.client.api import Api
 from sxmctl.errors import BadInputError
-from sxmctl.selection import pick_board
+from sxmctl.state.views import Board
 
 app = typer.Typer(help="List, name and configure boards, and check their wiring.")
 app.command()(jobs.scan)
@@ -22,18 +23,18 @@ app.command()(jobs.selftest)
 def list_boards(url: options.Url = options.DEFAULT_URL, as_json: options.Json = False) -> None:
     """List the boards that the daemon knows, connected or lost."""
     api = Api(url)
-    boards = api.call("GET", "/boards")
+    boards = api.boards()
     if as_json:
         print_json(boards)
     elif not boards:
-        typer.echo(api.why_no_board())
+        typer.echo(why_no_board(api))
     else:
         listing = table("Name", "Id", "Profile", "Health", "Device")
         listing.columns[0].no_wrap = listing.columns[1].no_wrap = True
         for board in boards:
-            health = board["health"] if board["connected"] else "lost"
-            listing.add_row(board["name"], board["id"], board["profile"], health, board["device"])
-        console.print(listing, *api.port_problems(), sep="\n")
+            health = board.health if board.connected else "lost"
+            listing.add_row(board.name, board.id, board.profile, health, board.device)
+        console.print(listing, *port_problems(api), sep="\n")
 
 
 @app.command()
@@ -45,12 +46,12 @@ def rename(
 ) -> None:
     """Give a board a name. It is also its label in the metrics."""
     api = Api(url)
-    before = api.one_board(board)
-    after = api.call("PUT", board_path(before, "name"), json={"name": name})
+    before = one_board(api, board)
+    after = api.rename(before.id, name)
     if as_json:
         print_json(after)
     else:
-        typer.echo(f"{before['name']} is now {after['name']}")
+        typer.echo(f"{before.name} is now {after.name}")
 
 
 @app.command()
@@ -63,14 +64,13 @@ def forget(
     if is_all(board):
         raise BadInputError("boards are forgotten one at a time; `sxmctl board list` names them")
     api = Api(url)
-    if not (listed := api.call("GET", "/boards")):
+    if not (listed := api.boards()):
         raise BadInputError("no board is listed, so there is none to forget")
-    chosen = pick_board({each["id"]: each["name"] for each in listed}, board, "ID|NAME")
-    after = api.call("DELETE", board_path({"id": chosen}))
+    after = api.forget(pick(listed, board, "ID|NAME").id)
     if as_json:
         print_json(after)
     else:
-        typer.echo(f"{after['name']} is forgotten; its history is kept")
+        typer.echo(f"{after.name} is forgotten; its history is kept")
 
 
 @app.command()
@@ -83,7 +83,7 @@ def export(
     from sxmctl.boardfile.compiled import to_yaml
 
     api = Api(url)
-    document = api.call("GET", board_path(api.one_board(board), "config"))
+    document = api.board_file(one_board(api, board).id)
     if as_json:
         print_json(document)
     else:
@@ -108,16 +108,11 @@ def apply(
     compiled = compile_board(load_source(file))
     api = Api(url)
 
-    def store(before: Json) -> Json:
-        path, query = board_path(before, "config"), {"force": force}
-        after: Json = api.call("PUT", path, content=compiled, params=query, timeout=PATIENT)
-        if after["power"] not in ("unmanaged", "unknown") and not after.get("power_control"):
-            typer.echo(
-                f"{after['name']}'s firmware is too old to cut power; run `sxmctl flash`", err=True
-            )
+    def store(before: Board) -> Board:
+        after = api.apply_board_file(before.id, compiled, force=force)
         if not as_json:
-            unchanged = after["firmware"]["boot_id"] == before["firmware"]["boot_id"]
-            typer.echo(f"{after['name']} {'already' if unchanged else 'now'} runs {file}")
+            unchanged = after.firmware.boot_id == before.firmware.boot_id
+            typer.echo(f"{after.name} {'already' if unchanged else 'now'} runs {file}")
         return after
 
     with Targets(api, board) as targets:
@@ -132,13 +127,14 @@ def apply(
 Unwatched = Annotated[bool, typer.Option("--force", help="Even while the GPUs have power.")]
 
 
-def _stop_firmware(url: str, board: str | None, into: str, force: bool, yes: bool) -> Json:
-    api, body = Api(url), {"into": into, "force": force}
-    path = board_path(api.one_board(board), "restart")
+def _stop_firmware(
+    url: str, wanted: str | None, into: Literal["repl", "bootloader"], force: bool, yes: bool
+) -> Board:
+    api = Api(url)
+    board = one_board(api, wanted)
     if force and not yes:
         typer.confirm("The firmware will not watch the GPUs. Go on?", abort=True, err=True)
-    after: Json = api.call("POST", path, json=body, timeout=PATIENT)
-    return after
+    return api.restart(board.id, into, force)
 
 
 @app.command()
@@ -165,7 +161,7 @@ def repl(
 ) -> None:
     """Restart the Pico to MicroPython's prompt, and free its port. The fans run at full speed."""
     after = _stop_firmware(url, board, "repl", force, yes)
-    terminal = shlex.join([sys.executable, "-m", "serial.tools.miniterm", "--raw", after["device"]])
+    terminal = shlex.join([sys.executable, "-m", "serial.tools.miniterm", "--raw", after.device])
     report(
         [(after, f"going to its REPL; open it with `{terminal}`. Ctrl-D there ends it")], as_json
     )

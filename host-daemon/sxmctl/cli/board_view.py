@@ -1,15 +1,15 @@
 """Draws a board for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from sxmctl.cli.client import Json
-from sxmctl.cli.output import SEVERITY_STYLES, format_law, table
+from sxmctl.cli.output import SEVERITY_STYLES, table
 from sxmctl.selection import how_to_forget
+from sxmctl.state.views import Board, Fan, PowerControl, Sensor, Zone
 
 # By quantity: heading, decimals, and the default warning and critical levels, for its colour.
 _COLUMNS = {
@@ -36,98 +36,108 @@ def _state(word: str) -> Text:
     return Text(word, _STATE_STYLES.get(word, ""))
 
 
-def _number(sensor: Json | None, decimals: int, levels: tuple[int, int] | None = None) -> Text:
+def _number(sensor: Sensor | None, decimals: int, levels: tuple[int, int] | None = None) -> Text:
     if sensor is None:
         return Text()
-    value = sensor["value"]
+    value = sensor.value
     if value is None:
         return Text("--", "dim")
     style = ("", "yellow", "bold red")[sum(value >= level for level in levels or ())]
     return Text(f"{value:z.{decimals}f}", style)
 
 
-def _headline(board: Json) -> Text:
-    name = Text(board["name"], "bold")
-    if not board["connected"]:
-        where = f", was on {board['device']}" if board["device"] else ""
-        advice = f"; {how_to_forget(board['id'])}"
+def _headline(board: Board) -> Text:
+    name = Text(board.name, "bold")
+    if not board.connected:
+        where = f", was on {board.device}" if board.device else ""
+        advice = f"; {how_to_forget(board.id)}"
         return Text.assemble(name, "  ", ("lost: not connected", "bold red"), where, advice)
-    firmware = "  firmware {version} on {implementation}".format(**board["firmware"])
-    power, health = _state(board["power"]), _state(board["health"])
+    firmware = f"  firmware {board.firmware.version} on {board.firmware.implementation}"
+    power, health = _state(board.power), _state(board.health)
     return Text.assemble(name, "  power ", power, "  health ", health, (firmware, "dim"))
 
 
-def format_power_control(control: Json) -> str:
-    words = [f"policy {control['policy']}"]
-    if control["host_up"] is not None:
-        words.append("host up" if control["host_up"] else "host down")
-    off = [step for step, is_on in control["steps"].items() if not is_on]
-    if 0 < len(off) < len(control["steps"]):
+def format_curve(points: Iterable[Sequence[float]]) -> str:
+    return " ".join(f"{temperature:g}:{duty:g}" for temperature, duty in points)
+
+
+def format_control(zone: Zone) -> str:
+    if zone.target is None:
+        return f"curve {format_curve(zone.points)}"
+    return f"target {zone.target:g} °C"
+
+
+def format_power_control(control: PowerControl) -> str:
+    words = [f"policy {control.policy}"]
+    if control.host_up is not None:
+        words.append("host up" if control.host_up else "host down")
+    off = [step for step, is_on in control.steps.items() if not is_on]
+    if 0 < len(off) < len(control.steps):
         words.append("steps off: " + ", ".join(off))
     return "; ".join(words)
 
 
-def _parts_table(board: Json) -> Table:
-    sensors = board["sensors"]
+def _parts_table(board: Board) -> Table:
+    sensors = board.sensors
     pairs = [name.split(".", 1) for name in sensors]
     quantities = [each for each in _COLUMNS if any(each == quantity for _, quantity in pairs)]
     headings = [_COLUMNS[quantity][0] for quantity in quantities]
-    result = table("Part", *headings, *(["Fuse"] if board["fuses"] else []), numeric=headings)
+    result = table("Part", *headings, *(["Fuse"] if board.fuses else []), numeric=headings)
     for part in dict.fromkeys(part for part, quantity in pairs if quantity in _COLUMNS):
         cells = [_number(sensors.get(f"{part}.{each}"), *_COLUMNS[each][1:]) for each in quantities]
-        if part in board["fuses"]:
-            cells.append(_state(board["fuses"][part]))
+        if part in board.fuses:
+            cells.append(_state(board.fuses[part]))
         result.add_row(part, *cells)
     return result
 
 
-def _mode(fan: Json, zones: list[Json]) -> Text:
-    if any(zone["failsafe"] for zone in zones):
+def _mode(fan: Fan, zones: list[Zone]) -> Text:
+    if any(zone.failsafe for zone in zones):
         return Text("failsafe", "yellow")
-    if override := fan["override"]:
-        left = datetime.fromisoformat(override["until"]) - datetime.now(UTC)
+    if override := fan.override:
+        left = override.until - datetime.now(UTC)
         minutes, seconds = divmod(max(0, round(left.total_seconds())), 60)
         return Text(f"held, {minutes}:{seconds:02} left", "cyan")
-    return Text("; ".join(map(format_law, zones)))
+    return Text("; ".join(map(format_control, zones)))
 
 
-def _fans_table(board: Json) -> Table:
+def _fans_table(board: Board) -> Table:
     result = table("Fan", "Zone", "Duty %", "", "RPM", "State", "Mode", numeric=("Duty %", "RPM"))
-    for name, fan in board["fans"].items():
-        zones = {key: zone for key, zone in board["zones"].items() if name in zone["fans"]}
-        duty = board["sensors"][f"{name}.duty"]
-        filled = round((duty["value"] or 0) / 100 * _BAR_WIDTH)
+    for name, fan in board.fans.items():
+        zones = {key: zone for key, zone in board.zones.items() if name in zone.fans}
+        duty = board.sensors[f"{name}.duty"]
+        filled = round((duty.value or 0) / 100 * _BAR_WIDTH)
         result.add_row(
             name,
             ", ".join(zones),
             _number(duty, 0),
             Text.assemble(("█" * filled, "cyan"), ("░" * (_BAR_WIDTH - filled), "dim")),
-            _number(board["sensors"].get(f"{name}.speed"), 0),
-            _state(fan["state"]),
+            _number(board.sensors.get(f"{name}.speed"), 0),
+            _state(fan.state),
             _mode(fan, list(zones.values())),
         )
     return result
 
 
-def _summary(board: Json) -> Iterator[RenderableType]:
+def _summary(board: Board) -> Iterator[RenderableType]:
     yield _headline(board)
-    if control := board.get("power_control"):
+    if control := board.power_control:
         yield Text(format_power_control(control), "dim")
-    if switch := board.get("switch"):
-        links = " ".join(f"{each['port']}:x{each['width']}" for each in switch["ports"])
-        change = f"; last change {switch['last_change']}" if switch["last_change"] else ""
-        yield Text((switch["problem"] or f"{switch['chip']} links {links}") + change, "dim")
-    for fault in sorted(board["faults"], key=lambda fault: fault["severity"] != "critical"):
-        label = (f"{fault['severity']} {fault['kind']}", SEVERITY_STYLES[fault["severity"]])
-        yield Text.assemble(label, ": ", fault["message"])
+    if switch := board.switch:
+        links = " ".join(f"{each.port}:x{each.width}" for each in switch.ports)
+        change = f"; last change {switch.last_change}" if switch.last_change else ""
+        yield Text((switch.problem or f"{switch.chip} links {links}") + change, "dim")
+    for fault in sorted(board.faults, key=lambda fault: fault.severity != "critical"):
+        label = (f"{fault.severity} {fault.kind}", SEVERITY_STYLES[fault.severity])
+        yield Text.assemble(label, ": ", fault.message)
 
 
-def draw(boards: list[Json], *, fans_only: bool = False) -> RenderableType:
+def draw(boards: list[Board], *, fans_only: bool = False) -> RenderableType:
     """Every board's faults come first, since a live view is cut off at the window's end."""
     blocks = [line for board in boards for line in _summary(board)]
     for board in boards:
-        if board["connected"] and board["sensors"]:
-            blocks += ["", Text(board["name"], "bold")] if len(boards) > 1 else [""]
+        if board.connected and board.sensors:
+            blocks += ["", Text(board.name, "bold")] if len(boards) > 1 else [""]
             blocks += [] if fans_only else [_parts_table(board), ""]
             blocks.append(_fans_table(board))
     return Group(*blocks)

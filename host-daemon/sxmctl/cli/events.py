@@ -1,78 +1,87 @@
 """`events`."""
 
 import contextlib
-from datetime import datetime
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
 import typer
 from rich.text import Text
 
 from sxmctl.cli import options
-from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import SEVERITY_STYLES, console, print_json
-from sxmctl.cli.past_boards import boards_with_a_past
+from sxmctl.cli.choice import Named, boards_with_a_past, why_no_board
+from sxmctl.cli.output import SEVERITY_STYLES, console, format_time, print_json
+from sxmctl.cli.polling import polling
+from sxmctl.client.api import Api
+from sxmctl.client.received import Json, json_of
 from sxmctl.errors import BoardAwayError
 from sxmctl.state.fault_text import is_ending
+from sxmctl.state.views import Event
 
 _FOLLOW_S = 0.25
 _PAGE = 1000
 
 
-def _boards(api: Api, wanted: str | None) -> list[Json]:
+class _Entry(NamedTuple):
+    board_name: str
+    event: Event
+
+    def as_json(self) -> Json:
+        return json_of(self.event) | {"board": self.board_name}
+
+    def as_text(self) -> Text:
+        event = self.event
+        style = SEVERITY_STYLES[event.severity] if event.active else "dim"
+        label = f"{'ended' if is_ending(event.message) else event.severity:8} {event.kind}"
+        head = f"{format_time(event.time)} {self.board_name} #{event.id} "
+        return Text.assemble(head, (label, style), ": ", event.message)
+
+
+def _boards(api: Api, wanted: str | None) -> Sequence[Named]:
     try:
         return boards_with_a_past(api, wanted)
     except BoardAwayError:
         return []
 
 
-def _newest(api: Api, board: Json, after: int, limit: int) -> list[Json]:
-    found: list[Json] = []
+def _newest(api: Api, board_id: str, after: int, limit: int) -> list[Event]:
+    found: list[Event] = []
     while len(found) < limit:
-        query = {"after": after, "limit": min(_PAGE, limit - len(found))}
-        query |= {"before": found[-1]["id"]} if found else {}
-        page = api.call("GET", board_path(board, "events"), params=query)
+        before = found[-1].id if found else None
+        page = api.events(
+            board_id, after=after, limit=min(_PAGE, limit - len(found)), before=before
+        )
         found += page
         if len(page) < _PAGE:
             break
     return found
 
 
-def _time(event: Json) -> datetime:
-    return datetime.fromisoformat(event["time"])
-
-
-def _newer_than(api: Api, board: Json, last: Json) -> list[Json]:
-    found = _newest(api, board, last["id"] - 1, _PAGE)
-    if found and (found[-1]["id"], found[-1]["time"]) == (last["id"], last["time"]):
+def _newer_than(api: Api, board_id: str, last: Event) -> list[Event]:
+    found = _newest(api, board_id, last.id - 1, _PAGE)
+    if found and (found[-1].id, found[-1].time) == (last.id, last.time):
         return found[:-1]
     # A daemon that has restarted without its history uses the same ids again.
-    return [each for each in _newest(api, board, 0, _PAGE) if _time(each) > _time(last)]
+    return [each for each in _newest(api, board_id, 0, _PAGE) if each.time > last.time]
 
 
 class _Reader:
     def __init__(self, api: Api, wanted: str | None, limit: int) -> None:
         self._api, self._wanted, self._limit = api, wanted, limit
-        self._last: dict[str, Json] = {}  # by board
+        self._last: dict[str, Event] = {}  # by board
 
-    def new_events(self) -> list[Json]:
-        """Oldest first. If it fails part way, the next call still gives them all."""
+    def new_entries(self) -> list[_Entry]:
+        """Returns what is new, oldest first. After a failure, the next call gives it all."""
         api, last, found = self._api, self._last.copy(), []
         for board in _boards(api, self._wanted):
-            seen = last.get(board["id"])
-            fresh = _newer_than(api, board, seen) if seen else _newest(api, board, 0, self._limit)
+            if seen := last.get(board.id):
+                fresh = _newer_than(api, board.id, seen)
+            else:
+                fresh = _newest(api, board.id, 0, self._limit)
             for event in reversed(fresh):
-                found.append(event | {"board": board["name"]})
-                last[board["id"]] = event
+                found.append(_Entry(board.name, event))
+                last[board.id] = event
         self._last, self._limit = last, _PAGE
-        return sorted(found, key=_time) if len(last) > 1 else found
-
-
-def _print_event(event: Json) -> None:
-    style = SEVERITY_STYLES[event["severity"]] if event["active"] else "dim"
-    label = f"{'ended' if is_ending(event['message']) else event['severity']:8} {event['kind']}"
-    head = f"{event['time'][:19]}Z {event['board']} #{event['id']} "
-    line = Text.assemble(head, (label, style), ": ")
-    console.print(line + event["message"], soft_wrap=True)
+        return sorted(found, key=lambda entry: entry.event.time) if len(last) > 1 else found
 
 
 def events(
@@ -85,15 +94,15 @@ def events(
     """List faults and other events."""
     api = Api(url)
     if not _boards(api, board):
-        typer.echo(api.why_no_board(), err=True)
-    read = _Reader(api, board, limit).new_events
+        typer.echo(why_no_board(api), err=True)
+    read = _Reader(api, board, limit).new_entries
     if as_json and not follow:
-        print_json(read()[::-1])
+        print_json([entry.as_json() for entry in reversed(read())])
         return
     with contextlib.suppress(KeyboardInterrupt):
-        for batch in api.polling(read, _FOLLOW_S) if follow else [read()]:
-            for event in batch:
+        for batch in polling(api, read, _FOLLOW_S) if follow else [read()]:
+            for entry in batch:
                 if as_json:
-                    print_json(event, one_line=True)
+                    print_json(entry.as_json(), one_line=True)
                 else:
-                    _print_event(event)
+                    console.print(entry.as_text(), soft_wrap=True)

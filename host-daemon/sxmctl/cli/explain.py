@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from sxmctl.cli import options
-from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import print_json
-from sxmctl.cli.past_boards import one_board_with_a_past
+from sxmctl.cli.choice import one_board_with_a_past
+from sxmctl.cli.output import format_time, print_json
+from sxmctl.client.api import Api
 from sxmctl.errors import BadInputError
+from sxmctl.state.explanation import Explanation
 
 _SHOWN = {
     "temperature": "{:.0f} °C",
@@ -19,22 +20,22 @@ _SHOWN = {
 }
 
 
-def _details(found: Json) -> list[str]:
-    part, event = found["part"], found["event"]
-    lines = [line for line in found["findings"] if line not in found["summary"]]
+def _details(found: Explanation) -> list[str]:
+    part, event = found.part, found.event
+    lines = [line for line in found.findings if line not in found.summary]
     readings = [
-        form.format(found["readings"][f"{part}.{quantity}"])
+        form.format(found.readings[f"{part}.{quantity}"])
         for quantity, form in _SHOWN.items()
-        if f"{part}.{quantity}" in found["readings"]
+        if f"{part}.{quantity}" in found.readings
     ]
     lines += [f"just before, {part} read {', '.join(readings)}"] if readings else []
-    for owner, registers in sorted(found["chip_status"].items()):
+    for owner, registers in sorted(found.chip_status.items()):
         flags = [f"{name} 0x{bits:02x}" for name, bits in sorted(registers.items()) if bits]
         lines += [f"{owner}'s chip had latched {', '.join(flags)}"] if flags else []
-    if found["recording"] is None:
+    if found.recording is None:
         return ["there is no flight recording of it"] if event else []
-    when = f"event #{event['id']} at {event['time'][:19]}Z" if event else "from an earlier boot"
-    return [*lines, f"recording {found['recording']}, {when}", found["message"]]
+    when = f"event #{event.id} at {format_time(event.time)}" if event else "from an earlier boot"
+    return [*lines, f"recording {found.recording}, {when}", found.message or ""]
 
 
 def explain(
@@ -49,10 +50,9 @@ def explain(
     if event is not None and not re.fullmatch(r"#?[0-9]{1,12}", event):
         raise BadInputError(f"{event!r} is not an event's number; `sxmctl events` lists them")
     api = Api(url)
-    query = {"event": event.lstrip("#")} if event else {}
-    path = board_path(one_board_with_a_past(api, board), "explanation")
-    found = api.call("GET", path, params=query)
+    event_id = int(event.lstrip("#")) if event else None
+    found = api.explanation(one_board_with_a_past(api, board).id, event_id)
     if as_json:
         print_json(found)
     else:
-        typer.echo("\n  ".join([found["summary"], *_details(found)]))
+        typer.echo("\n  ".join([found.summary, *_details(found)]))

@@ -3,17 +3,19 @@
 import itertools
 import re
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from sxmctl.cli import jobs, options
-from sxmctl.cli.board_view import draw
-from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import console, format_curve, format_law, print_json, report
-from sxmctl.cli.targets import Targets
+from sxmctl.cli.board_view import draw, format_control, format_curve
+from sxmctl.cli.choice import chosen_boards
+from sxmctl.cli.output import console, print_json
+from sxmctl.cli.targets import Change, Targets, report
+from sxmctl.client.api import Api
 from sxmctl.durations import parse_seconds
 from sxmctl.errors import BadInputError
+from sxmctl.state.views import Board
 from sxmctl.wording import unknown
 from sxmproto import curve, messages
 
@@ -23,8 +25,6 @@ app.command()(jobs.calibrate)
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
 _HOT = 80  # °C, where a V100 is about to slow itself
 _LEAST_WHEN_HOT = 50
-
-Change = tuple[Json, str]  # the board afterwards, and what was done
 
 
 def parse_points(words: list[str]) -> list[list[float]]:
@@ -82,30 +82,34 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
-def _chosen(board: Json, what: str, name: str) -> list[str]:
-    existing = list(board[what + "s"])
+def _chosen(board: Board, what: Literal["zone", "fan"], name: str) -> list[str]:
+    existing = list(board.zones if what == "zone" else board.fans)
     if name.lower() == "all":
         return existing
     if name.lower() not in existing:
-        raise BadInputError(f"{board['name']}: {unknown(what, name, existing)}")
+        raise BadInputError(f"{board.name}: {unknown(what, name, existing)}")
     return [name.lower()]
 
 
 def _change(
-    targets: Targets, what: str, name: str, change: Callable[[Json, str], Change], as_json: bool
+    targets: Targets,
+    what: Literal["zone", "fan"],
+    name: str,
+    change: Callable[[str, str], Change],
+    as_json: bool,
 ) -> None:
-    """Changes the named zones or fans. All are looked up before the first is changed."""
-    chosen = {board["id"]: _chosen(board, what, name) for board in targets.boards}
-    results = targets.each(lambda board: [change(board, each) for each in chosen[board["id"]]])
+    """Calls `change` with each board's id and each named zone or fan, once all are found."""
+    chosen = {board.id: _chosen(board, what, name) for board in targets.boards}
+    results = targets.each(lambda board: [change(board.id, each) for each in chosen[board.id]])
     report(list(itertools.chain(*results)), as_json)
 
 
-def _following(board: Json, zone: str) -> Change:
-    return board, f"zone {zone} follows the {format_law(board['zones'][zone])}"
+def _following(board: Board, zone: str) -> Change:
+    return board, f"zone {zone} follows the {format_control(board.zones[zone])}"
 
 
-def _curves(board: Json, zone: str) -> list[Change]:
-    if not board["connected"] and not board["zones"]:
+def _curves(board: Board, zone: str) -> list[Change]:
+    if not board.connected and not board.zones:
         return [(board, "not connected")]
     return [_following(board, each) for each in _chosen(board, "zone", zone)]
 
@@ -117,7 +121,7 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show each fan's duty, speed and curve."""
-    boards = Api(url).boards(board, all_by_default=True)
+    boards = chosen_boards(Api(url), board, all_by_default=True)
     if as_json:
         print_json(boards)
     else:
@@ -138,20 +142,20 @@ def set_curve(
     """Set a zone's curve. The MCU stores it."""
     if points and reset:
         raise BadInputError("give points or --reset, not both")
-    body = {"points": parse_points(points)} if points else None
+    wanted = parse_points(points) if points else None
     api = Api(url)
-    if not body and not reset:
-        boards = api.boards(board, all_by_default=True)
+    if not wanted and not reset:
+        boards = chosen_boards(api, board, all_by_default=True)
         report([line for each in boards for line in _curves(each, zone)], as_json)
         return
 
-    def store(each: Json, name: str) -> Change:
-        path = board_path(each, "zones", name, "curve")
-        return _following(api.call("PUT" if body else "DELETE", path, json=body), name)
+    def store(board_id: str, name: str) -> Change:
+        after = api.set_curve(board_id, name, wanted) if wanted else api.reset_curve(board_id, name)
+        return _following(after, name)
 
     with Targets(api, board) as targets:
         _change(targets, "zone", zone, store, as_json)
-        if body and (warning := low_curve_warning(body["points"])):
+        if wanted and (warning := low_curve_warning(wanted)):
             typer.echo(f"sxmctl: {warning}", err=True)
 
 
@@ -164,12 +168,11 @@ def set_target(
     as_json: options.Json = False,
 ) -> None:
     """Hold a zone at a temperature with a PID, in place of its curve. The MCU stores it."""
-    body = {"target": parse_target(celsius)}
+    target = parse_target(celsius)
     api = Api(url)
 
-    def store(each: Json, name: str) -> Change:
-        path = board_path(each, "zones", name, "target")
-        return _following(api.call("PUT", path, json=body), name)
+    def store(board_id: str, name: str) -> Change:
+        return _following(api.set_target(board_id, name, target), name)
 
     with Targets(api, board) as targets:
         _change(targets, "zone", zone, store, as_json)
@@ -185,16 +188,16 @@ def set_duty(
     as_json: options.Json = False,
 ) -> None:
     """Hold a fan at a duty for a time. A failsafe still wins."""
-    body = {"duty": parse_percent(percent), "seconds": parse_duration(duration)}
+    duty, seconds = parse_percent(percent), parse_duration(duration)
     api = Api(url)
 
-    def hold(each: Json, name: str) -> Change:
-        after = api.call("PUT", board_path(each, "fans", name, "override"), json=body)
-        line = f"{name} is held at {body['duty']:g}% for {duration}"
-        if any(zone["failsafe"] and name in zone["fans"] for zone in after["zones"].values()):
+    def hold(board_id: str, name: str) -> Change:
+        after = api.set_override(board_id, name, duty, seconds)
+        line = f"{name} is held at {duty:g}% for {duration}"
+        if any(zone.failsafe and name in zone.fans for zone in after.zones.values()):
             line += ", but runs at 100% while its zone is in failsafe"
-        elif body["duty"] < (least := after["fans"][name].get("min_duty") or 0):
-            line += f", but runs at its minimum of {least:g}%"
+        elif duty < (min_duty := after.fans[name].min_duty or 0):
+            line += f", but runs at its minimum of {min_duty:g}%"
         return after, line
 
     with Targets(api, board) as targets:
@@ -211,9 +214,8 @@ def auto(
     """End overrides, so that the fans follow their curves."""
     api = Api(url)
 
-    def release(each: Json, name: str) -> Change:
-        after = api.call("DELETE", board_path(each, "fans", name, "override"))
-        return after, f"{name} follows its curve"
+    def release(board_id: str, name: str) -> Change:
+        return api.end_override(board_id, name), f"{name} follows its curve"
 
     with Targets(api, board) as targets:
         _change(targets, "fan", fan, release, as_json)

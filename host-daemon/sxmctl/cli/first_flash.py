@@ -10,8 +10,9 @@ from pathlib import Path
 import typer
 
 from sxmctl.cli import flash_check
-from sxmctl.cli.client import Api, Json
 from sxmctl.cli.output import show_progress
+from sxmctl.client.api import Api
+from sxmctl.client.received import Json
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.flashing import bundle, copying, drives, repl
 from sxmctl.flashing.download import find_runtime

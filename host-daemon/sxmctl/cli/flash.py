@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sxmctl.cli import options
-from sxmctl.cli.client import Api, Json, UnreachableError, board_path
+from sxmctl.cli.choice import one_board
 from sxmctl.cli.output import print_json
 from sxmctl.cli.targets import Targets
+from sxmctl.client.api import Api, board_path
+from sxmctl.client.received import Json, json_of
+from sxmctl.client.transport import UnreachableError
 from sxmctl.errors import BadInputError, BoardAwayError, SxmError
 from sxmctl.selection import not_connected
 from sxmctl.storage import state_folder, write_private
@@ -86,7 +89,7 @@ def _carry_over(api: Api, board: Json, plan: "Plan") -> Json:
     from sxmctl.cli.first_flash import write_image
     from sxmctl.flashing.carry_over import stored_files
 
-    document = api.call("GET", board_path(board, "config")) if board["profile"] else None
+    document = api.call("GET", board_path(board["id"], "config")) if board["profile"] else None
     output = state_folder() / f"upgrade-{board['id']}.uf2"
     plan = replace(plan, data_files=stored_files(board, document))
     write_private(output, b"")
@@ -112,7 +115,7 @@ def _update(
         )
     if not board["connected"]:
         raise BoardAwayError(not_connected(name))
-    status = api.call("GET", board_path(board, "firmware"))
+    status = api.call("GET", board_path(board["id"], "firmware"))
     if not status["slot"]:
         return _carry_over(api, board, plan)
     if plan.micropython or plan.model:
@@ -140,7 +143,7 @@ def _flash_a_pico(plan: "Plan", drive: Path | None, device: str | None, force: b
     if not runs_sxmctl(device):
         return flash_micropython(plan, device)
     with _own_daemon(device) as own:
-        return _update(own, own.one_board(None), plan, force, _STOPPED)
+        return _update(own, json_of(one_board(own, None)), plan, force, _STOPPED)
 
 
 def flash(
@@ -185,7 +188,7 @@ def flash(
     elif board:
         api = Api(url)
         with Targets(api, board) as targets:
-            if not (chosen := list(filter(_has_mcu, targets.boards))):
+            if not (chosen := list(filter(_has_mcu, map(json_of, targets.boards)))):
                 raise BadInputError(
                     f"{board} is a switch on this host's own bus, with no Pico to flash"
                 )

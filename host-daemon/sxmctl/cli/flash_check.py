@@ -6,7 +6,8 @@ import os
 import time
 from dataclasses import dataclass
 
-from sxmctl.cli.client import Api, Json, board_path
+from sxmctl.client.api import Api, board_path
+from sxmctl.client.received import Json
 from sxmctl.errors import SxmError
 from sxmctl.flashing.repl import client_on
 from sxmctl.link.channel import LinkError
@@ -48,8 +49,10 @@ def _ask_daemon(device: str, api: Api) -> Answer | None:
     with contextlib.suppress(SxmError):
         for port in api.call("GET", "/ports"):
             if port["board"] and os.path.realpath(port["device"]) == os.path.realpath(device):
-                board = api.call("GET", board_path({"id": port["board"]}))
-                config = api.call("GET", board_path(board, "config")) if board["profile"] else None
+                board = api.call("GET", board_path(port["board"]))
+                config = (
+                    api.call("GET", board_path(board["id"], "config")) if board["profile"] else None
+                )
                 faults = {fault["kind"]: fault["message"] for fault in board["faults"]}
                 return Answer(device, board["id"], board["firmware"]["version"], config, faults)
     return None

@@ -10,12 +10,14 @@ from typing import Annotated
 import typer
 
 from sxmctl.cli import options
-from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import console, print_json, table
-from sxmctl.cli.past_boards import boards_with_a_past
+from sxmctl.cli.choice import boards_with_a_past
+from sxmctl.cli.output import console, format_time, print_json, table
+from sxmctl.client.api import Api
+from sxmctl.client.received import json_of
 from sxmctl.durations import is_date, parse_moment, parse_seconds
 from sxmctl.errors import BadInputError
 from sxmctl.history.export import CsvWriter
+from sxmctl.history.query import History, Series
 
 _CHART_POINTS = 40
 _PAGE_STEPS = 240
@@ -36,38 +38,47 @@ def _chart(peaks: list[float | None]) -> str:
     return "".join(" " if v is None else _BARS[round(7 * (v - low) / span)] for v in peaks)
 
 
-def _row(name: str, series: Json) -> list[str]:
+def _row(name: str, series: Series) -> list[str]:
     means, lows, highs = (
-        [value for value in series[figure] if value is not None]
-        for figure in ("mean", "min", "max")
+        [value for value in figure if value is not None]
+        for figure in (series.mean, series.min, series.max)
     )
     if not means:
-        return [name, series["unit"], "--", "--", "--", "no readings"]
-    if series["unit"] == "J":
+        return [name, series.unit, "--", "--", "--", "no readings"]
+    if series.unit == "J":
         total, used = (each / _JOULES_IN_KWH for each in (highs[-1], highs[-1] - lows[0]))
         return [name, "kWh", "", "", f"{total:.3f}", f"{used:.3f} in this time"]
-    decimals = {"V": 2, "rpm": 0}.get(series["unit"], 1)
+    decimals = {"V": 2, "rpm": 0}.get(series.unit, 1)
     figures = (f"{v:.{decimals}f}" for v in (min(lows), sum(means) / len(means), max(highs)))
-    return [name, series["unit"], *figures, _chart(series["max"])]
+    return [name, series.unit, *figures, _chart(series.max)]
 
 
-def _show(name: str, past: Json) -> None:
-    first = past["times"][0] if past["times"] else past["since"]
-    console.print(f"{name}: {first[:19]}Z to {past['until'][:19]}Z", soft_wrap=True)
+def _show(name: str, past: History) -> None:
+    first = past.times[0] if past.times else past.since
+    console.print(f"{name}: {format_time(first)} to {format_time(past.until)}", soft_wrap=True)
     figures = "Min", "Mean", "Max"
-    rows = table("Sensor", "Unit", *figures, f"Peak of each {past['step']} s", numeric=figures)
-    for sensor, series in past["sensors"].items():
+    rows = table("Sensor", "Unit", *figures, f"Peak of each {past.step} s", numeric=figures)
+    for sensor, series in past.sensors.items():
         rows.add_row(*_row(sensor, series))
     console.print(rows)
 
 
-def _pages(api: Api, board: Json, query: Json, whole: Json, step: int) -> Iterator[Json]:
-    """At a set step, a long time takes more points than one answer may have."""
-    since, until = (datetime.fromisoformat(whole[end]).timestamp() for end in ("since", "until"))
+def _pages(
+    api: Api, board_id: str, sensors: list[str], whole: History, step: int
+) -> Iterator[History]:
+    """Yields the time that `whole` covers at a set step, which takes several answers if long."""
+    since, until = whole.since.timestamp(), whole.until.timestamp()
     for start in range(int(since // step * step), int(until) + 1, _PAGE_STEPS * step):
         if start < (end := min(start + _PAGE_STEPS * step, until)):
-            page = {"since": _utc(start), "until": _utc(end), "step": step, "points": _PAGE_STEPS}
-            yield api.call("GET", board_path(board, "history"), params=query | page)
+            yield api.history(
+                board_id, sensors, _utc(start), _utc(end), points=_PAGE_STEPS, step=step
+            )
+
+
+def _parse_moment(text: str) -> str:
+    """A date is in this machine's zone, and a duration counts from the daemon's clock."""
+    moment = parse_moment(text, time.time())
+    return _utc(moment) if is_date(text) else text
 
 
 def _parse_step(text: str) -> int:
@@ -101,30 +112,25 @@ def history(
             raise BadInputError(
                 f"{word!r} is not a sensor; to save a file, write --{form} > {shlex.quote(word)}"
             )
-    query: Json = {"sensor": sensors or []}
-    for end, text in (("since", since), ("until", until or "0s")):
-        # A date is in this machine's zone, and a duration counts from the daemon's clock.
-        moment = parse_moment(text, time.time())
-        query[end] = _utc(moment) if is_date(text) else text
-    if step or not (as_csv or as_json):
-        query["points"] = _CHART_POINTS
+    sensors, since, until = sensors or [], _parse_moment(since), _parse_moment(until or "0s")
+    points = _CHART_POINTS if step or not (as_csv or as_json) else None
     seconds = _parse_step(step) if step else None
     api = Api(url)
     answers = [
-        (each, api.call("GET", board_path(each, "history"), params=query))
+        (each, api.history(each.id, sensors, since, until, points=points))
         for each in boards_with_a_past(api, board)
     ]
     if as_json:
-        print_json([{"board": each["name"], "id": each["id"]} | past for each, past in answers])
+        print_json([{"board": each.name, "id": each.id} | json_of(past) for each, past in answers])
     elif as_csv:
-        names = dict.fromkeys(name for _, past in answers for name in past["sensors"])
+        names = dict.fromkeys(name for _, past in answers for name in past.sensors)
         writer = CsvWriter(sys.stdout, list(names))
         for each, past in answers:
-            for page in _pages(api, each, query, past, seconds) if seconds else [past]:
-                writer.add(each["name"], page)
+            for page in _pages(api, each.id, sensors, past, seconds) if seconds else [past]:
+                writer.add(each.name, json_of(page))
     else:
         for each, past in answers:
-            if past["times"] and len(past["times"]) < _CHART_POINTS / 2:  # stretch what there is
-                closer = query | {"since": past["times"][0]}
-                past = api.call("GET", board_path(each, "history"), params=closer)
-            _show(each["name"], past)
+            if past.times and len(past.times) < _CHART_POINTS / 2:  # stretch what there is
+                first = past.times[0].isoformat()
+                past = api.history(each.id, sensors, first, until, points=points)
+            _show(each.name, past)

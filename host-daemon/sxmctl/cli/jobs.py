@@ -2,41 +2,53 @@
 
 import time
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 from rich.text import Text
 
 from sxmctl.cli import options
-from sxmctl.cli.client import Api, Json, board_path
+from sxmctl.cli.choice import one_board
 from sxmctl.cli.output import console, print_json, show_progress, table
+from sxmctl.client.api import Api
+from sxmctl.client.received import json_of
 from sxmctl.errors import BadInputError, SxmError
+from sxmctl.state.jobs import Job
+from sxmctl.state.views import Calibration
+from sxmctl.state.wiring import Scan, SelfTest
+
+Result = TypeVar("Result")
 
 _POLL_S = 0.2
 _RESULT_STYLES = {"ok": "green", "problem": "bold red", "skipped": "dim"}
 
 
-def _run(api: Api, board: Json, request: Json) -> Json:
-    path, name = board_path(board, "job"), request["name"]
-    job: Json = api.call("POST", path, json=request)
+def _follow(api: Api, board_id: str, job: Job) -> Job:
+    """Shows a job's progress, and returns it once it is done. Ctrl-C cancels it."""
 
     def percents() -> Iterator[int]:
-        while job["state"] == "running":
-            yield job["progress"]
+        nonlocal job
+        while job.state == "running":
+            yield job.progress
             time.sleep(_POLL_S)
-            job.update(api.call("GET", path))
+            job = api.job(board_id)
 
+    stopped = f"{job.name} stopped, and the fans are automatic again"
     try:
-        show_progress(name, percents())
+        show_progress(job.name, percents())
     except KeyboardInterrupt:
-        job.update(api.call("DELETE", path))
+        job = api.stop_job(board_id)
     except BadInputError:  # the board knows of no job
-        job.update(state="failed", reason="the controller restarted")
-    if job["state"] != "done":
-        reason = job["reason"] or "it was cancelled"
-        raise SxmError(f"{name} stopped, and the fans are automatic again: {reason}")
-    result: Json = job["result"]
-    return result
+        raise SxmError(f"{stopped}: the controller restarted") from None
+    if job.state != "done":
+        raise SxmError(f"{stopped}: {job.reason or 'it was cancelled'}")
+    return job
+
+
+def _result(job: Job, kind: type[Result]) -> Result:
+    if not isinstance(job.result, kind):
+        raise SxmError(f"another client has started a {job.name} meanwhile; try again")
+    return job.result
 
 
 def calibrate(
@@ -48,17 +60,18 @@ def calibrate(
     """Learn each fan's start, stall and top speed. The GPUs must be idle; it takes minutes."""
     api = Api(url)
     chosen = [fan for fan in fans or () if fan.lower() != "all"]
-    before = api.one_board(board)
-    learned = _run(api, before, {"name": "calibrate", "fans": chosen})
-    after = api.call("GET", board_path(before))
+    board_id = one_board(api, board).id
+    job = _follow(api, board_id, api.start_job(board_id, "calibrate", fans=chosen))
+    learned: dict[str, Calibration] = _result(job, dict)
+    after = api.board(board_id)
     if as_json:
         print_json([after])
         return
     headings = ("Starts at %", "Stalls at %", "Minimum %", "Top RPM")
     listing = table("Fan", *headings, numeric=headings)
     for name, fan in learned.items():
-        least = after["fans"][name]["min_duty"]
-        numbers = (fan["start_duty"], fan["stall_duty"], least, fan["top_speed"])
+        min_duty = after.fans[name].min_duty
+        numbers = (fan.start_duty, fan.stall_duty, min_duty, fan.top_speed)
         listing.add_row(name, *("never" if each is None else f"{each:g}" for each in numbers))
     console.print(listing)
 
@@ -70,21 +83,23 @@ def scan(
 ) -> None:
     """List what answers on each I2C bus and mux channel, beside what the board file expects."""
     api = Api(url)
-    found = _run(api, api.one_board(board), {"name": "scan"})
+    board_id = one_board(api, board).id
+    job = _follow(api, board_id, api.start_job(board_id, "scan"))
+    found = _result(job, Scan)
     if as_json:
-        print_json(found)
+        print_json(json_of(job)["result"])
         return
     listing = table("Bus", "Channel", "Address", "Answers", "In the board file")
-    for device in found["devices"]:
+    for device in found.devices:
         listing.add_row(
-            device["bus"],
-            "" if device["channel"] is None else str(device["channel"]),
-            f"0x{device['address']:02x}",
-            Text("yes", "green") if device["answers"] else Text("no", "bold red"),
-            f"{device['part']} {device['chip']}" if device["chip"] else Text("nothing", "yellow"),
+            device.bus,
+            "" if device.channel is None else str(device.channel),
+            f"0x{device.address:02x}",
+            Text("yes", "green") if device.answers else Text("no", "bold red"),
+            f"{device.part} {device.chip}" if device.chip else Text("nothing", "yellow"),
         )
-    console.print(listing if found["devices"] else "the board file has no I2C bus with a chip")
-    for segment in found["stuck"]:
+    console.print(listing if found.devices else "the board file has no I2C bus with a chip")
+    for segment in found.stuck:
         console.print(Text(f"{segment} is held low", "bold red"))
 
 
@@ -98,14 +113,16 @@ def selftest(
 ) -> None:
     """Probe each chip, spin each fan alone, and say what is miswired."""
     api = Api(url)
-    found = _run(api, api.one_board(board), {"name": "selftest", "force": force})
+    board_id = one_board(api, board).id
+    job = _follow(api, board_id, api.start_job(board_id, "selftest", force=force))
+    found = _result(job, SelfTest)
     if as_json:
-        print_json(found)
+        print_json(json_of(job)["result"])
     else:
         listing = table("Check", "Result", "")
-        for check in found["checks"]:
-            result = Text(check["result"], _RESULT_STYLES[check["result"]])
-            listing.add_row(check["subject"], result, check["message"])
+        for check in found.checks:
+            result = Text(check.result, _RESULT_STYLES[check.result])
+            listing.add_row(check.subject, result, check.message)
         console.print(listing)
-    if problems := [each["subject"] for each in found["checks"] if each["result"] == "problem"]:
+    if problems := [each.subject for each in found.checks if each.result == "problem"]:
         raise SxmError(f"the self-test found problems with {', '.join(problems)}")

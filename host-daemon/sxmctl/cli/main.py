@@ -1,6 +1,5 @@
 """The `sxmctl` command."""
 
-import gc
 import importlib
 import sys
 from typing import Annotated, Any, NoReturn
@@ -14,8 +13,6 @@ _MODULES = {"demo": "simulate", "sim": "simulate"}
 _MODULES |= {name: name for name in ("serve", "flash", "status", "events", "explain", "history")}
 _MODULES |= {name: name for name in ("doctor", "plan", "fan", "power", "profile", "board")}
 _MODULES |= {name: name for name in ("switch", "gpu", "service")}
-# httpx and FastAPI would load these, at a cost in time and memory, and do without if that fails.
-_UNWANTED = ("httpx._main", "pydantic.v1")
 _HELP_OPTIONS = ["-h", "--help"]
 
 
@@ -36,7 +33,7 @@ def _options(
 
 
 def _app(arguments: list[str]) -> typer.Typer:
-    """With only the command that is asked for, so that it starts fast and stays small."""
+    """Returns the app with only the command that is asked for, so that no other is imported."""
     app = typer.Typer(
         help="Fans, power and telemetry for a do-it-yourself V100 SXM2 backplane.",
         no_args_is_help=True,
@@ -62,16 +59,6 @@ def _with_plain_flags(command: Any) -> Any:
     return command
 
 
-def _load(arguments: list[str]) -> Any:
-    """Collects rarely only during the imports: in a daemon, megabytes of garbage would wait."""
-    usual = gc.get_threshold()
-    gc.set_threshold(50_000)
-    command = _with_plain_flags(typer.main.get_command(_app(arguments)))
-    gc.freeze()
-    gc.set_threshold(*usual)
-    return command
-
-
 def _fail(message: str, exit_code: int) -> NoReturn:
     if message:  # there is none after the help text
         typer.echo(f"sxmctl: {message}", err=True)
@@ -79,10 +66,8 @@ def _fail(message: str, exit_code: int) -> NoReturn:
 
 
 def main() -> None:
-    for name in _UNWANTED:
-        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     try:
-        command = _load(sys.argv[1:])
+        command = _with_plain_flags(typer.main.get_command(_app(sys.argv[1:])))
         sys.exit(command(prog_name="sxmctl", standalone_mode=False))
     except SxmError as error:
         _fail(str(error), error.exit_code)
@@ -93,5 +78,3 @@ def main() -> None:
         _fail("not confirmed, so nothing was changed; --yes skips the question", 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
-    finally:
-        gc.freeze()  # so that the exit searches nothing

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 import typer
@@ -14,8 +15,20 @@ console = Console(markup=False, highlight=False, emoji=False)
 SEVERITY_STYLES = {"ok": "green", "info": "", "warning": "yellow", "critical": "bold red"}
 
 
+def _received_json(answer: Any) -> object:
+    from sxmctl.client.received import json_of  # commands with no daemon need no pydantic
+
+    return json_of(answer)
+
+
 def print_json(document: object, *, one_line: bool = False) -> None:
-    typer.echo(json.dumps(document, indent=None if one_line else 2, ensure_ascii=False))
+    """An answer of the daemon, also within a list, is printed as the JSON that was received."""
+    indent = None if one_line else 2
+    typer.echo(json.dumps(document, indent=indent, ensure_ascii=False, default=_received_json))
+
+
+def format_time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%S}Z"
 
 
 def table(*headings: str, numeric: Iterable[str] = ()) -> Table:
@@ -24,24 +37,6 @@ def table(*headings: str, numeric: Iterable[str] = ()) -> Table:
         justify = "right" if heading in numeric else "left"
         result.add_column(heading, justify=justify, overflow="fold")  # type: ignore[arg-type]
     return result
-
-
-def format_curve(points: list[list[float]]) -> str:
-    return " ".join(f"{temperature:g}:{duty:g}" for temperature, duty in points)
-
-
-def format_law(zone: dict[str, Any]) -> str:
-    target = zone.get("target")
-    return f"curve {format_curve(zone['points'])}" if target is None else f"target {target:g} °C"
-
-
-def report(results: list[tuple[dict[str, Any], str]], as_json: bool) -> None:
-    """What a command did to each board: in words, or as the boards then are."""
-    if as_json:
-        print_json(list({board["id"]: board for board, _ in results}.values()))
-    else:
-        for board, line in results:
-            typer.echo(f"{board['name']}: {line}")
 
 
 def show_progress(name: str, percents: Iterator[int]) -> None:

@@ -8,15 +8,17 @@ import typer
 
 from sxmctl.cli import options
 from sxmctl.cli.board_view import format_power_control
-from sxmctl.cli.client import Api, Json, board_path
-from sxmctl.cli.output import report
-from sxmctl.cli.targets import Targets
+from sxmctl.cli.choice import chosen_boards
+from sxmctl.cli.targets import Targets, report
+from sxmctl.client.api import Api
 from sxmctl.errors import SxmError
+from sxmctl.state.views import Board
 
 app = typer.Typer(help="Switch the board's power.")
 
 _POLL_S = 0.1
 _QUIET_POLLS = 8  # a fuse that is still blown takes a moment to show
+_STATE_WORDS = {"starting": "partly on", "fault": "held by a fault"}
 
 Force = Annotated[bool, typer.Option("--force", help="Even under a running host.")]
 
@@ -27,55 +29,53 @@ class Policy(enum.StrEnum):
     FOLLOW_HOST = "follow-host"
 
 
-def settled(api: Api, board: Json) -> Json:
+def settled(api: Api, board_id: str) -> Board:
+    """Returns the board once it has switched nothing for a moment."""
     quiet = 0
     while quiet < _QUIET_POLLS:
         time.sleep(_POLL_S)
-        board = api.call("GET", board_path(board))
-        quiet = 0 if (board["power_control"] or {}).get("busy") else quiet + 1
+        board = api.board(board_id)
+        quiet = 0 if board.power_control and board.power_control.busy else quiet + 1
     return board
 
 
-def _is_host_up(board: Json) -> bool:
-    return bool((board.get("power_control") or {}).get("host_up"))
+def _is_host_up(board: Board) -> bool:
+    return bool(board.power_control and board.power_control.host_up)
 
 
-def _outcome(before: Json, after: Json) -> str:
-    control = after["power_control"]
+def _outcome(before: Board, after: Board) -> str:
+    control = after.power_control
     if control is None:
-        return f"power is {after['power']}"
-    state = {"starting": "partly on", "fault": "held by a fault"}.get(
-        after["power"], after["power"]
+        return f"power is {after.power}"
+    line = (
+        f"power is {_STATE_WORDS.get(after.power, after.power)} ({format_power_control(control)})"
     )
-    line = f"power is {state} ({format_power_control(control)})"
-    changed = control["steps"] != (before.get("power_control") or {}).get("steps")
-    lost_devices = changed or before["power"] == "stopping"
-    if lost_devices and control["host_up"] is not False and after["power"] != "starting":
+    changed = not before.power_control or control.steps != before.power_control.steps
+    lost_devices = changed or before.power == "stopping"
+    if lost_devices and control.host_up is not False and after.power != "starting":
         line += "; a running host must reboot to see its GPUs again"
     return line
 
 
-def _send(api: Api, targets: Targets, method: str, body: Json, *path: str) -> list[Json]:
-    """Returns each board that took the request, as it then is."""
-    return targets.each(lambda each: api.call(method, board_path(each, "power", *path), json=body))
-
-
 def _finish(
-    api: Api, targets: Targets, started: list[Json], as_json: bool, *wanted: str, cut: bool = False
+    api: Api, targets: Targets, started: list[Board], as_json: bool, *wanted: str, cut: bool = False
 ) -> None:
-    """`wanted` are the states that count as done. With `cut`, the GPUs lost power on the way."""
-    before = {board["id"]: board for board in (started if cut else targets.boards)}
-    ended = targets.each(lambda board: settled(api, board), started)
-    report([(board, _outcome(before[board["id"]], board)) for board in ended], as_json)
+    """Waits for each board, and reports it. One that ends in none of the `wanted` states fails.
+
+    With `cut`, the GPUs have lost power on the way, even if the board ends as it began.
+    """
+    before = {board.id: board for board in (started if cut else targets.boards)}
+    ended = targets.each(lambda board: settled(api, board.id), started)
+    report([(board, _outcome(before[board.id], board)) for board in ended], as_json)
     for board in ended:
-        if wanted and board["power"] not in wanted:
-            faults = sorted(board["faults"], key=lambda f: (not f["latched"], f["severity"]))
-            cause = faults[0]["message"] if faults else "`sxmctl status` shows why"
-            targets.fail(SxmError(f"{board['name']} is not {wanted[0]}: {cause}"))
+        if wanted and board.power not in wanted:
+            faults = sorted(board.faults, key=lambda f: (not f.latched, f.severity))
+            cause = faults[0].message if faults else "`sxmctl status` shows why"
+            targets.fail(SxmError(f"{board.name} is not {wanted[0]}: {cause}"))
 
 
-def _confirm_cut(boards: list[Json], yes: bool) -> None:
-    live = [board["name"] for board in boards if board["power"] not in ("off", "unmanaged")]
+def _confirm_cut(boards: list[Board], yes: bool) -> None:
+    live = [board.name for board in boards if board.power not in ("off", "unmanaged")]
     if live and not yes:
         question = f"Cut the power of {', '.join(live)}? A running host must then reboot."
         typer.confirm(question, abort=True, err=True)
@@ -93,7 +93,7 @@ def on(
     """Run the power sequence. What is already on stays on."""
     api = Api(url)
     with Targets(api, board) as targets:
-        started = _send(api, targets, "POST", {"action": "on", "until": until, "only": only})
+        started = targets.each(lambda each: api.power(each.id, "on", until=until, only=only))
         _finish(api, targets, started, as_json, "on", "starting")
 
 
@@ -109,7 +109,7 @@ def off(
     api = Api(url)
     with Targets(api, board) as targets:
         _confirm_cut(targets.boards, yes)
-        started = _send(api, targets, "POST", {"action": "off", "force": force})
+        started = targets.each(lambda each: api.power(each.id, "off", force=force))
         _finish(api, targets, started, as_json, "off")
 
 
@@ -125,7 +125,7 @@ def cycle(
     api = Api(url)
     with Targets(api, board) as targets:
         _confirm_cut(targets.boards, yes)
-        started = _send(api, targets, "POST", {"action": "cycle", "force": force})
+        started = targets.each(lambda each: api.power(each.id, "cycle", force=force))
         _finish(api, targets, started, as_json, "on", "starting", cut=True)
 
 
@@ -139,7 +139,7 @@ def clear(
     """Clear latched faults. What they cut comes back on, unless you have turned it off."""
     api = Api(url)
     with Targets(api, board) as targets:
-        started = _send(api, targets, "POST", {"action": "clear"})
+        started = targets.each(lambda each: api.power(each.id, "clear"))
         _finish(api, targets, started, as_json, "on", "off", "starting", "unmanaged")
 
 
@@ -156,10 +156,11 @@ def policy(
     """Set when the board powers up: with its standby power, with the host, or only when asked."""
     api = Api(url)
     if name is None:
-        boards = api.boards(board, all_by_default=True)
+        boards = chosen_boards(api, board, all_by_default=True)
         report([(each, _outcome(each, each)) for each in boards], as_json)
         return
     with Targets(api, board) as targets:
         if name == Policy.FOLLOW_HOST:
             _confirm_cut([each for each in targets.boards if not _is_host_up(each)], yes)
-        _finish(api, targets, _send(api, targets, "PUT", {"policy": name}, "policy"), as_json)
+        started = targets.each(lambda each: api.set_policy(each.id, name))
+        _finish(api, targets, started, as_json)

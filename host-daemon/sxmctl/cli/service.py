@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sxmctl.cli import options
-from sxmctl.cli.client import Api, UnreachableError
 from sxmctl.cli.output import print_json
+from sxmctl.client.api import Api
+from sxmctl.client.transport import UnreachableError
 from sxmctl.errors import BadInputError
 from sxmctl.storage import SERVICE_STATE
 from sxmctl.tls import checked_tls
@@ -47,8 +48,10 @@ def _feed_token(file: Path | None, stored: str | None) -> str:
 
 
 def _try_feed(url: str, token: str, ca: Path | None) -> list[str]:
+    from sxmctl.gpus.messages import Feed
+
     try:
-        Api(url, token, ca).call("PUT", "/feed", json={"gpus": []})
+        Api(url, token, ca).feed(Feed(gpus=[]))
     except UnreachableError as error:
         return [f"The token is untried, and the feed will wait: {error}"]
     return []

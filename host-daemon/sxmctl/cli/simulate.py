@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sxmctl.cli import options
-from sxmctl.cli.client import Api
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
 from sxmctl.cli.output import console
 from sxmctl.cli.status import screen, watch
+from sxmctl.client.api import Api
 from sxmctl.demo_board import DEMO_ID
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.state.lock import locked

@@ -1,7 +1,6 @@
 """`status`."""
 
 import contextlib
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -11,16 +10,19 @@ from rich.text import Text
 
 from sxmctl.cli import options
 from sxmctl.cli.board_view import draw
-from sxmctl.cli.client import Api, Json, pause
+from sxmctl.cli.choice import chosen_boards, port_problems, why_no_board
 from sxmctl.cli.output import console, print_json
+from sxmctl.cli.polling import Wait, pause, polling
+from sxmctl.client.api import Api
 from sxmctl.errors import BoardAwayError
+from sxmctl.state.views import Board
 
 _WATCH_S = 1.0
 
 
-def _boards(api: Api, wanted: str | None) -> list[Json]:
+def _boards(api: Api, wanted: str | None) -> list[Board]:
     try:
-        return api.boards(wanted, all_by_default=True)
+        return chosen_boards(api, wanted, all_by_default=True)
     except BoardAwayError:
         return []
 
@@ -28,11 +30,11 @@ def _boards(api: Api, wanted: str | None) -> list[Json]:
 def screen(api: Api, wanted: str | None) -> RenderableType:
     boards = _boards(api, wanted)
     if not boards:
-        return Text(api.why_no_board())
-    return Group(*(Text(each, "yellow") for each in api.port_problems()), draw(boards))
+        return Text(why_no_board(api))
+    return Group(*(Text(each, "yellow") for each in port_problems(api)), draw(boards))
 
 
-def watch(api: Api, wanted: str | None, wait: Callable[[float], bool] = pause) -> None:
+def watch(api: Api, wanted: str | None, wait: Wait = pause) -> None:
     """Redraws until `wait` returns true."""
 
     def frame() -> RenderableType:
@@ -42,12 +44,12 @@ def watch(api: Api, wanted: str | None, wait: Callable[[float], bool] = pause) -
         live.update(Text(problem, "bold red"), refresh=True)
 
     if console.is_terminal:
-        frames = api.polling(frame, _WATCH_S, wait, replace_old_values)
+        frames = polling(api, frame, _WATCH_S, wait, replace_old_values)
         with Live(next(frames), console=console, auto_refresh=False) as live:
             for each in frames:
                 live.update(each, refresh=True)
     else:
-        for each in api.polling(frame, _WATCH_S, wait):
+        for each in polling(api, frame, _WATCH_S, wait):
             console.print(each)
 
 
@@ -61,7 +63,7 @@ def status(
     api = Api(url)
     with contextlib.suppress(KeyboardInterrupt):
         if as_json and keep_watching:
-            for boards in api.polling(lambda: _boards(api, board), _WATCH_S):
+            for boards in polling(api, lambda: _boards(api, board), _WATCH_S):
                 print_json(boards, one_line=True)
         elif as_json:
             print_json(_boards(api, board))

@@ -9,10 +9,11 @@ import typer
 from rich.console import Console
 
 from sxmctl.cli import options, power, switch_files
-from sxmctl.cli.client import Json, board_path
 from sxmctl.cli.output import console, print_json, show_progress
 from sxmctl.cli.switch_access import Access, OnThisHost, ThroughDaemon, reach
 from sxmctl.cli.switch_view import draw_plan, draw_status, format_change
+from sxmctl.client.api import board_path
+from sxmctl.client.received import Json
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.switch import splits
 from sxmctl.switch.image import ImageError, decode, is_blank
@@ -126,8 +127,8 @@ def _check_now(switch: Access, force: bool) -> ThroughDaemon:
 
 def _cycle_and_check(switch: ThroughDaemon) -> Json:
     body = {"action": "cycle", "force": True}
-    board = switch.api.call("POST", board_path(switch.board, "power"), json=body)
-    power.settled(switch.api, board)
+    board = switch.api.call("POST", board_path(switch.board["id"], "power"), json=body)
+    power.settled(switch.api, board["id"])
     deadline = time.monotonic() + _VERDICT_S
     while (found := switch.status())["last_change"] == "pending" and time.monotonic() < deadline:
         time.sleep(_POLL_S)

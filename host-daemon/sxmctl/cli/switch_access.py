@@ -5,7 +5,9 @@ import signal
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from sxmctl.cli.client import Api, Json, board_path
+from sxmctl.cli.choice import one_board
+from sxmctl.client.api import Api, board_path
+from sxmctl.client.received import Json, json_of
 from sxmctl.errors import ConflictError, SxmError
 from sxmctl.storage import state_folder
 from sxmproto.messages import RefusedError
@@ -28,15 +30,15 @@ class ThroughDaemon:
 
     def __init__(self, url: str, wanted: str | None) -> None:
         self.api = Api(url)
-        self.board = self.api.one_board(wanted)
+        self.board = json_of(one_board(self.api, wanted))
 
     def status(self) -> Json:
-        status: Json = self.api.call("GET", board_path(self.board, "switch"))
+        status: Json = self.api.call("GET", board_path(self.board["id"], "switch"))
         return status
 
     def run(self, operation: str, body: Json) -> Any:
         method, route = _ROUTES[operation]
-        path = board_path(self.board, "switch", route)
+        path = board_path(self.board["id"], "switch", route)
         return self.api.call(method, path, json=body, timeout=_TIMEOUT_S)
 
 

@@ -3,8 +3,8 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from sxmctl.cli.client import Json
 from sxmctl.cli.output import table
+from sxmctl.client.received import Json
 
 _LAST_CHANGE = {
     "pending": "pending: it takes effect, and is checked, at the switch's next reset; reboot the "

@@ -7,8 +7,9 @@ from importlib.metadata import version
 
 import typer
 
-from sxmctl.cli.client import Api, Json, board_path
 from sxmctl.cli.output import show_progress
+from sxmctl.client.api import Api, board_path
+from sxmctl.client.received import Json
 from sxmctl.errors import SxmError
 from sxmctl.flashing import archive, bundle
 
@@ -34,7 +35,7 @@ def _follow(api: Api, path: str, status: Json) -> Json:
 
 
 def update(api: Api, board: Json, status: Json, force: bool, if_interrupted: str) -> Json:
-    name, ours, path = board["name"], version("sxmctl"), board_path(board, "firmware")
+    name, ours, path = board["name"], version("sxmctl"), board_path(board["id"], "firmware")
     facts = {"id": board["id"], "device": board["device"], "profile": board["profile"]}
     if not force and status["build"] == bundle.build_id():
         message = f"{name} already runs {status['version']}; --force reinstalls it"

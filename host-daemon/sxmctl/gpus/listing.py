@@ -1,23 +1,10 @@
 """The GPUs as the API shows them."""
 
-from typing import Literal
-
-from pydantic import Field
-
 from sxmctl.errors import SxmError
 from sxmctl.gpus import routing
-from sxmctl.gpus.messages import Caps, GpuReading
+from sxmctl.gpus.messages import GpuReading, GpuView
 from sxmctl.gpus.registry import Gpu
 from sxmctl.gpus.service import GpuService
-
-
-class GpuView(GpuReading):
-    sender: str
-    status: Literal["ok", "lost", "silent"] = Field(description="Unless `ok`, it has no values")
-    use: Literal["bound", "hottest", "none"] = Field(description="How it reaches the fans")
-    problem: str | None = Field(description="Why it does not")
-    limit: Caps = Field(description="What `gpu limit` has set")
-    guard: str | None = Field(description="Why a guard has lowered its caps")
 
 
 def _use(gpu_service: GpuService, reading: GpuReading, now: float) -> dict[str, str | None]:

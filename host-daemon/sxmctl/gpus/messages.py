@@ -1,7 +1,7 @@
-"""The feed and its reply: the same from this host's driver as from a guest's."""
+"""The GPUs in the API: the feed from any host's driver, its reply, and the list of GPUs."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -73,6 +73,15 @@ class Caps(BaseModel):
 
 class GpuCaps(Caps):
     uuid: str
+
+
+class GpuView(GpuReading):
+    sender: str
+    status: Literal["ok", "lost", "silent"] = Field(description="Unless `ok`, it has no values")
+    use: Literal["bound", "hottest", "none"] = Field(description="How it reaches the fans")
+    problem: str | None = Field(description="Why it does not")
+    limit: Caps = Field(description="What `gpu limit` has set")
+    guard: str | None = Field(description="Why a guard has lowered its caps")
 
 
 class FeedReply(BaseModel):

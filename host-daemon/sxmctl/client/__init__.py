@@ -1,0 +1,1 @@
+"""A typed client for the daemon's REST API. It prints nothing."""

@@ -226,7 +226,7 @@ def test_damage_gives_printable_findings_or_a_refusal(edits):
 @given(st.integers(0, len(lspci(backplane()))))
 def test_a_healthy_listing_cut_anywhere_shows_no_fault_in_a_device(length):
     findings = _diagnose(lspci(backplane())[:length].encode())
-    alarms = [each for each in findings if each.severity != "note" and not each.is_gap]
+    alarms = [each for each in findings if each.severity != "note" and not each.gap]
     assert all(each.subject == "GPUs" for each in alarms)
 
 

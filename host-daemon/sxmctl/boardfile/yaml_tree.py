@@ -2,6 +2,9 @@
 
 Scalars stay text, for the schema to convert. YAML's own guesses would turn `off` into false,
 `010` into 8 and the curve point `40:25` into 2425.
+
+ruamel.yaml would not shorten this: it does not limit what aliases expand to, and its loaders give
+either line numbers or unconverted text, so this walk over the parser's output would remain.
 """
 
 import re

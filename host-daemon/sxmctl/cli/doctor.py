@@ -1,6 +1,5 @@
 """`doctor`. It needs no board and no daemon."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -32,13 +31,13 @@ def doctor(
     from sxmctl.doctor.diagnosis import diagnose
 
     given = {"lspci": lspci, "topo": topo, "nvlink": nvlink}
-    paths = {source: path for source, path in given.items() if path is not None}
+    paths = {kind: path for kind, path in given.items() if path is not None}
     evidence = saved.gather(paths) if paths else live.gather()
     evidence.fitted_gpus = gpus
     findings = diagnose(evidence)
     if as_json:
         islands = evidence.topology.islands() if evidence.topology else []
-        print_json({"islands": islands, "findings": [asdict(each) for each in findings]})
+        print_json({"islands": islands, "findings": [each.as_json() for each in findings]})
     else:
         doctor_view.show(evidence, findings)
     if any(finding.severity != "note" for finding in findings):

@@ -11,7 +11,7 @@ from rich.tree import Tree
 from sxmctl.cli.output import SEVERITY_STYLES, console, table
 from sxmctl.doctor.diagnosis import CHECKS
 from sxmctl.doctor.evidence import Evidence
-from sxmctl.doctor.findings import NOT_CHECKED, Finding
+from sxmctl.doctor.findings import Finding
 from sxmctl.doctor.parsers.lspci import Device
 from sxmctl.doctor.parsers.topo import Topology
 from sxmctl.doctor.tree import PciTree
@@ -23,8 +23,8 @@ _ROLES = {"Root Port": "root port", "Downstream Port": "port"}
 
 
 def show(evidence: Evidence, findings: list[Finding]) -> None:
-    found = [each for each in findings if not each.is_gap]
-    gaps = [each for each in findings if each.is_gap]
+    found = [each for each in findings if not each.gap]
+    gaps = [each for each in findings if each.gap]
     _show_tree(evidence.pci, found)
     if evidence.topology:
         _show_islands(evidence.topology)
@@ -44,9 +44,9 @@ def show(evidence: Evidence, findings: list[Finding]) -> None:
         checks = ", ".join(dict.fromkeys(each.check for each in group))
         # Most gaps are about a tool, which their message names.
         parts = dict.fromkeys(each.subject for each in group if re.search(r"\d", each.subject))
-        reason = group[0].message.removeprefix(NOT_CHECKED)
         heading = f"not checked [{checks}] {', '.join(parts)}"
-        _show_entry(heading, "bold", f"Why: {reason}", group[0].fix)
+        if gap := group[0].gap:
+            _show_entry(heading, "bold", f"Why: {gap.reason}.", gap.fix)
     _show_verdict(found, gaps)
 
 
@@ -58,7 +58,7 @@ def _grouped(findings: list[Finding], key: Callable[[Finding], Hashable]) -> lis
 
 
 def _paragraph(text: str, indent: str = "  ", style: str | None = None) -> None:
-    """Never breaks a word, since it may be an option to copy."""
+    """Prints wrapped text. It never breaks a word, which may be an option to copy."""
     wrapped = textwrap.fill(
         text,
         min(console.width, _MAX_WIDTH),
@@ -103,7 +103,7 @@ def _show_verdict(found: list[Finding], gaps: list[Finding]) -> None:
 
 
 def _show_tree(pci: PciTree, findings: list[Finding]) -> None:
-    """Only the branches that hold a GPU, a NIC for them or a finding; with no GPU, any switch."""
+    """Prints the branches with a GPU, an RDMA NIC or a finding; with no GPU, every switch."""
     marks: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         marks[finding.subject].append(finding)

@@ -8,7 +8,7 @@ from sxmctl.log_limit import LogLimit
 
 
 class StopSignal:
-    """From its making, Ctrl-C, SIGTERM and a closed terminal ask for an orderly stop."""
+    """Catches Ctrl-C, SIGTERM and a closed terminal from now on, for an orderly stop."""
 
     def __init__(self) -> None:
         self._received = False
@@ -22,7 +22,7 @@ class StopSignal:
         self._received = True
 
     def wait(self, seconds: float) -> bool:
-        """True as soon as a stop has been asked for."""
+        """Waits so long, and returns True as soon as a stop has been asked for."""
         deadline = time.monotonic() + seconds
         while not self._received and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, 0.1))

@@ -50,7 +50,7 @@ def _app(arguments: list[str]) -> typer.Typer:
 
 
 def _with_plain_flags(command: Any) -> Any:
-    """Typer's help would show `<bool>` beside each flag, as if it took a value."""
+    """Removes the `<bool>` that Typer's help shows beside each flag, as if it took a value."""
     for parameter in command.get_params(typer.Context(command, help_option_names=_HELP_OPTIONS)):
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""

@@ -47,7 +47,7 @@ Address = Annotated[str, Option("--address", metavar="A", help="With --i2c: its 
 
 
 def parse_address(text: str) -> int:
-    """Hex with 0x or h, or else decimal."""
+    """Parses a 7-bit I2C address: hex with 0x or h, or else decimal."""
     match = re.fullmatch(r"0x([0-9a-f]{1,2})|([0-9a-f]{1,2})h|([0-9]{1,3})", text.lower())
     address = match and (int(match[3]) if match[3] else int(match[1] or match[2], 16))
     if not address or not 0x08 <= address <= 0x77:

@@ -40,7 +40,7 @@ def _cell(value: object) -> str:
 
 
 def _milliseconds(transfer: Transfer) -> str:
-    """Without a last digit that the rounding has already taken."""
+    """Formats a transfer's time, in whole milliseconds from 100 on."""
     return str(transfer.ms_per_gib if transfer.ms_per_gib < 100 else int(transfer.ms_per_gib))
 
 

@@ -1,4 +1,4 @@
-"""The boards that a command changes. With `all`, one that fails must not hide, or stop the rest."""
+"""Runs a change on each chosen board. With `all`, one failure neither hides nor stops the rest."""
 
 from collections.abc import Callable, Iterable
 from types import TracebackType
@@ -27,7 +27,7 @@ def report(changes: list[Change], as_json: bool) -> None:
 
 
 class Targets:
-    """A context manager. On leaving, it raises one error that names every board left out."""
+    """Holds the chosen boards. Leaving it raises one error that names every board left out."""
 
     def __init__(self, api: Api, wanted: str | None) -> None:
         # The ports come first, so that a board that answers in between is in the second list.

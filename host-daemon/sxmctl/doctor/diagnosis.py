@@ -20,7 +20,7 @@ CHECKS = {
 
 
 def diagnose(evidence: Evidence) -> list[Finding]:
-    """The worst first, and what could not be seen last."""
+    """Returns the findings, worst first, and then what could not be checked."""
     findings = [finding for check in CHECKS.values() for finding in check(evidence)]
     findings += coverage.find_gaps(evidence)
-    return sorted(findings, key=lambda each: (each.is_gap, SEVERITIES.index(each.severity)))
+    return sorted(findings, key=lambda each: (bool(each.gap), SEVERITIES.index(each.severity)))

@@ -33,16 +33,16 @@ class Evidence:
 
     @property
     def shows_drivers(self) -> bool:
-        """Whether a device with no driver named really has none."""
+        """True if the listing names drivers, so that a device without one really has none."""
         return self.is_live or any(device.driver for device in self.pci.devices)
 
     @property
     def driver_gpus(self) -> list[str]:
-        """The GPUs that nvidia-smi lists."""
+        """Returns the GPUs that nvidia-smi lists."""
         in_table = self.topology.gpus if self.topology else []
         return list(dict.fromkeys([*in_table, *(gpu.label for gpu in self.nvlinks)]))
 
 
-def typed(source: str) -> str:
-    """A source's command, as a user types it."""
-    return ("sudo " if source == "lspci" else "") + " ".join(COMMANDS[source])
+def typed(kind: str) -> str:
+    """Returns the command for a key of COMMANDS, as a user types it."""
+    return ("sudo " if kind == "lspci" else "") + " ".join(COMMANDS[kind])

@@ -6,7 +6,6 @@ from typing import Literal
 
 Severity = Literal["critical", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "note")
-NOT_CHECKED = "Not checked: "
 
 
 @dataclass(frozen=True)
@@ -16,10 +15,10 @@ class Finding:
     subject: str
     message: str
     fix: str  # a line that starts with "$ " is a command
+    gap: "Gap | None" = None  # set if the check lacked its evidence
 
-    @property
-    def is_gap(self) -> bool:
-        return self.message.startswith(NOT_CHECKED)
+    def as_json(self) -> dict[str, str]:
+        return {name: value for name, value in vars(self).items() if name != "gap"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,8 @@ class Gap:
     fix: str
 
     def finding(self, check: str) -> Finding:
-        return Finding(check, self.severity, self.subject, f"{NOT_CHECKED}{self.reason}.", self.fix)
+        message = f"Not checked: {self.reason}."
+        return Finding(check, self.severity, self.subject, message, self.fix, gap=self)
 
 
 def listing(items: Iterable[object]) -> str:

@@ -25,7 +25,7 @@ _INSTALL = {
 
 
 def gather() -> Evidence:
-    runs = {source: run(COMMANDS[source]) for source in ("lspci", "topo")}
+    runs = {kind: run(COMMANDS[kind]) for kind in ("lspci", "topo")}
     # A second call would only hang as well.
     runs["nvlink"] = runs["topo"] if runs["topo"].hung else run(COMMANDS["nvlink"])
     devices = _parse(lspci.parse, runs["lspci"])
@@ -36,9 +36,9 @@ def gather() -> Evidence:
         sysfs.add_error_counts(device)
     state = _driver([runs["topo"], runs["nvlink"]])
     evidence = Evidence(pci, topology, nvlinks or [], state, is_live=True)
-    for source, found in (("lspci", devices), ("topo", topology), ("nvlink", nvlinks)):
+    for kind, found in (("lspci", devices), ("topo", topology), ("nvlink", nvlinks)):
         if not found:
-            evidence.gaps[source] = _gap(source, runs[source], pci)
+            evidence.gaps[kind] = _gap(kind, runs[kind], pci)
     return evidence
 
 
@@ -50,18 +50,18 @@ def _parse(parse: Callable[[list[str]], Parsed], result: Run) -> Parsed | None:
         return None
 
 
-def _gap(source: str, result: Run, pci: PciTree) -> Gap:
-    if source != "lspci" and pci.is_all_passed_through:
+def _gap(kind: str, result: Run, pci: PciTree) -> Gap:
+    if kind != "lspci" and pci.is_all_passed_through:
         return PASSED_THROUGH
-    program = COMMANDS[source][0]
+    program = COMMANDS[kind][0]
     if result.missing:
         return Gap("warning", program, f"{program} {result.problem}", _INSTALL[program])
     fix = f"Run {program} by hand, and see what `sudo dmesg` says."
     if result.problem:
         return Gap("warning", program, f"{program} {result.problem}", fix)
     # Cards without NVLink may have nothing to list.
-    reason = f"`{' '.join(COMMANDS[source])}` listed nothing"
-    return Gap("note" if source == "nvlink" else "warning", program, reason, fix)
+    reason = f"`{' '.join(COMMANDS[kind])}` listed nothing"
+    return Gap("note" if kind == "nvlink" else "warning", program, reason, fix)
 
 
 def _driver(nvidia_smi: list[Run]) -> driver.Driver:

@@ -35,21 +35,21 @@ class _File:
     nvlinks: list[nvlink.GpuLinks]
 
     @property
-    def sources(self) -> list[str]:
+    def kinds(self) -> list[str]:
         has_links = any(gpu.has_status for gpu in self.nvlinks)
         held = {"lspci": self.devices, "topo": self.topology, "nvlink": has_links}
-        return [source for source in COMMANDS if held[source]]
+        return [kind for kind in COMMANDS if held[kind]]
 
 
 def gather(paths: dict[str, str]) -> Evidence:
-    """`paths` by source. A file that holds another source too stands in where none is given."""
+    """Reads the files, given by the keys of COMMANDS. One file may hold several outputs."""
     files = {path: _load(path) for path in dict.fromkeys(paths.values())}
-    chosen = {source: file for file in files.values() for source in file.sources}
-    for source, path in paths.items():
-        if source in files[path].sources:
-            chosen[source] = files[path]
-        elif source == "lspci" or not _holds_failure(files[path]):
-            raise BadInputError(_explain_mismatch(source, files[path]))
+    chosen = {kind: file for file in files.values() for kind in file.kinds}
+    for kind, path in paths.items():
+        if kind in files[path].kinds:
+            chosen[kind] = files[path]
+        elif kind == "lspci" or not _holds_failure(files[path]):
+            raise BadInputError(_explain_mismatch(kind, files[path]))
     evidence = Evidence(
         pci=PciTree(chosen["lspci"].devices if "lspci" in chosen else []),
         topology=chosen["topo"].topology if "topo" in chosen else None,
@@ -57,19 +57,19 @@ def gather(paths: dict[str, str]) -> Evidence:
         driver=driver.parse([line for file in files.values() for line in file.lines]),
         is_live=False,
     )
-    for source in COMMANDS.keys() - chosen.keys():
-        reason = "failed" if source in paths else "was not given"
-        evidence.gaps[source] = Gap(
+    for kind in COMMANDS.keys() - chosen.keys():
+        reason = "failed" if kind in paths else "was not given"
+        evidence.gaps[kind] = Gap(
             "note",
-            COMMANDS[source][0],
-            f"`{typed(source)}` {reason}",
-            f"Save its output on that machine, and add --{source} FILE.",
+            COMMANDS[kind][0],
+            f"`{typed(kind)}` {reason}",
+            f"Save its output on that machine, and add --{kind} FILE.",
         )
     return evidence
 
 
 def _holds_failure(file: _File) -> bool:
-    """nvidia-smi's error message, saved in place of its output, is evidence too."""
+    """True if the file holds an error message of nvidia-smi, which is evidence too."""
     state = driver.parse(file.lines)
     return bool(state.failure or state.lost_gpus)
 
@@ -99,10 +99,10 @@ def _read(path: str) -> bytes:
     return data
 
 
-def _explain_mismatch(source: str, file: _File) -> str:
-    wanted = f"--{source} takes the output of `{typed(source)}`"
-    if file.sources:
-        held = file.sources[0]
+def _explain_mismatch(kind: str, file: _File) -> str:
+    wanted = f"--{kind} takes the output of `{typed(kind)}`"
+    if file.kinds:
+        held = file.kinds[0]
         return f"{file.name} holds `{typed(held)}`, so give it as --{held}; {wanted}"
     text = "\n".join(file.lines)
     if not text.strip():

@@ -10,7 +10,7 @@ _DEVICES = "sys/bus/pci/devices"
 
 
 def gpus() -> list[Device]:
-    """For a machine without lspci: the NVIDIA GPUs and their drivers, and no more."""
+    """Returns the NVIDIA GPUs and their drivers, for a machine that has no lspci."""
     found = []
     for folder in sorted((ROOT / _DEVICES).glob("*:*:*.*")):
         category, vendor, model = (
@@ -26,7 +26,7 @@ def gpus() -> list[Device]:
 
 
 def add_error_counts(device: Device) -> None:
-    """The kernel clears the bits that lspci shows as it handles each error, and counts instead."""
+    """Adds the kernel's AER counts: it clears the bits that lspci shows as it counts them."""
     for kind, errors in (
         ("correctable", device.correctable),
         ("nonfatal", device.uncorrectable),

@@ -28,7 +28,7 @@ class PciTree:
 
     @property
     def is_all_passed_through(self) -> bool:
-        """Of the GPUs that compute: a card for the screen may stay with the host."""
+        """True if every compute GPU is passed through. A display card may stay with the host."""
         gpus = [worker for worker in self.workers if worker.is_gpu]
         return bool(gpus) and all(gpu.is_passed_through for gpu in gpus)
 
@@ -36,7 +36,7 @@ class PciTree:
         return self._bridges.get(device.bus)
 
     def children(self, device: Device | None) -> list[Device]:
-        """Of None: the devices with no bridge above them."""
+        """Returns a bridge's devices or, for None, those with no bridge above them."""
         return self._children.get(device.address if device else None, [])
 
     def ancestors(self, device: Device) -> Iterator[Device]:
@@ -51,11 +51,11 @@ class PciTree:
         return found
 
     def matters(self, device: Device) -> bool:
-        """On the way to a GPU or an RDMA NIC. With no GPU listed, any device might be."""
+        """True for a GPU, an RDMA NIC or a bridge above one; with no GPU listed, for any device."""
         return not self.gpus or device.address in self._on_path
 
     def is_beside_a_gpu(self, port: Device) -> bool:
-        """An empty port of a switch that has GPUs: where one that vanished would have been."""
+        """True for an empty port of a switch that has GPUs, where one may have vanished."""
         switch = self.parent(port)
         empty = port.role == "Downstream Port" and not self.children(port)
         return bool(empty and switch and self.matters(switch))

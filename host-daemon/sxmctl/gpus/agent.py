@@ -24,7 +24,7 @@ class DriverError(Exception):
 
 
 class Driver(Protocol):
-    """Each method may raise DriverError, or hang."""
+    """Reads and caps the GPUs. Each method may raise DriverError, or hang."""
 
     def prepare(self) -> None: ...
 
@@ -60,7 +60,7 @@ class Agent:
         return repeating("gpus", paced_step, self._clock)
 
     def step(self) -> bool:
-        """Whether the driver answered."""
+        """Reads, delivers and applies once. Returns False if the driver did not answer."""
         try:
             self._report(self._feed())
         except DriverError as error:

@@ -39,7 +39,7 @@ class CapsGuard:
         holds: dict[str, Hold],
         now: float,
     ) -> None:
-        """`holds` are those that were on when the daemon stopped."""
+        """`holds` are the ones that were in force when the daemon last stopped."""
         self.holds = dict(holds)  # by GPU
         self._config = config
         self._fleet = fleet
@@ -50,7 +50,7 @@ class CapsGuard:
         self._trends: dict[str, tuple[float, float]] = {}  # a time, and the excess heat then
 
     def hold_on(self, reading: GpuReading) -> Hold | None:
-        if not self._registry.is_ours(reading):
+        if not self._registry.is_managed(reading):
             return None
         return self.holds.get(reading.key) or self.holds.get(ALL)
 
@@ -92,7 +92,7 @@ class CapsGuard:
             "if you had locked it with nvidia-smi, do that again afterwards"
         )
         log.warning("%s", message)
-        for board_id, part in self._registry.concerned(reading):
+        for board_id, part in self._registry.fault_places(reading):
             self._fleet.timeline(board_id).damped.note(part, "clock-lowered", "warning", message)
 
     def _hold(self, key: str, cause: _Cause, now: float) -> None:
@@ -131,7 +131,7 @@ class CapsGuard:
             if (
                 "temperature" in triggers
                 and gpu.is_hot(now)
-                and self._registry.is_ours(gpu.reading)
+                and self._registry.is_managed(gpu.reading)
             ):
                 yield self._heat_of(key, gpu)
 
@@ -141,7 +141,7 @@ class CapsGuard:
     def _heat_of(self, key: str, gpu: Gpu) -> _Cause:
         keys = {key}
         if self._config.is_fixed:
-            for board_id, _ in self._registry.concerned(gpu.reading):
+            for board_id, _ in self._registry.fault_places(gpu.reading):
                 keys |= self._gpus_on(self._fleet.find(board_id))
         return _Cause(f"a temperature of {gpu.heat.celsius:g} °C", None, keys)
 
@@ -161,11 +161,11 @@ class CapsGuard:
             yield _Cause(f"{fault.kind} on {fault.part}", board.id, keys)
 
     def _gpus_at(self, board: BoardState, parts: set[str]) -> set[str]:
-        """The GPU bound to each part. Where none is, it may be any of the unbound ones."""
+        """Returns the GPU bound to each part or, for an unbound part, every unbound GPU."""
         found = self._registry.by_place()
         return {key for part in parts for key in found.get((board.id, part), found.get(None, ()))}
 
     def _gpus_on(self, board: BoardState) -> set[str]:
-        """The board's bound GPUs, and all the unbound ones."""
+        """Returns the board's bound GPUs, and all the unbound ones."""
         found = self._registry.by_place().items()
         return {key for place, keys in found if not place or place[0] == board.id for key in keys}

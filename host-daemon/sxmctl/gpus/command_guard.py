@@ -32,7 +32,7 @@ class _Critical:
     failure: str | None = None
 
     def gpu_parts(self) -> set[str]:
-        """The parts that the fault concerns."""
+        """Returns the GPU parts that the fault concerns."""
         if self.fault.kind in FAN_FAULTS:
             return zones.cooled_by(self.board, self.fault.part)
         return zones.gpu_parts(self.board) if self.fault.part == "board" else {self.fault.part}
@@ -47,7 +47,7 @@ class _Critical:
 
 
 class _Run(threading.Thread):
-    """One run of the command, which nothing waits for."""
+    """Runs the command once, in a thread that nothing waits for."""
 
     def __init__(self, command: list[str], key: _Key, critical: _Critical) -> None:
         super().__init__(name="guard command", daemon=True)

@@ -38,7 +38,7 @@ class Heat:
         self._judge_level(reading, critical)
 
     def _judge_level(self, reading: GpuReading, critical: Levels) -> None:
-        """Goes by the median of the last three reports that had a temperature."""
+        """Sets `is_hot` by the median of the last three reports that had a temperature."""
         values = {quantity: getattr(reading, quantity) for quantity in critical}
         found = [(v - critical[quantity], v) for quantity, v in values.items() if v is not None]
         if not found:

@@ -1,4 +1,4 @@
-"""The caps that the user has set, and what a GPU goes back to once a cap is lifted."""
+"""Stores the user's caps, and the setting that each GPU gets back once its cap is lifted."""
 
 from pathlib import Path
 from typing import Literal
@@ -14,7 +14,7 @@ ALL = "all"
 
 
 class Hold(BaseModel):
-    """The caps guard's hold on one GPU."""
+    """Records that the caps guard has lowered one GPU's caps, and why."""
 
     reason: str
     board: str | None = None  # the id of the board that has the cause
@@ -70,16 +70,17 @@ class Limits:
         elif self._unsaved:
             self._save()
 
-    def of(self, key: str, ours: bool) -> Caps:
+    def of(self, key: str, is_managed: bool) -> Caps:
         limits = self._stored.limits
-        return limits.get(key) or (limits.get(ALL) if ours else None) or Caps()
+        return limits.get(key) or (limits.get(ALL) if is_managed else None) or Caps()
 
     def change(
         self, keys: dict[str, bool] | None, changes: dict[str, float | None], others: set[str]
     ) -> None:
-        """`keys` says of each GPU whether it is ours. None is all of ours, now and later.
+        """Stores new limits for the GPUs in `keys`, which says of each whether it is managed.
 
-        That lifts the caps of the `others` too, but sets none on them.
+        With None they are for every managed GPU, now and later. That lifts the caps of the
+        unmanaged `others` too, but sets none on them.
         """
         self.retry()
         limits = self._stored.limits
@@ -94,13 +95,16 @@ class Limits:
         self._stored = stored
 
     def caps_for(
-        self, reading: GpuReading, ours: bool, guard: Caps, last_watts: float | None
+        self, reading: GpuReading, is_managed: bool, guard: Caps, last_watts: float | None
     ) -> Caps:
-        """What to send: the caps that are due, or else what lifts the earlier ones.
+        """Returns the caps to send: those that are due, or else the values that lift old ones.
 
         `last_watts` is the last power limit that the GPU has reported, now or earlier.
         """
-        limit, before = self.of(reading.key, ours), self._stored.before.get(reading.key, Caps())
+        limit, before = (
+            self.of(reading.key, is_managed),
+            self._stored.before.get(reading.key, Caps()),
+        )
         watts, watts_to_restore = self._watts(
             reading, limit.watts, guard.watts, before.watts, last_watts
         )
@@ -137,7 +141,7 @@ class Limits:
         before: float | None,
         last: float | None,
     ) -> tuple[float | None, float | None]:
-        """The cap that is due, and what the GPU has yet to go back to."""
+        """Returns the power cap that is due, and the limit to restore once that is lifted."""
         guard_alone = guard and not limit
         sent = self._sent_watts.pop(reading.key, None)
         # A guard only ever lowers, also under a limit that someone else has set, or sets now.
@@ -164,7 +168,10 @@ class Limits:
             self._save()
 
     def _save(self) -> None:
-        """A full disk must not stop the caps or the feed. Only the user replaces an unread file."""
+        """Saves without raising, since a full disk must not stop the caps or the feed.
+
+        A file that could not be read is left for the user to repair.
+        """
         try:
             if not self._file.problem:
                 self._file.save(self._stored)

@@ -7,42 +7,39 @@ from sxmctl.gpus.registry import Gpu
 from sxmctl.gpus.service import GpuService
 
 
-def _use(gpu_service: GpuService, reading: GpuReading, now: float) -> dict[str, str | None]:
+def _use(service: GpuService, reading: GpuReading, now: float) -> dict[str, str | None]:
     try:
-        place = gpu_service.registry.place(reading)
+        place = service.registry.place(reading)
     except SxmError as error:
         return {"use": "none", "problem": str(error)}
     if place:
-        board = gpu_service.fleet.find(place[0])
+        board = service.fleet.find(place[0])
         return {"use": "bound", "problem": None, "board": board.name, "part": place[1]}
-    problem = routing.pool_problem(gpu_service.registry, now)
+    problem = routing.pool_problem(service.registry, now)
     problem = problem if reading.is_sxm else "it is no SXM GPU"
     return {"use": "none" if problem else "hottest", "problem": problem}
 
 
-def _view(gpu_service: GpuService, gpu: Gpu, now: float) -> GpuView:
-    reading, registry = gpu.reading, gpu_service.registry
+def _view(service: GpuService, gpu: Gpu, now: float) -> GpuView:
+    reading, registry = gpu.reading, service.registry
     is_current = gpu.is_current(now) and not reading.lost
     status = "lost" if gpu.lost else "ok" if is_current else "silent"
     values = reading.model_dump(include=None if status == "ok" else {"uuid", "pci", "name"})
     return GpuView.model_validate(
         values
-        | _use(gpu_service, reading, now)
+        | _use(service, reading, now)
         | {
             "sender": gpu.sender,
             "status": status,
             "lost": status == "lost",
-            "xid": gpu_service.xids.get(reading.key, (None,))[0],
-            "limit": gpu_service.limits.of(reading.key, registry.is_ours(reading)),
-            "guard": gpu_service.guard_reason(reading),
+            "xid": service.xids.get(reading.key, (None,))[0],
+            "limit": service.limits.of(reading.key, registry.is_managed(reading)),
+            "guard": service.guard_reason(reading),
         }
     )
 
 
-def list_gpus(gpu_service: GpuService) -> list[GpuView]:
-    with gpu_service.lock:
-        found = [
-            _view(gpu_service, gpu, gpu_service.clock())
-            for gpu in gpu_service.registry.gpus.values()
-        ]
+def list_gpus(service: GpuService) -> list[GpuView]:
+    with service.lock:
+        found = [_view(service, gpu, service.clock()) for gpu in service.registry.gpus.values()]
     return sorted(found, key=lambda gpu: (gpu.sender, gpu.pci or "", gpu.key))

@@ -65,7 +65,7 @@ class Feed(BaseModel):
 
 
 class Caps(BaseModel):
-    """Null leaves that setting alone."""
+    """A power cap and a clock cap. Null leaves that setting alone."""
 
     watts: float | None = None
     clock: int | None = Field(None, description="MHz; 0 lifts the cap")

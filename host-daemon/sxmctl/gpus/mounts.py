@@ -3,11 +3,11 @@
 import statistics
 from dataclasses import dataclass
 
-from sxmctl.gpus.steady import Window
+from sxmctl.gpus.steady import SteadyWindow
 
-_LEAST_WATTS = 100.0
+_MIN_WATTS = 100.0
 _USUAL_INLET_C = 25.0
-_LEAST_EXCESS_C = 4.0
+_MIN_EXCESS_C = 4.0
 # Over the heatsink, the mount is all there is. Over the inlet, most of it is the air's doing.
 _OVER_HEATSINK, _OVER_INLET = 1.3, 1.1
 _DUTY_SLACK = 2.0
@@ -21,18 +21,18 @@ class _Point:
     over_heatsink: float | None
 
 
-class Mounts:
-    """It keeps each GPU's last steady load, so they need not all be loaded at once."""
+class MountCheck:
+    """Compares each GPU's last steady load, so they need not all be loaded at once."""
 
     def __init__(self) -> None:
         self._points: dict[str, _Point] = {}
 
-    def note(self, window: Window, part: str, fans: list[str]) -> None:
-        """`fans` are those that cool it, and must all be turning."""
+    def note(self, window: SteadyWindow, part: str, fans: list[str]) -> None:
+        """Notes a GPU's steady load, if it has one. Its `fans` must all be turning."""
         watts = window.mean(f"{part}.power", 0, share=0.15)
         die = window.mean(f"{part}.temperature", spread=2)
         duties = [window.mean(f"{fan}.duty", spread=6) for fan in fans]
-        if watts is None or watts < _LEAST_WATTS or die is None or None in duties:
+        if watts is None or watts < _MIN_WATTS or die is None or None in duties:
             return
         inlet = window.mean("inlet.temperature") or _USUAL_INLET_C
         heatsink = window.mean(f"{part}.heatsink_temperature")
@@ -57,6 +57,6 @@ class Mounts:
             return None
         typical = statistics.median(usual)
         excess = (own - typical) * point.watts
-        if own < typical * factor or excess < _LEAST_EXCESS_C:
+        if own < typical * factor or excess < _MIN_EXCESS_C:
             return None
         return f"{excess:.0f} °C more over {base}, at {point.watts:.0f} W"

@@ -39,12 +39,12 @@ _THROTTLES = {
     pynvml.nvmlClocksThrottleReasonHwThermalSlowdown: "thermal-slowdown",
     pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown: "power-brake",
 }
-_MOST_MILLIWATTS = 2_000_000
+_MAX_MILLIWATTS = 2_000_000
 _NOT_INSTALLED = "NVIDIA's driver is not installed (libnvidia-ml.so.1 was not found)"
 
 
 def _ask(call: Callable[..., Any], *arguments: object) -> Any:
-    """None where one value is not to be had."""
+    """Makes a call, and returns None if it fails. It raises only if the driver has gone."""
     try:
         return call(*arguments)
     except pynvml.NVMLError as error:
@@ -54,12 +54,12 @@ def _ask(call: Callable[..., Any], *arguments: object) -> Any:
 
 
 def _celsius(value: int | None) -> int | None:
-    """A GPU with no memory sensor reads 0."""
+    """Returns None for an impossible temperature. A GPU with no memory sensor reads 0."""
     return value if value and 0 < value * 1000 <= curve.HOTTEST else None
 
 
 def _watts(milliwatts: int | None) -> float | None:
-    return None if milliwatts is None or milliwatts > _MOST_MILLIWATTS else milliwatts / 1000
+    return None if milliwatts is None or milliwatts > _MAX_MILLIWATTS else milliwatts / 1000
 
 
 def _die_temperature(handle: Any) -> Any:
@@ -84,7 +84,10 @@ def _ecc(handle: Any, kind: int) -> Any:
 
 def _measure(handle: Any) -> dict[str, Any]:
     reasons = _ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
-    least, most = _ask(pynvml.nvmlDeviceGetPowerManagementLimitConstraints, handle) or (None, None)
+    lowest, highest = _ask(pynvml.nvmlDeviceGetPowerManagementLimitConstraints, handle) or (
+        None,
+        None,
+    )
     throttle = [name for bit, name in _THROTTLES.items() if (reasons or 0) & bit]
     return {
         "memory_temperature": _memory_temperature(handle),
@@ -93,8 +96,8 @@ def _measure(handle: Any) -> dict[str, Any]:
         "ecc_corrected": _ecc(handle, pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED),
         "ecc_uncorrected": _ecc(handle, pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED),
         "power_limit": _watts(_ask(pynvml.nvmlDeviceGetPowerManagementLimit, handle)),
-        "power_limit_min": _watts(least),
-        "power_limit_max": _watts(most),
+        "power_limit_min": _watts(lowest),
+        "power_limit_max": _watts(highest),
         "power_limit_default": _watts(
             _ask(pynvml.nvmlDeviceGetPowerManagementDefaultLimit, handle)
         ),
@@ -107,7 +110,7 @@ def _pointer(handle: Any) -> int | None:
 
 
 def _kernels_gpus() -> set[str] | None:
-    """The PCI addresses of the GPUs that the kernel's driver has, where it tells."""
+    """Returns the PCI addresses of the kernel driver's GPUs, or None if it does not tell."""
     try:
         return {path.name for path in KERNEL_GPUS.iterdir()}
     except OSError:
@@ -127,7 +130,7 @@ class Nvml:
         self._events: Any = None
 
     def prepare(self) -> None:
-        """NVML lists the GPUs as it starts, so one that comes later shows only after a restart."""
+        """Opens NVML, or reopens it if that is due: it lists the GPUs only as it starts."""
         with self._closing_on_error():
             if self._is_open and self._should_reopen():
                 self._take_xids()
@@ -136,7 +139,7 @@ class Nvml:
                 self._open()
 
     def read(self) -> list[GpuReading]:
-        """A GPU is lost if the driver says so, or if it fails while another one answers."""
+        """Reads every GPU. One is lost if the driver says so, or if it fails and others answer."""
         with self._closing_on_error():
             self._take_xids()
             dies = {uuid: _die_temperature(each[0]) for uuid, each in self._devices.items()}
@@ -157,7 +160,7 @@ class Nvml:
             raise DriverError(f"NVML: {error}") from None
 
     def _should_reopen(self) -> bool:
-        """At once for a GPU that is new to the kernel, and now and then if one may be missing."""
+        """True if the kernel has a new GPU, and now and then while one may be missing."""
         now, earlier, self._kernels = self._clock(), self._kernels, _kernels_gpus()
         if self._kernels is not None:
             if self._kernels - (earlier or set()):
@@ -187,7 +190,7 @@ class Nvml:
             raise DriverError(f"NVML: {error}") from None
 
     def _open(self) -> None:
-        """A slow start holds up the feed, so it is then repeated ever more rarely."""
+        """Starts NVML. A slow start holds up the feed, so the next one is then put off longer."""
         began, self._kernels = self._clock(), _kernels_gpus()
         pynvml.nvmlInit()
         self._is_open, self._events = True, _ask(pynvml.nvmlEventSetCreate)
@@ -217,7 +220,7 @@ class Nvml:
         self._is_open, self._events, self._devices = False, None, {}
 
     def _take_xids(self) -> None:
-        """Keeps each GPU's first, since the later ones follow from it."""
+        """Collects Xid errors, and keeps each GPU's first, since later ones follow from it."""
         uuids = {_pointer(handle): uuid for uuid, (handle, _) in self._devices.items()}
         with contextlib.suppress(pynvml.NVMLError):  # a time-out, once there are no more
             for _ in range(_EVENTS_A_READING if self._events is not None else 0):

@@ -11,13 +11,13 @@ from typing import Literal
 from pydantic import BaseModel
 
 from sxmctl.errors import SxmError
-from sxmctl.gpus.steady import Window
+from sxmctl.gpus.steady import SteadyWindow
 from sxmctl.state.findings import Findings
 from sxmctl.storage import StoredFile
 
-_LEAST_STEP_A = 8.0
+_MIN_STEP_A = 8.0
 _ESTIMATES = 5
-_GROWTH, _LEAST_GROWTH_MOHM = 1.5, 1.0
+_GROWTH, _MIN_GROWTH_MOHM = 1.5, 1.0
 
 
 class _Trend(BaseModel):
@@ -30,8 +30,8 @@ class _Stored(BaseModel):
     boards: dict[str, dict[str, _Trend]] = {}
 
 
-def _levels(window: Window, gpus: list[str]) -> dict[str, tuple[float, float]]:
-    """By rail, its amps and its drop. The input's drop is from an unknown level."""
+def _levels(window: SteadyWindow, gpus: list[str]) -> dict[str, tuple[float, float]]:
+    """Returns each rail's steady current and voltage drop. The input's has an unknown offset."""
     supply = window.mean("input.voltage", spread=0.1)
     if supply is None:
         return {}
@@ -44,17 +44,17 @@ def _levels(window: Window, gpus: list[str]) -> dict[str, tuple[float, float]]:
     return levels
 
 
-class Rails:
+class RailCheck:
     def __init__(self, folder: Path) -> None:
         self._file = StoredFile(_Stored, folder / "rails.json")
         self._stored = self._file.load()
         self._last: dict[tuple[str, str], tuple[float, float]] = {}
 
-    def note(self, board_id: str, window: Window, gpus: list[str]) -> None:
+    def note(self, board_id: str, window: SteadyWindow, gpus: list[str]) -> None:
         for rail, (amps, drop) in _levels(window, gpus).items():
             last_amps, last_drop = self._last.get((board_id, rail), (amps, drop))
             self._last[board_id, rail] = amps, drop
-            if abs(amps - last_amps) >= _LEAST_STEP_A:
+            if abs(amps - last_amps) >= _MIN_STEP_A:
                 self._add(board_id, rail, 1000 * (drop - last_drop) / (amps - last_amps))
 
     def _add(self, board_id: str, rail: str, milliohms: float) -> None:
@@ -73,6 +73,6 @@ class Rails:
         for rail, trend in self._stored.boards.get(board_id, {}).items():
             if trend.best is not None and trend.recent:
                 now = statistics.median(trend.recent)
-                if now >= max(trend.best * _GROWTH, trend.best + _LEAST_GROWTH_MOHM):
+                if now >= max(trend.best * _GROWTH, trend.best + _MIN_GROWTH_MOHM):
                     found[rail, "rail-resistance"] = f"from {trend.best:.1f} to {now:.1f} mV an amp"
         return found

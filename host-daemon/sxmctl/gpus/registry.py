@@ -1,4 +1,4 @@
-"""Every GPU that has been reported, and where on the boards each one is."""
+"""Keeps every GPU that has been reported, and finds the board and part of each."""
 
 import math
 from collections import Counter
@@ -14,7 +14,7 @@ from sxmctl.state.fleet import Fleet
 
 CURRENT_S = 4.0  # as long as the MCU keeps a value
 _LOST_AFTER_S = 1.5  # three reports
-_MOST_GPUS = 256
+_MAX_GPUS = 256
 
 Place = tuple[str, str]  # a board's id, and a part
 
@@ -50,12 +50,12 @@ class Gpu:
         self.power_limit_min = reading.power_limit_min or self.power_limit_min
 
     def miss(self, now: float) -> None:
-        """Notes a report that lacks it, or calls it lost. One alone proves nothing."""
+        """Notes a report that omits this GPU or calls it lost. It is lost once that lasts."""
         self.missed_at = now if self.missed_at is None else self.missed_at
         self.lost = self.lost or now - self.missed_at >= _LOST_AFTER_S
 
-    def excuse(self) -> None:
-        """Its absence has a known cause, so it is not lost."""
+    def clear_absence(self) -> None:
+        """Forgets that this GPU is missing, since the board has turned it off."""
         self.lost, self.missed_at = False, None
 
 
@@ -84,13 +84,13 @@ class GpuRegistry:
             gpu.note(reading, sender, critical_levels(parts), now)
             if reading.lost and not reading.part:
                 gpu.miss(now)
-        self.gpus = dict(list(self.gpus.items())[-_MOST_GPUS:])
+        self.gpus = dict(list(self.gpus.items())[-_MAX_GPUS:])
         self._claims.clear()
         current = [gpu.reading for gpu in self.gpus.values() if now - gpu.heard_at < CURRENT_S]
         self._claims.update([self.known_place(each) for each in current if not each.part])
 
     def _note_absences(self, reported: dict[str, GpuReading], sender: str, now: float) -> None:
-        """A report that leaves a GPU out counts against it only while its sender runs on.
+        """Counts each GPU that this report omits as missing, if its sender has not paused.
 
         A sender that has paused, or that lists no GPU at all, may have restarted with fewer.
         """
@@ -107,7 +107,7 @@ class GpuRegistry:
         self._reported_at = recent | {sender: now}
 
     def forget_absent(self, now: float) -> None:
-        """The driver may go on listing one as lost."""
+        """Drops the lost and the silent GPUs, even if the driver still lists them as lost."""
         self._forgotten |= {key for key, gpu in self.gpus.items() if gpu.lost or gpu.reading.lost}
         self.gpus = {
             key: gpu
@@ -120,7 +120,7 @@ class GpuRegistry:
         by_pci = (each for each in self._bindings if each.pci and each.pci == reading.pci)
         return next(by_uuid, None) or next(by_pci, None)
 
-    def is_ours(self, reading: GpuReading) -> bool:
+    def is_managed(self, reading: GpuReading) -> bool:
         """True for an SXM GPU, and for any other that is bound by UUID or names its part."""
         binding = self.binding(reading)
         return bool(reading.is_sxm or reading.part or (binding and binding.uuid))
@@ -131,7 +131,7 @@ class GpuRegistry:
         return found.id, pick_name("GPU part", part, gpu_parts(found))
 
     def place(self, reading: GpuReading) -> Place | None:
-        """None if it is not bound. Raises SxmError if it is bound to nothing that exists."""
+        """Returns the GPU's place, or None if it is unbound. A bad binding raises SxmError."""
         if reading.part is not None:
             return self._resolve(reading.board, reading.part)
         if not (binding := self.binding(reading)):
@@ -151,20 +151,20 @@ class GpuRegistry:
             return None
 
     def by_place(self) -> dict[Place | None, set[str]]:
-        """The keys of our GPUs. Those that are not known to be anywhere are under None."""
+        """Returns the keys of the managed GPUs by place, with the unbound ones under None."""
         found: dict[Place | None, set[str]] = {}
         for key, gpu in self.gpus.items():
-            if self.is_ours(gpu.reading):
+            if self.is_managed(gpu.reading):
                 found.setdefault(self.known_place(gpu.reading), set()).add(key)
         return found
 
-    def concerned(self, reading: GpuReading) -> list[Place]:
-        """Where a GPU's faults show. An unbound one may be on any board that has room for it."""
+    def fault_places(self, reading: GpuReading) -> list[Place]:
+        """Returns where a GPU's faults show: for an unbound one, on each board with a free part."""
         if place := self.known_place(reading):
             return [place]
         boards = {board_id for board_id, _ in self.unbound_places()}
         boards = boards or {board.id for board in self._fleet.boards() if gpu_parts(board)}
-        return [(board_id, "board") for board_id in sorted(boards) if self.is_ours(reading)]
+        return [(board_id, "board") for board_id in sorted(boards) if self.is_managed(reading)]
 
     def misses_a_board(self) -> bool:
         """True if no board is known, or a binding names one that is not."""
@@ -179,5 +179,8 @@ class GpuRegistry:
         return places
 
     def pooled_places(self) -> set[Place]:
-        """Not those that some feed has ever named: if that stops, they must fail safe."""
+        """Returns the unbound parts whose fans follow the hottest unbound GPU.
+
+        A part that a feed has ever named is left out: if that feed stops, it must fail safe.
+        """
         return {each for each in self.unbound_places() if each not in self._named}

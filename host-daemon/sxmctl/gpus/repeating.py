@@ -1,4 +1,4 @@
-"""A step that a thread of its own takes again and again."""
+"""Repeats a step in a thread of its own, by the wall clock or a simulated one."""
 
 import contextlib
 import threading
@@ -12,7 +12,10 @@ _SHORTEST_NAP_S = 0.001
 
 @contextlib.contextmanager
 def repeating(name: str, step: Callable[[], float], clock: Clock) -> Iterator[None]:
-    """`step` returns the pause before the next. Nothing waits for it, since a driver may hang."""
+    """Repeats `step`, which returns the pause before the next.
+
+    The thread is never joined, since a driver may hang.
+    """
     stopping = threading.Event()
 
     def run() -> None:

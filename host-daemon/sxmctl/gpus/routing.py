@@ -1,4 +1,7 @@
-"""Which of a feed's values go to which part of which board."""
+"""Decides which of a feed's values go to which part of which board.
+
+The *pool* is the unbound SXM GPUs. The fans of every unbound part follow its hottest GPU.
+"""
 
 from dataclasses import dataclass, field
 
@@ -30,7 +33,7 @@ def _values(reading: GpuReading) -> Values:
 
 
 def pool_problem(registry: GpuRegistry, now: float) -> str | None:
-    """Why the unbound parts cannot have the hottest unbound GPU."""
+    """Returns why the unbound parts cannot follow the hottest unbound GPU, or None."""
     known = sum(_is_pooled(registry, gpu.reading) for gpu in registry.gpus.values())
     answering, wanted = len(_pool(registry, now)), max(known, len(registry.unbound_places()))
     if answering < wanted:
@@ -48,7 +51,7 @@ def _pool(registry: GpuRegistry, now: float) -> list[GpuReading]:
 
 
 def _hottest(readings: list[GpuReading]) -> Values:
-    """The highest of each temperature, and no power."""
+    """Returns the highest die and memory temperatures, and no power."""
     columns = list(zip(*map(_values, readings), strict=True))[:2]
     return [*(max((v for v in each if v is not None), default=None) for each in columns), None]
 
@@ -63,7 +66,7 @@ def _place(registry: GpuRegistry, reading: GpuReading) -> Place | None:
 
 
 def route(registry: GpuRegistry, readings: list[GpuReading], now: float) -> Routes:
-    """One bad entry or absent board must not starve the other GPUs of their readings."""
+    """Routes each entry. A bad entry or an absent board does not hold up the others."""
     routes = Routes()
     for reading in readings:
         try:
@@ -83,7 +86,7 @@ def route(registry: GpuRegistry, readings: list[GpuReading], now: float) -> Rout
 
 
 def _route_pool(routes: Routes, registry: GpuRegistry, now: float) -> None:
-    """A GPU that is too hot, or not to be believed, gets full air even from a pool with gaps."""
+    """Routes the pool. A GPU that is too hot or doubted gets full air, even if others fail."""
     if problem := pool_problem(registry, now):
         routes.failures += [BadInputError(problem)] * routes.pooled
         routes.pooled = 0

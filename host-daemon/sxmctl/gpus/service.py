@@ -1,4 +1,4 @@
-"""Takes every feed: passes it on to the boards, and answers with the caps that are due."""
+"""Passes each feed of GPU readings on to the boards, and answers with the caps that are due."""
 
 import threading
 import time
@@ -38,7 +38,7 @@ class GpuService:
         self.xids: dict[str, tuple[int, float]] = {}
 
     def accept(self, readings: list[GpuReading], sender: str) -> FeedReply:
-        """Raises SxmError only if the feed was of no use at all."""
+        """Takes one feed. It raises SxmError only if none of the entries could be used."""
         keys = [each.key for each in readings if each.key and not each.part]
         if len(set(keys)) < len(keys):
             raise BadInputError("a GPU is listed twice")
@@ -88,7 +88,9 @@ class GpuService:
         if not gpu or not reading.uuid or reading.lost:
             return None
         guard = self.guard.caps_for(gpu) if self.guard else Caps()
-        caps = self.limits.caps_for(reading, self.registry.is_ours(reading), guard, gpu.power_limit)
+        caps = self.limits.caps_for(
+            reading, self.registry.is_managed(reading), guard, gpu.power_limit
+        )
         return None if caps == Caps() else GpuCaps(uuid=reading.uuid, **dict(caps))
 
     def _log_xids(self, readings: list[GpuReading], now: float) -> None:
@@ -97,7 +99,7 @@ class GpuService:
             if reading.xid and reading.key and (reading.xid != last or now - at > _SAME_XID_S):
                 self.xids[reading.key] = reading.xid, now
                 message = f"the driver reported Xid {reading.xid} for {reading.label}"
-                for board_id, part in self.registry.concerned(reading):
+                for board_id, part in self.registry.fault_places(reading):
                     self.fleet.timeline(board_id).damped.note(part, "gpu-xid", "warning", message)
         self.xids = {key: xid for key, xid in self.xids.items() if key in self.registry.gpus}
 
@@ -123,10 +125,14 @@ class GpuService:
         with self.lock:
             named = [self._find(name).reading for name in wanted]
             known = [gpu.reading for gpu in self.registry.gpus.values()]
-            others = [gpu for gpu in known if not self.registry.is_ours(gpu)]
+            others = [gpu for gpu in known if not self.registry.is_managed(gpu)]
             for gpu in named or [gpu for gpu in known if gpu not in others]:
-                watts, least, most = changes.get("watts"), gpu.power_limit_min, gpu.power_limit_max
-                if watts and least and most and not least <= watts <= most:
-                    raise BadInputError(f"{gpu.label} takes a cap of {least:g} to {most:g} W")
-            keys = {gpu.key: self.registry.is_ours(gpu) for gpu in named}
+                watts, lowest, highest = (
+                    changes.get("watts"),
+                    gpu.power_limit_min,
+                    gpu.power_limit_max,
+                )
+                if watts and lowest and highest and not lowest <= watts <= highest:
+                    raise BadInputError(f"{gpu.label} takes a cap of {lowest:g} to {highest:g} W")
+            keys = {gpu.key: self.registry.is_managed(gpu) for gpu in named}
             self.limits.change(keys or None, changes, {gpu.key for gpu in others})

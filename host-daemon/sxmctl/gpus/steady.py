@@ -6,11 +6,11 @@ from collections import deque
 Readings = dict[str, float]
 
 _WINDOW_S = 60.0
-_LEAST_SAMPLES = 5
+_MIN_SAMPLES = 5
 _LONGEST_GAP_S = 30.0
 
 
-class Window:
+class SteadyWindow:
     def __init__(self) -> None:
         self._samples: deque[tuple[float, Readings]] = deque()
 
@@ -19,14 +19,17 @@ class Window:
         if samples and not 0 <= now - samples[-1][0] <= _LONGEST_GAP_S:
             samples.clear()
         samples.append((now, readings))
-        while len(samples) > _LEAST_SAMPLES and now - samples[1][0] >= _WINDOW_S:
+        while len(samples) > _MIN_SAMPLES and now - samples[1][0] >= _WINDOW_S:
             samples.popleft()
 
     def mean(self, sensor: str, spread: float = float("inf"), share: float = 0) -> float | None:
-        """If for a minute it has stayed within `spread`, or that `share` of itself."""
+        """Returns a sensor's mean over the last minute, or None if it was not steady.
+
+        Steady means that its range was within `spread`, or within that `share` of the mean.
+        """
         samples = self._samples
         values = [readings[sensor] for _, readings in samples if sensor in readings]
-        if len(values) < max(len(samples), _LEAST_SAMPLES):
+        if len(values) < max(len(samples), _MIN_SAMPLES):
             return None
         mean = statistics.fmean(values)
         is_steady = max(values) - min(values) <= max(spread, share * mean)

@@ -1,4 +1,4 @@
-"""Twice a second: the faults that only the host can see, the advice, and the guards."""
+"""Raises the faults that only the host can see, and runs the guards, twice a second."""
 
 import logging
 from collections import defaultdict
@@ -8,12 +8,12 @@ from pathlib import Path
 
 from sxmctl.errors import SxmError
 from sxmctl.gpus.command_guard import CommandRunner
-from sxmctl.gpus.mounts import Mounts
-from sxmctl.gpus.rails import Rails
+from sxmctl.gpus.mounts import MountCheck
+from sxmctl.gpus.rails import RailCheck
 from sxmctl.gpus.registry import CURRENT_S, Gpu
 from sxmctl.gpus.repeating import repeating
 from sxmctl.gpus.service import GpuService
-from sxmctl.gpus.steady import Window
+from sxmctl.gpus.steady import SteadyWindow
 from sxmctl.gpus.zones import fans_of, gpu_parts
 from sxmctl.state import views
 from sxmctl.state.findings import Findings
@@ -26,8 +26,8 @@ _HARMLESS_THROTTLES = {"power-cap"}
 _THROTTLE_HOLD_S = 30.0  # it comes and goes from one second to the next
 
 
-def _troubles(gpu: Gpu, is_bound: bool, now: float) -> Iterator[tuple[str, str]]:
-    """Each fault's kind and detail. The firmware judges the temperatures of a bound GPU."""
+def _faults_of(gpu: Gpu, is_bound: bool, now: float) -> Iterator[tuple[str, str]]:
+    """Yields each fault's kind and detail. The firmware judges a bound GPU's temperatures."""
     reading = gpu.reading
     if now - gpu.heard_at >= CURRENT_S:
         return
@@ -44,7 +44,7 @@ def _troubles(gpu: Gpu, is_bound: bool, now: float) -> Iterator[tuple[str, str]]
 
 
 def _add(found: Findings, key: tuple[str, str], detail: str) -> None:
-    """Unbound GPUs share one fault of each kind, which names them all."""
+    """Adds a finding. Unbound GPUs share one of each kind, whose detail names them all."""
     found[key] = f"{found[key]}, {detail}" if key in found else detail
 
 
@@ -58,13 +58,13 @@ def _has_turned_off(view: views.Board, part: str) -> bool:
 
 
 class Watch:
-    def __init__(self, gpu_service: GpuService, folder: Path) -> None:
-        self._gpu_service = gpu_service
-        self._rails = Rails(folder)
-        self._windows: dict[str, Window] = defaultdict(Window)
-        self._mounts: dict[str, Mounts] = defaultdict(Mounts)
+    def __init__(self, service: GpuService, folder: Path) -> None:
+        self._service = service
+        self._rails = RailCheck(folder)
+        self._windows: dict[str, SteadyWindow] = defaultdict(SteadyWindow)
+        self._mounts: dict[str, MountCheck] = defaultdict(MountCheck)
         self._throttled: dict[tuple[str, str], tuple[float, str]] = {}
-        command = gpu_service.config.guards.command
+        command = service.config.guards.command
         self._runner = CommandRunner(command) if command else None
 
     def running(self) -> AbstractContextManager[None]:
@@ -75,16 +75,16 @@ class Watch:
                 log.error("watching the GPUs: unexpected %r", error)
             return _PERIOD_S
 
-        return repeating("gpu watch", safe_step, self._gpu_service.clock)
+        return repeating("gpu watch", safe_step, self._service.clock)
 
     def step(self) -> None:
-        gpu_service = self._gpu_service
-        boards = [(board, board.view()) for board in gpu_service.fleet.boards()]
-        with gpu_service.lock:
-            now = gpu_service.clock()
-            gpu_service.limits.retry()
-            gpu_service.update_guard(now)
-            findings, of_the_file = self._gpu_findings(now), gpu_service.limits.findings
+        service = self._service
+        boards = [(board, board.view()) for board in service.fleet.boards()]
+        with service.lock:
+            now = service.clock()
+            service.limits.retry()
+            service.update_guard(now)
+            findings, of_the_file = self._gpu_findings(now), service.limits.findings
             lost = self._lost_gpus({board.id: view for board, view in boards})
         if self._runner:
             self._runner.update(boards, now)
@@ -98,18 +98,18 @@ class Watch:
             board.timeline.findings.set("gpus", found)
             if lost[board.id]:
                 # The MCU raises the fault, so that it freezes the recorder.
-                with suppress(SxmError), gpu_service.connect(board).command() as client:
+                with suppress(SxmError), service.connect(board).command() as client:
                     client.report_lost(lost[board.id])
 
     def _gpu_findings(self, now: float) -> dict[str, Findings]:
         findings: dict[str, Findings] = defaultdict(dict)
         slowed: dict[tuple[str, str], list[str]] = defaultdict(list)  # by board and reason
-        gpu_service, throttled = self._gpu_service, self._throttled
-        for _, gpu in sorted(gpu_service.registry.gpus.items()):
-            reason = gpu_service.guard_reason(gpu.reading)
-            for board_id, part in gpu_service.registry.concerned(gpu.reading):
+        service, throttled = self._service, self._throttled
+        for _, gpu in sorted(service.registry.gpus.items()):
+            reason = service.guard_reason(gpu.reading)
+            for board_id, part in service.registry.fault_places(gpu.reading):
                 found = findings[board_id]
-                for kind, detail in _troubles(gpu, part != "board", now):
+                for kind, detail in _faults_of(gpu, part != "board", now):
                     _add(found, (part, kind), detail)
                     if kind == "gpu-throttled":
                         throttled[board_id, part] = now, found[part, kind]
@@ -124,16 +124,16 @@ class Watch:
         return findings
 
     def _lost_gpus(self, boards: dict[str, views.Board]) -> dict[str, dict[str, str]]:
-        """By board and part, the GPUs that have gone while they had power."""
+        """Returns, by board and part, the labels of the GPUs that vanished while powered."""
         lost: dict[str, dict[str, str]] = defaultdict(dict)
-        registry = self._gpu_service.registry
+        registry = self._service.registry
         for gpu in registry.gpus.values():
             if not gpu.lost and gpu.missed_at is None:
                 continue
-            places = [each for each in registry.concerned(gpu.reading) if each[0] in boards]
+            places = [each for each in registry.fault_places(gpu.reading) if each[0] in boards]
             powered = [each for each in places if not _has_turned_off(boards[each[0]], each[1])]
             if places and not powered:
-                gpu.excuse()
+                gpu.clear_absence()
             for board_id, part in powered if gpu.lost else ():
                 lost[board_id][part] = gpu.reading.label
         return lost

@@ -25,7 +25,7 @@ def shipped_path(name: str) -> Path:
 
 
 def find(name_or_path: str) -> Path:
-    """A file in the way wins over a shipped design of the same name."""
+    """Returns a topology's path. A user's file wins over a shipped design of the same name."""
     path = Path(name_or_path)
     try:
         if not path.is_file() and name_or_path.lower() in shipped_names():

@@ -12,7 +12,7 @@ _SOURCE, _SINK = "<source>", "<sink>"  # no node can have these names
 
 
 def build(nodes: Iterable[str], links: Iterable[Link]) -> nx.Graph[str]:
-    """Of parallel links, `capacity` is the sum, and `width` what one transfer can use.
+    """Builds the graph. For parallel links, `capacity` is the sum and `width` one transfer's.
 
     The two differ because NVLinks are bonded, and PCIe and network links are not.
     """
@@ -49,20 +49,20 @@ def nvlink_only(design: Design) -> nx.Graph[str]:
 
 
 def host_side(design: Design) -> nx.Graph[str]:
-    """What a CPU reaches by itself: no NVLink, no network, and nothing between two GPUs."""
+    """Returns the graph that a CPU reaches: without NVLink, networks and GPU-to-GPU links."""
     gpus = set(design.named("gpu"))
     links = (link for link in design.links if not gpus.issuperset(link.ends))
     return build(design.named("cpu", "switch", "gpu"), links)
 
 
 def depths(design: Design) -> dict[str, int]:
-    """Hops from the nearest CPU, for each node that one reaches."""
+    """Returns each node's hops from the nearest CPU, if one reaches it."""
     layers = nx.bfs_layers(host_side(design), design.named("cpu"))
     return {name: depth for depth, layer in enumerate(layers) for name in layer}
 
 
 def islands(design: Design) -> list[list[str]]:
-    """The GPUs that NVLink joins, in the file's order. A GPU with none is in no island."""
+    """Returns the groups that NVLink joins, in the file's order, without unlinked GPUs."""
     gpus = design.named("gpu")
     components = nx.connected_components(nvlink_only(design))
     found = ([gpu for gpu in gpus if gpu in component] for component in components)
@@ -70,7 +70,7 @@ def islands(design: Design) -> list[list[str]]:
 
 
 def maximum_flow(graph: nx.Graph[str], sources: Iterable[str], sinks: Iterable[str]) -> int:
-    """In bytes a second. A link carries its full rate each way at once."""
+    """Returns the maximum flow in bytes a second. A link carries its full rate each way."""
     network = graph.to_directed()
     # An edge with no capacity has no limit.
     network.add_edges_from((_SOURCE, name) for name in sources)

@@ -31,7 +31,7 @@ def _port_lanes(link: Link) -> int:
 
 
 def _pack(links: list[Link]) -> list[list[Link]]:
-    """Widths are powers of two, so taking the widest first leaves no gap."""
+    """Packs links into blocks, widest first, which leaves no gap: widths are powers of two."""
     blocks: list[list[Link]] = []
     for link in sorted(links, key=_port_lanes, reverse=True):
         if not blocks or sum(map(_port_lanes, blocks[-1])) == _BLOCK_LANES:
@@ -50,7 +50,7 @@ def _pcie_links(design: Design, name: str) -> list[Link]:
 
 
 def host_slots(design: Design) -> list[str | None]:
-    """The fewest x16 slots that hold the CPUs' links, as the bifurcation that each needs."""
+    """Returns the bifurcation of each of the fewest x16 slots that hold the CPUs' links."""
     blocks = [block for cpu in design.named("cpu") for block in _pack(_pcie_links(design, cpu))]
     return [splits.NAMES[_split_code(block)] if len(block) > 1 else None for block in blocks]
 

@@ -46,7 +46,7 @@ def _expand_word(word: str) -> list[str]:
 
 
 def abridge(names: Iterable[str]) -> str:
-    """The reverse of `expand`."""
+    """Shortens a list of names to ranges, which is the reverse of `expand`."""
     runs: list[list[str]] = []
     following = None
     for name in names:

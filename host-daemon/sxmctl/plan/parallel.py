@@ -12,7 +12,7 @@ class Layout:
 
 
 def suggest(gpus: list[str], islands: list[list[str]]) -> Layout:
-    """The power of two that leaves fewest of the islands' GPUs idle, and the largest such.
+    """Picks the tensor-parallel size: the largest power of two that idles the fewest GPUs.
 
     A power of two, because a model's attention heads must divide evenly among a stage's GPUs.
     """

@@ -15,7 +15,7 @@ Kind = Literal["cpu", "gpu", "switch", "nvswitch", "nic", "network"]
 
 @dataclass(frozen=True)
 class Part:
-    """None is a limit that is not known, and so is not checked."""
+    """Describes a type of node. A limit of None is not known, and so is not checked."""
 
     kind: Kind
     lanes: int | None = None
@@ -60,6 +60,6 @@ PCIE_WIDTHS = (1, 2, 4, 8, 16)
 
 
 def lane_bytes_s(generation: int) -> int:
-    """Whole numbers, because a maximum flow over floats can be wrong."""
+    """Returns one lane's rate as a whole number, since a maximum flow over floats can be wrong."""
     gigatransfers, efficiency = PCIE_SIGNALLING[generation]
     return round(gigatransfers * GIGA * efficiency / 8)

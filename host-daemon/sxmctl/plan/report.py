@@ -61,7 +61,7 @@ class Transfer:
 
 
 def gb_s(bytes_s: int) -> float:
-    """To the digits that such rates are quoted with: 0.985, 7.88, 15.75, 31.5."""
+    """Converts to GB/s, with the digits that such rates are quoted with: 0.985, 7.88, 31.5."""
     rate = bytes_s / GIGA
     return round(rate, 3 if rate < 1 else 2 if rate < 20 else 1)
 
@@ -96,7 +96,7 @@ def figures(name: str, design: Design) -> Figures:
 
 
 def _groups_by_nvlink(gpus: list[str], islands: list[list[str]]) -> list[list[str]]:
-    """The islands or, beside a lone one, the GPUs outside it."""
+    """Returns the islands. If there is only one, the GPUs outside it form a second group."""
     if len(islands) != 1:
         return islands
     outside = [gpu for gpu in gpus if gpu not in islands[0]]
@@ -104,7 +104,10 @@ def _groups_by_nvlink(gpus: list[str], islands: list[list[str]]) -> list[list[st
 
 
 def _between(design: Design, groups: list[list[str]]) -> tuple[float | None, float | None]:
-    """Aggregate and single. Of several groups, the worst from one to the next, as in a pipeline."""
+    """Returns the aggregate and the single-transfer rate between groups.
+
+    With several groups, each is the worst from one to the next, as in a pipeline.
+    """
     if not groups:
         return None, None
     whole, gpus = graph.whole(design), design.named("gpu")

@@ -38,21 +38,21 @@ class Route:
 
 
 def usual(design: Design, start: str, end: str) -> Route:
-    """Within an island that is NVLink, even where it takes a relay."""
+    """Returns the route taken by default: NVLink within an island, even through a relay."""
     nvlink = graphs.nvlink_only(design)
     graph = nvlink if nx.has_path(nvlink, start, end) else graphs.whole(design)
     return least_relayed(graph, design.named("gpu"), [start], [end])
 
 
 def widest(design: Design, start: str, end: str) -> Route:
-    """With any GPU free to relay."""
+    """Returns the widest route, if any GPU may relay."""
     return least_relayed(graphs.whole(design), [], [start], [end])
 
 
 def least_relayed(
     graph: nx.Graph[str], relays: Collection[str], starts: Collection[str], ends: Collection[str]
 ) -> Route:
-    """From any start to any end: by the fewest relays, then the widest, then the fewest hops."""
+    """Returns the route with the fewest relays; of those the widest, and then the shortest."""
     costly = set(relays).difference(ends)
     relayed = nx.multi_source_dijkstra_path_length(
         graph, set(starts), weight=lambda _, entered, __: int(entered in costly)
@@ -74,7 +74,7 @@ def least_relayed(
 def _widest_path(
     steps: list[tuple[str, str, int]], starts: Collection[str], ends: Collection[str]
 ) -> list[str]:
-    """Admits ever narrower steps, until a start reaches an end."""
+    """Finds the widest path by admitting ever narrower steps, until a start reaches an end."""
     backwards: nx.DiGraph[str] = nx.DiGraph()
     backwards.add_nodes_from(ends)
     hops_left: dict[str, int] = {}

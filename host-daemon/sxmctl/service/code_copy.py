@@ -24,7 +24,7 @@ Files = Iterator[tuple[Path, Path]]  # where each is, and its place among the pa
 
 
 def _distributions() -> list[metadata.Distribution]:
-    """sxmctl, and whatever is installed of all that the daemon depends on."""
+    """Returns sxmctl and those of the daemon's dependencies that are installed."""
     found: dict[str, metadata.Distribution] = {}
     names = ["sxmctl"]
     while names:
@@ -37,7 +37,7 @@ def _distributions() -> list[metadata.Distribution]:
 
 
 def _our_files() -> Files:
-    """From where they are imported, which for an editable installation is the source tree."""
+    """Yields our files from where they are imported, which may be the source tree."""
     for name in _OUR_PACKAGES:
         spec = find_spec(name)
         assert spec and spec.origin
@@ -46,7 +46,7 @@ def _our_files() -> Files:
 
 
 def _installed_files() -> Files:
-    """Leaves out scripts, and the .pth files that would lead Python back to the user's folders."""
+    """Yields the packages' files, less scripts and the .pth files that name a user's folders."""
     for each in _distributions():
         for file in each.files or ():
             if not file.is_absolute() and ".." not in file.parts and file.suffix != ".pth":
@@ -54,7 +54,7 @@ def _installed_files() -> Files:
 
 
 def _roots_python(machine: Machine) -> Path:
-    """The Python that this one was made from, or else the system's of the same version."""
+    """Returns the Python that this one was made from, or else the system's of that version."""
     ours = Path(sys.base_prefix, "bin", _PYTHON), Path(sysconfig.get_path("stdlib"))
     if not any(map(machine.ownership.weak_point, ours)):
         return ours[0].resolve()

@@ -24,7 +24,7 @@ def _mqtt_files(config: Config) -> list[Path]:
 
 
 def _guard_files(config: Config) -> list[Path]:
-    """The command's program, and the files among its arguments, which may be scripts."""
+    """Returns the command guard's program, and the files among its arguments, such as scripts."""
     if not config.guards.command:
         return []
     program, *arguments = config.guards.command.run
@@ -46,7 +46,7 @@ def require_roots(machine: Machine, path: Path, advice: str) -> None:
 
 
 def checked_files(machine: Machine, config: Config, copied: Path | None = None) -> list[Path]:
-    """The files that a config names, less those under `copied`. Each must be there, and root's."""
+    """Returns the files that a config names outside `copied`. Each must exist and be root's."""
     guard = _guard_files(config)
     if config.mqtt and machine.is_live:
         checked_password_and_tls(config.mqtt)
@@ -84,7 +84,7 @@ class ConfigCopy:
             return checked_files(self._machine, config, Path(scratch))
 
     def write(self) -> None:
-        """Keeps an earlier copy that differs, since root may have edited it."""
+        """Writes the copy, and backs up an earlier one that differs: root may have edited it."""
         for name, content in self._contents.items():
             path = self._machine.path(units.COPIED_CONFIG.parent / name)
             if path.exists() and (earlier := path.read_bytes()) != content:

@@ -23,7 +23,7 @@ def _stamped(text: str) -> str:
 
 
 def is_edited(path: Path) -> bool:
-    """So is a link, as `systemctl mask` leaves."""
+    """True if the file is not as sxmctl wrote it, or is a link, as `systemctl mask` leaves."""
     if path.is_symlink():
         return True
     text = path.read_text(encoding="utf-8", errors="replace")
@@ -31,7 +31,7 @@ def is_edited(path: Path) -> bool:
 
 
 def backup_name(path: Path) -> Path:
-    """A free name, of a kind that systemd and udev pass over."""
+    """Returns a free name for a backup, of a kind that systemd and udev ignore."""
     names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
     return next(name for name in names if not os.path.lexists(name))
 
@@ -57,7 +57,7 @@ class ManagedFile:
         return "same" if self.path.read_text(encoding="utf-8") == self.text else "changed"
 
     def write(self) -> Path | None:
-        """Where an edited one is kept."""
+        """Writes the file. If the old one was edited, returns where its backup is."""
         kept = set_aside(self.path) if self.change() == "edited" else None
         self.path.parent.mkdir(parents=True, exist_ok=True)
         write_private(self.path, self.text, 0o644)

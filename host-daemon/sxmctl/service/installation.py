@@ -37,7 +37,7 @@ def _udev_runs(machine: Machine) -> bool:
 
 @contextlib.contextmanager
 def _writing_as_root() -> Iterator[None]:
-    """sudo can pass on a user's umask, under which others could write to the new files."""
+    """Sets a safe umask: sudo can pass on a user's, which would let others write the files."""
     earlier = os.umask(0o022)
     try:
         yield

@@ -1,4 +1,4 @@
-"""Whether a user other than root could change a file, and so what root's service does."""
+"""Finds out whether a user other than root could change a file that root's service uses."""
 
 import os
 import stat
@@ -13,7 +13,7 @@ class Ownership:
     root: Path  # `/`, or a folder that stands for it
 
     def weak_point(self, path: Path) -> Path | None:
-        """The first folder, link or file on the way to `path` that another user can change."""
+        """Returns the first folder, link or file on the way to `path` that others can change."""
         for step in [*reversed(path.parents), path]:
             if path.is_relative_to(self.root) and self.root.is_relative_to(step):
                 continue
@@ -29,7 +29,7 @@ class Ownership:
         return None
 
     def _is_roots(self, status: os.stat_result) -> bool:
-        """A user who fills a folder that stands for the machine takes root's place."""
+        """True if only root can change it. Under `--root`, the present user counts as root."""
         if self.root != Path("/") and status.st_uid == os.geteuid() != 0:
             return not status.st_mode & stat.S_IWOTH
         return status.st_uid == 0 and not status.st_mode & _WRITABLE_BY_OTHERS

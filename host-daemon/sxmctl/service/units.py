@@ -94,12 +94,12 @@ def _quote(word: str) -> str:
 
 
 def code_of(unit: Path) -> Path:
-    """Root's copy of sxmctl, from which that unit runs."""
+    """Returns the folder of root's copy of sxmctl, from which that unit runs."""
     return CODE / unit.stem
 
 
 def _command(unit: Path, arguments: list[str]) -> str:
-    """Through env, so that a unit under --root passes `systemd-analyze verify` outside it."""
+    """Returns ExecStart. It runs env, so that a unit under --root passes `systemd-analyze`."""
     python = str(code_of(unit) / "bin/python")
     return " ".join(map(_quote, ["/usr/bin/env", python, "-m", "sxmctl", *arguments]))
 

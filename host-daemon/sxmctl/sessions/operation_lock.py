@@ -1,4 +1,4 @@
-"""One long change to a board at a time: of two that race, the second is refused."""
+"""Allows one long operation on a board at a time. Of two that race, the second is refused."""
 
 import contextlib
 import enum
@@ -10,7 +10,7 @@ from sxmctl.state.fleet import BoardState
 
 
 class Unfinished(enum.StrEnum):
-    """What the MCU goes on with after it has answered."""
+    """Names the work that the MCU carries on with after it has answered."""
 
     STARTING = "powering up"
     STOPPING = "powering down"

@@ -1,11 +1,14 @@
-"""Ports that are left to the user while their board is at the REPL."""
+"""Tracks the ports that the daemon leaves to the user while their board is at the REPL."""
 
 import os
 import stat
 
 
 def _incarnation(device: str) -> tuple[int, int] | None:
-    """Changes when the port goes and comes. A node gets a new inode; a link may get its old one."""
+    """Returns a value that changes at each replug.
+
+    A device node gets a new inode. A link may get its old one again, so its time counts too.
+    """
     try:
         found = os.lstat(device)
     except OSError:
@@ -18,7 +21,7 @@ class ReleasedPorts:
         self._seen: dict[str, set[tuple[int, int] | None]] = {}
 
     def release(self, device: str) -> None:
-        """Call before the board restarts. The port is taken back at the restart after that one."""
+        """Leaves the port alone from the board's next restart until the one after that."""
         self._seen[device] = {_incarnation(device)}
 
     def cancel(self, device: str) -> None:

@@ -22,7 +22,7 @@ _ABSENT_AFTER_S = 10.0  # longer than a board's boot and its greeting
 
 
 def require_a_usable_port(devices: list[str]) -> None:
-    """A port that is missing may yet appear. If every one fails otherwise, waiting is no help."""
+    """Raises SxmError if every port exists and none can be opened. A missing one may yet appear."""
     problems = []
     for device in devices:
         try:
@@ -37,7 +37,7 @@ def require_a_usable_port(devices: list[str]) -> None:
 
 
 def _plugged_in() -> set[tuple[str, int]]:
-    """Each Pico's path and inode. A replug makes a new inode, even between two scans."""
+    """Returns each Pico's path and inode. A replug makes a new inode, even between two scans."""
     found = set()
     for device in find_picos():
         with contextlib.suppress(OSError):

@@ -46,7 +46,7 @@ _LACKS: dict[str, Callable[[Device], bool]] = {
 
 
 def real_port_above(pci: PciTree, device: Device) -> Device | None:
-    """An emulated port's figures say nothing of the physical link."""
+    """Returns the port above a device, unless it is emulated and so hides the physical link."""
     port = pci.parent(device)
     return None if port is None or _EMULATED.search(port.name) else port
 

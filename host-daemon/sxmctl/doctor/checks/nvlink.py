@@ -44,7 +44,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         fix = "Give the whole of `nvidia-smi nvlink -s`."
         yield Gap("note", "nvidia-smi", reason, fix).finding("nvlink")
     # The table adds only what the links' own status has not told.
-    told = {finding.subject for finding in from_status if not finding.is_gap}
+    told = {finding.subject for finding in from_status if not finding.gap}
     told |= {gpu.label for gpu in evidence.nvlinks if not gpu.gigabytes}
     for finding in _check_table(evidence.topology):
         if not told & set(finding.subject.split("-")):
@@ -62,7 +62,7 @@ def _link_count(gpu: GpuLinks, siblings: list[GpuLinks]) -> int:
 
 
 def _has_empty_sockets(gpus: list[GpuLinks]) -> bool:
-    """Whether the modules' links are just those of a four-socket board that is not full."""
+    """True if the modules' links are just those of a four-socket board that is not full."""
     modules = [gpu for gpu in gpus if is_v100_module(gpu.model)]
     if not (spare := len(modules) % SOCKETS):
         return False

@@ -49,7 +49,7 @@ def check_acs(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _workers_sharing_a_switch(pci: PciTree, port: Device) -> list[Device]:
-    """Switches in cascade count as one."""
+    """Returns the GPUs and NICs behind the port's switch. Switches in cascade count as one."""
     above = [each for each in pci.ancestors(port) if each.is_switch_port]
     tops = above[-1:] or [each for each in pci.devices if each.bus == port.bus]
     below = {each.address for top in tops for each in pci.descendants(top)}

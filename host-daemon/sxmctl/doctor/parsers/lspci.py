@@ -85,7 +85,7 @@ class Device:
 
     @property
     def is_compute_gpu(self) -> bool:
-        """Not a card that may be there only for the screen."""
+        """True for a GPU, unless it is a card that may be there only for the screen."""
         headless = bool(re.match(r"3D|(Class )?0302$", self.category))
         return self.is_gpu and (headless or is_volta(self.name))
 

@@ -1,4 +1,4 @@
-"""From a terminal's or a forum's text to plain lines that are safe to print."""
+"""Makes plain lines that are safe to print out of text from a terminal or a forum."""
 
 import html
 import re
@@ -14,7 +14,7 @@ _DECORATION = re.compile(
 
 
 def count_lines(data: bytes) -> int:
-    """Without splitting, and by each character that `splitlines` takes for a line's end."""
+    """Counts the line ends that `splitlines` would find, without building the lines."""
     text = _decoded(data)
     return sum(map(text.count, "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")) - text.count("\r\n")
 
@@ -25,7 +25,7 @@ def _decoded(data: bytes) -> str:
 
 
 def plain_lines(data: bytes) -> list[str]:
-    """Every line, without indentation or quoting, and with single spaces between its words."""
+    """Returns every line without indentation or quoting, with single spaces between words."""
     return [_plain(line[:_MAX_LINE]) if line else "" for line in _decoded(data).splitlines()]
 
 

@@ -26,7 +26,7 @@ class Topology:
         return self.cells[gpu, other] in _ACROSS_NODES
 
     def islands(self) -> list[list[str]]:
-        """The groups that NVLink joins. A GPU with no link is an island of its own."""
+        """Returns the groups that NVLink joins. A GPU with no link is an island of its own."""
         islands: list[list[str]] = []
         for gpu in self.gpus:
             joined = [each for each in islands if any(self.nvlinks(gpu, peer) for peer in each)]
@@ -59,7 +59,7 @@ def parse(lines: list[str]) -> Topology | None:
 
 
 def _is_heading(words: list[str]) -> bool:
-    """Prose can start with GPU0 too."""
+    """True for the table's heading, and not for prose that also starts with GPU0."""
     if words[0] != "GPU0" or len(words) < 2:
         return False
     return bool(re.fullmatch(r"GPU1|NIC0|mlx\w+|CPU", words[1])) and (

@@ -1,22 +1,17 @@
 """What the launcher calls. Boards keep the launcher of their first flash, so `run` must stay."""
 
+from sxmfw import hal
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Protocol
-
-    class Launcher(Protocol):
-        slot: str
-        record: dict[str, Any]
-        went_back: bool
-
-        def save(self, record: dict[str, Any]) -> None: ...
-
-        def on_trial(self) -> bool: ...
-
-        def feed(self) -> None: ...
+    from sxmfw.flash.boot_record import Launcher
 
 
 def run(launcher: "Launcher") -> None:
     from sxmfw import startup
 
-    startup.run(launcher)
+    loop, since_first_tick = startup.start(launcher)
+    hal.unload(startup)
+    del startup
+    loop.run(since_first_tick)
+    hal.reset()

@@ -1,6 +1,5 @@
 """Everything that touches the RP2040 itself: the only importer of machine, rp2 and time."""
 
-import gc
 import select
 import sys
 import time
@@ -11,6 +10,7 @@ import rp2
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import ModuleType
     from typing import Any
 
     from rp2.asm_pio import jmp, label, pin, wait, x_dec
@@ -20,7 +20,6 @@ IMPLEMENTATION: str = sys.implementation.name
 # SMBus lets a chip hold the clock for up to 35 ms, and the longest transfer takes under 5.
 _I2C_TIMEOUT_US = 40_000
 _SETTLE_US = 200
-_TICKS_A_COLLECTION = 3
 _READ_LIMIT = 64
 _EDGE_COUNTER_HZ = 100_000
 
@@ -40,33 +39,12 @@ class Stopwatch:
         return lap
 
 
-class Heap:
-    """Collects between ticks, and long before the heap is full, so that its top stays in one piece.
-
-    The launcher's threshold would do so in nearly every tick: it counts stack frames too. And it
-    goes by ticks, since asking how much is in use takes a third as long as collecting.
-    """
-
-    def __init__(self) -> None:
-        gc.threshold(-1)
-        self.due = False  # at the end of this tick's time
-        self.needs_ms = 0
-        self._ticks = self._took_ms = 0
-
-    def tidy(self, often: bool) -> None:
-        if self.due:
-            watch = Stopwatch()
-            gc.collect()
-            self._took_ms = watch.elapsed_ms()
-        self._ticks = (self._ticks + 1) % (2 if often else _TICKS_A_COLLECTION)
-        self.due = not self._ticks
-        self.needs_ms = self._took_ms if self.due else 0
-
-
-def unload(module: str) -> None:
-    """Gives the memory of one of sxmfw's modules back, once nothing refers to its code."""
-    del sys.modules["sxmfw." + module]
-    package, _, name = ("sxmfw." + module).rpartition(".")
+def unload(module: "ModuleType") -> None:
+    """Forgets a module and those under it. Their memory returns once nothing refers to them."""
+    for name in list(sys.modules):
+        if (name + ".").startswith(module.__name__ + "."):
+            del sys.modules[name]
+    package, _, name = module.__name__.rpartition(".")
     delattr(sys.modules[package], name)
 
 
@@ -207,5 +185,5 @@ class UsbSerial:
     def writable(self, wait_ms: int) -> bool:
         return bool(self._writable.poll(wait_ms))
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: memoryview) -> None:
         self._output.write(data)

@@ -1,58 +1,75 @@
 """The main loop: a control tick every 100 ms, and all else in the time left."""
 
+import gc
+
 from sxmfw import hal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sxmfw.background import Background
     from sxmfw.controller import Controller
-    from sxmfw.entry import Launcher
-    from sxmfw.link.server import Link
-    from sxmfw.switch.manager import Switch
-    from sxmfw.tasks.maintenance import Maintenance
-    from sxmfw.trial import Trial
+    from sxmfw.link.server import Server
 
 TICK_MS = 100
 _LEAST_SPARE_MS = 15  # even after a tick that overran, so that the host learns why
 _WORK_MS = 6
 _TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
+# A collection comes between two ticks, long before the heap is full. Asking how much is in use
+# takes a third as long as collecting, so what makes garbage is counted instead.
+_GARBAGE_LIMIT = 60  # a tick, a request and a turn of background work count one each
 
 
-def do_work(switch: "Switch | None", maintenance: "Maintenance") -> bool:
-    """A few milliseconds of it, between two looks at the link."""
-    began, worked = hal.Stopwatch(), False
-    while (switch and switch.work(not maintenance.may_restart())) or maintenance.work():
-        worked = True
-        if began.elapsed_ms() >= _WORK_MS:
-            break
-    return worked
+class Loop:
+    def __init__(
+        self, controller: "Controller", background: "Background", server: "Server"
+    ) -> None:
+        self._controller = controller
+        self._background = background
+        self._server = server
+        self._garbage = _GARBAGE_LIMIT  # from the boot
+        self._collection_ms = 0
 
+    def run(self, tick: hal.Stopwatch) -> None:
+        """Returns when the MCU is to restart. `tick` has run since the first control tick."""
+        gc.threshold(-1)  # the launcher's would collect in mid-tick
+        controller, ticks_left, elapsed_ms = self._controller, _TICKS_BEFORE_RESTART, 0
+        while ticks_left:
+            self._background.tick(elapsed_ms)
+            gc_due = self._garbage >= _GARBAGE_LIMIT
+            until_ms = TICK_MS - self._collection_ms if gc_due else TICK_MS
+            # After slow erases the link has the time to itself, or they would starve it.
+            self._use_spare_time(tick, until_ms, elapsed_ms > 2 * TICK_MS)
+            if gc_due:
+                self._collect()
+            self._garbage += 1
+            controller.launcher.feed()
+            elapsed_ms = tick.lap_ms()
+            controller.tick(elapsed_ms, self._garbage >= _GARBAGE_LIMIT)
+            if self._background.restart_wanted:
+                ticks_left -= 1
 
-def run(
-    launcher: "Launcher",
-    controller: "Controller",
-    trial: "Trial",
-    maintenance: "Maintenance",
-    link: "Link",
-    tick: hal.Stopwatch,
-) -> None:
-    """`tick` has run since the first tick."""
-    switch = controller.board.switch
-    heap = hal.Heap()
-    ticks_left = _TICKS_BEFORE_RESTART
-    elapsed_ms = 0
-    while ticks_left:
-        trial.judge(controller.faults)
-        until_ms = max(TICK_MS - heap.needs_ms, tick.elapsed_ms() + _LEAST_SPARE_MS)
-        links_turn = elapsed_ms > 2 * TICK_MS  # slow erases must not starve it
+    def _use_spare_time(self, tick: hal.Stopwatch, until_ms: int, link_only: bool) -> None:
+        until_ms = max(until_ms, tick.elapsed_ms() + _LEAST_SPARE_MS)
         while (left_ms := until_ms - tick.elapsed_ms()) > 0:
-            if links_turn:
-                link.step(left_ms)
-            elif not controller.recorder.work():
-                link.step(0 if do_work(switch, maintenance) else left_ms)
-        heap.tidy(often=maintenance.is_installing())
-        launcher.feed()
-        elapsed_ms = tick.lap_ms()
-        controller.tick(elapsed_ms, heap.due)
-        if maintenance.restart_wanted:
-            ticks_left -= 1
-    hal.reset()
+            if not link_only:
+                if self._controller.save_recording():
+                    self._garbage += 1
+                    continue
+                if self._work(tick):
+                    self._garbage += 1
+                    left_ms = 0
+            self._garbage += self._server.step(left_ms)
+
+    def _work(self, tick: hal.Stopwatch) -> bool:
+        """Does a few milliseconds of background work, between two looks at the link."""
+        if not self._background.work():
+            return False
+        until_ms = tick.elapsed_ms() + _WORK_MS
+        while tick.elapsed_ms() < until_ms and self._background.work():
+            pass
+        return True
+
+    def _collect(self) -> None:
+        watch = hal.Stopwatch()
+        gc.collect()
+        self._garbage, self._collection_ms = 0, watch.elapsed_ms()

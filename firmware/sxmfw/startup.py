@@ -1,80 +1,149 @@
-"""Turns what is stored in flash into a running controller, whatever state the flash is in.
+"""Turns what is stored in flash into a running loop, whatever state the flash is in.
 
-Modules are imported late, each after a collection. They then fill the gaps that the board file
-leaves in the heap, over which every later allocation would have to search.
+It is unloaded afterwards, like each layer's `build`, so nothing that stays may refer to its code.
 """
 
+import binascii
 import gc
+import json
 import os
 
-from sxmfw import hal, loop
-from sxmfw.board import Board, parse_board
+from sxmfw import hal
+from sxmfw.board import Board
+from sxmfw.common.errors import RefusalError
+from sxmfw.common.parts import Part
+from sxmfw.common.readings import Reading, at_slots
+from sxmfw.controller import Controller
 from sxmfw.faults.latches import Latches
-from sxmfw.flash import storage
-from sxmfw.flash.settings import Settings
-from sxmfw.power.control import Power
-from sxmfw.trial import Trial
-from sxmproto.messages import MAX_BOARD_SIZE
+from sxmfw.flash import boot_record, storage
+from sxmfw.sensing.energy import Meter
+from sxmfw.tasks import plan_file, preferences, settings_file
+from sxmproto import plan
+from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import system as reasons
+from sxmproto.messages import MAX_BOARD_SIZE, MAX_PLAN_SIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.controller import Controller
-    from sxmfw.entry import Launcher
+    from typing import Any
+
+    from sxmfw.common.errors import Reason
+    from sxmfw.flash.boot_record import Launcher
+    from sxmfw.flash.settings import Settings
+    from sxmfw.loop import Loop
+    from sxmproto.plan.layout import Layout
+
+_NO_LAYOUT: "Any" = ("", [], 0, [], [], {}, "off")
 
 
 def _pause(launcher: "Launcher") -> None:
+    """Code that is imported after a collection fills the gaps in the heap, and not its top."""
     launcher.feed()
     gc.collect()
 
 
-def _assemble(launcher: "Launcher", board: Board, trial: Trial) -> None:
-    data = storage.read(trial.board_file, MAX_BOARD_SIZE)
-    if data is None:
-        board.problem = ("board-file-missing", "")
-        return
-    from sxmfw import assembly
+def _build(launcher: "Launcher", lines: list[bytes], latches: Latches, name: str) -> Board:
+    """With no lines, each layer builds nothing, and touches no output."""
 
-    launcher.feed()
-    assembly.build(board, parse_board(data))
-    hal.unload("assembly")
-    trial.sources = [source for zone in board.zones.values() for source in zone.sources]
-    if isinstance(board.power, Power):
-        board.power.trial = trial
+    def section(number: int) -> "Any":
+        launcher.feed()
+        return json.loads(lines[number]) if lines else None
+
+    layout: Layout = section(plan.LAYOUT) or _NO_LAYOUT
+    profile, part_names, slot_count, steps, meters, laws, policy = layout
+    parts = [Part(each) for each in part_names]
+    readings = [Reading() for _ in range(slot_count)]
+
+    from sxmfw.sensing import build as build_sensing
+
+    sensors = build_sensing.build(section(plan.SENSING), parts, readings)
+    hal.unload(build_sensing)
+
+    from sxmfw.cooling import build as build_cooling
+
+    cooling = build_cooling.build(section(plan.COOLING), parts, readings)
+    hal.unload(build_cooling)
+
+    from sxmfw.power import build as build_power
+
+    power = build_power.build(section(plan.POWER), parts, readings, sensors, cooling, latches)
+    hal.unload(build_power)
+
+    switch = None
+    if switch_section := section(plan.SWITCH):
+        from sxmfw.switch import build as build_switch
+
+        switch = build_switch.build(switch_section, parts, sensors)
+        hal.unload(build_switch)
+
+    board = Board(profile, name, laws, policy, parts, readings[: len(steps)], steps)
+    board.sensors, board.cooling, board.power = sensors, cooling, power
+    board.switch, board.latches = switch, latches
+    board.meters = [Meter(at_slots(readings, slots)) for slots in meters]
+    return board
 
 
-def start_control(
-    launcher: "Launcher", board: Board, settings: Settings, boot_id: str
-) -> "Controller":
+def _load_board(launcher: "Launcher", latches: Latches) -> Board:
+    source = storage.read(boot_record.board_file(launcher), MAX_BOARD_SIZE)
+    if source is None:
+        return _empty_board(launcher, latches, kinds.BOARD_FILE_MISSING, None)
+    name = f"{launcher.slot}/{plan.file_name(binascii.crc32(source))}"
+    compiled = storage.read(name, MAX_PLAN_SIZE)
+    if compiled is None:
+        raise RefusalError(reasons.PLAN_MISSING)
+    return _build(launcher, plan_file.split(compiled), latches, name)
+
+
+def _empty_board(
+    launcher: "Launcher", latches: Latches, kind: int, reason: "Reason | None"
+) -> Board:
+    board = _build(launcher, [], latches, "")
+    board.problem = kind, reason
+    return board
+
+
+def _first_tick(
+    launcher: "Launcher", board: Board, settings: "Settings", boot_id: str
+) -> Controller:
     _pause(launcher)
-    from sxmfw.controller import Controller
-
-    controller = Controller(board, settings, boot_id)
-    controller.tick(0)
+    controller = Controller(launcher, board, settings, boot_id)
+    board.power.on_trial = launcher.on_trial()
+    preferences.apply(controller)
+    controller.tick(0, False)
     return controller
 
 
-def run(launcher: "Launcher") -> None:
-    """With no usable board file, no output is touched again."""
+def start(launcher: "Launcher") -> "tuple[Loop, hal.Stopwatch]":
+    """With no usable board file, no output is touched again. The stopwatch runs from the tick."""
     launcher.feed()
-    boot_id = os.urandom(4)
-    settings, latches = Settings(), Latches()
-    trial, board = Trial(launcher, settings, boot_id.hex()), Board(latches)
-    try:
-        _assemble(launcher, board, trial)
-        controller = start_control(launcher, board, settings, boot_id.hex())
-    except Exception as error:  # a reset here would repeat for ever, with the link down
-        for fan in board.fans.values():
-            fan.drive_full()
-        board = Board(latches)
-        board.problem = ("board-file-invalid", repr(error)[:80])
-        controller = start_control(launcher, board, settings, boot_id.hex())
-    since_tick = hal.Stopwatch()
-    _pause(launcher)
-    from sxmfw.link.commands import Commands
-    from sxmfw.link.server import Link
-    from sxmfw.tasks.maintenance import Maintenance
+    boot_id, settings, latches = os.urandom(4), settings_file.load(), Latches()
+    board = rolled_back = trial = None
+    if launcher.on_trial() or "failed" in launcher.record:
+        from sxmfw.tasks.trial import Trial, resume
 
-    maintenance = Maintenance(controller, trial)
-    commands = Commands(controller, maintenance, trial, launcher.slot, boot_id)
-    link = Link(hal.UsbSerial(), boot_id, commands.answer)
-    loop.run(launcher, controller, trial, maintenance, link, since_tick)
+        rolled_back = resume(launcher, settings)
+    try:
+        board = _load_board(launcher, latches)
+        controller = _first_tick(launcher, board, settings, boot_id.hex())
+    except Exception as error:  # a reset here would repeat for ever, with the link down
+        for fan in board.cooling.fans if board else ():
+            fan.drive_full()
+        reason = error.args if isinstance(error, RefusalError) else repr(error)[:80]
+        board = _empty_board(launcher, latches, kinds.BOARD_FILE_INVALID, reason)
+        controller = _first_tick(launcher, board, settings, boot_id.hex())
+    since_first_tick = hal.Stopwatch()
+    controller.rolled_back = rolled_back
+    _pause(launcher)
+    from sxmfw.background import Background
+    from sxmfw.link.commands import Commands
+    from sxmfw.link.server import Server
+    from sxmfw.loop import Loop
+
+    if launcher.on_trial():
+        # New firmware must be able to take the next update.
+        from sxmfw.tasks import installer, requests, restarts  # noqa: F401
+
+        trial = Trial(controller)
+    background = Background(controller, trial)
+    server = Server(hal.UsbSerial(), boot_id, Commands(controller, background).answer)
+    return Loop(controller, background, server), since_first_tick

@@ -11,11 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from sxmctl.reasons import RefusedError
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
 from sxmproto import framing
-from sxmproto.messages import RefusedError
 from sxmtest.rig import make_rig
 
 HOST_CHIP = [("address: 0x4c}", "address: 0x4c}\n      - {chip: host}")]

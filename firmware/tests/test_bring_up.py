@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from sxmctl.reasons import RefusedError
 from sxmctl.state import wiring
-from sxmproto.messages import RefusedError
 from sxmtest.rig import edited
 
 

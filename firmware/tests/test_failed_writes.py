@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sxmproto.messages import RefusedError
+from sxmctl.reasons import RefusedError
 from sxmsim.chips.base import DataNackError
 from sxmsim.glitch import Effect, Glitch
 
@@ -271,7 +271,7 @@ def test_on_a_full_flash_recordings_make_room_and_those_of_cuts_go_last(rig):
     board.run(1)
     assert (board.gpus("powered"), board.state().recordings) == (ALL_ON, [1])
     fill_flash(board)
-    board.client.store_board((board.flash / "board.json").read_bytes())
+    board.apply((board.flash / "board.json").read_bytes())
     board.run(4)
     fill_flash(board)
     board.connect()

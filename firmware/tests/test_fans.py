@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from sxmproto.messages import RefusedError
+from sxmctl.reasons import RefusedError
 
 IDLE = [25] * 4
 PROFILES = ["pex8749", "passive", "retrofit"]

@@ -5,7 +5,9 @@ from itertools import pairwise
 import pytest
 
 from sxmctl.link.channel import RebootedError
+from sxmctl.reasons import RefusedError
 from sxmproto import framing, messages
+from sxmproto.catalogue import reasons
 
 
 def frame(board, operation, body=b"", request_id=1):
@@ -108,10 +110,10 @@ def test_no_body_crashes_the_firmware(rig):
         body = chance.choice([bodies[0].encode()] * 4 + [*map(str.encode, bodies), b"\xff", b""])
         try:
             board.channel.request(chance.randint(2, 27), body)
-        except messages.RefusedError as refusal:
+        except RefusedError as refusal:
             statuses.add(refusal.status)
-    assert {messages.INVALID, messages.NOT_FOUND, messages.UNKNOWN_OPERATION} <= statuses
-    assert messages.FAILED not in statuses
+    assert {reasons.INVALID, reasons.NOT_FOUND, messages.UNKNOWN_OPERATION} <= statuses
+    assert reasons.FAILED not in statuses
     assert (board.mcu.boots, board.duties(), board.noise) == (1, [25] * 4, [])
 
 
@@ -129,14 +131,14 @@ def test_no_body_crashes_the_firmware(rig):
     ],
 )
 def test_the_firmware_checks_requests_itself(rig, operation, body):
-    with pytest.raises(messages.RefusedError) as refusal:
+    with pytest.raises(RefusedError) as refusal:
         rig().channel.request(operation, body)
-    assert refusal.value.status == messages.INVALID
+    assert refusal.value.status == reasons.INVALID
 
 
 def test_an_upload_past_the_limit_is_refused(rig):
-    with pytest.raises(messages.RefusedError, match="too large"):
-        rig().client.store_board(b" " * (messages.MAX_BOARD_SIZE + 1))
+    with pytest.raises(RefusedError, match="too large"):
+        rig().apply(b" " * (messages.MAX_BOARD_SIZE + 1))
 
 
 def test_an_infinite_number_in_a_board_file_is_refused(rig):
@@ -144,8 +146,8 @@ def test_an_infinite_number_in_a_board_file_is_refused(rig):
     board.client.set_target("gpu0", 60_000)
     document = board.stored("board.json")
     document["zones"]["gpu0"]["target"] = float("inf")
-    with pytest.raises(messages.RefusedError, match="bad request"):
-        board.client.store_board(messages.pack_json(document))
+    with pytest.raises(RefusedError, match="bad request"):
+        board.apply(messages.pack_json(document))
 
 
 def test_a_crash_is_printed_and_ends_in_a_reset(rig):

@@ -6,7 +6,8 @@ import json
 import pytest
 
 from sxmctl.link.channel import SilentError
-from sxmproto.messages import RefusedError, pack_json
+from sxmctl.reasons import RefusedError
+from sxmproto.messages import pack_json
 from sxmtest.rig import Rig, edited
 from sxmtest.update_rig import await_verdict, copy_flash_at_each_write
 
@@ -22,7 +23,7 @@ def changed(board, change=lambda document: None):
 
 
 def try_file(board, document, **options):
-    board.client.store_board(pack_json(document), **({"watched": True} | options))
+    board.apply(pack_json(document), **({"watched": True} | options))
     board.run(0.5)
 
 
@@ -116,7 +117,7 @@ def test_a_second_file_during_a_trial_has_the_first_to_go_back_to(board):
 
 def test_a_file_on_trial_does_not_start_a_cold_board(rig):
     board = rig(seconds=0)
-    (board.flash / "board.json").write_bytes(pack_json(edited("pex8749")))
+    board.put_board_file(pack_json(edited("pex8749")))
     board.run(1)
     board.connect()
     try_file(board, changed(board, lambda document: document["power"].update(policy="on")))

@@ -5,7 +5,9 @@ import random
 import pytest
 
 from sample_requests import REQUESTS
+from sxmctl.reasons import RefusedError
 from sxmproto import messages
+from sxmproto.catalogue import reasons
 from sxmtest.mutation import mutate
 
 HOST_FED = [
@@ -19,18 +21,18 @@ def test_no_damaged_request_resets_the_firmware_or_spoils_its_state(rig):
         try:
             board.channel.request(operation, mutate(body, chance)[: messages.MAX_REQUEST_BODY])
             statuses.add(messages.OK)
-        except messages.RefusedError as refusal:
+        except RefusedError as refusal:
             statuses.add(refusal.status)
         if count % 50 == 0:
             board.run(0.2)
             board.state(), board.events()
-    assert {messages.OK, messages.INVALID, messages.NOT_FOUND, messages.BUSY} <= statuses
+    assert {messages.OK, reasons.INVALID, reasons.NOT_FOUND, reasons.BUSY} <= statuses
     assert (board.mcu.boots, board.noise) == (1, [])
     assert board.gpus("power_losses") == [0] * 4
 
 
 def test_a_request_nested_too_deeply_for_the_stack_is_refused(rig):
     board = rig("passive")
-    with pytest.raises(messages.RefusedError, match="recursion"):
-        board.client.store_board(b"[" * 12_000)
+    with pytest.raises(RefusedError, match="recursion"):
+        board.apply(b"[" * 12_000)
     assert board.mcu.boots == 1

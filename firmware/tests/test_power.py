@@ -25,7 +25,7 @@ def test_a_shipped_profile_never_energises_a_board_unasked(rig, profile):
     state = board.client.state()
     assert (board.board.supply.up, state.power, state.faults) == (False, "off", [])
     assert set(state.fuses.values()) == {"unknown"}
-    board.client.store_board(compile_board(load_source(profile)).replace(b'"off"', b'"on"'))
+    board.apply(compile_board(load_source(profile)).replace(b'"off"', b'"on"'))
     board.run(4)
     assert board.gpus("powered") == [True] * 4
 
@@ -51,7 +51,7 @@ def test_a_step_that_times_out_turns_everything_off_again(rig):
     up = [(pin, True) for pin in SEQUENCE[:4]]
     assert [change[1:] for change in changes] == up + [(pin, False) for pin, _ in up[::-1]]
     state = board.client.state()
-    assert (state.power, state.faults[0][2:]) == (
+    assert (state.power, state.faults[0][2:5]) == (
         "fault",
         ("power-step-failed", "critical", "clocks"),
     )
@@ -71,7 +71,7 @@ def test_a_supply_that_drops_out_is_a_fault_until_it_returns(rig):
 def test_an_expander_set_up_for_other_pins_is_left_alone(rig):
     board = rig()
     changes = watch_enables(board)
-    board.client.store_board(compile_board(load_source("passive")).replace(b'"off"', b'"on"'))
+    board.apply(compile_board(load_source("passive")).replace(b'"off"', b'"on"'))
     board.run(3)
     board.connect()
     assert (changes, board.client.state().power) == ([], "unknown")
@@ -123,7 +123,7 @@ GPU3_UNFITTED = ("  gpu3:\n    fuse", "  gpu3:\n    fitted: false\n    fuse")
 
 
 def store(board, text):
-    board.client.store_board(compile_board(load(text.encode())))
+    board.apply(compile_board(load(text.encode())))
     board.run(5)
     board.connect()
 

@@ -7,7 +7,7 @@ from pytest import approx
 
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.sources import load_source
-from sxmproto.messages import RefusedError
+from sxmctl.reasons import RefusedError
 from sxmtest.rig import SEQUENCE, edited, watch_enables
 
 ALL_ON, ALL_OFF = [True] * 4, [False] * 4
@@ -207,7 +207,7 @@ def test_a_policy_set_at_run_time_stays_until_a_board_file_changes_its_own(rig):
     board, shipped = rig(), compile_board(load_source("pex8749"))
     for stored, expected in [(shipped.replace(b'"off"', b'"on"'), "follow-host"), (shipped, "off")]:
         board.client.set_policy("follow-host")
-        board.client.store_board(stored)
+        board.apply(stored)
         board.run(2)
         board.connect()
         assert board.state().power_control.policy == expected
@@ -215,7 +215,7 @@ def test_a_policy_set_at_run_time_stays_until_a_board_file_changes_its_own(rig):
 
 def apply(board, profile, *edits):
     document = edited(profile, (("policy: off", "policy: on"), *edits))
-    board.client.store_board(json.dumps(document).encode())
+    board.apply(json.dumps(document).encode())
     board.run(5)
     board.connect()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sxmproto.messages import RefusedError
+from sxmctl.reasons import RefusedError
 from sxmsim.chips.base import NackError
 from sxmsim.chips.pmbus import STATUS_INPUT
 from sxmtest.rig import watch_enables

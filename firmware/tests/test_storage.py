@@ -6,7 +6,7 @@ import pytest
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.sources import load_source
 from sxmctl.link.channel import LinkError
-from sxmproto import messages
+from sxmctl.reasons import RefusedError
 from sxmsim.mcu import ResetError
 
 DEFAULT = [(40_000, 25_000), (80_000, 100_000)]
@@ -56,7 +56,7 @@ def test_a_curve_that_cannot_be_stored_is_refused_and_not_used(rig):
         raise OSError(28)
 
     board.on_flash = full
-    with pytest.raises(messages.RefusedError, match="flash error"):
+    with pytest.raises(RefusedError, match="flash error"):
         board.client.set_curve("gpu0", NEW)
     assert points(board) == DEFAULT
 
@@ -95,7 +95,7 @@ def test_flash_writes_are_bounded_and_a_repeat_costs_none(rig):
     for duty in range(60):
         for _ in range(2):
             board.client.set_curve("gpu0", [[0, duty], [1, 100]])
-    with pytest.raises(messages.RefusedError, match="too many changes"):
+    with pytest.raises(RefusedError, match="too many changes"):
         board.client.set_curve("gpu0", NEW)
     board.run(60)
     board.client.set_curve("gpu0", NEW)
@@ -109,7 +109,7 @@ def test_clearing_a_latch_again_and_again_cannot_wear_the_flash(rig):
         board.client.set_curve("gpu0", [[0, duty], [1, 100]])
     board.inject("fuse-blown", "gpu0")
     board.run(0.5)
-    with pytest.raises(messages.RefusedError, match="too many changes"):
+    with pytest.raises(RefusedError, match="too many changes"):
         board.client.power("clear")
 
 
@@ -117,9 +117,7 @@ def test_a_new_board_file_replaces_only_the_curves_that_it_changes(rig):
     board = rig()
     board.client.set_curve("gpu0", OLD)
     board.client.set_curve("gpu1", OLD)
-    board.client.store_board(
-        compile_board(load_source("pex8749")).replace(b"[40,25]", b"[9,30]", 1)
-    )
+    board.apply(compile_board(load_source("pex8749")).replace(b"[40,25]", b"[9,30]", 1))
     board.run(2)
     board.connect()
     assert (points(board)[0], points(board, "gpu1")) == ((9000, 30_000), OLD)
@@ -139,7 +137,7 @@ def test_a_new_board_file_replaces_only_the_curves_that_it_changes(rig):
 def test_a_board_without_a_usable_file_can_be_given_one(rig, stored, kind):
     board = rig("passive", files={"board.json": stored})
     assert (board.duties(), board.faults()) == ([100] * 4, {("board", kind)})
-    board.client.store_board(compile_board(load_source("passive")))
+    board.apply(compile_board(load_source("passive")))
     board.run(4)
     board.connect()
     assert (board.duties(), board.faults()) == ([25] * 4, set())

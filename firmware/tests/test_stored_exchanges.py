@@ -10,6 +10,7 @@ import pytest
 
 from sxmctl.link.channel import Channel
 from sxmctl.link.client import Client
+from sxmctl.reasons import RefusedError
 from sxmctl.sessions.connection import Connection
 from sxmctl.state.explanation import explain
 from sxmctl.state.fleet import Fleet
@@ -65,7 +66,7 @@ def ask(wire, exchange, clock):
     channel.boot_id, channel._request_id = boot_id, request_id - 1
     try:
         return messages.OK, channel.request(operation, body)
-    except messages.RefusedError as refusal:
+    except RefusedError as refusal:
         return refusal.status, refusal.reason.encode()
 
 

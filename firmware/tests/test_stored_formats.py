@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from sxmctl.boardfile.compiled import compile_board
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.loading import load
 from sxmctl.state.recordings import decode
 from sxmsim import flash
@@ -42,11 +43,11 @@ def test_a_recording():
 
 
 def test_a_simulators_state_is_kept_when_its_profile_gains_keys_but_not_for_another_board(tmp_path):
-    stored = flash.prepare(tmp_path, json.loads(BOARD), {}) / "board.json"
+    stored = flash.prepare(tmp_path, json.loads(BOARD), {}, plan_files) / "board.json"
     stored.write_text("the user's")
-    flash.prepare(tmp_path, edited("pex8749"), {})
+    flash.prepare(tmp_path, edited("pex8749"), {}, plan_files)
     assert stored.read_text() == "the user's"
-    flash.prepare(tmp_path, edited("passive"), {})
+    flash.prepare(tmp_path, edited("passive"), {}, plan_files)
     assert json.loads(stored.read_text())["name"] == "passive"
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from sxmctl.errors import BadInputError, ConflictError
+from sxmctl.reasons import RefusedError
 from sxmctl.switch.image import Entry, Image, crc_of
 from sxmctl.switch.operations import Reading, Restore
 from sxmfw.switch import pex87xx
-from sxmproto.messages import RefusedError
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmtest.rig import edited
 from sxmtest.switch_rig import SMALL_PART, SwitchRig
@@ -406,7 +406,7 @@ def test_a_split_that_was_rolled_back_is_not_believed_while_it_still_runs(bench)
 
 def test_after_a_start_with_the_jumper_the_images_own_header_gives_the_address_width(bench):
     switch = bench(edits=[("address_width: 2", "address_width: 3")])
-    (switch.board.flash / "board.json").write_text(json.dumps(edited("pex8749")))
+    switch.board.put_board_file(json.dumps(edited("pex8749")).encode())
     switch.board.reset()
     del switch.eeprom.memory[4096:]  # for a quick backup
     switch.eeprom.jumper = True

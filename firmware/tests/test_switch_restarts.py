@@ -2,7 +2,8 @@
 
 import pytest
 
-from sxmproto.messages import RefusedError, pack_json
+from sxmctl.reasons import RefusedError
+from sxmproto.messages import pack_json
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmtest.switch_rig import started
 from sxmtest.update_rig import await_verdict
@@ -28,12 +29,8 @@ def begin_writing(switch):
 
 
 RESTARTS = {
-    "board file": lambda board: board.client.store_board(
-        pack_json(board.stored("board.json")), force=True
-    ),
-    "board file with no switch": lambda board: board.client.store_board(
-        without_a_switch(board), force=True
-    ),
+    "board file": lambda board: board.apply(pack_json(board.stored("board.json")), force=True),
+    "board file with no switch": lambda board: board.apply(without_a_switch(board), force=True),
     "repl": lambda board: board.client.restart("repl", force=True),
     "bootloader": lambda board: board.client.restart("bootloader", force=True),
 }
@@ -67,7 +64,7 @@ def test_a_write_that_waits_for_the_host_keeps_the_switch_in_the_board_file(swit
     switch.board.set_host(False)
     switch.board.run(15)
     with pytest.raises(RefusedError, match="unfinished; start the board and its host"):
-        switch.board.client.store_board(without_a_switch(switch.board), force=True)
+        switch.board.apply(without_a_switch(switch.board), force=True)
     switch.board.set_host(True)
     switch.board.run(2)
     switch.finish()
@@ -80,17 +77,17 @@ def test_force_gives_up_a_change_that_is_pending_or_whose_switch_is_gone(switch,
     switch.chip._hung = state == "lost"
     switch.board.run(25)
     with pytest.raises(RefusedError, match=r"could not be undone.*--force"):
-        switch.board.client.store_board(without_a_switch(switch.board))
-    switch.board.client.store_board(without_a_switch(switch.board), force=True)
+        switch.board.apply(without_a_switch(switch.board))
+    switch.board.apply(without_a_switch(switch.board), force=True)
     switch.board.run(0.5)
     assert (await_verdict(switch.board), switch.board.state().switch) == (None, None)
 
 
 def test_no_write_begins_in_a_trial_which_may_go_back_to_a_file_with_no_switch(switch):
     board, with_a_switch = switch.board, switch.board.stored("board.json")
-    (board.flash / "board.json").write_bytes(without_a_switch(board))
+    board.put_board_file(without_a_switch(board))
     board.reset()
-    board.client.store_board(pack_json(with_a_switch), watched=True)
+    board.apply(pack_json(with_a_switch), watched=True)
     board.run(2)
     board.connect()
     switch.set_widths("keep keep x16", force=True, finish=False)

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from sxmctl.flashing import archive, bundle
+from sxmctl.reasons import RefusedError
 from sxmfw import VERSION
 from sxmproto import messages
-from sxmproto.messages import RefusedError
+from sxmproto.catalogue import reasons
 from sxmsim import flash
 from sxmtest.rig import Rig, edited
 from sxmtest.switch_rig import SwitchRig
@@ -222,9 +223,7 @@ def test_an_update_after_a_cut_one_clears_what_was_left(rig):
 def assert_not_installed(board, reason):
     with pytest.raises(RefusedError, match=reason) as refusal:
         insist(board, lambda: board.client.restart("update"))
-    assert refusal.value.status == (
-        messages.BUSY if reason == "not written yet" else messages.FAILED
-    )
+    assert refusal.value.status == (reasons.BUSY if reason == "not written yet" else reasons.FAILED)
     board.run(1)
     assert (board.mcu.boots, (board.flash / "b").exists()) == (1, False)
 

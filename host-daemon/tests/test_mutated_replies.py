@@ -12,7 +12,9 @@ from sxmctl.api import jobs
 from sxmctl.errors import BoardAwayError
 from sxmctl.link.channel import Channel, LinkError
 from sxmctl.link.client import Client
+from sxmctl.reasons import RefusedError
 from sxmproto import framing, messages
+from sxmproto.catalogue import reasons
 from sxmproto.messages import DESCRIBE, EVENTS, READ_BOARD, STATE
 from sxmtest.mutation import mutate
 from sxmtest.rig import make_rig
@@ -68,17 +70,17 @@ def test_a_refusals_reason_is_one_plain_line():
     class Wire:
         def write(self, frame):
             operation, request_id, *_ = messages.unpack_request(framing.decode(frame))
-            self.reply = messages.pack_reply(operation, request_id, messages.BUSY, b"a\nb\x1b[2J")
+            self.reply = messages.pack_reply(operation, request_id, reasons.BUSY, b"a\nb\x1b[2J")
 
         def read(self, timeout_s):
             return framing.encode(self.reply)
 
-    with pytest.raises(messages.RefusedError, match=r"^a b \[2J$"):
+    with pytest.raises(RefusedError, match=r"^a b \[2J$"):
         Channel(Wire(), print).request(STATE)
 
 
 def test_a_request_too_long_for_a_frame_is_refused_and_not_sent():
-    with pytest.raises(messages.RefusedError, match="too long"):
+    with pytest.raises(RefusedError, match="too long"):
         Channel(None, print).request(messages.FEED, bytes(messages.MAX_REQUEST_BODY + 1))
 
 

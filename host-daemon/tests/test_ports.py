@@ -8,6 +8,7 @@ import pytest
 import serial
 
 from sxmctl.boardfile.compiled import to_document
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.sources import load_source
 from sxmctl.flashing.bundle import installed_files
 from sxmctl.link import channel, port
@@ -46,7 +47,9 @@ def test_discovery_keeps_our_pico_and_lets_go_of_others(tmp_path, monkeypatch):
     fleet, link = Fleet(NameStore(tmp_path)), tmp_path / "pico"
     supervisor = Supervisor(fleet, [], {})
     document = to_document(load_source("retrofit"))
-    setup = Setup(document, installed_files(compiled=False), link, tmp_path, "ab" * 8, speed=1)
+    setup = Setup(
+        document, installed_files(compiled=False), plan_files, link, tmp_path, "ab" * 8, speed=1
+    )
     simulator = InterpretedSimulator(setup, "cpython")
     with supervisor.running(), simulator.running():
         plugged.append(SimpleNamespace(device=str(link), vid=0x2E8A, pid=0x0005))

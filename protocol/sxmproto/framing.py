@@ -3,9 +3,8 @@
 import binascii
 import struct
 
-# A whole line must fit the RP2040's USB buffers: 512 bytes in, 256 out.
-MAX_REQUEST_LINE = 504
-MAX_REPLY_LINE = 252
+MAX_REQUEST_LINE = 504  # a whole one must fit the RP2040's USB buffer of 512 bytes
+MAX_REPLY_LINE = 508  # so that the telemetry of four GPUs is one frame
 _CRC_SIZE = 4
 MAX_REQUEST_PAYLOAD = MAX_REQUEST_LINE // 4 * 3 - _CRC_SIZE
 MAX_REPLY_PAYLOAD = MAX_REPLY_LINE // 4 * 3 - _CRC_SIZE

@@ -6,7 +6,7 @@ import struct
 from sxmproto.framing import MAX_REPLY_PAYLOAD, MAX_REQUEST_PAYLOAD
 
 PRODUCT = "sxmctl"
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 
 HELLO = 1
 NEXT_PAGE = 2
@@ -38,19 +38,15 @@ FEED_UNBOUND = 26
 OK = 0
 MORE = 1
 REBOOTED = 2
-UNKNOWN_OPERATION = 3
-INVALID = 4
-NOT_FOUND = 5
-BUSY = 6
-FAILED = 7
+REFUSED = 3  # the body is the reason
 
 ANY_BOOT = b"\0\0\0\0"
 MAX_BOARD_SIZE = 12288
+MAX_PLAN_SIZE = 24576
 MAX_UPDATE_SIZE = 600_000
 MAX_OVERRIDE_SECONDS = 86400
 FEED_QUANTITIES = ("temperature", "memory_temperature", "power")
 POLICIES = ("on", "off", "follow-host")
-LATCHED = " [latched]"  # ends the detail of a fault that keeps power off
 
 _REPLY_FLAG = 0x80
 _REQUEST = "<BI4s"
@@ -62,15 +58,6 @@ _OFFSET_SIZE = struct.calcsize(_OFFSET)
 MAX_REQUEST_BODY = MAX_REQUEST_PAYLOAD - _REQUEST_SIZE
 MAX_REPLY_BODY = MAX_REPLY_PAYLOAD - _REPLY_SIZE
 MAX_UPLOAD_CHUNK = MAX_REQUEST_BODY - _OFFSET_SIZE
-
-
-class RefusedError(Exception):
-    """A request that the firmware answers with an error status and a reason."""
-
-    def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-        self.reason = reason
 
 
 def pack_request(operation: int, request_id: int, boot_id: bytes, body: bytes) -> bytes:
@@ -103,7 +90,7 @@ def pack_upload(offset: int, chunk: bytes) -> bytes:
 
 def unpack_upload(body: bytes) -> tuple[int, bytes]:
     if len(body) < _OFFSET_SIZE:
-        raise ValueError("an upload starts with its offset")
+        raise ValueError(body)
     return struct.unpack_from(_OFFSET, body)[0], body[_OFFSET_SIZE:]
 
 
@@ -113,5 +100,5 @@ def pack_json(document: object) -> bytes:
 
 def whole_number(value: object, lowest: int, highest: int) -> int:
     if type(value) is not int or not lowest <= value <= highest:
-        raise ValueError(f"expected a whole number from {lowest} to {highest}")
+        raise ValueError(value, lowest, highest)
     return value

@@ -4,9 +4,10 @@ The first line is the summary, and the second lists the channels as [sensor, sou
 is the milliseconds since the row before, and then each channel's value in its steps.
 """
 
-VERSION = 1
+VERSION = 2
 MISSING = -32768
 LARGEST = 32767
+MAX_CHANNELS = 128
 CHUNK = 2048  # the most that one read gives
 
 _STEPS = {"voltage": 2, "power": 100, "speed": 2000}

@@ -1,24 +1,13 @@
-"""The telemetry reply: two counters, then an integer for each channel and each energy meter."""
+"""The telemetry reply: 32-bit integers, each within MicroPython's small ones.
 
-import struct
+After the header comes a value for each channel, and then megajoules and millijoules for each meter.
+"""
 
-# The ends of MicroPython's small integers, so that packing allocates nothing per value.
+REVISION, LAST_EVENT, UPTIME_S, UPTIME_MS, HEADER_LENGTH = 0, 1, 2, 3, 4
 MISSING = -(1 << 30)
 LARGEST = (1 << 30) - 1
+MILLIJOULES_A_MEGAJOULE = 1_000_000_000
 
 
 def to_milli(value: float) -> int:
     return round(value * 1000)
-
-
-def pack(
-    revision: int, last_event: int, values: list[int | None], meters: list[int | None]
-) -> bytes:
-    numbers = [MISSING if value is None else value for value in values + meters]
-    return struct.pack(f"<II{len(values)}i{len(meters)}q", revision, last_event, *numbers)
-
-
-def unpack(body: bytes, channels: int, meters: int = 0) -> tuple[int, int, list[int | None]]:
-    """State revision, number of the last event, and the values. Later fields are ignored."""
-    revision, last_event, *numbers = struct.unpack_from(f"<II{channels}i{meters}q", body)
-    return revision, last_event, [None if number == MISSING else number for number in numbers]

@@ -16,13 +16,16 @@ from dataclasses import dataclass
 
 from benchmarks.report import row
 from sxmctl.boardfile.compiled import to_document
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.sources import load_source
 from sxmctl.flashing import archive, bundle
 from sxmctl.flashing.download import find_runtime
 from sxmctl.flashing.image import bake
 from sxmctl.link.channel import Channel, LinkError
 from sxmctl.link.client import Client
-from sxmproto.messages import BUSY, MAX_UPLOAD_CHUNK, RefusedError
+from sxmctl.reasons import RefusedError
+from sxmproto.catalogue.reasons import BUSY
+from sxmproto.messages import MAX_UPLOAD_CHUNK
 from sxmsim.rp2040.bench import EmulatedBench
 
 _TICK, _TICK_END, _COLLECT, _COLLECT_END, _ASIDE, _ASIDE_END = range(6)
@@ -98,6 +101,7 @@ class Run(EmulatedBench):
         # Both slots are full, so that the update has to clear one.
         files |= {f"{slot}/{name}": data for slot in "ab" for name, data in self.slot.items()}
         files["board.json"] = json.dumps(document, separators=(",", ":")).encode()
+        files |= plan_files(files["board.json"], "a/")
         super().__init__(document, bake(find_runtime(None, "pico"), files))
         self.periods: list[Period] = []
         self.free: list[int] = []

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sxmctl.boardfile.compiled import Document, to_document
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.sources import read_source
 from sxmctl.flashing.bundle import installed_files
@@ -94,6 +95,7 @@ def _running(document: Document) -> Iterator[tuple[Rig, Client]]:
     with tempfile.TemporaryDirectory() as folder:
         flash.write_board_file(Path(folder), document)
         flash.write_files(Path(folder), installed_files(compiled=False))
+        flash.compile_stored_board(Path(folder), plan_files)
         with contextlib.closing(Rig(document, Path(folder))) as rig:
             rig.run(4)
             client = Client(Channel(rig, print, lambda: rig.board.time))

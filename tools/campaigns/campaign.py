@@ -14,8 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.link.channel import LinkError
-from sxmproto.messages import RefusedError
+from sxmctl.reasons import RefusedError
 from sxmsim import damage, flash
 from sxmsim.errors import SimulatorError
 from sxmsim.glitch import Effect, Glitch
@@ -306,7 +307,8 @@ class Scenario(Rig):
 
     def _apply(self):
         self._resets += 1
-        self._send("store_board", (self.flash / "board.json").read_bytes())
+        source = (self.flash / "board.json").read_bytes()
+        self._send("store_board", source, *plan_files(source).values())
         return ("board apply",)
 
     def _repair(self):

@@ -1,15 +1,18 @@
 """The simulated MCU's flash, which is a folder, and the identity that goes with it."""
 
+import contextlib
 import copy
 import hashlib
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from sxmsim.chips.spi_eeprom import SpiEeprom
 from sxmsim.parts import Spec
 
 Files = dict[str, bytes]
+PlanCompiler = Callable[[bytes], Files]
 
 # What goes with a reinstalled firmware. Settings, latches and recordings stay.
 _CODE = ("a", "b", "draft", "boot.json", "enter-repl", "at-repl", "enter-bootloader")
@@ -47,10 +50,11 @@ def on_trial(flash: Path) -> bool:
     return record.exists() and b'"trial"' in record.read_bytes()
 
 
-def _install(state: Path, flash: Path, firmware: Files) -> None:
-    """Only if the host's firmware has changed, so that an update outlasts the run."""
+def _install(state: Path, flash: Path, firmware: Files, again: bool) -> None:
+    """Only if the host's firmware or the board has changed, so that an update outlasts the run."""
     record, digest = state / "mcu-firmware", hashlib.sha256(repr(firmware).encode()).hexdigest()
-    if not (record.exists() and record.read_text() == digest and (flash / "main.py").exists()):
+    is_there = record.exists() and record.read_text() == digest and (flash / "main.py").exists()
+    if again or not is_there:
         for name in _CODE:
             _remove(flash / name)
         write_files(flash, firmware)
@@ -80,7 +84,7 @@ def _extends(new: object, old: object) -> bool:
     return new == old
 
 
-def prepare(state: Path, document: Spec, firmware: Files) -> Path:
+def prepare(state: Path, document: Spec, firmware: Files, compile_plan: PlanCompiler) -> Path:
     """Keeps what an earlier run stored, unless that run simulated another board."""
     flash, record = state / "mcu", state / "mcu-hardware.json"
     hardware = {"version": 1, "board": document}
@@ -91,8 +95,16 @@ def prepare(state: Path, document: Spec, firmware: Files) -> Path:
     if not same_board:
         write_board_file(flash, document)
         record.write_text(json.dumps(hardware))
-    _install(state, flash, firmware)
+    _install(state, flash, firmware, again=not same_board)
+    if not any(flash.glob("?/plan-*")):
+        compile_stored_board(flash, compile_plan)
     return flash
+
+
+def compile_stored_board(flash: Path, compile_plan: PlanCompiler) -> None:
+    """Gives the first slot the plan of the stored board file, as a flash of the firmware does."""
+    with contextlib.suppress(FileNotFoundError, ValueError):  # the firmware reports either
+        write_files(flash / "a", compile_plan((flash / "board.json").read_bytes()))
 
 
 def keep_eeprom(state: Path, eeprom: SpiEeprom) -> None:

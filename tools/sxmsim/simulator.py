@@ -19,6 +19,7 @@ from sxmsim.pty_port import PtyPort
 class Setup:
     document: Spec
     firmware: flash.Files
+    compile_plan: flash.PlanCompiler
     link: Path
     state: Path
     board_id: str
@@ -33,7 +34,7 @@ class Simulator(abc.ABC):
         self.failure: Exception | None = None
         self._setup = setup
         self._board = Board(setup.document)
-        self._flash = flash.prepare(setup.state, setup.document, setup.firmware)
+        self._flash = flash.prepare(setup.state, setup.document, setup.firmware, setup.compile_plan)
         if self._board.pcie_switch:
             flash.keep_eeprom(setup.state, self._board.pcie_switch.eeprom)
         self._stopping = False

@@ -5,6 +5,7 @@ import json
 import os
 
 from sxmctl.boardfile.compiled import to_document
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.sources import read_source
 from sxmctl.flashing import bundle
@@ -33,6 +34,8 @@ ONLY_FED = (  # of `passive`
 
 class Rig(Bench):
     def __init__(self, document, folder):
+        if not any(folder.glob("?/plan-*")):
+            flash.compile_stored_board(folder, plan_files)
         super().__init__(document, folder)
         self.noise = []
         self.bindings = {}  # by GPU: the part that the host takes it for, if not its own
@@ -56,6 +59,16 @@ class Rig(Bench):
         self.mcu.reset_requested = True
         self.run(1)
         self.connect()
+
+    def apply(self, source, **options):
+        """Sends a board file and its plan, as the daemon does."""
+        (plan,) = plan_files(source).values()
+        self.client.store_board(source, plan, **options)
+
+    def put_board_file(self, source):
+        """Replaces the stored board file and its plan, for the next boot."""
+        (self.flash / "board.json").write_bytes(source)
+        flash.compile_stored_board(self.flash, plan_files)
 
     def sensors(self):
         found = {}

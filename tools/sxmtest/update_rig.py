@@ -4,9 +4,12 @@ import hashlib
 import os
 import shutil
 
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.flashing import archive, bundle
 from sxmctl.link.channel import LinkError
-from sxmproto.messages import BUSY, MAX_UPLOAD_CHUNK, RefusedError
+from sxmctl.reasons import RefusedError
+from sxmproto.catalogue.reasons import BUSY
+from sxmproto.messages import MAX_UPLOAD_CHUNK
 
 NEXT = "9.9.9"
 
@@ -41,7 +44,7 @@ def send(board, stream, sha256=None):
 
 
 def start_trial(board, files):
-    send(board, archive.to_stream(files))
+    send(board, archive.to_stream(files | plan_files(board.client.read_board_source())))
     insist(board, lambda: board.client.restart("update"))
     board.run(0.5)
 

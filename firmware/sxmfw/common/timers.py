@@ -1,13 +1,45 @@
-"""How long a condition has held, for each of several parts."""
+"""Timers that are told the time elapsed, and whose integers stay small."""
 
 
-class HeldFor:
+class Debounce:
+    """Tells when a condition has held without a break for `limit_ms`."""
+
+    def __init__(self, limit_ms: int) -> None:
+        self.reached = False
+        self._limit_ms = self._left_ms = limit_ms
+
+    def update(self, holds: bool, elapsed_ms: int) -> bool:
+        """Call in every tick. Returns `reached`."""
+        if not holds:
+            self._left_ms, self.reached = self._limit_ms, False
+        elif not self.reached:
+            self._left_ms -= elapsed_ms
+            self.reached = self._left_ms <= 0
+        return self.reached
+
+
+class Uptime:
+    """It is kept in two parts, since milliseconds alone outgrow a small integer in 12 days."""
+
+    def __init__(self) -> None:
+        self.seconds = self.ms = 0
+
+    def advance(self, elapsed_ms: int) -> None:
+        ms = self.ms + elapsed_ms
+        self.seconds += ms // 1000
+        self.ms = ms % 1000
+
+    def total_ms(self) -> int:
+        """This may allocate, so it is not for a steady tick."""
+        return self.seconds * 1000 + self.ms
+
+
+class HeldFor:  # TEMPORARY: use Debounce
     def __init__(self, limit_ms: int) -> None:
         self._limit_ms = limit_ms
         self._held_ms: dict[str, int] = {}
 
     def update(self, part: str, holds: bool, elapsed_ms: int) -> bool:
-        """Call in every tick. Returns `reached`."""
         if not holds:
             self._held_ms[part] = 0
             return False

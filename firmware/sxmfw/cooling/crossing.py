@@ -4,14 +4,14 @@ The sign is a zone that heats from its warning to its critical level under fast 
 another zone's fans are slow.
 """
 
-from sxmfw.faults.table import WARNING
+from sxmproto.catalogue import faults as kinds
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.cooling.fans import Fan
     from sxmfw.cooling.zones import Zone
-    from sxmfw.faults.table import FaultLog
+    from sxmfw.faults.table import FaultTable
 
 _FAST = 60_000
 _SLOWER_BY = 25_000
@@ -58,7 +58,7 @@ class Crossing:
         if self._left_ms <= 0:
             self.forget()
 
-    def report(self, faults: "FaultLog") -> None:
+    def report(self, faults: "FaultTable") -> None:
         if self._suspect:
             zone, part = self._suspect
-            faults.observe(part, "cooling-crossed", WARNING, ", ".join(zone.fans))
+            faults.observe(part, kinds.COOLING_CROSSED, ", ".join(zone.fans))

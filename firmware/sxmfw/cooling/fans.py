@@ -5,9 +5,9 @@ at rest --(power, duty)--> spinning up --(turns)--> running --(stops)--> stalled
                            running <--(turns for 2 s at full duty: a retry)--'
 """
 
+from sxmfw.common.readings import Reading
 from sxmfw.cooling.speed_check import SpeedCheck
-from sxmfw.faults.table import CRITICAL, WARNING
-from sxmfw.sensing.probes import Reading
+from sxmproto.catalogue import faults as kinds
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sxmfw.cooling.fan_pwm import FanPwm
     from sxmfw.cooling.tach import Tachometer
     from sxmfw.cooling.zones import Zone
-    from sxmfw.faults.table import FaultLog
+    from sxmfw.faults.table import FaultTable
 
 _STALLED_AFTER_MS = 250
 _CONFIRMED_AFTER_MS = 3000  # full duty has had this long to restart it
@@ -49,9 +49,8 @@ class Fan:
         self.failed = False  # it gives next to no air: stalled, far too slow, or seized
         self.check = SpeedCheck(spin_up_ms, stall_speed)
         self.has_tach = tach is not None
-        self.speed = Reading(name + ".speed", "tach")
-        self.duty = Reading(name + ".duty", "pwm")
-        self.readings = [self.speed, self.duty] if tach else [self.duty]
+        self.speed = Reading()
+        self.duty = Reading()
         self._pwm = pwm
         self._tach = tach
         self._min_duty = min_duty
@@ -214,19 +213,19 @@ class Fan:
             return max(duty, min(kick, FULL_DUTY))
         return duty
 
-    def report(self, faults: "FaultLog") -> None:
+    def report(self, faults: "FaultTable") -> None:
         if self.stalled:
-            faults.observe(self.name, "fan-stall", CRITICAL, f"at {self._stalled_at // 1000}%")
+            faults.observe(self.name, kinds.FAN_STALL, f"at {self._stalled_at // 1000}%")
         check = self.check
         if check.seized:
-            faults.observe(self.name, "fan-stall", CRITICAL, "behind a noisy tach")
+            faults.observe(self.name, kinds.FAN_STALL, "behind a noisy tach")
         if check.slow:
-            faults.observe(self.name, "fan-slow", CRITICAL)
+            faults.observe(self.name, kinds.FAN_SLOW)
         if check.odd_speed is not None:
-            faults.observe(self.name, "tach-noise", WARNING, f"{check.odd_speed // 1000} rpm")
+            faults.observe(self.name, kinds.TACH_NOISE, f"{check.odd_speed // 1000} rpm")
         elif check.erratic:
-            faults.observe(self.name, "tach-noise", WARNING, "again and again")
+            faults.observe(self.name, kinds.TACH_NOISE, "again and again")
         if check.reversed:
-            faults.observe(self.name, "fan-reversed", WARNING)
+            faults.observe(self.name, kinds.FAN_REVERSED)
         if self._raised_duty:
-            faults.observe(self.name, "fan-weak", WARNING, f"{self.min_duty // 1000}%")
+            faults.observe(self.name, kinds.FAN_WEAK, f"{self.min_duty // 1000}%")

@@ -1,14 +1,14 @@
 """Checks each GPU's readings against one another: temperature against power, feed against meter."""
 
-from sxmfw.faults.table import WARNING
-from sxmfw.sensing.probes import highest
+from sxmfw.common.readings import highest
+from sxmproto.catalogue import faults as kinds
 from sxmproto.heating import HeatingCheck
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sxmfw.common.readings import Reading
     from sxmfw.cooling.fans import Fan
-    from sxmfw.faults.table import FaultLog
-    from sxmfw.sensing.probes import Reading
+    from sxmfw.faults.table import FaultTable
 
 _PERIOD_MS = 700  # of the heating checks, which are too slow to run in every tick
 _MISMATCH_MW = 100_000
@@ -96,10 +96,10 @@ class Plausibility:
             return any(check.implausible for check in checks)
         return any(check.doubted for check in checks)
 
-    def report(self, faults: "FaultLog") -> None:
+    def report(self, faults: "FaultTable") -> None:
         for each in self._thermometers:
             if each.reading.implausible:
                 detail = f"{each.reading.sensor} from {each.reading.source}"
-                faults.observe(self.part, "sensor-implausible", WARNING, detail)
+                faults.observe(self.part, kinds.SENSOR_IMPLAUSIBLE, detail)
         if self._mismatch_ms == 2 * _MISMATCH_MS:
-            faults.observe(self.part, "feed-mismatch", WARNING)
+            faults.observe(self.part, kinds.FEED_MISMATCH)

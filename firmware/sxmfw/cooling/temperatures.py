@@ -1,14 +1,14 @@
 """One temperature of a part, judged against its three levels: warning, critical, power-down."""
 
+from sxmfw.common.readings import highest
 from sxmfw.cooling.control import between
-from sxmfw.faults.table import CRITICAL, WARNING
-from sxmfw.sensing.probes import highest
+from sxmproto.catalogue import faults as kinds
 from sxmproto.filters import low_pass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.faults.table import FaultLog
-    from sxmfw.sensing.probes import Reading
+    from sxmfw.common.readings import Reading
+    from sxmfw.faults.table import FaultTable
 
 HYSTERESIS = 5000
 
@@ -143,8 +143,8 @@ class Source:
     def reached(self, level: int) -> str:
         return f"{self.sensor} reached {level / 1000:g} C"
 
-    def report(self, faults: "FaultLog") -> None:
+    def report(self, faults: "FaultTable") -> None:
         if self.overheated:
-            faults.observe(self.part, "overtemperature", CRITICAL, self.reached(self.critical))
+            faults.observe(self.part, kinds.OVERTEMPERATURE, self.reached(self.critical))
         elif self.warm:
-            faults.observe(self.part, "temperature-high", WARNING, self.reached(self.warning))
+            faults.observe(self.part, kinds.TEMPERATURE_HIGH, self.reached(self.warning))

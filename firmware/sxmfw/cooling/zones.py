@@ -1,19 +1,19 @@
 """Zones: from temperatures to the duty that they ask for."""
 
+from sxmfw.common.readings import highest
 from sxmfw.cooling.control import Pid, SlowFall, duty_at
 from sxmfw.cooling.temperatures import HYSTERESIS
-from sxmfw.faults.table import WARNING
-from sxmfw.sensing.probes import highest
+from sxmproto.catalogue import faults as kinds
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from sxmfw.common.readings import Reading
     from sxmfw.cooling.control import Lead
     from sxmfw.cooling.temperatures import Source
-    from sxmfw.faults.table import FaultLog
-    from sxmfw.sensing.probes import Reading
+    from sxmfw.faults.table import FaultTable
 
 _LOST_AFTER_TICKS = 3
 _FAILSAFE_HOLD_MS = 1000  # so that a sensor that flickers does not make the fans hunt
@@ -38,12 +38,14 @@ class Standby:
 class Zone:
     def __init__(
         self,
+        name: str,
         sources: "list[Source]",
         leads: "dict[str, tuple[Lead, list[Reading]]]",
         gains: tuple[int, int, int],
         standby: Standby | None,
     ) -> None:
         """`leads` has each part's feed-forward, and the readings of its power."""
+        self.name = name
         self.sources = sources
         self.fans: list[str] = []
         self.gpus: dict[str, list[Source]] = {}  # each one's temperatures, of any zone
@@ -123,7 +125,7 @@ class Zone:
             self._pid = Pid(self._gains, error, duty_at(self.points, temperature))
         return self._pid.demand(error, lead, self.points[0][1], self._output.lagging, elapsed_ms)
 
-    def report(self, faults: "FaultLog", should_answer: "Callable[[str], bool]") -> None:
+    def report(self, faults: "FaultTable", should_answer: "Callable[[str], bool]") -> None:
         hot = [source.part for source in self.sources if source.overheated]
         for source in self.sources:
             if source.overheated or source.part not in hot:
@@ -131,5 +133,5 @@ class Zone:
         for source in self._lost:
             withheld = any(each.implausible for each in source.readings)  # a fault of its own
             if should_answer(source.part) and not withheld:
-                kind = "sensor-lost" if source.chips else "feed-lost"
-                faults.observe(source.part, kind, WARNING, source.sensor, _LOST_AFTER_TICKS)
+                kind = kinds.SENSOR_LOST if source.chips else kinds.FEED_LOST
+                faults.observe(source.part, kind, source.sensor, _LOST_AFTER_TICKS)

@@ -2,22 +2,37 @@
 
 import json
 
-from sxmfw.faults.table import CRITICAL, WARNING
+from sxmfw.common.parts import BOARD
 from sxmfw.flash import storage
+from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import system as reasons
 from sxmproto.messages import pack_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.faults.table import FaultLog
+    from typing import Any
+
+    from sxmfw.common.errors import Reason
+    from sxmfw.faults.table import FaultTable, Kind
+
+    Causes = dict[str, tuple[Kind, Reason | None]]
 
 LATCHES_VERSION = 1
 _MAX_SIZE = 4096
 _RETRY_MS = 60_000
 
 
+def _translated(kind: "Kind") -> "Any":
+    """The file names each kind. This gives the name for a number, and the number for a name."""
+    for number, name in kinds.LATCHING:
+        if kind in (number, name):
+            return name if kind == number else number
+    return kind
+
+
 class Latches:
     def __init__(self) -> None:
-        self.causes: dict[str, tuple[str, str]] = {}  # by part: its first fault's kind and detail
+        self.causes: Causes = {}  # by part: its first fault's kind and reason
         self.supply = False  # the whole supply is cut, not only those parts
         self.unreadable = False
         self.unsaved = False
@@ -36,45 +51,51 @@ class Latches:
         document = json.loads(data)
         if document["version"] != LATCHES_VERSION or type(document["supply"]) is not bool:
             raise ValueError
-        causes = {part: (str(kind), str(why)) for part, (kind, why) in document["causes"].items()}
-        self.causes, self.supply = causes, document["supply"] and bool(causes)
+        self.causes = {
+            part: (_translated(str(kind)), reason if isinstance(reason, list) else str(reason))
+            for part, (kind, reason) in document["causes"].items()
+        }
+        self.supply = document["supply"] and bool(self.causes)
         self.unreadable = "unreadable" in document
 
-    def add(self, part: str, kind: str, detail: str, supply: bool) -> None:
+    def add(self, part: str, kind: int, reason: "Reason | None", supply: bool) -> None:
         if part not in self.causes:
-            self.causes[part], self.unsaved = (kind, detail), True
+            self.causes[part], self.unsaved = (kind, reason), True
         if supply and not self.supply:
             self.supply = self.unsaved = True
 
-    def clear(self, faults: "FaultLog") -> None:
+    def clear(self, faults: "FaultTable") -> None:
         if self._stored:
             self._write({}, False, False)
         self.unsaved, self._retry_ms = False, 0
         for part, (kind, _) in self.causes.items():
             faults.end(part, kind)
-        faults.end("board", "latches-invalid")
+        faults.end(BOARD, kinds.LATCHES_INVALID)
         self.causes, self.supply, self.unreadable = {}, False, False
 
     def store(self, elapsed_ms: int) -> None:
         """Call once the power is cut: this can stall the CPU."""
-        self._retry_ms = max(0, self._retry_ms - elapsed_ms)
+        if self._retry_ms:
+            self._retry_ms = max(0, self._retry_ms - elapsed_ms)
         if self.unsaved and not self._retry_ms:
             try:
                 self._write(self.causes, self.supply, self.unreadable)
             except OSError:
                 self._retry_ms = _RETRY_MS
 
-    def _write(self, causes: dict[str, tuple[str, str]], supply: bool, unreadable: bool) -> None:
-        document = {"version": LATCHES_VERSION, "supply": supply, "causes": causes}
+    def _write(self, causes: "Causes", supply: bool, unreadable: bool) -> None:
+        named = {part: (_translated(kind), reason or "") for part, (kind, reason) in causes.items()}
+        document = {"version": LATCHES_VERSION, "supply": supply, "causes": named}
         if unreadable:  # the file that this replaces may have held other latches
             document["unreadable"] = True
         storage.write(storage.LATCHES, pack_json(document))
         self.unsaved, self._stored = False, bool(causes)
 
-    def report(self, faults: "FaultLog") -> None:
-        for part, (kind, detail) in self.causes.items():
-            faults.observe_latch(part, kind, detail)
+    def report(self, faults: "FaultTable") -> None:
+        for part in self.causes:
+            kind, reason = self.causes[part]
+            faults.observe_latch(part, kind, reason)
         if self.unreadable:
-            faults.observe("board", "latches-invalid", CRITICAL)
+            faults.observe(BOARD, kinds.LATCHES_INVALID)
         if self._retry_ms:
-            faults.observe("board", "flash-failed", WARNING, "the latch")
+            faults.observe(BOARD, kinds.FLASH_FAILED, (reasons.LATCH_UNSAVED,))

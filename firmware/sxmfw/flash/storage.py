@@ -3,16 +3,15 @@
 import errno
 import os
 
-from sxmproto.messages import BUSY, RefusedError
+from sxmfw.common.errors import RefusalError
+from sxmproto.catalogue.reasons import system as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Sequence
-    from typing import Any
 
 BOARD = "board.json"
 NEW_BOARD = "board-on-trial.json"
-UPLOAD = "upload.json"  # a board file that is yet to be checked
 DRAFT = "draft"  # an update that is not, or no longer, a slot
 SETTINGS = "settings.json"
 LATCHES = "latches.json"
@@ -51,7 +50,7 @@ def _read(name: str, limit: int) -> bytes | None:
     if size is None:
         return None
     if size > limit:
-        raise ValueError(f"{name} is over {limit} bytes")
+        raise ValueError(name, size)
     with open(name, "rb") as file:
         data: bytes = file.read()
     return data
@@ -65,6 +64,14 @@ def read_in_pieces(name: str, size: int) -> list[bytes]:
             while piece := file.read(size):
                 pieces.append(piece)
     return pieces
+
+
+def read_line(name: str, number: int) -> bytes:
+    """With its newline. The first is number 0."""
+    with open(name, "rb") as file:
+        for _ in range(number + 1):
+            line: bytes = file.readline()
+    return line
 
 
 def recordings() -> dict[int, str]:
@@ -109,7 +116,7 @@ def stream_in_steps(name: str, pieces: "Iterable[bytes | bytearray]") -> "Iterat
         raise
 
 
-def _persist(attempt: "Callable[[], Iterable[None]]") -> "Iterator[None]":
+def persist(attempt: "Callable[[], Iterable[None]]") -> "Iterator[None]":
     """Tries again after a first failure, and for as long as room can be made."""
     has_failed = False
     while True:
@@ -124,34 +131,12 @@ def _persist(attempt: "Callable[[], Iterable[None]]") -> "Iterator[None]":
 
 
 def write_in_steps(name: str, pieces: "Sequence[bytes]") -> "Iterator[None]":
-    return _persist(lambda: stream_in_steps(name, pieces))
+    return persist(lambda: stream_in_steps(name, pieces))
 
 
 def write(name: str, *pieces: bytes) -> None:
     for _ in write_in_steps(name, pieces):
         pass
-
-
-def write_with(action: "Callable[[], Any]") -> None:
-    """For a write that other code makes."""
-    for _ in _persist(lambda: action() or ()):
-        pass
-
-
-def keep_copy(name: str) -> None:
-    """Copies a damaged file to NAME.bad. The file stays, so that no boot finds it missing."""
-
-    def pieces() -> "Iterator[bytes]":
-        with open(name, "rb") as file:
-            while piece := file.read(256):
-                yield piece
-
-    try:
-        for _ in _persist(lambda: stream_in_steps(name + ".bad", pieces())):
-            pass
-    except OSError:  # it cannot even be read
-        if exists(name):
-            os.rename(name, name + ".bad")
 
 
 class WriteBudget:
@@ -161,14 +146,14 @@ class WriteBudget:
         self._cost_ms = period_ms
         self._saved_ms = self._full_ms = burst * period_ms
 
-    @property
     def left(self) -> int:
         return self._saved_ms // self._cost_ms
 
     def refill(self, elapsed_ms: int) -> None:
-        self._saved_ms = min(self._full_ms, self._saved_ms + elapsed_ms)
+        if self._saved_ms < self._full_ms:
+            self._saved_ms = min(self._full_ms, self._saved_ms + elapsed_ms)
 
     def spend(self) -> None:
-        if not self.left:
-            raise RefusedError(BUSY, "too many changes for the flash; try again in a minute")
+        if not self.left():
+            raise RefusalError(reasons.TOO_MANY_WRITES)
         self._saved_ms -= self._cost_ms

@@ -1,93 +1,44 @@
-"""What each operation of the protocol does."""
+"""The operations that stay in memory: every read, the feed, and all that turns power off."""
 
-import binascii
-import gc
 import json
 
-from sxmfw import BUILD, VERSION, hal
-from sxmfw.flash import storage
+from sxmfw.common.errors import RefusalError
+from sxmfw.flash import boot_record, storage
 from sxmfw.link.report import Report
-from sxmfw.power.control import Power
-from sxmproto import curve, messages, telemetry
-from sxmproto.messages import RefusedError, pack_json, whole_number
+from sxmproto import messages, plan
+from sxmproto.catalogue.reasons import switch as switch_reasons
+from sxmproto.catalogue.reasons import system as reasons
+from sxmproto.curve import COLDEST, FULL_DUTY
+from sxmproto.messages import pack_json, whole_number
+from sxmproto.telemetry import LARGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, TypeVar
+    from typing import Any
 
+    from sxmfw.background import Background
     from sxmfw.controller import Controller
     from sxmfw.link.server import Reply
-    from sxmfw.sensing.drivers.host import HostFeed
-    from sxmfw.switch.manager import Switch
-    from sxmfw.tasks.maintenance import Maintenance
-    from sxmfw.trial import Trial
-
-    Item = TypeVar("Item")
-
-
-def _find(items: "dict[str, Item]", name: str, what: str) -> "Item":
-    if name not in items:
-        raise RefusedError(messages.NOT_FOUND, f"no {what} named {name}")
-    return items[name]
 
 
 class Commands:
-    def __init__(
-        self,
-        controller: "Controller",
-        maintenance: "Maintenance",
-        trial: "Trial",
-        slot: str,
-        boot_id: bytes,
-    ) -> None:
+    def __init__(self, controller: "Controller", background: "Background") -> None:
         self._controller = controller
-        self._maintenance = maintenance
-        report = Report(controller, trial)
-        self._hello = {
-            "product": messages.PRODUCT,
-            "protocol": messages.PROTOCOL_VERSION,
-            "version": VERSION,
-            "implementation": hal.IMPLEMENTATION,
-            "id": hal.unique_id().hex(),
-            "boot_id": boot_id.hex(),
-            "build": BUILD,
-            "slot": slot,
-        }
-        self._upload: list[bytes] = []
-        self._queries: dict[int, Callable[[], Reply | None]] = {
-            messages.HELLO: lambda: pack_json(self._hello),
-            messages.DESCRIBE: report.description,
-            messages.TELEMETRY: report.telemetry,
-            messages.STATE: report.state,
-            messages.READ_BOARD: lambda: storage.read_in_pieces(
-                trial.board_file, messages.MAX_REPLY_BODY
-            ),
-            messages.SWITCH_IMAGE: lambda: self._switch().image,
-        }
-        self._changes: dict[int, Callable[[Any], None]] = {
-            messages.SET_CURVE: self._set_curve,
-            messages.SET_OVERRIDE: self._set_override,
-            messages.FEED: lambda request: self._feed(request, controller.board.feeds),
-            messages.FEED_UNBOUND: lambda request: self._feed(
-                request, controller.board.unbound_feeds
-            ),
-            messages.STORE_BOARD: self._store_board,
-            messages.SET_TARGET: self._set_target,
-            messages.POWER: self._power,
-            messages.SET_POLICY: self._set_policy,
-            messages.START_JOB: self._start_job,
-            messages.SWITCH_TASK: self._start_switch_task,
-            messages.BEGIN_UPDATE: maintenance.begin_update,
-            messages.RESTART: maintenance.restart,
-            messages.REPORT_LOST: controller.hear_of_lost_gpus,
-            messages.CONFIRM: trial.confirm,
-            messages.STOP_JOB: lambda request: controller.stop_job(),
-        }
+        self._background = background
+        self._report = Report(controller)
 
     def answer(self, operation: int, body: bytes) -> "Reply":
         try:
-            return self._dispatch(operation, body) or b""
+            if operation == messages.TELEMETRY:
+                return self._report.telemetry()
+            reply = self._read(operation, body)
+            if reply is None:
+                self._change(operation, body)
+            return reply or b""
+        except MemoryError:
+            raise RefusalError(reasons.OUT_OF_MEMORY) from None
+        except OSError as error:
+            raise RefusalError(reasons.FLASH_ERROR, str(error)) from None
         except (
             ValueError,
             TypeError,
@@ -96,137 +47,96 @@ class Commands:
             AttributeError,
             RuntimeError,
         ) as error:
-            raise RefusedError(messages.INVALID, f"bad request: {error}") from None
-        except MemoryError:
-            self._upload = []
-            raise RefusedError(messages.FAILED, "too large for the controller's memory") from None
-        except OSError as error:
-            raise RefusedError(messages.FAILED, f"flash error: {error}") from None
+            raise RefusalError(reasons.BAD_REQUEST, repr(error)[:80]) from None
 
-    def _dispatch(self, operation: int, body: bytes) -> "Reply | None":
-        if operation in self._queries:
-            return self._queries[operation]()
+    def _read(self, operation: int, body: bytes) -> "Reply | None":
+        """Returns None if the operation is not a read."""
+        controller, board = self._controller, self._controller.board
+        if operation == messages.STATE:
+            return self._report.state()
         if operation == messages.EVENTS:
-            return self._events(json.loads(body)["after"])
+            return pack_json(controller.faults.events_after(json.loads(body)["after"]))
+        if operation == messages.HELLO:
+            return self._report.hello()
+        if operation == messages.DESCRIBE:
+            return storage.read_line(board.plan_file, plan.DESCRIPTION) if board.name else b"{}"
+        if operation == messages.READ_BOARD:
+            name = boot_record.board_file(controller.launcher)
+            return storage.read_in_pieces(name, messages.MAX_REPLY_BODY)
         if operation == messages.READ_RECORDING:
             request = json.loads(body)
-            offset = whole_number(request["offset"], 0, telemetry.LARGEST)
-            return self._controller.recorder.read(request["serial"], offset)
-        if self._maintenance.restart_wanted:
-            raise RefusedError(messages.BUSY, "the controller is restarting")
-        if operation == messages.UPLOAD:
-            self._append_upload(*messages.unpack_upload(body))
-        elif operation == messages.UPDATE_PIECE:
-            self._maintenance.updating().accept(*messages.unpack_upload(body))
-        elif operation in self._changes:
-            self._changes[operation](json.loads(body))
-        else:
-            raise RefusedError(messages.UNKNOWN_OPERATION, f"no operation {operation}")
+            offset = whole_number(request["offset"], 0, LARGEST)
+            return controller.recorder.read(request["serial"], offset)
+        if operation == messages.SWITCH_IMAGE:
+            if not board.switch:
+                raise RefusalError(switch_reasons.NO_SWITCH)
+            return board.switch.image
         return None
 
-    def _events(self, after: int) -> bytes:
-        faults = self._controller.faults
-        return pack_json({"uptime_ms": faults.uptime_ms, "events": faults.events_after(after)})
+    def _change(self, operation: int, body: bytes) -> None:
+        controller = self._controller
+        if self._background.restart_wanted:
+            raise RefusalError(reasons.RESTARTING)
+        if operation == messages.FEED or operation == messages.FEED_UNBOUND:
+            self._feed(json.loads(body), operation == messages.FEED)
+        elif operation == messages.REPORT_LOST:
+            controller.hear_of_lost_gpus(json.loads(body)["lost"])
+        elif operation == messages.CONFIRM:
+            if self._background.trial:
+                self._background.trial.confirm()
+        else:
+            if operation != messages.UPLOAD and operation != messages.UPDATE_PIECE:
+                self._report.note_change()
+            self._command(operation, body)
 
-    def _set_curve(self, request: "dict[str, Any]") -> None:
-        _find(self._controller.board.zones, request["zone"], "zone")
-        if request["points"] is not None:
-            curve.check(request["points"])
-        self._controller.preferences.set_law(request["zone"], request["points"], None)
-
-    def _set_target(self, request: "dict[str, Any]") -> None:
-        _find(self._controller.board.zones, request["zone"], "zone")
-        target = whole_number(request["target"], curve.LOWEST_TARGET, curve.HIGHEST_TARGET)
-        self._controller.preferences.set_law(request["zone"], None, target)
-
-    def _managed_power(self) -> Power:
-        power = self._controller.board.power
-        if not isinstance(power, Power):
-            raise RefusedError(messages.BUSY, "no power control: its board file has no `power`")
-        return power
+    def _command(self, operation: int, body: bytes) -> None:
+        if operation == messages.POWER:
+            self._power(json.loads(body))
+        elif operation == messages.SET_OVERRIDE:
+            self._set_override(json.loads(body))
+        elif operation == messages.STOP_JOB:
+            self._controller.stop_job()
+        else:
+            self._background.answer(operation, body)
 
     def _power(self, request: "dict[str, Any]") -> None:
-        gc.collect()  # so that code that is loaded fills gaps in the heap, and leaves its top whole
-        from sxmfw.power import requests as power_requests  # rare, and the heap is small
-
-        action, force = request["action"], request.get("force") is True
-        switch = self._controller.board.switch
-        if switch and switch.writing and (action == "cycle" or (action == "off" and not force)):
-            way_out = ", or use --force" if action == "off" else ""
-            raise RefusedError(messages.BUSY, "the EEPROM is being written; wait" + way_out)
+        board, action = self._controller.board, request["action"]
+        force = request.get("force") is True
+        if board.switch and board.switch.writing:
+            if action == "cycle":
+                raise RefusalError(reasons.EEPROM_BEING_WRITTEN)
+            if action == "off" and not force:
+                raise RefusalError(reasons.EEPROM_WRITE_NEEDS_POWER)
         if action == "on":
-            power_requests.turn_on(self._managed_power(), request.get("until"), request.get("only"))
+            board.power.turn_on(request.get("until"), request.get("only"))
         elif action == "off":
-            power_requests.turn_off(self._managed_power(), force)
+            board.power.turn_off(force)
         elif action == "cycle":
-            power_requests.cycle(self._managed_power(), force)
+            board.power.cycle(force)
         elif action == "clear":
             self._controller.clear_latches()
         else:
-            raise ValueError("no such action")
-
-    def _set_policy(self, request: "dict[str, Any]") -> None:
-        policy = request["policy"]
-        if policy not in messages.POLICIES:
-            raise ValueError("no such policy")
-        if not self._managed_power().host and policy == "follow-host":
-            raise RefusedError(messages.BUSY, "follow-host needs `host_perst` in the board file")
-        self._controller.preferences.set_policy(policy)
-
-    def _start_job(self, request: "dict[str, Any]") -> None:
-        known = self._controller.board.fans
-        fans = [_find(known, name, "fan") for name in sorted(set(request.get("fans") or ()))]
-        self._controller.start_job(request["name"], fans, request.get("force") is True)
+            raise ValueError(action)
 
     def _set_override(self, request: "dict[str, Any]") -> None:
-        fan = _find(self._controller.board.fans, request["fan"], "fan")
+        fan = self._controller.fan_named(request["fan"])
         if request["duty"] is None:
             fan.hold(None, 0)
         else:
-            duty = whole_number(request["duty"], 0, curve.FULL_DUTY)
+            duty = whole_number(request["duty"], 0, FULL_DUTY)
             fan.hold(duty, whole_number(request["ms"], 1, messages.MAX_OVERRIDE_SECONDS * 1000))
 
-    def _feed(self, request: "dict[str, Any]", feeds: "dict[str, HostFeed]") -> None:
-        samples = []
+    def _feed(self, request: "dict[str, Any]", bound: bool) -> None:
+        """Takes all of the values, or none."""
+        sensors = self._controller.board.sensors
+        feeds = sensors.feeds if bound else sensors.unbound_feeds
         for part, values in request.items():
             if len(values) != len(messages.FEED_QUANTITIES):
-                raise ValueError("a GPU's feed has three values")
+                raise ValueError(values)
             for value in values:
                 if value is not None:
-                    whole_number(value, curve.COLDEST, telemetry.LARGEST)
-            samples.append((_find(feeds, part, "host-fed part"), values))
-        for feed, values in samples:
-            feed.accept(values)
-
-    def _append_upload(self, offset: int, chunk: bytes) -> None:
-        if offset == 0:
-            self._upload = []
-        if offset != sum(map(len, self._upload)):
-            raise ValueError("an upload's chunks must come in order")
-        if offset + len(chunk) > messages.MAX_BOARD_SIZE:
-            raise ValueError("the upload is too large")
-        self._upload.append(chunk)
-
-    def _take_upload(self, crc32: int) -> list[bytes]:
-        pieces, self._upload, found = self._upload, [], 0
-        for piece in pieces:
-            found = binascii.crc32(piece, found)
-        if found != crc32:
-            raise ValueError("the upload is incomplete")
-        return pieces
-
-    def _switch(self) -> "Switch":
-        switch = self._controller.board.switch
-        if not switch:
-            raise RefusedError(messages.BUSY, "no switch: its board file has no `switch`")
-        return switch
-
-    def _start_switch_task(self, request: "dict[str, Any]") -> None:
-        image = b""
-        if request["task"] == "write":
-            image = b"".join(self._take_upload(request["crc32"]))
-            self._controller.preferences.budget.spend()
-        self._switch().request(request, image)
-
-    def _store_board(self, request: "dict[str, Any]") -> None:
-        self._maintenance.store_board(self._take_upload(request["crc32"]), request)
+                    whole_number(value, COLDEST, LARGEST)
+            if part not in feeds:
+                raise RefusalError(reasons.NO_SUCH_FEED, part)
+        for part, values in request.items():
+            feeds[part].accept(values)

@@ -1,97 +1,98 @@
-"""What the firmware says about itself: its description, telemetry and state."""
+"""What the firmware says about itself: its hello, its telemetry and its state."""
 
-from sxmfw.power.control import Power
-from sxmproto import telemetry
+from array import array
+
+from sxmfw import BUILD, VERSION, hal
+from sxmfw.flash.boot_record import on_trial
+from sxmproto import messages, telemetry
 from sxmproto.messages import pack_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from sxmfw.controller import Controller
-    from sxmfw.trial import Trial
-
-_STATE_KEYS = "power power_control zones fans fuses faults switch job boot recordings recording"
-_POWER_KEYS = "policy host_up busy steps latched"
-_ZONE_KEYS = "points target failsafe fans"
-_FAN_KEYS = "state override override_ms min_duty learned"
-
-
-def _named(keys: "Any", values: "Any") -> "dict[str, Any]":
-    return dict(zip(keys.split() if isinstance(keys, str) else keys, values))  # noqa: B905
 
 
 class Report:
-    def __init__(self, controller: "Controller", trial: "Trial") -> None:
-        self._trial = trial
+    def __init__(self, controller: "Controller") -> None:
         self._controller = controller
-        self._board = controller.board
-        self._revision = 0
+        board = self._board = controller.board
+        length = telemetry.HEADER_LENGTH + len(board.channels) + 2 * len(board.meters)
+        self._numbers = array("i", range(length))
         self._last_facts: object = None
 
-    def description(self) -> bytes:
-        board = self._board
+    def hello(self) -> bytes:
         return pack_json(
             {
-                "profile": board.name,
-                "channels": [[reading.sensor, reading.source] for reading in board.readings],
-                "meters": [meter.part for meter in board.meters],
-                "uptime": True,  # follows the meters
+                "product": messages.PRODUCT,
+                "protocol": messages.PROTOCOL_VERSION,
+                "version": VERSION,
+                "implementation": hal.IMPLEMENTATION,
+                "id": hal.unique_id().hex(),
+                "boot_id": self._controller.boot_id,
+                "build": BUILD,
+                "slot": self._controller.launcher.slot,
             }
         )
 
+    def note_change(self) -> None:
+        """Call for each command, since it may change the state."""
+        self._last_facts = None
+
     def telemetry(self) -> bytes:
         """Its revision changes when the state does, so that the host asks for that only then."""
-        board, faults = self._board, self._controller.faults
-        facts = self._facts(faults.uptime_ms)  # an override's end stays put as it counts down
+        numbers, faults, facts = self._numbers, self._controller.faults, self._facts()
         if facts != self._last_facts:
             self._last_facts = facts
-            self._revision += 1
-        return telemetry.pack(
-            self._revision,
-            faults.last_event,
-            [reading.value for reading in board.readings],
-            [meter.millijoules for meter in board.meters] + [faults.uptime_ms],
+            numbers[telemetry.REVISION] = (numbers[telemetry.REVISION] + 1) & 0xFFFFFF
+        numbers[telemetry.LAST_EVENT] = faults.last_event
+        numbers[telemetry.UPTIME_S] = faults.uptime.seconds
+        numbers[telemetry.UPTIME_MS] = faults.uptime.ms
+        self._copy_values(numbers, telemetry.HEADER_LENGTH)
+        return bytes(numbers)
+
+    def _copy_values(self, numbers: "array[int]", at: int) -> None:
+        for reading in self._board.channels:
+            value = reading.value
+            numbers[at] = telemetry.MISSING if value is None else value
+            at += 1
+        for meter in self._board.meters:
+            value = meter.millijoules
+            numbers[at] = meter.megajoules
+            numbers[at + 1] = telemetry.MISSING if value is None else value
+            at += 2
+
+    def _facts(self) -> object:
+        """All of the state that can change without a command, in a form quick to compare."""
+        board, controller = self._board, self._controller
+        return (
+            board.cooling.facts(),
+            board.power.facts(),
+            board.switch and board.switch.facts(),
+            controller.faults.revision,
+            controller.job and controller.job.progress,
+            controller.launcher.record,
+            list(controller.recorder.files),
+            controller.recorder.is_busy(),
         )
 
     def state(self) -> bytes:
-        board, state = self._board, _named(_STATE_KEYS, self._facts(0))
-        state["uptime_ms"] = self._controller.faults.uptime_ms
-        state["zones"] = _named(board.zones, [_named(_ZONE_KEYS, each) for each in state["zones"]])
-        state["fans"] = _named(board.fans, [_named(_FAN_KEYS, each) for each in state["fans"]])
-        state["fuses"] = _named([fuse.part for fuse in board.fuses], state["fuses"])
-        if isinstance(board.power, Power):
-            control = state["power_control"] = _named(_POWER_KEYS, state["power_control"])
-            steps, on = board.power.sequencer.steps, control["steps"]
-            control["steps"] = [(step.name, bool(on & step.enable)) for step in steps]
-        return pack_json(state)
-
-    def _facts(self, now_ms: int) -> "tuple[Any, ...]":
-        """The state without its keys, which would double the time of every poll."""
+        """A list, in the order that docs/protocol.md gives."""
         board, controller = self._board, self._controller
-        power, control = board.power, None
-        if isinstance(power, Power):
-            host_up, latched = power.host and power.host.up, sorted(board.latches.causes)
-            control = power.policy, host_up, power.busy, power.sequencer.on, latched
-        return (
-            power.state,
-            control,
-            [(each.points, each.target, each.failsafe, each.fans) for each in board.zones.values()],
-            [
-                (
-                    fan.state,
-                    fan.override,
-                    fan.override_ms and now_ms + fan.override_ms,
-                    fan.min_duty,
-                    fan.learned,
-                )
-                for fan in board.fans.values()
-            ],
-            [fuse.state for fuse in board.fuses],
-            controller.faults.active(),
-            board.switch and board.switch.state(),
-            controller.job and controller.job.summary(),
-            self._trial.state(),
-            controller.recorder.serials,
-            controller.recorder.busy,
+        failed = controller.launcher.record.get("failed")
+        failure = failed and (failed["of"], failed["reason"], failed.get("by"))
+        return pack_json(
+            (
+                controller.faults.uptime.total_ms(),
+                board.power.state,
+                board.cooling.zone_states(),
+                board.cooling.fan_states(),
+                board.power.fuse_states(),
+                controller.faults.active(),
+                board.power.control_state(),
+                board.switch and board.switch.state(),
+                controller.job.summary() if controller.job else controller.last_job,
+                (on_trial(controller.launcher), failure),
+                sorted(controller.recorder.files),
+                controller.recorder.is_busy(),
+            )
         )

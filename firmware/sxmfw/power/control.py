@@ -7,18 +7,18 @@ on --(mains lost)--> fault: only PS_ON stays on --(mains back)--> starting
 expander silent, or set up for other pins: unknown, and nothing is written to it
 """
 
-from sxmfw.faults.table import CRITICAL
-from sxmfw.sensing.drivers.base import ChipError, describe
-from sxmproto.messages import BUSY, RefusedError
+from sxmfw.common.errors import ChipError, RefusalError, reason_of
+from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import system
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sxmfw.common.errors import Reason
     from sxmfw.faults.latches import Latches
-    from sxmfw.faults.table import FaultLog
+    from sxmfw.faults.table import FaultTable
     from sxmfw.power.host_line import HostLine
     from sxmfw.power.interlock import HardwareLatch
     from sxmfw.power.sequencer import Sequencer, Step
-    from sxmfw.trial import Trial
 
 _CONFIRM_TICKS = 3
 
@@ -51,7 +51,7 @@ class Power:
         self.state = "unknown"
         self.busy = False
         self.policy = "off"
-        self.trial: Trial | None = None
+        self.on_trial = False
         self.host = host
         self.sequencer = sequencer
         self.latches = latches
@@ -67,7 +67,7 @@ class Power:
         self._supply_pin = steps[0].enable
         self._needs = {part: mask | self._supply_pin for part, mask in own.items()}
         self._shared = sum(step.enable for step in steps if step.part not in self.gpus)
-        self.error = "not read yet"
+        self.error: Reason = "not read yet"
         self._measured: bool | None = None
         self._adopted = False
         self.asked = 0
@@ -124,15 +124,15 @@ class Power:
         """Whether it also has all that the parts share, such as PWR_EN."""
         return not self._needs.get(part, self._supply_pin) & self._idle
 
-    def cut(self, part: str, kind: str, detail: str, supply: bool = False) -> None:
+    def cut(self, part: str, kind: int, detail: "Reason", supply: bool = False) -> None:
         self.latches.add(part, kind, detail, supply or part not in self.gpus)
 
     def escalate(self, reason: str) -> None:
         """Cuts the whole supply, for a GPU that cannot be cut alone."""
         if not self.latches.supply:
-            self.cut("board", "cut-escalated", reason)
+            self.cut("board", kinds.CUT_ESCALATED, reason)
 
-    def sense(self, elapsed_ms: int, faults: "FaultLog", measured: bool | None) -> None:
+    def sense(self, elapsed_ms: int, faults: "FaultTable", measured: bool | None) -> None:
         """`measured`: whether the sensors show 12 V."""
         sequencer, self._measured = self.sequencer, measured
         if self.host:
@@ -147,9 +147,9 @@ class Power:
                 self.error = ""
                 break
             except (OSError, ChipError) as error:
-                self.error = describe(error)
+                self.error = reason_of(error)
         if was_driving and sequencer.cold:
-            faults.observe("board", "power-lost", CRITICAL, "the expander lost its state")
+            faults.observe("board", kinds.POWER_LOST, "the expander lost its state")
             self.asked, self._mains_lost, self._may_start = 0, False, True
         self._take_stock()
 
@@ -178,7 +178,7 @@ class Power:
         wanted = self.asked & ~self._kept_off & ~self.latched()
         return wanted & self._supply.enable if self._mains_lost else wanted
 
-    def drive(self, elapsed_ms: int, faults: "FaultLog", fans_still: bool, bad_rail: str) -> None:
+    def drive(self, elapsed_ms: int, faults: "FaultTable", fans_still: bool, bad_rail: str) -> None:
         """`bad_rail`: a part that is on, but not up."""
         if not self.error:
             try:
@@ -188,13 +188,13 @@ class Power:
                 self._switch(elapsed_ms, bad_rail)
                 self._note_host()
             except (OSError, ChipError) as error:
-                self.error = describe(error)
+                self.error = reason_of(error)
         self._take_stock()
         self._enforce_latches(faults)
         self._report(faults)
 
     def _follow_policy(self) -> None:
-        if self.trial and self.trial.of and not self.sequencer.on:
+        if self.on_trial and not self.sequencer.on:
             return  # what is unproven must not start a board
         change = self.host.take_change() if self.host else None
         starts_cold = self.policy == "on"
@@ -261,26 +261,26 @@ class Power:
         self._kept_off |= alone or self.sequencer.fitted
         self.sequencer.lower(self._kept_off, at_once=True)
 
-    def _enforce_latches(self, faults: "FaultLog") -> None:
+    def _enforce_latches(self, faults: "FaultTable") -> None:
         latches, latch = self.latches, self.hardware_latch
         still_on = self.sequencer.on & self.latched()
         if still_on and latch:
             self.escalate("the expander does not answer")
         held = latches.supply and latch and (latch.is_set() or latch.set())
         if still_on and not held:
-            faults.observe("board", "cannot-cut-power", CRITICAL, "the expander does not answer")
+            faults.observe("board", kinds.CANNOT_CUT_POWER, "the expander does not answer")
 
-    def _report(self, faults: "FaultLog") -> None:
+    def _report(self, faults: "FaultTable") -> None:
         if self._failed:
-            faults.observe("board", "power-step-failed", CRITICAL, self._failed)
+            faults.observe("board", kinds.POWER_STEP_FAILED, self._failed)
         if self.error:
             self.state, self.busy = "unknown", False
-            faults.observe("board", "power-control-lost", CRITICAL, self.error, _CONFIRM_TICKS)
+            faults.observe("board", kinds.POWER_CONTROL_LOST, self.error, _CONFIRM_TICKS)
             return
         for kind, detail in self._update_state():
-            faults.observe("board", kind, CRITICAL, detail)
+            faults.observe("board", kind, detail)
 
-    def _update_state(self) -> list[tuple[str, str]]:
+    def _update_state(self) -> list[tuple[int, str]]:
         sequencer, wanted = self.sequencer, self._wanted()
         may_start = self._may_start and not self.latches.unreadable
         troubles = self._troubles(wanted, may_start)
@@ -297,23 +297,23 @@ class Power:
             self.state = "on" if self.is_up else "starting"
         return troubles
 
-    def _troubles(self, wanted: int, may_start: bool) -> list[tuple[str, str]]:
+    def _troubles(self, wanted: int, may_start: bool) -> list[tuple[int, str]]:
         sequencer, found = self.sequencer, []
         for step in sequencer.steps if self._mains_lost else sequencer.with_good:
             fell = sequencer.settled & wanted & step.enable and not sequencer.is_good(step)
             if fell or self._mains_lost:
                 self._not_good_ticks += 1
                 if self._not_good_ticks > 1 or self._mains_lost:  # one sample may be a spike
-                    found.append(("power-lost", step.name + " is not good"))
+                    found.append((kinds.POWER_LOST, step.name + " is not good"))
                 break
         else:
             self._not_good_ticks = 0
         for step in () if may_start else sequencer.steps:
             if wanted & ~sequencer.on & step.enable:
-                found.append(("power-mismatch", step.name + " is off"))
+                found.append((kinds.POWER_MISMATCH, step.name + " is off"))
                 break
         if self.stray and wanted:
-            found.append(("power-mismatch", "a part that is not fitted is on"))
+            found.append((kinds.POWER_MISMATCH, "a part that is not fitted is on"))
         return found
 
     def set_policy(self, policy: str) -> None:
@@ -331,11 +331,13 @@ class Power:
     def command(self, steps: int, after_off_ms: int = 0) -> None:
         try:
             if self.error:
-                raise ChipError(self.error)
+                raise RefusalError(
+                    system.TEXT_BUSY, "the power expander cannot be used; check its bus"
+                )
             self.sequencer.ask_for(steps)
-        except (OSError, ChipError) as error:
-            reason = f"the power expander cannot be used ({describe(error)}); check its bus"
-            raise RefusedError(BUSY, reason) from None
+        except (OSError, ChipError):
+            reason = "the power expander cannot be used; check its bus"
+            raise RefusalError(system.TEXT_BUSY, reason) from None
         self._ask_for(steps)
         self._asked_is_stored, self._cycle_ms = True, after_off_ms
         self._take_stock()

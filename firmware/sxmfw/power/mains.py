@@ -1,35 +1,44 @@
 """Whether 12 V is there, going by everything but the supply's own PWR_OK."""
 
+from sxmfw.common.errors import ChipError
+from sxmfw.common.readings import highest, named
 from sxmfw.power.rails import UP_MV
-from sxmfw.sensing.drivers.base import ChipError
-from sxmfw.sensing.probes import highest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.board import Board
+    from sxmfw.common.readings import Reading
+    from sxmfw.cooling.fans import Fan
+    from sxmfw.power.control import Power, Unmanaged
+    from sxmfw.sensing.sensors import Sensors
 
 _GPU_HEARD_MS = 1500  # longer than the feed's period, and shorter than a fan takes to stop
 
 
 class Mains:
-    def __init__(self, board: "Board") -> None:
+    def __init__(
+        self,
+        power: "Power | Unmanaged",
+        readings: "list[Reading]",
+        sensors: "Sensors",
+        fans: "list[Fan]",
+    ) -> None:
         self.measured: bool | None = None  # None if no chip can tell
-        self._board = board
-        self._input = board.readings_of("input.voltage")
-        self._rails = [each for each in board.readings if each.sensor.endswith(".voltage")]
-        self._on_12v = [probe for probe in board.probes if probe.driver.needs_12v]
+        self._power = power
+        self._input = named(readings, "input.voltage")
+        self._rails = [each for each in readings if each.sensor.endswith(".voltage")]
+        self._on_12v = [probe for probe in sensors.probes if probe.driver.needs_12v]
         self._converters = [probe for probe in self._on_12v if not probe.driver.optional]
         self._on_standby = [
             probe
-            for probe in board.probes
+            for probe in sensors.probes
             if not probe.driver.needs_12v and probe.chip not in ("host", "ntc")
         ]
         self._from_gpus = [
             probe.readings[0]
-            for probe in board.probes + board.unlisted
+            for probe in sensors.probes + sensors.unlisted
             if probe.chip in ("host", "unbound", "smbpbi")
         ]
-        self._tachs = [fan for fan in board.fans.values() if fan.has_tach]
+        self._tachs = [fan for fan in fans if fan.has_tach]
         self._heard_ms = 0
         self.millivolts: int | None = None
 
@@ -66,7 +75,7 @@ class Mains:
 
     def fans_powered(self) -> bool | None:
         """None if nothing shows it, as on a retrofit whose host is off."""
-        supply = self._board.power.supply
+        supply = self._power.supply
         if supply is not None:
             return supply
         if self.millivolts is not None or self.measured:

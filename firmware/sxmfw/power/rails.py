@@ -1,13 +1,13 @@
 """Judges fuses, converters and the 12 V feed from their readings and status."""
 
-from sxmfw.faults.table import CRITICAL, WARNING
-from sxmfw.sensing.probes import highest
+from sxmfw.common.readings import highest
+from sxmproto.catalogue import faults as kinds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.faults.table import FaultLog
+    from sxmfw.common.readings import Reading
+    from sxmfw.faults.table import FaultTable
     from sxmfw.sensing.drivers.pmbus import Converter
-    from sxmfw.sensing.probes import Reading
 
 # A judgement, not from a datasheet. Back-feed can hold a dead rail well above 0 V, and the
 # LM25066 reads 0.76 A with no current at all.
@@ -18,33 +18,23 @@ _CONFIRM_TICKS = 3
 _SAG_TICKS = 2
 _SAG_MV = 11_400  # the 5% that an ATX supply is allowed
 
-# Not the undervoltages: those come with a sag or a loss of mains, which must never latch.
-TRIPS = (
-    "overcurrent",
-    "overpower",
-    "overvoltage",
-    "input-overvoltage",
-    "converter-overtemperature",
-    "mosfet-shorted",
-)
 
-
-def report_sag(faults: "FaultLog", millivolts: int | None) -> None:
+def report_sag(faults: "FaultTable", millivolts: int | None) -> None:
     if millivolts is not None and millivolts < _SAG_MV:
-        faults.observe("input", "rail-sag", WARNING, "", _SAG_TICKS)
+        faults.observe("input", kinds.RAIL_SAG, "", _SAG_TICKS)
 
 
-def report_converter(faults: "FaultLog", part: str, converter: "Converter") -> None:
+def report_converter(faults: "FaultTable", part: str, converter: "Converter") -> None:
     """For a converter or hot-swap controller that is meant to be on."""
     # An LM25066 that was disabled has also latched an undervoltage, which would only mislead.
-    for kind in [kind for kind in converter.faults if kind in TRIPS] or converter.faults:
-        faults.observe(part, kind, CRITICAL, "output off" if converter.off else "")
+    for kind in [kind for kind in converter.faults if kind in kinds.TRIPS] or converter.faults:
+        faults.observe(part, kind, "output off" if converter.off else "")
     if converter.warnings:
-        faults.observe(part, "converter-warning", WARNING, ", ".join(converter.warnings))
+        faults.observe(part, kinds.CONVERTER_WARNING, ", ".join(converter.warnings))
     if converter.off and not converter.faults:
-        faults.observe(part, "converter-off", CRITICAL, "", _CONFIRM_TICKS)
+        faults.observe(part, kinds.CONVERTER_OFF, "", _CONFIRM_TICKS)
     if converter.out_of_regulation:
-        faults.observe(part, "power-not-good", CRITICAL, "", _CONFIRM_TICKS)
+        faults.observe(part, kinds.POWER_NOT_GOOD, "", _CONFIRM_TICKS)
 
 
 class Fuse:
@@ -67,9 +57,11 @@ class Fuse:
         self._ticks_open = 0
         self.evidence = ""
 
-    def update(self, faults: "FaultLog", powered: bool, latched_for: str | None) -> None:
-        if latched_for == "fuse-blown" or latched_for in TRIPS:  # its power is cut, so no telling
-            self.state = "blown" if latched_for == "fuse-blown" else "tripped"
+    def update(self, faults: "FaultTable", powered: bool, latched_for: int | str | None) -> None:
+        if (
+            latched_for == kinds.FUSE_BLOWN or latched_for in kinds.TRIPS
+        ):  # its power is cut, so no telling
+            self.state = "blown" if latched_for == kinds.FUSE_BLOWN else "tripped"
             self._ticks_open = 0
             return
         if self.state == "blown" and not self._ticks_open:  # just cleared
@@ -81,7 +73,7 @@ class Fuse:
         if verdict != "blown" or self._ticks_open == _CONFIRM_TICKS:
             self.state = verdict
         if self.state == "blown":
-            faults.observe(self.part, "fuse-blown", CRITICAL, self.evidence)
+            faults.observe(self.part, kinds.FUSE_BLOWN, self.evidence)
 
     def _judge(self) -> str:
         load, current = self._voltage.value, self._current.value

@@ -5,7 +5,7 @@ adopts both what is on and what was asked for. Sets of steps are masks of their 
 It also holds the host's state that was last followed, in the output bits of two input pins.
 """
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

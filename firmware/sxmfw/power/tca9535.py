@@ -4,7 +4,7 @@ Source: TCA9535 datasheet SCPS201E. It has no id register, no reset pin and no c
 depends on it, so a new value is read twice, and every write is read back.
 """
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

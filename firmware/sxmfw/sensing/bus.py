@@ -1,6 +1,6 @@
 """An I2C bus, and the chips on it or behind its mux."""
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 from sxmproto.messages import whole_number
 
 TYPE_CHECKING = False
@@ -85,21 +85,27 @@ class Device:
         return self.ask(_REGISTER, length)
 
     def ask(self, command: bytes | bytearray, length: int) -> bytes:
+        data = bytearray(length)
+        self.read_into(command, data)
+        return bytes(data)
+
+    def read_into(self, command: bytes | bytearray, data: bytearray) -> None:
         """A write and a read, joined by a repeated start. Either may be empty."""
         if not self._bus.stuck:  # or else every chip would cost a time-out
             try:
-                return self._exchange(command, length)
+                return self._exchange(command, data)
             except OSError:
                 if not self._bus.recover():
                     raise
         raise StuckError("its bus is held low")
 
-    def _exchange(self, command: bytes | bytearray, length: int) -> bytes:
+    def _exchange(self, command: bytes | bytearray, data: bytearray) -> None:
         if self._channel is not None and self._channel != self._bus.channel:
             self._bus.select(self._channel)
         i2c = self._bus.port.i2c
         # MicroPython reports a refused byte by a short count, not by an error. Its readfrom_mem
         # ignores that count and returns zeros, which read as 0 degrees.
-        if command and i2c.writeto(self.address, command, not length) != len(command):
+        if command and i2c.writeto(self.address, command, not data) != len(command):
             raise OSError("write refused")
-        return i2c.readfrom(self.address, length) if length else b""
+        if data:
+            i2c.readfrom_into(self.address, data)

@@ -1,22 +1,30 @@
-"""A GPU's energy since the boot, in whole millijoules: a single-precision float would stall."""
+"""A GPU's energy since the boot, in small integers: a single-precision float would stall."""
+
+from sxmproto.telemetry import MILLIJOULES_A_MEGAJOULE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.sensing.probes import Reading
+    from sxmfw.common.readings import Reading
 
 
 class Meter:
-    def __init__(self, part: str, power: "list[Reading]") -> None:
-        self.part = part
-        self.millijoules: int | None = None
+    def __init__(self, power: "list[Reading]") -> None:
+        self.megajoules = 0
+        self.millijoules: int | None = None  # on top of those; None until there is a reading
         self._power = power
         self._microjoules = 0
 
     def update(self, elapsed_ms: int) -> None:
         for reading in self._power:
-            if reading.value is not None:
+            milliwatts = reading.value
+            if milliwatts is not None:
                 # A shunt reads slightly negative with no load.
-                total = self._microjoules + (reading.value * elapsed_ms if reading.value > 0 else 0)
-                self._microjoules = total % 1000
-                self.millijoules = (self.millijoules or 0) + total // 1000
+                self._add(milliwatts if milliwatts > 0 else 0, elapsed_ms)
                 return
+
+    def _add(self, milliwatts: int, elapsed_ms: int) -> None:
+        microjoules = self._microjoules + milliwatts % 1000 * elapsed_ms
+        total = (self.millijoules or 0) + milliwatts // 1000 * elapsed_ms + microjoules // 1000
+        self._microjoules = microjoules % 1000
+        self.megajoules += total // MILLIJOULES_A_MEGAJOULE
+        self.millijoules = total % MILLIJOULES_A_MEGAJOULE

@@ -1,47 +1,38 @@
 """Polls a driver and keeps its readings honest: a value that is not current is None."""
 
-from sxmfw.faults.table import WARNING
-from sxmfw.sensing.drivers.base import ChipError, describe
+from sxmfw.common.errors import ChipError, reason_of
+from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import chips as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.faults.table import FaultLog
+    from sxmfw.common.errors import Reason
+    from sxmfw.common.parts import Part
+    from sxmfw.common.readings import Reading
+    from sxmfw.faults.table import FaultTable
     from sxmfw.sensing.drivers.base import Sensor
 
 _LOWEST = -0x3FFFFFFF  # what telemetry can carry
 _HIGHEST = 0x3FFFFFFF
 
 
-class Reading:
-    def __init__(self, sensor: str, source: str) -> None:
-        self.sensor = sensor
-        self.source = source
-        self.value: int | None = None
-        self.fresh = False  # a new sample in this tick
-        self.implausible = False  # its value is withheld
-
-
-def highest(readings: list[Reading]) -> int | None:
-    found = None
-    for reading in readings:
-        value = reading.value
-        if value is not None and (found is None or value > found):
-            found = value
-    return found
-
-
 class Probe:
-    def __init__(self, part: str, chip: str, driver: "Sensor", channel: int | None) -> None:
-        self.readings = [
-            Reading(name if "." in name else f"{part}.{name}", chip) for name in driver.quantities
-        ]
+    def __init__(
+        self,
+        part: "Part",
+        chip: str,
+        driver: "Sensor",
+        channel: int | None,
+        readings: "list[Reading]",
+    ) -> None:
+        self.readings = readings
         self.part = part
         self.chip = chip
         self.channel = channel
         self.driver = driver
         self._started = False
         self._age_ms = self._unread_ms = 0
-        self.error = ""
+        self.error: Reason = ""
         self.has_answered = False
 
     def poll(self, elapsed_ms: int) -> None:
@@ -55,7 +46,7 @@ class Probe:
         except (OSError, ChipError) as error:
             # What answers next may be another chip, or this one with its registers reset.
             self._started = False
-            self.error = describe(error)
+            self.error = reason_of(error)
         if sample is None:
             self._age(elapsed_ms)
             return
@@ -79,10 +70,10 @@ class Probe:
             if stale:
                 reading.value = None
 
-    def report(self, faults: "FaultLog", powered: bool) -> None:
+    def report(self, faults: "FaultTable") -> None:
         """For a probe with an error."""
         driver = self.driver
-        if not driver.optional and (powered or not driver.needs_12v):
-            detail = f"{self.chip}: {self.error}"
+        if not driver.optional and (self.part.supplied or not driver.needs_12v):
+            detail = reasons.CHIP_ERROR, self.chip, self.error
             # One bad transfer is no fault, and costs two ticks: its own, and the restart's.
-            faults.observe(self.part, "sensor-lost", WARNING, detail, 3 if self._started else 2)
+            faults.observe(self.part.name, kinds.SENSOR_LOST, detail, 3 if self._started else 2)

@@ -1,19 +1,20 @@
 """Watches the switch, and runs the host's tasks and the programmer in the loop's spare time."""
 
-from sxmfw.faults.table import CRITICAL, WARNING
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError, RefusalError
 from sxmfw.switch import journal
 from sxmfw.switch.pex87xx import Pex87xx, SilentError
 from sxmfw.switch.programmer import PERST, POWER_CYCLE, Programmer
 from sxmproto import switch_chips
-from sxmproto.messages import BUSY, RefusedError, whole_number
+from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import system
+from sxmproto.messages import whole_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from sxmfw.faults.table import FaultLog
+    from sxmfw.faults.table import FaultTable
     from sxmfw.switch.programmer import Live, Steps
 
 _POLL_MS = 1000
@@ -92,7 +93,7 @@ class Switch:
             if not (image and image[0] == switch_chips.SIGNATURE and request["base_crc32"] >= 0):
                 raise ValueError("not an image")
         if self._request or (self.writing and not self._trouble):
-            raise RefusedError(BUSY, "the switch is busy with another task; try again")
+            raise RefusalError(system.TEXT_BUSY, "the switch is busy with another task; try again")
         self._request, self._poll_ms, self._programmer.progress = (request, image), 0, 0
         self.image = b""
         self._task = {"name": name, "state": "running", "error": ""}
@@ -211,20 +212,20 @@ class Switch:
     def _width_of(self, number: int) -> int:
         return self._live.trained.get(number, 0) if self._live else 0
 
-    def report(self, faults: "FaultLog", runs: "Callable[[str], bool]") -> None:
+    def report(self, faults: "FaultTable", runs: "Callable[[str], bool]") -> None:
         phase, reason = self._journal.phase, self._journal.record.get("reason", "")
         if phase == journal.UNVERIFIED:
-            faults.observe("switch", "switch-unverified", CRITICAL)
+            faults.observe("switch", kinds.SWITCH_UNVERIFIED)
         elif self._silent_ms == _SILENT_MS and not self._programmer.awaits_an_answer:
-            faults.observe("switch", "switch-lost", WARNING, self._error)
+            faults.observe("switch", kinds.SWITCH_LOST, self._error)
         if self._trouble:
-            faults.observe("switch", "switch-write-failed", CRITICAL, self._trouble)
+            faults.observe("switch", kinds.SWITCH_WRITE_FAILED, self._trouble)
         if self._journal.unreadable:
-            faults.observe("switch", "switch-journal-invalid", WARNING)
+            faults.observe("switch", kinds.SWITCH_JOURNAL_INVALID)
         live = self._live
         rejected = live and self._programmer.runs_a_rejected_image(live)
         if rejected and phase == journal.ROLLED_BACK:
-            faults.observe("switch", "switch-rolled-back", WARNING, str(reason))
+            faults.observe("switch", kinds.SWITCH_ROLLED_BACK, str(reason))
         for port, lanes, part in self._links:
             if self._narrow_ms[port] and part != "host" and not runs(part):
                 self._narrow_ms[port] = 0
@@ -232,7 +233,7 @@ class Switch:
                 self._narrow_ms[port] = 0  # the split is the cause, and a power cycle the cure
             elif self._narrow_ms[port] == _TRAINING_MS:
                 detail = f"port {port} is x{self._width_of(port)}, wired as x{lanes}"
-                faults.observe("switch" if part == "host" else part, "link-narrow", WARNING, detail)
+                faults.observe("switch" if part == "host" else part, kinds.LINK_NARROW, detail)
 
     def _describe(self, live: "Live", width: int | None) -> "dict[str, Any]":
         return {
@@ -243,6 +244,10 @@ class Switch:
             "upstream": live.upstream,
             "ports": live.ports,
         }
+
+    def facts(self) -> object:
+        """What can change in its state without a command. Each poll compares it."""
+        return self.state()
 
     def state(self) -> "dict[str, Any]":
         live, record = self._live, self._journal.record

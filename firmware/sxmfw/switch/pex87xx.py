@@ -9,7 +9,7 @@ Longer operations are generators. They yield a time to wait in milliseconds, or 
 
 import struct
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 from sxmproto import switch_chips
 
 TYPE_CHECKING = False

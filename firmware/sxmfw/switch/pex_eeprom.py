@@ -8,7 +8,7 @@ agree, each write is read back, and what a command with one flipped bit could hi
 
 import struct
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 from sxmfw.switch.pex87xx import retried
 from sxmproto.switch_chips import UPSTREAM_REGISTER
 

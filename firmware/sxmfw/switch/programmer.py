@@ -11,7 +11,7 @@ image stays `pending` until a power cycle. If the EEPROM holds some other image,
 
 import binascii
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 from sxmfw.switch import images, journal, pex_eeprom
 from sxmfw.switch.pex_eeprom import Eeprom, WriteError
 from sxmproto import switch_chips

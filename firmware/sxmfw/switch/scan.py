@@ -4,7 +4,7 @@ Unconfirmed: that a switch refuses a command of one byte, or answers every such 
 If it does neither, the scan passes it over, and its address has to be given.
 """
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 from sxmfw.switch.pex87xx import Pex87xx, SilentError
 from sxmproto.switch_chips import ADDRESS_GROUPS
 

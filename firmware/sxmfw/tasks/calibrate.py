@@ -1,5 +1,6 @@
 """Learns each fan's top speed, and the duties at which it stalls and starts. All at once."""
 
+from sxmfw.tasks import preferences
 from sxmfw.tasks.job import JobError
 from sxmproto.curve import FULL_DUTY
 
@@ -14,7 +15,7 @@ _START_WAIT_MS = 3000  # the specification allows a start pulse of 2 s
 
 
 def run(job: "Job", chosen: "list[Fan]") -> "Steps":
-    fans = chosen or [fan for fan in job.board.fans.values() if fan.has_tach]
+    fans = chosen or [fan for fan in job.board.cooling.fans if fan.has_tach]
     if not fans or not all(fan.has_tach for fan in fans):
         raise JobError("a fan without a tach cannot be calibrated")
     job.require_idle()
@@ -28,7 +29,7 @@ def run(job: "Job", chosen: "list[Fan]") -> "Steps":
             except StopIteration:
                 tasks.remove(task)
         job.progress = min(progress.values())
-    job.controller.preferences.store_calibration(job.result)
+    preferences.store_calibration(job.controller, job.result)
 
 
 def _calibrate(job: "Job", fan: "Fan", progress: dict[str, int]) -> "Steps":

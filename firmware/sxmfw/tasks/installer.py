@@ -7,10 +7,11 @@ the right SHA-256. So a slot that exists is whole.
 import hashlib
 import os
 
-from sxmfw import hal
+from sxmfw.common.errors import RefusalError
 from sxmfw.flash import storage
 from sxmfw.flash.storage import DRAFT
-from sxmproto.messages import BUSY, FAILED, MAX_UPLOAD_CHUNK, RefusedError
+from sxmproto.catalogue.reasons import system as reasons
+from sxmproto.messages import MAX_UPLOAD_CHUNK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 _IS_FOLDER = 0x4000
 _LONGEST_HEADER = 80
-_SILENT_MS = 5000
 _READ_SIZE = 512
 
 
@@ -36,38 +36,44 @@ def _remove(path: str) -> "Steps":
 
 class Installer:
     def __init__(self, slot: str, size: int, sha256: str) -> None:
-        self.done = False
-        self._failure = ""
+        self._done = False
+        self._failure: tuple[object, ...] = ()
         self._size = size
         self._received = self._taken = 0
         self._buffer = b""
         self._folder = ""
-        self._silence = hal.Stopwatch()
         self._steps = self._install(slot, sha256)
 
     def accept(self, offset: int, piece: bytes) -> None:
-        self.check()
-        self._silence.lap_ms()
+        self._check()
         if offset != self._received or offset + len(piece) > self._size:
-            raise ValueError("an update's pieces must come in order, and fit its size")
+            raise RefusalError(reasons.UPLOAD_OUT_OF_ORDER)
         if len(self._buffer) > MAX_UPLOAD_CHUNK:
-            raise RefusedError(BUSY, "the last pieces are still being written")
+            raise RefusalError(reasons.PIECES_PENDING)
         self._buffer += piece
         self._received += len(piece)
 
-    def is_under_way(self) -> bool:
-        return not (self.done or self._failure) and self._silence.elapsed_ms() < _SILENT_MS
+    def require_done(self) -> None:
+        self._check()
+        if not self._done:
+            raise RefusalError(reasons.UPDATE_NOT_WRITTEN)
 
-    def check(self) -> None:
+    def _check(self) -> None:
         if self._failure:
-            raise RefusedError(FAILED, self._failure)
+            raise RefusalError(*self._failure)
 
     def work(self) -> bool:
         try:
             return next(self._steps, False)
-        except (OSError, ValueError, MemoryError) as error:
-            self._failure = str(error) if type(error) is ValueError else repr(error)
-            return False
+        except RefusalError as refusal:
+            self._failure = refusal.args
+        except ValueError:
+            self._failure = (reasons.UPDATE_MALFORMED,)
+        except MemoryError:
+            self._failure = (reasons.OUT_OF_MEMORY,)
+        except OSError as error:
+            self._failure = reasons.FLASH_ERROR, repr(error)
+        return False
 
     def abandon(self) -> None:
         try:
@@ -85,9 +91,9 @@ class Installer:
         while self._taken < self._size:
             yield from self._install_file(digest)
         if digest.digest().hex() != sha256:
-            raise ValueError("what was written does not have the update's SHA-256")
+            raise RefusalError(reasons.UPDATE_DIGEST)
         os.rename(DRAFT, slot)
-        self.done = True
+        self._done = True
 
     def _take(self, count: int) -> bytes:
         piece, self._buffer = self._buffer[:count], self._buffer[count:]
@@ -97,13 +103,13 @@ class Installer:
     def _install_file(self, digest: "hashlib.sha256") -> "Steps":
         while b"\n" not in self._buffer:
             if len(self._buffer) > _LONGEST_HEADER or self._received == self._size:
-                raise ValueError("the update is malformed")
+                raise RefusalError(reasons.UPDATE_MALFORMED)
             yield False
         header = self._take(self._buffer.index(b"\n") + 1)
         name, size = header.decode().split()
         path, end = f"{DRAFT}/{name}", self._taken + int(size)
         if ".." in name or not self._taken <= end <= self._size:
-            raise ValueError("the update is malformed")
+            raise RefusalError(reasons.UPDATE_MALFORMED)
         yield from self._make_folder(path.rpartition("/")[0])
         yield from self._write(path, end)
         yield True

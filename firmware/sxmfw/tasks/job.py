@@ -1,7 +1,8 @@
 """A running job, and the guard under which it may slow the fans."""
 
-from sxmfw.sensing.probes import highest
-from sxmproto.messages import RefusedError
+from sxmfw.common.errors import RefusalError
+from sxmfw.common.readings import highest, named
+from sxmproto.catalogue.reasons import system
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,13 +33,16 @@ class Job:
         """`force` lets it slow the fans of a GPU that has no temperature."""
         self.name = name
         self.state = "running"
-        self.reason = ""
+        self.reason: tuple[Any, ...] = ()
         self.progress = 0
         self.result: dict[str, Any] = {}
         self.controller = controller
         self.board = controller.board
         self._force = force
-        self._power = {gpu: self.board.readings_of(gpu + ".power") for gpu in self.board.gpus}
+        self._power = {
+            gpu.part.name: named(self.board.channels, gpu.part.name + ".power")
+            for gpu in self.board.cooling.gpus
+        }
         self._clock_ms = 0
         self._steps = run(self)
 
@@ -46,14 +50,9 @@ class Job:
     def running(self) -> bool:
         return self.state == "running"
 
-    def summary(self) -> "dict[str, Any]":
-        return {
-            "name": self.name,
-            "state": self.state,
-            "progress": self.progress,
-            "reason": self.reason,
-            "result": self.result if self.state == "done" else None,
-        }
+    def summary(self) -> object:
+        result = self.result if self.state == "done" else None
+        return self.name, self.state, self.progress, self.reason or None, result
 
     def step(self, elapsed_ms: int) -> None:
         if not self.running:
@@ -63,33 +62,36 @@ class Job:
             next(self._steps)
         except StopIteration:
             self.progress = 100
-            self.end("done", "")
-        except (JobError, RefusedError, OSError) as error:
-            self.end("failed", str(error))
+            self.end("done")
+        except RefusalError as error:
+            self.end("failed", error.args)
+        except (JobError, OSError) as error:
+            self.end("failed", (system.TEXT_BUSY, str(error)))
 
-    def end(self, state: str, reason: str) -> None:
+    def end(self, state: str, reason: "tuple[Any, ...]" = ()) -> None:
         if self.running:
             self.state, self.reason = state, reason
-            for fan in self.board.fans.values():
+            for fan in self.board.cooling.fans:
                 fan.test_duty = None
 
     def require_idle(self) -> None:
         """Raises JobError unless the fans can be slowed now."""
         board = self.board
-        if self.controller.mains.fans_powered() is False:
+        if board.power.fans_powered is False:
             raise JobError(
                 "the fans have no 12 V; switch the supply on first, with `power on --until`"
             )
-        if board.power.stray:
+        if board.power.unfitted_on:
             raise JobError("a part that is not fitted is on, and nothing watches it")
-        for fan in board.fans.values():
+        for fan in board.cooling.fans:
             if fan.stalled and fan.test_duty is None:
                 raise JobError(f"{fan.name} has stalled")
         for gpu, power in self._power.items():
             if (watts := highest(power) or 0) > _LOADED_MW:
                 raise JobError(f"{gpu} is under load ({watts // 1000} W); stop its work first")
-        for name, zone in board.zones.items():
-            live = [source for source in zone.sources if board.power.may_be_on(source.part)]
+        on = [part.name for part in board.parts if part.may_be_on]
+        for zone in board.cooling.zones:
+            live = [source for source in zone.sources if source.part in on]
             for source in live:
                 unmetered = highest(self._power.get(source.part, [])) is None
                 limit = _WARM_WITH_NO_POWER_READING if unmetered else _WARM
@@ -97,7 +99,9 @@ class Job:
                     raise JobError(f"{source.part} is too warm; let it idle first")
             if live and (zone.blind or zone.least) and not self._force:
                 way_out = "; if no GPU is working, use --force" if self.name == "selftest" else ""
-                raise JobError(f"zone {name} lacks a temperature, so its fans stay up{way_out}")
+                raise JobError(
+                    f"zone {zone.name} lacks a temperature, so its fans stay up{way_out}"
+                )
 
     def wait(self, duration_ms: int) -> "Steps":
         until = self._clock_ms + duration_ms

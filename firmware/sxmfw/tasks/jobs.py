@@ -1,9 +1,8 @@
-"""Work that takes many ticks. Each job is a generator that yields once a tick."""
+"""Starts work that takes many ticks. Each job is a generator that yields once a tick."""
 
-import gc
-
+from sxmfw.common.errors import RefusalError
 from sxmfw.tasks.job import Job
-from sxmproto.messages import BUSY, RefusedError
+from sxmproto.catalogue.reasons import system as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,10 +10,11 @@ if TYPE_CHECKING:
     from sxmfw.cooling.fans import Fan
 
 
-def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool) -> Job:
+def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool) -> None:
+    if controller.job:
+        raise RefusalError(reasons.JOB_RUNNING, controller.job.name)
     if not controller.board.name:
-        raise RefusedError(BUSY, "there is no usable board file; run `sxmctl board apply`")
-    gc.collect()  # so that the job's code fills gaps in the heap, and leaves its top whole
+        raise RefusalError(reasons.NO_BOARD_FILE)
     if name == "calibrate":
         from sxmfw.tasks import calibrate
 
@@ -28,8 +28,8 @@ def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool) -
 
         job = Job(name, controller, force, selftest.run)
     else:
-        raise ValueError("no such job")
+        raise ValueError(name)
     job.step(0)
     if job.state == "failed":
-        raise RefusedError(BUSY, job.reason)
-    return job
+        raise RefusalError(*job.reason)
+    controller.job = job

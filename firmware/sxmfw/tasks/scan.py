@@ -1,7 +1,7 @@
 """Lists the addresses that answer on each bus and mux channel. It only reads a byte from each."""
 
+from sxmfw.common.errors import ChipError
 from sxmfw.sensing.bus import StuckError
-from sxmfw.sensing.drivers.base import ChipError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _MUX_CHANNELS = 8
 
 def run(job: "Job", share: int = 100) -> "Steps":
     """Gives [bus, channel, addresses], with None for the addresses of a segment that is stuck."""
-    buses = job.board.buses
+    buses = job.board.sensors.buses
     segments: list[tuple[str, int | None]] = []
     for name in sorted(buses):
         segments.append((name, None))

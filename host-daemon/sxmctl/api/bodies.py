@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
+from sxmctl import curves
 from sxmproto import curve, messages
 
 Point = Annotated[list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=2, max_length=2)]
@@ -23,7 +24,7 @@ class Curve(Body):
     @field_validator("points")
     @classmethod
     def _check(cls, points: list[list[float]]) -> list[list[float]]:
-        curve.check(curve.from_units(points))
+        curves.from_units(points)
         return points
 
 

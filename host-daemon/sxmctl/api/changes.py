@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 
+from sxmctl import curves
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard
 from sxmctl.boardfile.loading import load
@@ -10,7 +11,6 @@ from sxmctl.errors import ConflictError
 from sxmctl.selection import pick_name
 from sxmctl.sessions.apply import apply_board_file
 from sxmctl.state import views
-from sxmproto import curve
 from sxmproto.telemetry import to_milli
 
 router = APIRouter(**WRITES)
@@ -41,7 +41,7 @@ def _set_override(
 @router.put("/boards/{id}/zones/{zone}/curve")
 def set_curve(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Curve) -> views.Board:
     """The curve is stored on the MCU."""
-    return _set_curve(daemon, board, zone, curve.from_units(body.points))
+    return _set_curve(daemon, board, zone, curves.from_units(body.points))
 
 
 @router.put("/boards/{id}/zones/{zone}/target")

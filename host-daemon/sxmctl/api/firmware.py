@@ -50,12 +50,12 @@ async def get_firmware(board: TheBoard) -> FirmwareStatus:
 )
 async def update_firmware(daemon: Daemon, board: TheBoard, request: Request) -> FirmwareStatus:
     """Starts an update, from a zip file of the packages sxmfw and sxmproto."""
-    stream = archive.to_stream(await run_in_threadpool(archive.unpack, await request.body()))
+    files = await run_in_threadpool(archive.unpack, await request.body())
     connection, operation_lock = (
         daemon.supervisor.connection(board),
         daemon.supervisor.operation_lock,
     )
-    await run_in_threadpool(start_update, connection, operation_lock, stream)
+    await run_in_threadpool(start_update, connection, operation_lock, files)
     return _status(board)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from sxmctl import curves
 from sxmctl.boardfile.chips import BusName, Expander, Mux, PcieSwitch, SensorChip
 from sxmctl.boardfile.fields import ExpanderPin, Gpio, Name, ProfileName, Section
 from sxmproto import curve
@@ -22,7 +23,7 @@ def _split_point(point: object) -> object:
 
 
 def _check_curve(points: list[list[float]]) -> list[list[float]]:
-    curve.check(curve.from_units(points))
+    curves.from_units(points)
     return points
 
 

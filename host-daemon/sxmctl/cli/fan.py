@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from sxmctl import curves
 from sxmctl.cli import jobs, options
 from sxmctl.cli.board_view import draw, format_control, format_curve
 from sxmctl.cli.choice import chosen_boards
@@ -36,7 +37,7 @@ def parse_points(words: list[str]) -> list[list[float]]:
             raise BadInputError(f"{word!r} is not a point; {advice}")
         points.append([float(match[1] + match[2]), float(match[3])])
     try:
-        curve.check(curve.from_units(points))
+        curves.from_units(points)
     except ValueError as error:
         raise BadInputError(str(error)) from None
     return points

@@ -61,9 +61,13 @@ def _choose_runtime(plan: Plan, chip: str | None) -> Runtime:
 
 
 def _bake(plan: Plan, runtime: Runtime) -> bytes:
+    from sxmctl.boardfile.compiler import plan_files
     from sxmctl.flashing.image import bake
 
-    return bake(runtime, bundle.installed_files(compiled=True) | plan.data_files)
+    files = bundle.installed_files(compiled=True) | plan.data_files
+    if source := plan.data_files.get(_BOARD_FILE):
+        files |= plan_files(source, f"{bundle.FIRST_SLOT}/")
+    return bake(runtime, files)
 
 
 def _describe(runtime: Runtime) -> Json:

@@ -12,7 +12,7 @@ from sxmctl.errors import SxmError
 from sxmctl.flashing.repl import client_on
 from sxmctl.link.channel import LinkError
 from sxmctl.link.port import Port, PortError, PortMissingError, find_picos, slowdown
-from sxmproto.messages import RefusedError
+from sxmctl.reasons import RefusedError
 
 _ARRIVAL_S = 20.0
 _POLL_S = 0.1

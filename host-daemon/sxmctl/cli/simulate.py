@@ -93,6 +93,7 @@ def _simulating(
     stop = StopSignal()
     from sxmctl import webserver
     from sxmctl.boardfile.compiled import to_document
+    from sxmctl.boardfile.compiler import plan_files
     from sxmctl.boardfile.sources import load_source
     from sxmctl.flashing.bundle import installed_files
     from sxmsim.control import create_app
@@ -109,7 +110,7 @@ def _simulating(
     listener = webserver.listen(_LOOPBACK, port, "--sim-port")
     with tempfile.TemporaryDirectory(prefix="sxmctl-") as scratch:
         folder, link = state or Path(scratch), link or Path(scratch, "pico")
-        setup = Setup(document, firmware, link, folder, board_id, speed)
+        setup = Setup(document, firmware, plan_files, link, folder, board_id, speed)
         try:
             emulated = runtime == Runtime.RP2040
             simulator = _emulated(setup, uf2) if emulated else InterpretedSimulator(setup, runtime)

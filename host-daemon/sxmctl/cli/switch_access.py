@@ -9,8 +9,8 @@ from sxmctl.cli.choice import one_board
 from sxmctl.client.api import Api, board_path
 from sxmctl.client.received import Json, json_of
 from sxmctl.errors import ConflictError, SxmError
+from sxmctl.reasons import RefusedError
 from sxmctl.storage import state_folder
-from sxmproto.messages import RefusedError
 
 if TYPE_CHECKING:
     from sxmctl.link.client import Client

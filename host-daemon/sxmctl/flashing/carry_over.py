@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from sxmctl import curves
 from sxmctl.errors import ConflictError
 from sxmctl.flashing.bundle import Files
-from sxmproto import curve
 from sxmproto.messages import pack_json
 from sxmproto.telemetry import to_milli
 
@@ -30,11 +30,11 @@ def _refuse_what_would_be_lost(board: Json) -> None:
 def _settings(board: Json, document: Json) -> Json:
     settings: Json = {"version": 1, "curves": {}, "targets": {}, "fans": {}}
     for name, zone in board["zones"].items():
-        filed, points = document["zones"][name], curve.from_units(zone["points"])
+        filed, points = document["zones"][name], curves.from_units(zone["points"])
         if zone["target"] is not None:
             if zone["target"] != filed.get("target"):
                 settings["targets"][name] = to_milli(zone["target"])
-        elif "target" in filed or points != curve.from_units(filed["curve"]):
+        elif "target" in filed or points != curves.from_units(filed["curve"]):
             settings["curves"][name] = points
     for name, fan in board["fans"].items():
         if found := fan["calibration"]:

@@ -15,7 +15,7 @@ from sxmctl.flashing.drives import BOOTSEL
 from sxmctl.link.channel import Channel, LinkError, SilentError
 from sxmctl.link.client import Client
 from sxmctl.link.port import Port, PortError, PortMissingError, slowdown
-from sxmproto.messages import RefusedError
+from sxmctl.reasons import RefusedError
 
 _RAW, _FRIENDLY, _INTERRUPT, _END, _CLEAR_LINE = b"\x01", b"\x02", b"\x03", b"\x04", b"\x15"
 _RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"

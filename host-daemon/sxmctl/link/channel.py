@@ -1,12 +1,13 @@
 """Requests and replies over a port: ids, retries and pages."""
 
-import re
 import secrets
 import time
 from collections.abc import Callable
 from typing import Protocol
 
+from sxmctl.reasons import RefusedError, from_stored
 from sxmproto import framing, messages
+from sxmproto.catalogue.reasons import system
 
 # A retry is harmless, so it comes after two ticks, and a lost frame costs little time.
 _ATTEMPTS = 10
@@ -25,6 +26,15 @@ class SilentError(LinkError):
 
 class RebootedError(LinkError):
     pass
+
+
+class OtherProtocolError(LinkError):
+    """A reply whose status, or whose reason, is not of this version of the protocol."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__("the firmware's refusal is malformed")
+        self.status = status
+        self.body = body
 
 
 class Wire(Protocol):
@@ -58,13 +68,15 @@ class Channel:
             if not page or len(reply) > _MAX_REPLY_SIZE:
                 raise LinkError("the firmware's reply does not end")
         if status != messages.OK:
-            reason = re.sub(rb"[\0-\x1f\x7f]", b" ", reply)  # it ends up in a terminal
-            raise messages.RefusedError(status, reason.decode(errors="replace"))
+            reason = from_stored(reply.decode(errors="replace"))
+            if status != messages.REFUSED or not isinstance(reason, list):
+                raise OtherProtocolError(status, reply)
+            raise RefusedError(*reason)
         return reply
 
     def _exchange(self, operation: int, body: bytes) -> tuple[int, bytes]:
         if len(body) > messages.MAX_REQUEST_BODY:
-            raise messages.RefusedError(messages.INVALID, "that is too long for the controller")
+            raise RefusedError(system.REQUEST_TOO_LONG)
         self._request_id = (self._request_id + 1) % _ID_RANGE
         frame = framing.encode(
             messages.pack_request(operation, self._request_id, self.boot_id, body)

@@ -51,7 +51,7 @@ class Client:
             raise SilentError("no answer from sxmctl firmware")
         if greeting.protocol != messages.PROTOCOL_VERSION:
             newer = greeting.protocol > messages.PROTOCOL_VERSION
-            remedy = "upgrade sxmctl on this host" if newer else "install this version's firmware"
+            remedy = "upgrade sxmctl on this host" if newer else "run `sxmctl flash`"
             raise VersionError(
                 f"the firmware speaks protocol {greeting.protocol} and this sxmctl speaks "
                 f"{messages.PROTOCOL_VERSION}; {remedy}"
@@ -63,11 +63,23 @@ class Client:
     def describe(self) -> replies.Description:
         return _parse(replies.Description, self._channel.request(messages.DESCRIBE))
 
-    def telemetry(self, channels: int, meters: int = 0) -> tuple[int, int, list[int | None]]:
+    def telemetry(self, channels: int, meters: int = 0) -> replies.Telemetry:
+        count = telemetry.HEADER_LENGTH + channels + 2 * meters
         try:
-            return telemetry.unpack(self._channel.request(messages.TELEMETRY), channels, meters)
+            numbers = struct.unpack_from(f"<{count}i", self._channel.request(messages.TELEMETRY))
         except struct.error:
             raise LinkError("the firmware's telemetry reply is too short") from None
+        end = telemetry.HEADER_LENGTH + channels
+        values: list[int | None] = [
+            None if number == telemetry.MISSING else number
+            for number in numbers[telemetry.HEADER_LENGTH : end]
+        ]
+        for whole, rest in zip(numbers[end::2], numbers[end + 1 :: 2], strict=True):
+            total = whole * telemetry.MILLIJOULES_A_MEGAJOULE + rest
+            values.append(None if rest == telemetry.MISSING else total)
+        uptime_ms = numbers[telemetry.UPTIME_S] * 1000 + numbers[telemetry.UPTIME_MS]
+        revision, last_event = numbers[telemetry.REVISION], numbers[telemetry.LAST_EVENT]
+        return replies.Telemetry(revision, last_event, values, uptime_ms)
 
     def state(self) -> replies.State:
         return _parse(replies.State, self._channel.request(messages.STATE))
@@ -119,8 +131,12 @@ class Client:
         plain = [(part, re.sub(r'["\\]', "?", detail)) for part, detail in gpus.items()]
         self._send(messages.REPORT_LOST, {"lost": dict(plain[:_GPUS_PER_FEED])})
 
+    def read_board_source(self) -> bytes:
+        """The stored board.json, byte for byte; empty if there is none."""
+        return self._channel.request(messages.READ_BOARD)
+
     def read_board(self) -> dict[str, Any]:
-        return _parse(replies.Board, self._channel.request(messages.READ_BOARD)).root
+        return _parse(replies.Board, self.read_board_source()).root
 
     def _upload(self, data: bytes) -> dict[str, int]:
         for offset in range(0, len(data), messages.MAX_UPLOAD_CHUNK):
@@ -128,11 +144,12 @@ class Client:
             self._channel.request(messages.UPLOAD, messages.pack_upload(offset, chunk))
         return {"crc32": binascii.crc32(data)}
 
-    def store_board(self, compiled: bytes, watched: bool = False, force: bool = False) -> None:
+    def store_board(
+        self, source: bytes, plan: bytes, watched: bool = False, force: bool = False
+    ) -> None:
         """The firmware restarts to try it. `watched`: the host will be back, or else it fails."""
-        self._send(
-            messages.STORE_BOARD, self._upload(compiled) | {"watched": watched, "force": force}
-        )
+        terms = {"source_size": len(source), "watched": watched, "force": force}
+        self._send(messages.STORE_BOARD, self._upload(source + plan) | terms)
 
     def begin_update(self, size: int, sha256: str) -> None:
         self._send(messages.BEGIN_UPDATE, {"size": size, "sha256": sha256})

@@ -1,11 +1,15 @@
 """The firmware's JSON replies. Numbers are in thousandths.
 
-Keys that are not known are ignored, and those that earlier firmware lacks have defaults.
+The firmware sends most records as lists, in the order of their fields here, and each fault and
+reason as a number. They are put into words as they are read. Extra fields are ignored.
 """
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, RootModel
+from pydantic import BaseModel, BeforeValidator, Field, RootModel, field_validator, model_validator
+
+from sxmctl.reasons import from_stored, in_words, is_forcible, kind_name
+from sxmproto.catalogue import faults
 
 Power = Literal["off", "starting", "on", "stopping", "fault", "unmanaged", "unknown"]
 Severity = Literal["info", "warning", "critical"]
@@ -16,7 +20,6 @@ Phase = Literal[
     "verified",
     "restoring",
     "rolled-back",
-    "checked",
     "abandoned",
 ]
 # Bounded, so that they fit a float, a date and the database.
@@ -24,6 +27,16 @@ Number = Annotated[int, Field(gt=-(1 << 53), lt=1 << 53)]
 Milliseconds = Annotated[int, Field(gt=-(1 << 42), lt=1 << 42)]  # 139 years
 Part = Annotated[str, Field(pattern=r"^[^.]+$")]
 Sensor = Annotated[str, Field(pattern=r"^[^.]+\.[^.]+$")]
+
+
+Words = Annotated[str, BeforeValidator(in_words)]
+
+
+class Record(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _name_fields(cls, data: Any) -> Any:
+        return dict(zip(cls.model_fields, data, strict=False)) if isinstance(data, list) else data
 
 
 class Greeting(BaseModel):
@@ -38,37 +51,45 @@ class Hello(Greeting):
     implementation: str
     id: str = Field(pattern="^[0-9a-f]{16}$")
     boot_id: str = Field(pattern="^[0-9a-f]{8}$")
-    build: str | None = None
+    build: str | None = None  # a switch on the host's own bus has neither
     slot: str | None = None
 
 
 class Description(BaseModel):
-    profile: str | None
-    channels: list[tuple[Sensor, str]]  # sensor, source
+    """What the compiler wrote into the plan. It is empty if the board runs none."""
+
+    profile: str | None = None
+    channels: list[tuple[Sensor, str]] = []  # sensor, source
     meters: list[Part] = []
-    uptime: bool = False  # its milliseconds follow the meters
+
+
+class Telemetry(NamedTuple):
+    revision: int
+    last_event: int
+    values: list[int | None]  # of the channels, and then the meters' millijoules
+    uptime_ms: int
 
 
 class Board(RootModel[dict[str, Any]]):
     """The stored board file."""
 
 
-class ZoneState(BaseModel):
+class ZoneState(Record):
     points: list[tuple[Number, Number]]
-    target: Number | None = None
+    target: Number | None
     failsafe: bool
     fans: list[str]
 
 
-class FanState(BaseModel):
+class FanState(Record):
     state: str
     override: Number | None
     override_ms: Milliseconds
-    min_duty: Number = 0
-    learned: dict[str, Number] = {}
+    min_duty: Number
+    learned: dict[str, Number]
 
 
-class PowerControl(BaseModel):
+class PowerControl(Record):
     policy: str
     host_up: bool | None
     busy: bool
@@ -76,11 +97,11 @@ class PowerControl(BaseModel):
     latched: list[str]
 
 
-class JobState(BaseModel):
+class JobState(Record):
     name: str
     state: Literal["running", "done", "failed", "cancelled"]
     progress: int
-    reason: str
+    reason: Words
     result: dict[str, Any] | None
 
 
@@ -93,7 +114,7 @@ class SwitchPort(NamedTuple):
     correctable: int
 
 
-class LiveSwitch(BaseModel):
+class LiveSwitch(Record):
     load_result: int
     address_width: int | None
     rejected: bool  # it still runs an image that was rolled back
@@ -102,21 +123,21 @@ class LiveSwitch(BaseModel):
     ports: list[SwitchPort]
 
 
-class SwitchTask(BaseModel):
+class SwitchTask(Record):
     name: str
     state: Literal["running", "done", "failed"]
-    error: str
+    error: Words
     found: list[tuple[int, str]] = []
     chip: str | None = None
     live: LiveSwitch | None = None
 
 
-class SwitchState(BaseModel):
+class SwitchState(Record):
     chip: str | None
-    error: str
+    error: Words
     live: LiveSwitch | None
     phase: Phase | None
-    reason: str
+    reason: Words
     stuck: bool
     progress: int
     task: SwitchTask | None
@@ -128,26 +149,7 @@ class ActiveFault(NamedTuple):
     kind: str
     severity: Severity
     detail: str
-
-
-class Boot(BaseModel):
-    trial: str | None = None
-    failed: tuple[str, str, str | None] | None = None  # what, why, and the boot that proposed it
-
-
-class State(BaseModel):
-    uptime_ms: Milliseconds
-    power: Power
-    zones: dict[str, ZoneState]
-    fans: dict[str, FanState]
-    fuses: dict[str, str]
-    faults: list[ActiveFault]
-    power_control: PowerControl | None = None
-    switch: SwitchState | None = None
-    job: JobState | None = None
-    boot: Boot = Boot()
-    recordings: list[Number] = []
-    recording: bool = False  # one is on its way to flash
+    latched: bool = False
 
 
 class FaultEvent(NamedTuple):
@@ -158,8 +160,70 @@ class FaultEvent(NamedTuple):
     severity: Severity
     detail: str
     active: bool
+    latched: bool = False
 
 
-class Events(BaseModel):
+def _worded(kind: Any, reasons: Any) -> tuple[str, str, str]:
+    """A fault's kind, severity and detail. An unknown kind counts as critical."""
+    name = kind_name(kind)
+    severity = faults.BY_NAME[name].severity if name in faults.BY_NAME else faults.CRITICAL
+    return name, severity, "; ".join(map(in_words, reasons))
+
+
+def _read_fault(row: Any) -> Any:
+    match row:
+        case [at_ms, part, kind, list(reasons), latched]:
+            return [at_ms, part, *_worded(kind, reasons), latched]
+    return row
+
+
+def _read_event(row: Any) -> Any:
+    match row:
+        case [number, at_ms, part, kind, list(reasons), latched, began]:
+            return [number, at_ms, part, *_worded(kind, reasons), began, latched]
+    return row
+
+
+SentFault = Annotated[ActiveFault, BeforeValidator(_read_fault)]
+SentEvent = Annotated[FaultEvent, BeforeValidator(_read_event)]
+
+
+class FailedTrial(NamedTuple):
+    of: str
+    reason: str
+    proposed_by: str | None  # a boot id
+    forcible: bool = False  # with `force`, the trial would not have failed for this
+
+
+class Boot(Record):
+    trial: str | None = None
+    failed: FailedTrial | None = None
+
+    @field_validator("failed", mode="before")
+    @classmethod
+    def _read_reason(cls, failed: Any) -> Any:
+        match failed:
+            case [of, str(text), proposed_by]:
+                reason = from_stored(text)
+                return [of, in_words(reason), proposed_by, is_forcible(reason)]
+        return failed
+
+
+class State(Record):
     uptime_ms: Milliseconds
-    events: list[FaultEvent]
+    power: Power
+    zones: dict[str, ZoneState]
+    fans: dict[str, FanState]
+    fuses: dict[str, str]
+    faults: list[SentFault]
+    power_control: PowerControl | None = None
+    switch: SwitchState | None = None
+    job: JobState | None = None
+    boot: Boot = Boot()
+    recordings: list[Number] = []
+    recording: bool = False  # one is on its way to flash
+
+
+class Events(Record):
+    uptime_ms: Milliseconds
+    events: list[SentEvent]

@@ -9,6 +9,7 @@ from sxmctl.boardfile.compiled import (
     to_document,
     watched_sensors,
 )
+from sxmctl.boardfile.compiler import compile_plan
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import ConflictError
 from sxmctl.sessions.connection import Connection
@@ -48,7 +49,7 @@ def apply_board_file(
 
     def store() -> None:
         with connection.command() as client:
-            client.store_board(compile_board(file), watched=True, force=force)
+            client.store_board(compile_board(file), compile_plan(file), watched=True, force=force)
 
     with operation_lock.hold(
         board, "trying a board file", despite=list(Unfinished) if force else ()
@@ -57,9 +58,9 @@ def apply_board_file(
             return
         if not force and (hazard := _hazard(board, document)):
             raise ConflictError(f"this file {hazard}; use --force to apply it anyway")
-        reason = run_trial(board, "a new board file", store)
-    if reason:
-        advice = "; --force applies it anyway" * reason.startswith("power-control-lost")
+        failed = run_trial(board, "a new board file", store)
+    if failed:
+        reason, advice = failed.reason, "; --force applies it anyway" * failed.forcible
         raise ConflictError(f"the board tried the file, and went back to its own: {reason}{advice}")
     if board.snapshot.identity.document != document:
         causes = "".join(f"; {fault.message}" for fault in board.snapshot.status.faults)

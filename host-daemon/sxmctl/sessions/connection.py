@@ -11,15 +11,16 @@ from sxmctl.link.channel import LinkError
 from sxmctl.link.client import Client
 from sxmctl.link.port import PortError, slowdown
 from sxmctl.link.replies import Hello
+from sxmctl.reasons import RefusedError
 from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.snapshot import Identity, Snapshot, Status
-from sxmproto import messages
+from sxmproto.catalogue import reasons
 
 _TURN_TIMEOUT_S = 5.0
 _REFUSALS = {
-    messages.INVALID: BadInputError,
-    messages.NOT_FOUND: NotFoundError,
-    messages.BUSY: ConflictError,
+    reasons.INVALID: BadInputError,
+    reasons.NOT_FOUND: NotFoundError,
+    reasons.BUSY: ConflictError,
 }
 
 
@@ -47,7 +48,7 @@ class Connection:
             self._refresh()
             if self.board.snapshot.status.state.boot.trial:
                 self.board.view()  # raises if the firmware's answers do not fit together
-                with contextlib.suppress(messages.RefusedError):  # it may be restarting
+                with contextlib.suppress(RefusedError):  # it may be restarting
                     self._client.confirm_trial()
             self._fetch_recordings()
 
@@ -58,7 +59,7 @@ class Connection:
         if wanted := cache.next_piece():
             try:
                 cache.add_piece(wanted[0], self._client.read_recording(*wanted))
-            except messages.RefusedError:
+            except RefusedError:
                 cache.add_piece(wanted[0], b"")
 
     def close(self, reason: str | None) -> None:
@@ -78,11 +79,7 @@ class Connection:
                 raise BoardAwayError("the board has gone away; nothing was changed")
             yield self._client
             self._refresh()
-        except messages.RefusedError as refusal:
-            if refusal.status == messages.UNKNOWN_OPERATION:
-                raise ConflictError(
-                    "the board's firmware is too old for that; run `sxmctl flash`"
-                ) from None
+        except RefusedError as refusal:
             raise _REFUSALS.get(refusal.status, SxmError)(refusal.reason) from None
         except (LinkError, PortError) as error:
             self._failure = error
@@ -93,9 +90,8 @@ class Connection:
     def _refresh(self) -> BoardState:
         asked_at = time.monotonic()
         description = self._identity.description
-        counts = len(description.channels), len(description.meters) + description.uptime
-        revision, last_event, values = self._client.telemetry(*counts)
-        clock_s = (values.pop() or 0) / 1000 if description.uptime else asked_at
+        counts = len(description.channels), len(description.meters)
+        revision, last_event, values, uptime_ms = self._client.telemetry(*counts)
         for index, part in enumerate(description.meters, len(description.channels)):
             values[index] = self._timeline.energy.carry(self._boot_id, part, values[index])
         while self._timeline.last_number < last_event:
@@ -108,5 +104,5 @@ class Connection:
             self._status = Status(state, datetime.now(UTC), self._timeline.faults(state))
             self._revision = revision
         return self._fleet.publish(
-            Snapshot(self._identity, self._status, values, asked_at, clock_s)
+            Snapshot(self._identity, self._status, values, asked_at, uptime_ms / 1000)
         )

@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager
 from sxmctl.link.channel import Channel, LinkError, RebootedError, SilentError
 from sxmctl.link.client import Client, Requester
 from sxmctl.link.port import Port, PortError, PortMissingError, slowdown
+from sxmctl.reasons import RefusedError
 from sxmctl.sessions.connection import Connection
 from sxmctl.sessions.released_ports import ReleasedPorts
 from sxmctl.state.fleet import Fleet
-from sxmproto.messages import RefusedError
 
 log = logging.getLogger(__name__)
 

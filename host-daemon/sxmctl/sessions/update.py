@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 
 from sxmctl.errors import BoardAwayError, ConflictError, SxmError
+from sxmctl.flashing import archive
+from sxmctl.flashing.bundle import Files
 from sxmctl.link.client import Client
 from sxmctl.link.replies import Severity
 from sxmctl.sessions.connection import Connection
@@ -52,15 +54,15 @@ class _Update:
         except BoardAwayError:
             raise BoardAwayError("the board went away, and keeps its old firmware") from None
         self.view.state = "trying"
-        reason = run_trial(
+        failed = run_trial(
             self._board,
             "new firmware",
             lambda: self._insist(lambda client: client.restart("update")),
         )
         if self._board.snapshot.identity.hello.slot != self._identity.hello.slot:
             return "done", None
-        if reason:
-            return "rolled-back", reason
+        if failed:
+            return "rolled-back", failed.reason
         return "failed", "the board restarted too early, and keeps its old firmware"
 
     def _send_pieces(self, client: Client) -> None:
@@ -81,10 +83,20 @@ class _Update:
             time.sleep(_BUSY_PAUSE_S * self._identity.slowdown)
 
 
-def start_update(connection: Connection, operation_lock: OperationLock, stream: bytes) -> None:
+def _plan_for(source: bytes) -> Files:
+    """The new slot needs the stored board file compiled. One that is damaged stays as it is."""
+    from sxmctl.boardfile.compiler import plan_files
+
+    with contextlib.suppress(ValueError):
+        return plan_files(source)
+    return {}
+
+
+def start_update(connection: Connection, operation_lock: OperationLock, files: Files) -> None:
     with contextlib.ExitStack() as cleanup:
         cleanup.enter_context(operation_lock.hold(connection.board, "updating its firmware"))
         with connection.command() as client:
+            stream = archive.to_stream(files | _plan_for(client.read_board_source()))
             client.begin_update(len(stream), hashlib.sha256(stream).hexdigest())
         update = _Update(connection, stream)
         connection.board.update = update.view

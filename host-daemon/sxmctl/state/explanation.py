@@ -58,7 +58,7 @@ def _recorded(
     for copy, each in triggers if event.latched else ():  # raised again by a boot, or missed
         is_same = (each.part, each.kind) == (event.part, event.kind)
         is_other = (copy.heading.boot_id, each.sequence) in others
-        if is_same and fault_text.is_latched(each.detail) and not is_other:
+        if is_same and each.latched and not is_other:
             return copy, each
     return None
 
@@ -70,7 +70,7 @@ def _from_recording(copy: Copy, fault: Trigger, events: list[views.Event]) -> Ex
     first = findings[0] if findings else "the seconds before show no cause"
     return Explanation(
         summary=f"{fault_text.cause(fault.part, fault.kind)}; {first}",
-        message=fault_text.began(fault.part, fault.kind, fault.detail),
+        message=fault_text.began(fault.part, fault.kind, fault.cause, fault.latched),
         part=fault.part,
         kind=fault.kind,
         event=next((e for e in events if (e.boot_id, e.sequence) == origin), None),
@@ -93,7 +93,7 @@ def explain(
     event = _worst_active(events, faults) if event_id is None else _beginning(events, event_id)
     if event is None and recordings:
         triggers = recordings[0].heading.events
-        worst = max(triggers, key=lambda e: (fault_text.is_latched(e.detail), e.uptime))
+        worst = max(triggers, key=lambda e: (e.latched, e.uptime))
         return _from_recording(recordings[0], worst, events)
     event = event or next((each for each in reversed(events) if each.active and each.boot_id), None)
     if event is None:

@@ -9,19 +9,20 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from sxmctl.link.replies import FaultEvent, Milliseconds, Number
+from sxmctl.link.replies import FaultEvent, Milliseconds, Number, SentEvent
 from sxmproto import recording
 
 RECORDINGS_KEPT = 50
 _MAX_SIZE = 128_000
+_LATCHED = " [latched]"  # version 1 has only this mark, and the API has always shown it
 _CHANNELS = TypeAdapter(list[tuple[str, str, Number]])
 
 
 class _Summary(BaseModel):
-    version: Literal[1]
+    version: Literal[1, 2]
     boot_id: str
     end_ms: Milliseconds
-    events: list[FaultEvent] = Field(min_length=1)
+    events: list[SentEvent] = Field(min_length=1)
     status: dict[str, dict[str, int]]
 
 
@@ -31,7 +32,12 @@ class Trigger(BaseModel):
     part: str
     kind: str
     severity: str
-    detail: str
+    detail: str = Field(description=f"It ends in `{_LATCHED}` if the fault cut power")
+    latched: bool = False
+
+    @property
+    def cause(self) -> str:
+        return self.detail.removesuffix(_LATCHED)
 
 
 class Heading(BaseModel):
@@ -44,6 +50,18 @@ class Heading(BaseModel):
 class Recording(Heading):
     uptimes: list[float] = Field(description="Of each sample, in seconds since that boot")
     sensors: dict[str, list[float | None]]
+
+
+def _trigger(event: FaultEvent, version: int) -> Trigger:
+    return Trigger(
+        sequence=event.number,
+        uptime=event.at_ms / 1000,
+        part=event.part,
+        kind=event.kind,
+        severity=event.severity,
+        detail=event.detail + _LATCHED * event.latched,
+        latched=event.detail.endswith(_LATCHED) if version == 1 else event.latched,
+    )
 
 
 def decode(serial: int, data: bytes) -> Recording:
@@ -62,10 +80,7 @@ def decode(serial: int, data: bytes) -> Recording:
             steps * step / 1000 if value is None and steps != recording.MISSING else value
             for value, steps in zip(known, column, strict=True)
         ]
-    events = [
-        Trigger(sequence=number, uptime=at / 1000, part=part, kind=kind, severity=how, detail=why)
-        for number, at, part, kind, how, why, _ in summary.events
-    ]
+    events = [_trigger(event, summary.version) for event in summary.events]
     start_ms = summary.end_ms - sum(gaps)
     return Recording(
         id=serial,

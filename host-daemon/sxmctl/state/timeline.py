@@ -161,19 +161,19 @@ class Timeline:
             if not self._caught_up or batch.uptime_ms - event.at_ms > QUIET_S * 1000:
                 self.damped.forget(key)  # a backlog comes at once, however slowly it grew
             if event.active:
-                self._begin(key, event.severity, event.detail, time, event.number)
+                self._begin(event, time, event.number)
             else:
                 self._end(key, event.severity, time, event.number)
 
     def _begin(
-        self, key: Key, severity: replies.Severity, detail: str, time: datetime, number: int | None
+        self, fault: replies.FaultEvent | replies.ActiveFault, time: datetime, number: int | None
     ) -> None:
-        latched = fault_text.is_latched(detail)
+        key, severity, latched = (fault.part, fault.kind), fault.severity, fault.latched
         if latched and key not in self._cut_before_restart:
             self.damped.forget(key)  # cuts cannot flood: each takes a `power clear` first
         self._cut_before_restart.discard(key)
         self._open[key] = _Open(severity, time, latched)
-        text, origin = fault_text.began(*key, detail), (self._boot_id, number)
+        text, origin = fault_text.began(*key, fault.detail, latched), (self._boot_id, number)
         self.damped.change(
             *key, severity, text, active=True, time=time, latched=latched, origin=origin
         )
@@ -188,18 +188,18 @@ class Timeline:
     def _make_up_for_missed(self, state: replies.State) -> None:
         """Logs what began or ended in events that never came, such as a cut that was pushed out."""
         self._missed_some = False
-        active = {(part, kind) for _, part, kind, _, _ in state.faults}
+        active = {(fault.part, fault.kind) for fault in state.faults}
         for key in [key for key in self._open if key not in active]:
             self._end(key, self._open[key].severity, None, None)
-        for at_ms, part, kind, severity, detail in sorted(state.faults):
-            known = self._open.get((part, kind))
-            if known and known.latched == fault_text.is_latched(detail):
+        for fault in sorted(state.faults):
+            known, at_ms = self._open.get((fault.part, fault.kind)), fault.at_ms
+            if known and known.latched == fault.latched:
                 continue
             if state.uptime_ms - at_ms < _IN_FLIGHT_MS:
                 self._missed_some = True
             else:
                 time = _wall_time(at_ms, state.uptime_ms)
-                self._begin((part, kind), severity, detail, time, None)
+                self._begin(fault, time, None)
 
     def _note_gap(self, missed: int, time: datetime) -> None:
         self._missed_some = True
@@ -212,7 +212,7 @@ class Timeline:
         if self._missed_some:
             self._make_up_for_missed(state)
         faults = []
-        for at_ms, part, kind, severity, detail in sorted(state.faults):
+        for at_ms, part, kind, severity, detail, latched in sorted(state.faults):
             event = self._open.get((part, kind))
             since = event.since if event else _wall_time(at_ms, state.uptime_ms)
             faults.append(
@@ -221,8 +221,8 @@ class Timeline:
                     kind=kind,
                     severity=severity,
                     since=since,
-                    message=fault_text.began(part, kind, detail),
-                    latched=fault_text.is_latched(detail),
+                    message=fault_text.began(part, kind, detail, latched),
+                    latched=latched,
                 )
             )
         return faults

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from sxmctl.reasons import in_words
+
 Document = dict[str, Any]
 Speeds = dict[str, dict[str, int | None]]  # by the fan at full duty ("" for none), each tach
 
@@ -122,7 +124,7 @@ def _check_chips(document: Document, result: Document) -> Iterator[Check]:
         elif not powered:
             yield Check(subject=subject, result="skipped", message="it has no power yet")
         elif where in answering or isinstance(where, str):
-            yield Check(subject=subject, result="problem", message=f"at {where}: {error}")
+            yield Check(subject=subject, result="problem", message=f"at {where}: {in_words(error)}")
         elif name == "smbpbi" and not strangers:
             message = f"no answer at {where}; not every module has its SMBus pins"
             yield Check(subject=subject, result="skipped", message=message)
@@ -156,7 +158,8 @@ def _check_fan(name: str, fans: Document, speeds: Speeds) -> Check:
     return Check(subject=name, result="problem", message=message)
 
 
-def _check_switch(place: Place, error: str, in_reset: bool) -> Check:
+def _check_switch(place: Place, reason: object, in_reset: bool) -> Check:
+    error = in_words(reason)
     if not error:
         return Check(subject="switch", result="ok", message=f"answers at {place}")
     if in_reset:
@@ -179,5 +182,7 @@ def read_selftest(document: Document, result: Document) -> SelfTest:
     if speeds := result.get("speeds"):
         checks += [_check_fan(name, document["fans"], speeds) for name in sorted(speeds) if name]
     else:
-        checks.append(Check(subject="fans", result="skipped", message=result["fans_skipped"]))
+        checks.append(
+            Check(subject="fans", result="skipped", message=in_words(result["fans_skipped"]))
+        )
     return SelfTest(ok=all(check.result != "problem" for check in checks), checks=checks)

@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import json
 import secrets
+import struct
 import time
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
@@ -16,10 +17,13 @@ from pathlib import Path
 import smbus2
 
 from sxmctl.link.port import PortError, explain_failure
+from sxmctl.reasons import RefusedError
 from sxmctl.storage import write_private
-from sxmfw.faults.table import FaultLog
+from sxmfw.common.errors import RefusalError
+from sxmfw.faults.table import FaultTable
 from sxmfw.switch.manager import Switch
 from sxmproto import messages, telemetry
+from sxmproto.catalogue.reasons import system
 
 _WORK_S = 0.08  # at a time, so that a daemon's poll comes back
 _IDLE_S = 0.02
@@ -80,7 +84,7 @@ class Adapter:
 
         self.boot_id = messages.ANY_BOOT
         self._switch = Switch(connect, _Folder(folder), address, None, [])
-        self._faults = FaultLog()
+        self._faults = FaultTable()
         self._hello = {
             "product": messages.PRODUCT,
             "protocol": messages.PROTOCOL_VERSION,
@@ -121,13 +125,18 @@ class Adapter:
             case messages.TELEMETRY:
                 self._work()
                 self._revision += 1
-                return telemetry.pack(self._revision, self._faults.last_event, [], [])
+                uptime = self._faults.uptime
+                header = self._revision, self._faults.last_event, uptime.seconds, uptime.ms
+                return struct.pack(f"<{telemetry.HEADER_LENGTH}i", *header)
             case messages.UPLOAD:
                 offset, chunk = messages.unpack_upload(body)
                 self._upload = self._upload[:offset] + chunk
                 return b""
             case messages.SWITCH_TASK:
-                self._switch.request(json.loads(body), self._upload)
+                try:
+                    self._switch.request(json.loads(body), self._upload)
+                except RefusalError as refusal:
+                    raise RefusedError(*refusal.args) from None
                 return b""
             case messages.SWITCH_IMAGE:
                 return self._switch.image
@@ -143,11 +152,10 @@ class Adapter:
             case messages.READ_BOARD:
                 return {}
             case messages.EVENTS:
-                events = faults.events_after(json.loads(body)["after"])
-                return {"uptime_ms": faults.uptime_ms, "events": events}
+                return faults.events_after(json.loads(body)["after"])
             case messages.STATE:
                 return {
-                    "uptime_ms": faults.uptime_ms,
+                    "uptime_ms": faults.uptime.total_ms(),
                     "power": "unmanaged",
                     "zones": {},
                     "fans": {},
@@ -155,7 +163,7 @@ class Adapter:
                     "faults": faults.active(),
                     "switch": self._switch.state(),
                 }
-        raise messages.RefusedError(messages.BUSY, "this board is only a switch, with no MCU")
+        raise RefusedError(system.ONLY_A_SWITCH)
 
 
 @contextlib.contextmanager

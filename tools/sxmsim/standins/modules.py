@@ -92,11 +92,12 @@ def _machine(chip: _Chip) -> _Namespace:
             self._ahead = None if stop else reply
             return 0 if reply is None else len(data)
 
-        def readfrom(self, address: int, length: int) -> bytes:
+        def readfrom_into(self, address: int, buffer: bytearray) -> None:
+            length = len(buffer)
             data, self._ahead = self._ahead or self._transfer(address, b"", length), None
             self._untimed += 1 + length
             assert data
-            return data[:length]
+            buffer[:] = data[:length]
 
     class PWM:
         def __init__(self, pin: Pin, freq: int, duty_u16: int) -> None:
@@ -198,7 +199,7 @@ class _UsbStream:
         buffer[:] = self.read(len(buffer))
 
     def write(self, data: bytes) -> None:
-        self._chip("usb_write", data.hex())
+        self._chip("usb_write", bytes(data).hex())
 
 
 class _Poll:

@@ -16,7 +16,6 @@ SENSORS = {
     "tps546": "tps546.Tps546",
 }
 MUXES = {"tca9548a": "tca9548a.Tca9548a"}
-EXPANDERS = {"tca9535": "tca9535.Tca9535"}
 
 
 def load(driver: str) -> "Any":

@@ -1,5 +1,7 @@
 """What every sensor driver offers."""
 
+from sxmfw.common.errors import ChipError
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -8,14 +10,6 @@ if TYPE_CHECKING:
 
     Options = dict[str, Any]
     Sample = tuple[int | None, ...]
-
-
-class ChipError(Exception):
-    """The chip answered, but with something that cannot be right."""
-
-
-def describe(error: Exception) -> str:
-    return str(error) if isinstance(error, ChipError) else "no answer"
 
 
 class Sensor:

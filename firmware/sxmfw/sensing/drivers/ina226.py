@@ -6,7 +6,8 @@ Current comes from the shunt register, which needs no calibration and so survive
 Unconfirmed: that the chip powers up converting continuously, so its mode is read at the start.
 """
 
-from sxmfw.sensing.drivers.base import ChipError, Sensor, expect, expect_id, read_big_endian, signed
+from sxmfw.common.errors import ChipError
+from sxmfw.sensing.drivers.base import Sensor, expect, expect_id, read_big_endian, signed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ import struct
 from sxmfw.sensing.drivers import pmbus
 from sxmfw.sensing.drivers.base import expect
 from sxmfw.sensing.drivers.pmbus_math import direct
+from sxmproto.catalogue import faults as kinds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ _CURRENT = {25: (13661, -5200), 46: (6854, -3100)}
 _POWER = {25: (736, -3300), 46: (369, -1900)}
 
 _FAULT_BITS = pmbus.FAULT_BITS.copy()
-_FAULT_BITS[pmbus.STATUS_MFR_SPECIFIC] = ((0x80, "overcurrent"), (0x40, "mosfet-shorted"))
+_FAULT_BITS[pmbus.STATUS_MFR_SPECIFIC] = ((0x80, kinds.OVERCURRENT), (0x40, kinds.MOSFET_SHORTED))
 
 
 class Lm25066(pmbus.Converter):

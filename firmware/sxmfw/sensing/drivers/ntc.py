@@ -5,7 +5,8 @@ Source: the beta equation, and the 0.1 V margin at each rail, as in tjko/fanpico
 
 import math
 
-from sxmfw.sensing.drivers.base import ChipError, Sensor
+from sxmfw.common.errors import ChipError
+from sxmfw.sensing.drivers.base import Sensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,15 +6,19 @@ so a chip that differs gives an error and never a reading; `pec: false` then tur
 Also unconfirmed: that a write takes a PEC byte, so OPERATION is read back.
 """
 
-from sxmfw.sensing.drivers.base import ChipError, Sensor, expect, other_chip
+from sxmfw.common.errors import ChipError
+from sxmfw.sensing.drivers.base import Sensor, expect, other_chip
 from sxmfw.sensing.drivers.pmbus_math import pec
+from sxmproto.catalogue import faults as kinds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from sxmfw.sensing.bus import Device
     from sxmfw.sensing.drivers.base import Options, Sample
 
-    Bits = tuple[tuple[int, str], ...]
+    Bits = tuple[tuple[int, Any], ...]
 
 OPERATION = 0x01
 CLEAR_FAULTS = 0x03
@@ -45,10 +49,14 @@ _STATUS_NAMES = {
 
 # STATUS_CML is left out: any unsupported command latches it, and it says nothing of the rail.
 FAULT_BITS: "dict[int, Bits]" = {
-    STATUS_VOUT: ((0x80, "overvoltage"), (0x10, "undervoltage")),
-    STATUS_IOUT: ((0xC0, "overcurrent"), (0x02, "overpower")),
-    STATUS_INPUT: ((0x80, "input-overvoltage"), (0x18, "input-undervoltage"), (4, "overcurrent")),
-    STATUS_TEMPERATURE: ((0x80, "converter-overtemperature"),),
+    STATUS_VOUT: ((0x80, kinds.OVERVOLTAGE), (0x10, kinds.UNDERVOLTAGE)),
+    STATUS_IOUT: ((0xC0, kinds.OVERCURRENT), (0x02, kinds.OVERPOWER)),
+    STATUS_INPUT: (
+        (0x80, kinds.INPUT_OVERVOLTAGE),
+        (0x18, kinds.INPUT_UNDERVOLTAGE),
+        (4, kinds.OVERCURRENT),
+    ),
+    STATUS_TEMPERATURE: ((0x80, kinds.CONVERTER_OVERTEMPERATURE),),
 }
 _WARNING_BITS: "dict[int, Bits]" = {
     STATUS_VOUT: ((0x40, "output high"), (0x20, "output low")),
@@ -74,7 +82,7 @@ class Converter(Sensor):
     def __init__(self, device: "Device", options: "Options") -> None:
         self.off = False
         self.out_of_regulation = False
-        self.faults: list[str] = []
+        self.faults: list[int] = []
         self.warnings: list[str] = []
         self.status: dict[str, int] = {}  # the registers behind them, for the flight recorder
         self._device = device

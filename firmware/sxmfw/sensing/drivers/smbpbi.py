@@ -8,7 +8,8 @@ checked, each round asks what the GPU can report, and only a reply marked succes
 
 import struct
 
-from sxmfw.sensing.drivers.base import ChipError, Sensor, expect_id
+from sxmfw.common.errors import ChipError
+from sxmfw.sensing.drivers.base import Sensor, expect_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

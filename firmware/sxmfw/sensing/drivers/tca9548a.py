@@ -5,7 +5,7 @@ It has no id, and its state after an MCU reset is unconfirmed. So it is reset at
 first selection after a reset is read back.
 """
 
-from sxmfw.sensing.drivers.base import ChipError
+from sxmfw.common.errors import ChipError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

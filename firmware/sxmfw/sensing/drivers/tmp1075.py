@@ -6,7 +6,8 @@ values in groeck/module-tests @c17c091.
 
 import struct
 
-from sxmfw.sensing.drivers.base import ChipError, Sensor, expect_id, read_big_endian
+from sxmfw.common.errors import ChipError
+from sxmfw.sensing.drivers.base import Sensor, expect_id, read_big_endian
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

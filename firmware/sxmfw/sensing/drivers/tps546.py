@@ -3,8 +3,8 @@
 Sources: oxidecomputer/pmbus @e74f190 (tps546b24a.ron); bitaxeorg/ESP-Miner @5c277131 (ids).
 """
 
+from sxmfw.common.errors import ChipError
 from sxmfw.sensing.drivers import pmbus
-from sxmfw.sensing.drivers.base import ChipError
 from sxmfw.sensing.drivers.pmbus_math import linear11, ulinear16
 
 TYPE_CHECKING = False

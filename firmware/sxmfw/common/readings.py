@@ -1,0 +1,28 @@
+"""The board's readings, one for each slot of the plan."""
+
+
+class Reading:
+    """The defaults are the class's, which spares the heap until one is set."""
+
+    value: int | None = None  # in thousandths; None unless it is current
+    fresh = False  # it got a new sample in this tick
+    implausible = False  # its value is withheld
+
+    sensor = source = ""  # TEMPORARY
+
+
+def highest(readings: list[Reading]) -> int | None:
+    found = None
+    for reading in readings:
+        value = reading.value
+        if value is not None and (found is None or value > found):
+            found = value
+    return found
+
+
+def at_slots(readings: list[Reading], slots: list[int]) -> list[Reading]:
+    return [readings[slot] for slot in slots]
+
+
+def named(readings: list[Reading], sensor: str) -> list[Reading]:  # TEMPORARY
+    return [each for each in readings if each.sensor == sensor and each.source != "unbound"]

@@ -1,0 +1,380 @@
+"""The kinds of fault. docs/faults.md says when each is raised."""
+
+WARNING, CRITICAL = "warning", "critical"
+
+
+class Kind:
+    def __init__(self, number: int, name: str, severity: str, cause: str, advice: str) -> None:
+        """`cause` says what is wrong. `advice` says what follows from it, or what to do next."""
+        self.number = number
+        self.name = name
+        self.severity = severity
+        self.cause = cause
+        self.advice = advice
+
+
+BY_NUMBER: dict[int, Kind] = {}
+BY_NAME: dict[str, Kind] = {}
+
+
+def _fault(number: int, name: str, severity: str, cause: str, advice: str = "") -> int:
+    assert number not in BY_NUMBER and name not in BY_NAME
+    BY_NUMBER[number] = BY_NAME[name] = Kind(number, name, severity, cause, advice)
+    return number
+
+
+def _named(*numbers: int) -> tuple[tuple[int, str], ...]:
+    return tuple((number, BY_NUMBER[number].name) for number in numbers)
+
+
+# Sensors and cooling
+SENSOR_LOST = _fault(1, "sensor-lost", WARNING, "{part} lost a sensor{detail}", "check its wiring")
+SENSOR_IMPLAUSIBLE = _fault(
+    2,
+    "sensor-implausible",
+    WARNING,
+    "a temperature ignores its GPU's load{detail}",
+    "it is frozen, or its sensor has come off, so the fans run at full speed",
+)
+SENSOR_ABSENT = _fault(
+    3,
+    "sensor-absent",
+    WARNING,
+    "a chip of {part} has never answered{detail}",
+    "wire it, or take it out of the board file",
+)
+FEED_LOST = _fault(
+    4, "feed-lost", WARNING, "the host sends no temperature for {part}", "its fans fail safe"
+)
+FEED_MISMATCH = _fault(
+    5,
+    "feed-mismatch",
+    WARNING,
+    "the host's watts for {part} are not those that the board measures",
+    "its fans run at full speed. Two bindings may be crossed, or the feed frozen: see `sxmctl "
+    "gpu list`",
+)
+BUS_STUCK = _fault(
+    6,
+    "bus-stuck",
+    CRITICAL,
+    "an I2C bus is held low{detail}",
+    "fans run at full speed while it is being cleared",
+)
+COOLING_CROSSED = _fault(
+    7,
+    "cooling-crossed",
+    WARNING,
+    "{part} overheated under a fast fan{detail} while others were slow",
+    "every fan now follows the hottest GPU. Check for crossed fan plugs or bindings, and then "
+    "its heatsink",
+)
+TEMPERATURE_HIGH = _fault(
+    8,
+    "temperature-high",
+    WARNING,
+    "{part} is getting hot{detail}",
+    "check its airflow and its curve",
+)
+OVERTEMPERATURE = _fault(
+    9, "overtemperature", CRITICAL, "{part} is too hot{detail}", "every fan runs at full speed"
+)
+FAN_STALL = _fault(
+    10, "fan-stall", CRITICAL, "{part} has stalled{detail}", "every fan runs at full speed"
+)
+FAN_SLOW = _fault(
+    11,
+    "fan-slow",
+    CRITICAL,
+    "{part} turns far too slowly for its duty{detail}",
+    "every fan runs at full speed",
+)
+FAN_REVERSED = _fault(
+    12,
+    "fan-reversed",
+    WARNING,
+    "{part} slows down as its duty rises",
+    "it is driven the other way round. Change its `inverted` in the board file",
+)
+TACH_NOISE = _fault(
+    13,
+    "tach-noise",
+    WARNING,
+    "{part}'s speed does not fit its duty{detail}",
+    "check its tach and PWM wires, or run `sxmctl fan calibrate` if it is a new fan",
+)
+FAN_WEAK = _fault(
+    14,
+    "fan-weak",
+    WARNING,
+    "{part} stalls at low duty, so its minimum was raised{detail}",
+    "run `sxmctl fan calibrate`, or replace it",
+)
+COOLING_LOST = _fault(
+    15, "cooling-lost", CRITICAL, "{part} has no working fan{detail} and no temperature"
+)
+
+# Fuses and converters
+FUSE_BLOWN = _fault(
+    30,
+    "fuse-blown",
+    CRITICAL,
+    "{part}'s fuse has blown{detail}",
+    "find the short before replacing it",
+)
+OVERCURRENT = _fault(31, "overcurrent", CRITICAL, "{part} tripped on overcurrent{detail}")
+OVERPOWER = _fault(32, "overpower", CRITICAL, "{part} tripped on too much power{detail}")
+OVERVOLTAGE = _fault(33, "overvoltage", CRITICAL, "{part}'s rail went too high{detail}")
+INPUT_OVERVOLTAGE = _fault(
+    34, "input-overvoltage", CRITICAL, "the supply to {part} went too high{detail}"
+)
+CONVERTER_OVERTEMPERATURE = _fault(
+    35, "converter-overtemperature", CRITICAL, "{part}'s converter overheated{detail}"
+)
+MOSFET_SHORTED = _fault(
+    36, "mosfet-shorted", CRITICAL, "{part}'s hot-swap MOSFET is shorted, and cannot cut the power"
+)
+UNDERVOLTAGE = _fault(37, "undervoltage", CRITICAL, "{part}'s rail went too low{detail}")
+INPUT_UNDERVOLTAGE = _fault(
+    38, "input-undervoltage", CRITICAL, "the supply to {part} went too low{detail}"
+)
+CONVERTER_OFF = _fault(
+    39, "converter-off", CRITICAL, "{part}'s converter is off, though it was told to be on"
+)
+POWER_NOT_GOOD = _fault(40, "power-not-good", CRITICAL, "{part}'s rail is out of regulation")
+CONVERTER_WARNING = _fault(41, "converter-warning", WARNING, "{part}'s converter warns{detail}")
+RAIL_SAG = _fault(
+    42,
+    "rail-sag",
+    WARNING,
+    "the 12 V feed is under 11.4 V",
+    "check the supply, its cables and their lugs",
+)
+
+# The board
+POWER_STEP_FAILED = _fault(
+    60,
+    "power-step-failed",
+    CRITICAL,
+    "power-on timed out at a step{detail}",
+    "it is off again until `sxmctl power on`",
+)
+POWER_LOST = _fault(61, "power-lost", CRITICAL, "the board lost power{detail}")
+POWER_MISMATCH = _fault(
+    62, "power-mismatch", CRITICAL, "what is switched on differs from the board file{detail}"
+)
+POWER_CONTROL_LOST = _fault(
+    63,
+    "power-control-lost",
+    CRITICAL,
+    "the power expander cannot be used{detail}",
+    "power is left as it is",
+)
+POWER_FORCED_OFF = _fault(
+    64, "power-forced-off", CRITICAL, "the supply was forced off, since the expander failed{detail}"
+)
+CUT_ESCALATED = _fault(
+    65,
+    "cut-escalated",
+    CRITICAL,
+    "the whole supply was cut, since one GPU could not be cut alone{detail}",
+    "every GPU is off",
+)
+CANNOT_CUT_POWER = _fault(
+    66,
+    "cannot-cut-power",
+    CRITICAL,
+    "{part}'s power must be cut, and the board cannot{detail}",
+    "turn the supply off now",
+)
+LATCHES_INVALID = _fault(
+    67,
+    "latches-invalid",
+    CRITICAL,
+    "the stored latches are unreadable",
+    "nothing is turned on until `sxmctl power clear`",
+)
+FLASH_FAILED = _fault(
+    68, "flash-failed", WARNING, "the controller could not write to its flash{detail}"
+)
+BOARD_FILE_MISSING = _fault(
+    69,
+    "board-file-missing",
+    CRITICAL,
+    "no board file yet, so fans run at full speed",
+    "run `sxmctl board apply`",
+)
+BOARD_FILE_INVALID = _fault(
+    70,
+    "board-file-invalid",
+    CRITICAL,
+    "the stored board file is unusable{detail}",
+    "run `sxmctl board apply`",
+)
+ROLLED_BACK = _fault(
+    71, "rolled-back", WARNING, "a trial failed{detail}", "the board runs what it ran before"
+)
+SETTINGS_INVALID = _fault(
+    72,
+    "settings-invalid",
+    WARNING,
+    "a stored setting is unreadable{detail}",
+    "the board file's is used, but a power policy that cannot be read counts as off",
+)
+
+# The switch
+LINK_NARROW = _fault(
+    90,
+    "link-narrow",
+    WARNING,
+    "{part}'s PCIe link is narrower than it is wired{detail}",
+    "check its seating, and the split in `sxmctl switch status`",
+)
+SWITCH_LOST = _fault(91, "switch-lost", WARNING, "the PCIe switch cannot be read{detail}")
+SWITCH_UNVERIFIED = _fault(
+    92,
+    "switch-unverified",
+    CRITICAL,
+    "the switch has been silent since it loaded a new image",
+    "cycle the power with the EEPROM jumper fitted, and then take the jumper off",
+)
+SWITCH_ROLLED_BACK = _fault(
+    93,
+    "switch-rolled-back",
+    WARNING,
+    "the switch's new image was rolled back{detail}",
+    "cycle the power to load the old one",
+)
+SWITCH_WRITE_FAILED = _fault(
+    94,
+    "switch-write-failed",
+    CRITICAL,
+    "the switch's EEPROM cannot be written{detail}",
+    "it will be tried again",
+)
+SWITCH_JOURNAL_INVALID = _fault(
+    95,
+    "switch-journal-invalid",
+    WARNING,
+    "the record of the last switch change is unreadable",
+    "check with `sxmctl switch backup`",
+)
+
+# What the daemon finds
+GPU_LOST = _fault(
+    120,
+    "gpu-lost",
+    CRITICAL,
+    "the host has lost a GPU{detail}",
+    "`sxmctl explain` shows the rails just before, and a reboot of the host may bring it back",
+)
+GPU_HOT = _fault(
+    121,
+    "gpu-hot",
+    CRITICAL,
+    "an unbound GPU is too hot{detail}",
+    "stop its load, and check its fan",
+)
+GPU_ECC = _fault(
+    122,
+    "gpu-ecc",
+    WARNING,
+    "a GPU's memory has uncorrected errors{detail}",
+    "its results may be wrong",
+)
+GPU_THROTTLED = _fault(
+    123,
+    "gpu-throttled",
+    WARNING,
+    "a GPU is slowing itself down{detail}",
+    "check its cooling and its supply",
+)
+CAP_FAILED = _fault(124, "cap-failed", WARNING, "a GPU's cap is not in force{detail}")
+CAPS_LOWERED = _fault(
+    125,
+    "caps-lowered",
+    WARNING,
+    "a guard has lowered the GPUs' caps{detail}",
+    "they return once that has passed",
+)
+CAPS_UNREADABLE = _fault(
+    126,
+    "caps-unreadable",
+    WARNING,
+    "the stored GPU caps cannot be read{detail}",
+    "the file is kept, and its caps are not set",
+)
+CAPS_UNSAVED = _fault(
+    127,
+    "caps-unsaved",
+    WARNING,
+    "the GPUs' earlier caps cannot be stored{detail}",
+    "free some space before the daemon restarts",
+)
+GUARD_FAILED = _fault(
+    128,
+    "guard-failed",
+    WARNING,
+    "the guard's command failed{detail}",
+    "it is tried again while the fault lasts",
+)
+BAD_MOUNT = _fault(
+    129,
+    "bad-mount",
+    WARNING,
+    "{part} runs hotter per watt than the other GPUs{detail}",
+    "check its heatsink's paste and screws, and its airflow",
+)
+RAIL_RESISTANCE = _fault(
+    130,
+    "rail-resistance",
+    WARNING,
+    "the voltage drop on {part} has grown{detail}",
+    "turn the supply off, and check its lugs",
+)
+HISTORY_FAILED = _fault(
+    131,
+    "history-failed",
+    WARNING,
+    "history is not being stored{detail}",
+    "monitoring and cooling go on",
+)
+NAMES_UNREADABLE = _fault(
+    132, "names-unreadable", WARNING, "the boards' names cannot be read{detail}", "the file is kept"
+)
+RAILS_UNREADABLE = _fault(
+    133,
+    "rails-unreadable",
+    WARNING,
+    "the rails' estimates cannot be read{detail}",
+    "the file is kept",
+)
+
+# A converter's faults that cut power. An undervoltage comes with a sag or a loss of mains, and so
+# must never latch.
+TRIPS = (
+    OVERCURRENT,
+    OVERPOWER,
+    OVERVOLTAGE,
+    INPUT_OVERVOLTAGE,
+    CONVERTER_OVERTEMPERATURE,
+    MOSFET_SHORTED,
+)
+# These freeze the flight recorder.
+RECORDED = tuple(kind.number for kind in BY_NUMBER.values() if kind.severity == CRITICAL) + (
+    RAIL_SAG,
+)
+# The stored files give these by name: latches.json those that cut power, and boot.json those that
+# fail a trial, since the firmware could not read what is stored, or drive what is wired.
+LATCHING = _named(
+    OVERTEMPERATURE, COOLING_LOST, FUSE_BLOWN, POWER_FORCED_OFF, CUT_ESCALATED, *TRIPS
+)
+FATAL_TO_A_TRIAL = _named(
+    BOARD_FILE_INVALID,
+    POWER_CONTROL_LOST,
+    SETTINGS_INVALID,
+    LATCHES_INVALID,
+    SWITCH_JOURNAL_INVALID,
+    SENSOR_LOST,
+    BUS_STUCK,
+)

@@ -9,6 +9,7 @@ from rp2040py.peripherals.peripheral import BasePeripheral
 
 from sxmsim.board import Board
 from sxmsim.errors import SimulatorError
+from sxmsim.rp2040.fast_core import FastCore
 from sxmsim.rp2040.i2c import I2cBridge
 from sxmsim.rp2040.pins import Pins
 from sxmsim.rp2040.spi_flash import SpiFlash
@@ -47,6 +48,7 @@ class Chip:
         self._engine = self._device.simulator
         self._clock = self._engine.clock
         self.mcu = self._device.mcu
+        self.fast_core = FastCore(self._engine) if FastCore.is_available() else None
         self.mcu.peripherals[_ROSC_PAGE] = _RingOscillator(self.mcu, "ROSC")
         self.pins = Pins(self.mcu, board)
         self.flash = SpiFlash(self.mcu, bytes.fromhex(board_id), self.stall)
@@ -72,6 +74,8 @@ class Chip:
         while not self._engine.stopped:
             if self.hung or self.in_bootloader or not has_power:
                 self.stall(_BEAT_NS)
+            elif self.fast_core:
+                self.fast_core.run()
             else:
                 self._engine._execute_batch()
         if self._crashed:
@@ -111,6 +115,8 @@ class Chip:
         self.in_bootloader = by_watchdog and watchdog.scratch_data[4] == _BOOT_MAGIC
         self._device.hard_reset(cause=ResetCause.WATCHDOG if by_watchdog else ResetCause.RUN_PIN)
         watchdog.write_uint32(_WATCHDOG_CTRL, 0)  # rp2040py would leave it running
+        if self.fast_core:
+            self.fast_core.reset()
         self.usb.disconnect()
         self.pins.update()
         self._watchdog_fired = self.reset_requested = self.hung = False

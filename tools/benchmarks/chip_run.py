@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.chip_trace import Trace
 from sxmctl.boardfile.compiled import to_document
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.sources import load_source
 from sxmctl.flashing import bundle
 from sxmctl.flashing.download import find_runtime
@@ -26,6 +27,7 @@ class ChipRun(EmulatedBench):
         document = to_document(load_source(profile))
         with tempfile.TemporaryDirectory(prefix="sxmctl-") as folder:
             flash.write_board_file(Path(folder), document)
+            flash.compile_stored_board(Path(folder), plan_files)
             files = flash.read_files(Path(folder)) | bundle.installed_files(compiled=True)
         super().__init__(document, bake(find_runtime(None, "pico"), files | (more_files or {})))
         self.client = Client(Channel(self, print, lambda: self.board.time))

@@ -9,10 +9,3 @@ MISSING = -32768
 LARGEST = 32767
 MAX_CHANNELS = 128
 CHUNK = 2048  # the most that one read gives
-
-_STEPS = {"voltage": 2, "power": 100, "speed": 2000}
-
-
-def step_of(sensor: str) -> int:
-    """In thousandths of the sensor's unit."""
-    return _STEPS.get(sensor.split(".")[1], 10)

@@ -6,13 +6,18 @@ from sxmctl.boardfile.compiler import cooling, power, sensing, switch
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.model import BoardFile
 from sxmproto import plan, recording
+from sxmproto.catalogue import quantities
 from sxmproto.messages import pack_json
 from sxmproto.plan.layout import Layout
 
 
+def _step_of(sensor: str) -> int:
+    return quantities.BY_NAME[sensor.partition(".")[2]].step
+
+
 def compile_plan(board: BoardFile) -> bytes:
     slots = SlotMap(board)
-    steps = [recording.step_of(sensor) for sensor, _ in slots.channels]
+    steps = [_step_of(sensor) for sensor, _ in slots.channels]
     recorded = [(*channel, step) for channel, step in zip(slots.channels, steps, strict=True)]
     lines = {
         plan.DESCRIPTION: {"profile": board.name, "channels": slots.channels, "meters": slots.gpus},

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from sxmctl.boardfile.kinds import GPU, part_kinds
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.plan.layout import Slots
@@ -35,11 +36,8 @@ class SlotMap:
         for fan in self.fans:
             self._add([f"{fan}.speed"] if board.fans[fan].tach else [], "tach")
             self._add([f"{fan}.duty"], "pwm")
-        self.gpus = [
-            part
-            for part in self.parts
-            if part.startswith("gpu") or self.of(f"{part}.memory_temperature")
-        ]
+        self.kinds = part_kinds(board)
+        self.gpus = [part for part in self.parts if self.kinds[part] == GPU]
         for gpu in self.gpus:
             if gpu not in self.feeds:
                 self.feeds[gpu] = self._add_feed(gpu, HOST)

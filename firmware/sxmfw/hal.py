@@ -6,6 +6,7 @@ import time
 
 import machine
 import rp2
+from machine import I2C
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,13 +60,18 @@ def reset() -> None:
 class I2cPort:
     """`i2c` is the controller. The port itself does no bus recovery, so that is done here."""
 
-    def __init__(self, number: int, sda: int, scl: int, hertz: int) -> None:
-        self._number, self._hertz = number, hertz
+    def __init__(self, number: int, sda: int, scl: int, khz: int) -> None:
+        self._number = number
         self._sda, self._scl = machine.Pin(sda), machine.Pin(scl)
+        self.set_speed(khz)
+
+    def set_speed(self, khz: int) -> None:
+        self.khz, self._hertz = khz, khz * 1000
         self._open()
 
     def _open(self) -> None:
-        self.i2c = machine.I2C(
+        """The port has no `init`. Its constructor gives the same object, and allocates nothing."""
+        self.i2c = I2C(
             self._number, sda=self._sda, scl=self._scl, freq=self._hertz, timeout=_I2C_TIMEOUT_US
         )
 
@@ -115,10 +121,6 @@ def pulse(gpio: int, level: int) -> None:
     line = machine.Pin(gpio, machine.Pin.OUT, value=level)
     time.sleep_us(10)
     line.value(1 - level)
-
-
-def low_pulser(gpio: int) -> "Callable[[], None]":
-    return lambda: pulse(gpio, 0)
 
 
 @rp2.asm_pio()

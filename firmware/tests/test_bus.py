@@ -172,3 +172,106 @@ def test_a_clock_that_is_stretched_as_smbus_allows_is_waited_for(rig, addresses,
     assert ticks.count("GP10") >= (board.board.time - start) * 10 - 3
     assert (resets, board.events(), board.duties()) == ([], [], [25] * 4)
     assert None not in board.sensors().values()
+
+
+def speeds_heard(board, bus="i2c1", seconds=2):
+    """By address, the speeds of the transfers in the next few seconds."""
+    wires, heard = board.board.buses[bus], {}
+    transfer = wires.transfer
+
+    def listening(address, *arguments, **options):
+        heard.setdefault(address, set()).add(wires.khz)
+        return transfer(address, *arguments, **options)
+
+    wires.transfer = listening
+    board.run(seconds)
+    wires.transfer = transfer
+    return heard
+
+
+def test_each_segment_runs_as_fast_as_its_chips_allow_and_none_hears_more(rig):
+    board = rig()
+    heard = speeds_heard(board)
+    assert heard[0x10] == heard[0x24] == speeds_heard(board, "i2c0")[0x20] == {400}
+    assert heard[0x4C] == heard[0x49] == {100}  # a GPU, and the thermometer beside one
+    assert heard[0x70] == heard[0x48] == {100, 400}  # 0x48 is the inlet's too
+    assert (sensor_bus(board).overclocked, board.events()) == (set(), [])
+
+
+def test_a_chip_on_the_trunk_is_read_no_faster_than_the_connected_branch_allows(rig):
+    board = rig(edits=[("channel: 5, address: 0x24", "address: 0x24")])
+    board.run(2)
+    assert (sensor_bus(board).overclocked, board.events()) == (set(), [])
+
+
+def test_a_slow_chip_on_the_trunk_slows_every_branch(rig):
+    board = rig(edits=[("channel: 0, address: 0x4c", "address: 0x4c")])
+    assert set.union(*speeds_heard(board).values()) == {100}
+
+
+@pytest.mark.parametrize("khz", [100, 250])
+def test_a_stated_frequency_is_a_ceiling(rig, khz):
+    board = rig(edits=[("    sda: GP2\n", f"    sda: GP2\n    frequency_khz: {khz}\n")])
+    heard = speeds_heard(board)
+    assert (heard[0x10], heard[0x4C], max(heard[0x70])) == ({khz}, {100}, khz)
+
+
+def test_an_address_scan_runs_at_100_khz(rig):
+    board = rig("passive")
+    board.client.start_job("scan", [], False)
+    heard = speeds_heard(board)
+    assert (heard[0x08], heard[0x55], max(heard[0x40])) == ({100}, {100}, 400)
+
+
+@pytest.mark.parametrize("seconds", [0, 4])
+@pytest.mark.parametrize(
+    ("profile", "bus", "channel", "slow", "fast"),
+    [
+        ("pex8749", "i2c0", None, 0x20, None),
+        ("pex8749", "i2c1", None, 0x10, None),
+        ("pex8749", "i2c1", 5, 0x10, 0x48),
+        ("pex8749", "i2c1", 6, 0x48, 0x10),
+        ("passive", "i2c1", None, 0x40, None),
+    ],
+)
+def test_wires_that_fail_at_speed_fall_back_with_no_fault(
+    rig, seconds, profile, bus, channel, slow, fast
+):
+    board = rig(profile, seconds=seconds)
+    board.board.buses[bus].max_khz[channel] = 100
+    board.run(8)
+    board.connect()
+    heard = speeds_heard(board, bus)
+    assert (heard[slow], fast is None or 400 in heard[fast]) == ({100}, True)
+    assert (board.events(), board.gpus("power_losses")) == ([], [0] * 4)
+    assert (board.state().power, board.sensors()["gpu3.voltage"] > 11) == ("on", True)
+
+
+def test_a_cut_is_as_quick_when_the_expanders_wires_first_fail_at_speed(rig):
+    board = rig()
+    board.board.buses["i2c0"].max_khz[None] = 100
+    board.inject("overcurrent", "gpu2")
+    assert board.time_until(lambda: not board.board.expander.drives_high("P06")) <= 0.2
+
+
+def test_a_chip_that_is_slower_than_its_definition_says_slows_its_segment(rig):
+    board = rig("passive", seconds=0)
+    board.board.chips["gpu1"][1].max_khz = 100
+    board.run(4)
+    board.connect()
+    assert (set.union(*speeds_heard(board).values()), board.events()) == ({100}, [])
+
+
+def test_a_silent_chip_or_a_power_cycle_does_not_slow_the_others(rig):
+    board = rig()
+    board.inject("sensor-lost", "switch_core")
+    board.run(1)
+    heard = speeds_heard(board)
+    assert (heard[0x24], heard[0x10]) == ({100}, {400})
+    board.repair()
+    board.client.power("off", force=True)
+    board.run(4)
+    board.client.power("on")
+    board.run(6)
+    heard = speeds_heard(board)
+    assert heard[0x24] == heard[0x10] == {400}

@@ -7,13 +7,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sxmctl.boardfile.chips import SENSORS
+from sxmctl.boardfile.chips import CODED, built_in_names
 from sxmctl.boardfile.compiled import compile_board, to_document, to_yaml
 from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import BoardFileError
 from sxmctl.boardfile.sources import PROFILES, load_source, profile_names, read_source
-from sxmfw.sensing import drivers
 from sxmsim.chips import MODELS
 
 TEXT = read_source("pex8749").decode()
@@ -58,10 +57,8 @@ def test_the_shipped_schema_is_current_and_catches_a_mistake():
         jsonschema.validate(json.loads(json.dumps(loaded(TEXT)).replace("tach", "tacho")), schema)
 
 
-def test_every_chip_is_registered_alike_on_every_side():
-    assert set(SENSORS) == set(drivers.SENSORS) == set(MODELS)
-    for name, kind in SENSORS.items():
-        assert kind.quantities == drivers.load(drivers.SENSORS[name]).quantities
+def test_every_chip_has_a_model_in_the_simulator():
+    assert {*CODED, *built_in_names()} == set(MODELS)
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,14 @@ import pytest
 
 import sxmfw
 from snapshots import A, B, snapshot
+from sxmctl.boardfile import pmbus
 from sxmctl.errors import ConflictError, SxmError
 from sxmctl.link import replies
 from sxmctl.state import fault_text, known_boards
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
 from sxmctl.state.timeline import Timeline
-from sxmfw.sensing.drivers.lm25066 import Lm25066
+from sxmproto.catalogue import faults
 from sxmtest.harness import eventually
 
 
@@ -96,7 +97,7 @@ def test_a_gap_and_a_reboot_show_in_the_events():
 def test_every_fault_of_the_firmware_has_words_and_is_documented():
     source = "".join(path.read_text() for path in Path(sxmfw.__file__).parent.rglob("*.py"))
     kinds = set(re.findall(r'(?:observe|cut)\([^,]+, "([a-z-]+)"', source))
-    kinds |= {kind for bits in Lm25066.fault_bits.values() for _, kind in bits}
+    kinds |= {faults.BY_NUMBER[kind].name for kind in pmbus.FAULT_KINDS}
     manual = (Path(__file__).parents[2] / "docs" / "faults.md").read_text()
     assert len(kinds) > 12
     for kind in kinds:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from sxmsim.chips import EXPANDERS, MODELS, MUXES
-from sxmsim.chips.base import I2cChip, NackError
+from sxmsim.chips.base import I2cChip, NackError, Sensor
 from sxmsim.chips.ntc import Ntc
 from sxmsim.chips.pex87xx import Pex87xx
 from sxmsim.chips.tca9535 import Tca9535
@@ -22,8 +22,13 @@ _SHORTEST_STEP_S = 0.002
 _PWM_HERTZ = range(21_000, 28_001)  # what the 4-wire fan specification allows
 
 
-def _part_class(name: str, spec: Spec) -> type[Part]:
-    implied = [MODELS[chip["chip"]].implies for chip in spec["chips"]]
+def _model(name: str, own: Spec) -> type[Sensor]:
+    """A chip that the board file defines has no model. It is left off the bus, and so is silent."""
+    return Sensor if name in own else MODELS[name]
+
+
+def _part_class(name: str, spec: Spec, own: Spec) -> type[Part]:
+    implied = [_model(chip["chip"], own).implies for chip in spec["chips"]]
     if re.fullmatch(r"gpu\d*", name) or Gpu in implied:
         return Gpu
     if name == "input":
@@ -67,7 +72,7 @@ class Board:
         self.propagate()
 
     def _build(self) -> None:
-        buses = self.buses
+        buses, own = self.buses, self.document.get("chips", {})
         for name, spec in self.document["buses"].items():
             buses[name] = self._by_pins[spec["sda"], spec["scl"]] = wires = I2cWires()
             if mux := spec.get("mux"):
@@ -78,12 +83,13 @@ class Board:
         for name, spec in self.document["parts"].items():
             if not spec["fitted"]:
                 continue
-            part = self.parts[name] = _part_class(name, spec)(self.supply)
+            part = self.parts[name] = _part_class(name, spec, own)(self.supply)
             if not isinstance(part, Input):
                 self.supply.loads.append(part)
             self.chips[name] = []
             for options in spec["chips"]:
-                self.chips[name].append(self._wire(MODELS[options["chip"]](part, options), options))
+                model = _model(options["chip"], own)
+                self.chips[name].append(self._wire(model(part, options), options))
         if power := self.document.get("power"):
             spec = power["expander"]
             self.expander = EXPANDERS[spec["chip"]](spec["address"])

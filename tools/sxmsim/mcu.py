@@ -171,13 +171,14 @@ class Mcu:
         return self._board.count_pulses(f"GP{gpio}")
 
     def _on_i2c(
-        self, bus: list[int], address: int, data: str, length: int, bytes_read_before: int
+        self, bus: list[int], address: int, data: str, length: int, read_before_s: float
     ) -> str | None:
         (sda, scl, hertz, timeout_us), written = bus, bytes.fromhex(data)
-        self._board.time += (bytes_read_before + bool(written) + len(written)) * 9 / hertz
+        self._board.time += read_before_s + (bool(written) + len(written)) * 9 / hertz
         pins = f"GP{sda}", f"GP{scl}"
         try:
-            stretch_s = self._board.wires_on(pins).stretch_s.get(address, 0)
+            wires = self._board.wires_on(pins)
+            wires.khz, stretch_s = hertz // 1000, wires.stretch_s.get(address, 0)
             if stretch_s * 1e6 > timeout_us:
                 raise HeldLowError
             self._board.time += stretch_s

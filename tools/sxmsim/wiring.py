@@ -6,14 +6,19 @@ from sxmsim.chips.tca9548a import Tca9548a
 FLOATING = b"\xff"  # what is read past the end of a chip's data
 
 _CLOCKS_TO_FINISH_A_BYTE = 9
+_STANDARD_KHZ = 100
 
 
 class I2cWires:
     def __init__(self) -> None:
         self.mux: Tca9548a | None = None
         self._chips: dict[int, list[tuple[int | None, I2cChip]]] = {}
+        self._slowest_first: list[tuple[int | None, I2cChip]] = []
         self.broken = False  # no amount of clocking frees the data line
         self.stretch_s: dict[int, float] = {}  # by address: how long each transfer holds the clock
+        self.khz = _STANDARD_KHZ  # of the controller's clock
+        self.max_khz: dict[int | None, int] = {}  # by channel: what long wires can carry
+        self.overclocked: set[I2cChip] = set()  # those that have heard too fast a clock
         self._clocks_owed = 0
         self._stuck_channel: int | None = None
 
@@ -39,15 +44,29 @@ class I2cWires:
 
     def attach(self, chip: I2cChip, channel: int | None) -> None:
         self._chips.setdefault(chip.address, []).append((channel, chip))
+        self._slowest_first.append((channel, chip))
+        self._slowest_first.sort(key=lambda each: each[1].max_khz)
+
+    def _check_speed(self) -> None:
+        """Every connected chip hears the clock, and every connected wire loads it."""
+        for channel, chip in self._slowest_first:
+            if chip.max_khz >= self.khz:
+                break
+            if self._connects(channel):
+                self.overclocked.add(chip)
+        for channel, khz in self.max_khz.items():
+            if self.khz > khz and self._connects(channel):
+                raise NackError
 
     def reach(self, address: int) -> list[I2cChip]:
         """The chips that acknowledge it."""
         if self.held_low:
             raise HeldLowError
+        self._check_speed()
         reached = [
             chip
             for channel, chip in self._chips.get(address, [])
-            if self._connects(channel) and chip.answers
+            if self._connects(channel) and chip.answers and self.khz <= chip.max_khz
         ]
         if not reached:
             raise NackError

@@ -56,7 +56,7 @@ def build(
 
 
 def _fuse(part: "Part", readings: "list[Reading]", sensors: "Sensors") -> Fuse:
-    switches = [driver for owner, driver in sensors.converters if owner is part]
+    switches = [chip for chip in sensors.converters if chip.part is part]
     return Fuse(
         part.name,
         named(readings, "input.voltage"),

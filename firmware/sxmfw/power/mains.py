@@ -26,17 +26,17 @@ class Mains:
         self._power = power
         self._input = named(readings, "input.voltage")
         self._rails = [each for each in readings if each.sensor.endswith(".voltage")]
-        self._on_12v = [probe for probe in sensors.probes if probe.driver.needs_12v]
-        self._converters = [probe for probe in self._on_12v if not probe.driver.optional]
+        self._on_12v = [probe for probe in sensors.chips if probe.needs_12v]
+        self._converters = [probe for probe in self._on_12v if not probe.optional]
         self._on_standby = [
             probe
-            for probe in sensors.probes
-            if not probe.driver.needs_12v and probe.chip not in ("host", "ntc")
+            for probe in sensors.chips
+            if not probe.needs_12v and probe.name not in ("host", "ntc")
         ]
         self._from_gpus = [
             probe.readings[0]
-            for probe in sensors.probes + sensors.unlisted
-            if probe.chip in ("host", "unbound", "smbpbi")
+            for probe in sensors.polled
+            if probe.name in ("host", "unbound", "smbpbi")
         ]
         self._tachs = [fan for fan in fans if fan.has_tach]
         self._heard_ms = 0
@@ -60,7 +60,7 @@ class Mains:
         for probe in self._on_12v:
             try:
                 if not probe.error:  # a GPU, which was last asked up to a second ago
-                    probe.driver.ping()
+                    probe.ping()
                     return True
             except (OSError, ChipError):
                 pass

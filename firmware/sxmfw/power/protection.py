@@ -57,7 +57,7 @@ class Protection:
 
     def bad_rails(self) -> list[str]:
         """The parts that are switched on, and known not to be up."""
-        down = [part.name for part, chip in self._converters if chip.off or chip.out_of_regulation]
+        down = [chip.part.name for chip in self._converters if chip.off or chip.out_of_regulation]
         down += [gpu for gpu in self._gpus if self._rail_is_up[gpu] is False]
         return [part for part in down if self._power.may_be_on(part)]
 
@@ -133,7 +133,8 @@ class Protection:
         power = self._power
         if power.supply or (power.supply is None and self._mains.measured):
             report_sag(faults, self._mains.millivolts)
-        for owner, converter in self._converters:
+        for converter in self._converters:
+            owner = converter.part
             part = owner.name
             troubled = converter.status or converter.off or converter.out_of_regulation
             if troubled and power.supplies(part):

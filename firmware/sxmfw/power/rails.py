@@ -7,7 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.common.readings import Reading
     from sxmfw.faults.table import FaultTable
-    from sxmfw.sensing.drivers.pmbus import Converter
+    from sxmfw.sensing.converter import Converter
 
 # A judgement, not from a datasheet. Back-feed can hold a dead rail well above 0 V, and the
 # LM25066 reads 0.76 A with no current at all.
@@ -29,8 +29,8 @@ def report_converter(faults: "FaultTable", part: str, converter: "Converter") ->
     # An LM25066 that was disabled has also latched an undervoltage, which would only mislead.
     for kind in [kind for kind in converter.faults if kind in kinds.TRIPS] or converter.faults:
         faults.observe(part, kind, "output off" if converter.off else "")
-    if converter.warnings:
-        faults.observe(part, kinds.CONVERTER_WARNING, ", ".join(converter.warnings))
+    for warning in converter.warnings:
+        faults.observe(part, kinds.CONVERTER_WARNING, warning)
     if converter.off and not converter.faults:
         faults.observe(part, kinds.CONVERTER_OFF, "", _CONFIRM_TICKS)
     if converter.out_of_regulation:

@@ -127,7 +127,7 @@ class PowerSystem:
             if isinstance(control, Power):
                 requests.release_latch(control)
             latches.clear(faults)
-        for _, converter in self._sensors.converters:
+        for converter in self._sensors.converters:
             converter.restart_if_off()
         if isinstance(control, Power):
             control.retry()

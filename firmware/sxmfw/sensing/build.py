@@ -1,13 +1,17 @@
-"""Builds the buses and their chips from the plan."""
+"""Builds the buses and their chips from the plan. Only the code that they need is imported."""
 
 from sxmfw import hal
 from sxmfw.common.readings import at_slots
-from sxmfw.sensing.bus import Bus
-from sxmfw.sensing.drivers import MUXES, SENSORS, load
-from sxmfw.sensing.drivers.host import HostFeed
-from sxmfw.sensing.drivers.pmbus import Converter
-from sxmfw.sensing.probes import Probe
+from sxmfw.sensing.chip import Feed
 from sxmfw.sensing.sensors import Sensors
+from sxmproto.plan.sensing_codes import (
+    FEED,
+    GPUS_PER_ROTA,
+    REGISTER_CHIP,
+    SLOW_KHZ,
+    SMBPBI,
+    THERMISTOR,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,40 +19,93 @@ if TYPE_CHECKING:
 
     from sxmfw.common.parts import Part
     from sxmfw.common.readings import Reading
+    from sxmfw.sensing.bus import Bus, Device
+    from sxmfw.sensing.chip import Chip
+    from sxmfw.sensing.registers import Program
+    from sxmproto.plan import sensing as rows
+
+    Identity = tuple[Part, str, list[Reading]]  # what every chip is made with
 
 
-def build(section: "Any", parts: "list[Part]", readings: "list[Reading]") -> Sensors:
+def build(
+    section: "rows.Sensing | None", parts: "list[Part]", readings: "list[Reading]"
+) -> Sensors:
     sensors = Sensors()
     if not section:
         return sensors
-    buses, chips, feeds, names = section
+    buses, program_rows, tables, chips, order, feeds, names = section
     for slot, reading in enumerate(readings):  # TEMPORARY
         reading.sensor, reading.source = names[slot]
-    for name, spec in buses.items():
-        pins = int(spec["sda"][2:]), int(spec["scl"][2:])
-        bus = Bus(hal.I2cPort(int(name[-1]), pins[0], pins[1], spec["frequency_khz"] * 1000))
-        if mux := spec.get("mux"):
-            pulse = hal.low_pulser(int(mux["reset"][2:])) if "reset" in mux else None
-            bus.mux = load(MUXES[mux["chip"]])(bus.device(mux["address"]), pulse)
-        sensors.buses[name] = bus
-    for index, spec, slots in chips:
-        device: Any = hal.open_adc(int(spec["pin"][2:])) if "pin" in spec else None
-        if "bus" in spec:
-            device = sensors.buses[spec["bus"]].device(spec["address"], spec.get("channel"))
-        driver, own = load(SENSORS[spec["chip"]])(device, spec), at_slots(readings, slots)
-        sensors.probes.append(Probe(parts[index], spec["chip"], driver, spec.get("channel"), own))
-        if isinstance(driver, Converter):
-            sensors.converters.append((parts[index], driver))
-        elif spec["chip"] == "host":
-            sensors.feeds[parts[index].name] = driver
-    for index, bound, unbound in feeds:
-        part = parts[index]
-        for source, slots in (("host", bound), ("unbound", unbound)):
-            by_part = sensors.feeds if source == "host" else sensors.unbound_feeds
-            if part.name not in by_part:
-                feed = by_part[part.name] = HostFeed(None, {})
-                sensors.unlisted.append(Probe(part, source, feed, None, at_slots(readings, slots)))
-    probes = sorted(sensors.probes + sensors.unlisted, key=lambda probe: probe.channel or 0)
-    sensors.quick = [probe for probe in probes if not probe.driver.can_wait]
-    sensors.slow = [probe for probe in probes if probe.driver.can_wait]
+    for bus in map(_bus, buses):
+        sensors.buses[bus.name] = bus
+        sensors.bus_list.append(bus)
+    programs = []
+    if program_rows:
+        from sxmfw.sensing import build_programs
+
+        programs = [build_programs.build_program(row) for row in program_rows]
+    built = []
+    for kind, part, name, slots, wiring in chips + feeds:
+        identity = parts[part], name, at_slots(readings, slots)
+        built.append(_add_chip(sensors, kind, identity, wiring, programs, tables))
+    if program_rows:
+        hal.unload(build_programs)
+    sensors.chips = built[: len(chips)]
+    sensors.polled = [built[index] for index in order] + built[len(chips) :]
+    for first in range(0, len(sensors.gpus), GPUS_PER_ROTA):
+        from sxmfw.sensing.smbpbi import Rota
+
+        sensors.rotas.append(Rota(sensors.gpus[first : first + GPUS_PER_ROTA]))
     return sensors
+
+
+def device_at(sensors: Sensors, row: "rows.DeviceRow") -> "Device":
+    bus, channel, address = row
+    return sensors.buses[bus].device(address, channel)
+
+
+def _bus(row: "rows.BusRow") -> "Bus":
+    from sxmfw.sensing.bus import Bus
+
+    name, number, sda, scl, speeds, mux_address, mux_reset = row
+    bus = Bus(name, hal.I2cPort(number, sda, scl, SLOW_KHZ), speeds)
+    if mux_address is not None:
+        bus.add_mux(mux_address, mux_reset)
+    return bus
+
+
+def _add_chip(
+    sensors: Sensors,
+    kind: int,
+    identity: "Identity",
+    wiring: "Any",
+    programs: "list[Program]",
+    tables: "list[rows.ThermistorTable]",
+) -> "Chip":
+    if kind == REGISTER_CHIP:
+        from sxmfw.sensing.build_programs import register_chip
+
+        device, program, needs_12v = wiring
+        chip = register_chip(identity, device_at(sensors, device), programs[program])
+        chip.needs_12v = needs_12v
+        if programs[program].details:
+            sensors.converters.append(chip)  # type: ignore[arg-type]
+        return chip
+    if kind == SMBPBI:
+        from sxmfw.sensing.smbpbi import Smbpbi
+
+        device, check_id = wiring
+        gpu = Smbpbi(*identity)
+        gpu.connect(device_at(sensors, device), check_id)
+        sensors.gpus.append(gpu)
+        return gpu
+    if kind == THERMISTOR:
+        from sxmfw.sensing.thermistor import Thermistor
+
+        gpio, table = wiring
+        thermistor = Thermistor(*identity)
+        thermistor.connect(hal.open_adc(gpio), tables[table])
+        return thermistor
+    feed = Feed(*identity)
+    (sensors.feeds if kind == FEED else sensors.unbound_feeds)[feed.part.name] = feed
+    return feed

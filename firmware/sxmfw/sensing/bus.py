@@ -1,111 +1,176 @@
-"""An I2C bus, and the chips on it or behind its mux."""
+"""An I2C bus, its mux and its speed, and the chips' addresses on it.
 
+The mux is a TCA9548A or PCA9548A: one control byte, in which bit n connects channel n.
+Sources: oxidecomputer/hubris @4c371f01d (pca9548.rs); RobTillaart/TCA9548.
+It has no id, and its state after an MCU reset is unconfirmed. So it is reset at the start, and the
+first selection after a reset is read back.
+
+Every chip on the trunk and on the connected branch hears a transfer, whichever one it is for. So
+the speed is that of the connected segment, also for a chip on the trunk and for the mux itself.
+"""
+
+from sxmfw import hal
 from sxmfw.common.errors import ChipError
-from sxmproto.messages import whole_number
+from sxmproto.catalogue.reasons import chips as reasons
+from sxmproto.plan.sensing_codes import SLOW_KHZ, TRUNK
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from sxmfw.hal import I2cPort
-    from sxmfw.sensing.drivers.tca9548a import Tca9548a
-
-_REGISTER = bytearray(1)  # reused: a tick has dozens of reads
+_UNKNOWN = TRUNK + 1  # the segment while the mux may connect any branch
+_CONTROL_BYTES = (b"\x01", b"\x02", b"\x04", b"\x08", b"\x10", b"\x20", b"\x40", b"\x80")
 
 
 class StuckError(ChipError):
-    pass
+    """A line of the bus is held low."""
 
 
 class Bus:
-    def __init__(self, port: "I2cPort") -> None:
+    def __init__(self, name: str, port: hal.I2cPort, speeds: list[int]) -> None:
+        """`speeds` are in kHz: of the trunk with each mux channel, and then of the trunk alone."""
+        self.name = name
         self.port = port
-        self.mux: Tca9548a | None = None
+        self.speeds = speeds + [SLOW_KHZ]
+        self.segment = TRUNK  # the index in `speeds` of what is connected
+        self.channel: int | None = None  # the one that has been selected in this tick
+        self.mux: Device | None = None
         self.stuck = False
-        self.was_held = self._held = False  # a line was low: in the last tick or this; in this
-        self.channel: int | None = None  # the one that the mux is known to connect
+        self._reset_gpio: int | None = None
+        self._mux_verified = False
+        self._was_held = self._held = False  # a line was low: in the last tick or this; in this
+
+    def add_mux(self, address: int, reset_gpio: int | None) -> None:
+        self.mux, self._reset_gpio = self.device(address), reset_gpio
+        self._reset_mux()
 
     def device(self, address: int, channel: int | None = None) -> "Device":
-        return Device(self, int(address), None if channel is None else whole_number(channel, 0, 7))
+        return Device(self, address, channel)
 
     def begin_tick(self) -> None:
         self.channel = None  # selected anew, in case the mux was disturbed
-        self.was_held, self._held = self._held, False
+        self._was_held, self._held = self._held, False
         if self.stuck or self.port.held_low():  # or else a transfer would wait for its time-out
-            self.recover()
+            self._recover()
 
     def leave_branches(self) -> None:
         self.channel = None
         if self.mux:
             try:
-                self.mux.disconnect()
+                self.mux.write(b"\0")
+                self.segment = TRUNK
             except OSError:
-                self.mux.reset()
+                self._reset_mux()
 
     def select(self, channel: int) -> None:
-        if self.mux:
-            self.channel = None
-            try:
-                self.mux.select(channel)
-            except OSError:
-                if self.port.held_low():
-                    raise
-                self.mux.reset()  # it is the mux itself that does not answer
-                self.mux.select(channel)
-            if self.was_held and self.port.held_low():  # found without waiting for a time-out
-                raise OSError("the branch is held low")
+        self.channel = None
+        try:
+            self._connect(channel)
+        except OSError:
+            self._reconnect(channel)
+        if self._was_held:  # a branch that is held low is found without waiting for a time-out
+            self.check_lines()
         self.channel = channel
 
-    def recover(self) -> bool:
-        """True if a line was low. The clocks go out first, while they still reach the branch."""
+    def check_lines(self) -> None:
+        """Raises StuckError if a line is low, after trying to free it."""
+        if self._recover():
+            raise StuckError(reasons.BUS_HELD_LOW)
+
+    def _recover(self) -> bool:
+        """Returns True if a line was low. The clocks go out while they still reach the branch."""
         held = self.port.held_low()
         if held:
-            self._held = self.was_held = True
+            self._held = self._was_held = True
             self.port.clear()
         if self.mux and held:  # the branch must not take the next chip along
-            self.mux.reset()
+            self._reset_mux()
         self.channel = None
         self.stuck = held and self.port.held_low()
         return held
 
+    def _connect(self, channel: int) -> None:
+        if not self.mux:
+            return
+        self.mux.write(_CONTROL_BYTES[channel])
+        self.segment = channel
+        if not self._mux_verified:
+            if self.mux.read(None, 1) != _CONTROL_BYTES[channel]:
+                self.segment = _UNKNOWN
+                raise ChipError(reasons.MUX_DOES_NOT_HOLD)
+            self._mux_verified = True
+
+    def _reconnect(self, channel: int) -> None:
+        self._reset_mux()  # no line is low, so it is the mux itself that does not answer
+        self._connect(channel)
+
+    def _reset_mux(self) -> None:
+        """Disconnects every channel, if the reset pin is wired."""
+        self._mux_verified = False
+        self.segment = _UNKNOWN
+        if self._reset_gpio is not None:
+            hal.pulse(self._reset_gpio, 0)
+
 
 class Device:
-    """One address. Every method raises OSError if the chip does not answer, or StuckError."""
+    """One address. Every transfer raises OSError if the chip does not answer, or StuckError.
+
+    A chip is addressed at 100 kHz until it has answered, and again after a failure. If it fails at
+    a higher speed and then answers at 100 kHz, the wires are blamed, and their segment stays slow.
+    """
 
     def __init__(self, bus: Bus, address: int, channel: int | None) -> None:
         self.address = address
         self._bus = bus
+        self._i2c = bus.port.i2c
         self._channel = channel
+        self._suspect: int | None = _UNKNOWN  # the segment to blame; None while the chip answers
 
     def write(self, data: bytes) -> None:
-        self.ask(data, 0)
+        self.read_into(data, b"")
 
     def read(self, register: int | None, length: int) -> bytes:
-        if register is None:
-            return self.ask(b"", length)
-        _REGISTER[0] = register
-        return self.ask(_REGISTER, length)
+        return self.ask(b"" if register is None else bytes((register,)), length)
 
     def ask(self, command: bytes | bytearray, length: int) -> bytes:
-        data = bytearray(length)
-        self.read_into(command, data)
-        return bytes(data)
+        reply = bytearray(length)
+        self.read_into(command, reply)
+        return bytes(reply)
 
-    def read_into(self, command: bytes | bytearray, data: bytearray) -> None:
-        """A write and a read, joined by a repeated start. Either may be empty."""
-        if not self._bus.stuck:  # or else every chip would cost a time-out
-            try:
-                return self._exchange(command, data)
-            except OSError:
-                if not self._bus.recover():
-                    raise
-        raise StuckError("its bus is held low")
+    def read_into(self, command: bytes | bytearray, reply: bytes | bytearray) -> None:
+        """Writes `command` and fills `reply`, joined by a repeated start. Either may be empty.
 
-    def _exchange(self, command: bytes | bytearray, data: bytearray) -> None:
-        if self._channel is not None and self._channel != self._bus.channel:
-            self._bus.select(self._channel)
-        i2c = self._bus.port.i2c
-        # MicroPython reports a refused byte by a short count, not by an error. Its readfrom_mem
-        # ignores that count and returns zeros, which read as 0 degrees.
-        if command and i2c.writeto(self.address, command, not data) != len(command):
-            raise OSError("write refused")
-        if data:
-            i2c.readfrom_into(self.address, data)
+        It allocates nothing.
+        """
+        bus = self._bus
+        if bus.stuck:  # or else every chip would cost a time-out
+            raise StuckError(reasons.BUS_HELD_LOW)
+        if self._channel != bus.channel and self._channel is not None:
+            bus.select(self._channel)
+        khz = bus.speeds[bus.segment] if self._suspect is None else SLOW_KHZ
+        if khz != bus.port.khz:
+            bus.port.set_speed(khz)
+        self._command = command  # as an argument, it would make `_transfer` allocate its frame
+        self._transfer(reply)
+        if self._suspect is not None:
+            bus.speeds[self._suspect] = SLOW_KHZ
+            self._suspect = None
+
+    def slow_down(self) -> None:
+        """Keeps its segment at 100 kHz from now on. Call it after a reply that cannot be right."""
+        self._bus.speeds[self._bus.segment] = SLOW_KHZ
+
+    def _transfer(self, reply: bytes | bytearray) -> None:
+        try:
+            # MicroPython reports a refused byte by a short count, not by an error. Its
+            # readfrom_mem ignores that count and returns zeros, which read as 0 degrees.
+            if self._command and self._i2c.writeto(self.address, self._command, not reply) != len(
+                self._command
+            ):
+                raise OSError
+            if reply:
+                self._i2c.readfrom_into(self.address, reply)
+        except OSError:
+            self._note_failure()
+            raise
+
+    def _note_failure(self) -> None:
+        bus = self._bus
+        self._suspect = bus.segment if bus.port.khz > SLOW_KHZ else _UNKNOWN
+        bus.check_lines()

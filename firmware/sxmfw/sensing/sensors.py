@@ -1,63 +1,95 @@
 """All of the board's chips and feeds, read once a tick."""
 
-from sxmfw import hal
+from sxmfw.common.errors import ChipError
 from sxmfw.common.parts import BOARD
-from sxmfw.common.timers import HeldFor
 from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import chips as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.common.parts import Part
+    from collections.abc import Iterator
+
     from sxmfw.faults.table import FaultTable
     from sxmfw.sensing.bus import Bus
-    from sxmfw.sensing.drivers.host import HostFeed
-    from sxmfw.sensing.drivers.pmbus import Converter
-    from sxmfw.sensing.probes import Probe
-
-_SLOW_CHIPS_MS = 20
-_NEVER_ANSWERED_MS = 10_000
+    from sxmfw.sensing.chip import Chip, Feed
+    from sxmfw.sensing.converter import Converter
+    from sxmfw.sensing.smbpbi import Rota, Smbpbi
 
 
 class Sensors:
     def __init__(self) -> None:
         self.buses: dict[str, Bus] = {}
-        self.probes: list[Probe] = []
-        self.unlisted: list[Probe] = []  # feeds that the board file does not list
-        self.converters: list[tuple[Part, Converter]] = []
-        self.feeds: dict[str, HostFeed] = {}
-        self.unbound_feeds: dict[str, HostFeed] = {}
-        self.quick: list[Probe] = []
-        self.slow: list[Probe] = []  # they take turns
-        self._silent = HeldFor(_NEVER_ANSWERED_MS)
+        self.chips: list[Chip] = []  # those that the board file lists, in the order of their slots
+        self.converters: list[Converter] = []
+        self.feeds: dict[str, Feed] = {}  # by part
+        self.unbound_feeds: dict[str, Feed] = {}
+        self.gpus: list[Smbpbi] = []
+        self.rotas: list[Rota] = []
+        self.polled: list[Chip] = []  # with every feed, in the order in which they are read
+        self.bus_list: list[Bus] = []  # to loop over a dict's values would allocate
+        self._elapsed_ms = 0
+        self._gc_due = False
+        self._ticks = self._read_for_ever()
 
     def read(self, elapsed_ms: int, gc_due: bool) -> None:
-        for bus in self.buses.values():
-            bus.begin_tick()
-        for probe in self.quick:
-            probe.poll(elapsed_ms)
-        slow, read, began = self.slow, 0, hal.Stopwatch()
-        turns = 0 if gc_due else (len(slow) + 1) // 2
-        for probe in slow:
-            if read < turns and began.elapsed_ms() < _SLOW_CHIPS_MS:
-                probe.poll(elapsed_ms)
-                read += 1
-            else:
-                probe.sit_out(elapsed_ms)
-        for _ in range(read):
-            slow.append(slow.pop(0))
+        """`gc_due`: a collection is to follow, so the GPUs' slow SMBus waits for the next tick."""
+        self._elapsed_ms, self._gc_due = elapsed_ms, gc_due
+        next(self._ticks)
+
+    def _read_for_ever(self) -> "Iterator[None]":
+        """Yields after each tick. As a function, it would allocate its large frame at each call."""
+        while True:
+            for bus in self.bus_list:
+                bus.begin_tick()
+            for chip in self.polled:
+                try:
+                    chip.poll(self._elapsed_ms)
+                except (OSError, ChipError) as error:
+                    chip.fail(error)
+            for rota in () if self._gc_due else self.rotas:
+                try:
+                    rota.step()
+                except (OSError, ChipError) as error:
+                    rota.fail(error)
+            yield
 
     def report(self, faults: "FaultTable", elapsed_ms: int, holds_reset: bool | None) -> None:
-        for name, bus in self.buses.items():
+        self._report_buses(faults)
+        self._report_chips(faults)
+        index = len(self.gpus)
+        while index:  # a `for` would make the frame large enough to be allocated
+            index -= 1
+            if not self.gpus[index].has_answered:
+                _report_absence(faults, self.gpus[index], elapsed_ms, holds_reset)
+
+    def _report_buses(self, faults: "FaultTable") -> None:
+        for bus in self.bus_list:
             if bus.stuck:
-                faults.observe(BOARD, kinds.BUS_STUCK, name)
-        for probe in self.probes:
-            if probe.error:
-                probe.report(faults)
-        for probe in self.slow:
-            awaited = not probe.has_answered and probe.part.runs and not holds_reset
-            if self._silent.update(probe.part.name, awaited, elapsed_ms):
-                faults.observe(probe.part.name, kinds.SENSOR_ABSENT, probe.chip)
+                _report_stuck(faults, bus)
+
+    def _report_chips(self, faults: "FaultTable") -> None:
+        for chip in self.chips:
+            if chip.error:
+                _report_error(faults, chip)
 
     def converter_status(self) -> dict[str, object]:
         """By part, the status registers that show a fault, for a recording."""
-        return {part.name: chip.status for part, chip in self.converters if chip.status}
+        return {chip.part.name: chip.status for chip in self.converters if chip.status}
+
+
+def _report_error(faults: "FaultTable", chip: "Chip") -> None:
+    if not chip.optional and (chip.part.supplied or not chip.needs_12v):
+        reason = (reasons.CHIP_ERROR, chip.name, chip.error)
+        # One bad transfer is no fault, and costs two ticks: its own, and the restart's.
+        faults.observe(chip.part.name, kinds.SENSOR_LOST, reason, 3 if chip.started else 2)
+
+
+def _report_stuck(faults: "FaultTable", bus: "Bus") -> None:
+    faults.observe(BOARD, kinds.BUS_STUCK, bus.name)
+
+
+def _report_absence(
+    faults: "FaultTable", gpu: "Smbpbi", elapsed_ms: int, in_reset: bool | None
+) -> None:
+    if gpu.absence.update(gpu.part.runs and not in_reset, elapsed_ms):
+        faults.observe(gpu.part.name, kinds.SENSOR_ABSENT, gpu.name)

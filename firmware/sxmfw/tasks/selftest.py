@@ -32,11 +32,11 @@ def run(job: "Job") -> "Steps":
 def _chips(board: "Board") -> list[tuple[str, str, object, bool]]:
     """In the board file's order: the part, the chip, its error, and whether it has power."""
     rows: list[tuple[str, str, object, bool]] = []
-    for probe in board.sensors.probes:
-        powered = board.power.supply is not False or not probe.driver.needs_12v
-        if probe.driver.optional:
-            powered = probe.part.runs
-        rows.append((probe.part.name, probe.chip, probe.error, powered))
+    for chip in board.sensors.chips:
+        powered = board.power.supply is not False or not chip.needs_12v
+        if chip.optional:
+            powered = chip.part.runs
+        rows.append((chip.part.name, chip.name, chip.error, powered))
     return rows
 
 

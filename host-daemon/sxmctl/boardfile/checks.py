@@ -3,22 +3,24 @@
 import math
 from collections.abc import Iterator
 
-from sxmctl.boardfile.chips import Chip, HotSwap, OnBus, Shunt, Thermistor
+from sxmctl.boardfile import definition_checks, mcus
+from sxmctl.boardfile.chips import Chip, DefinedChip, OnBus, Thermistor
+from sxmctl.boardfile.compiler import sensing, timing
+from sxmctl.boardfile.compiler.layout import SlotMap
+from sxmctl.boardfile.compiler.programs import DefinitionError, compile_program, shunt_range_mv
+from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
-from sxmctl.boardfile.problems import LineOf, Location, Problem
+from sxmctl.boardfile.problems import Findings, LineOf, Location, Problem
 from sxmctl.wording import unknown
 from sxmproto.switch_chips import PORTS_PER_STATION, has_port
 
-Findings = Iterator[tuple[Location, str]]
-
-_HEADER_PINS = [*range(23), 26, 27, 28]
-_ADC_PINS = [26, 27, 28]
-_PWM_CHANNELS = 16
 _GPU_PEAK_AMPS = 30  # an SXM2 V100 passes 350 W in its peaks
 
 
 def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
-    findings = (
+    # First, since the other checks ask what each chip measures.
+    findings = tuple(_check_definitions(board)) or tuple(_check_programs(board))
+    findings = findings or (
         *_check_pins(board, line_of),
         *_check_addresses(board, line_of),
         *_check_zones(board),
@@ -28,7 +30,8 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *_check_links(board),
     )
     # Last and alone, since a mistake in a zone also leaves its GPU uncooled.
-    return [Problem(line_of(at), message) for at, message in findings or _check_cooling(board)]
+    findings = findings or (*_check_cooling(board), *_check_time(board))
+    return [Problem(line_of(at), message) for at, message in findings]
 
 
 def _chips(board: BoardFile) -> Iterator[tuple[Location, str, Chip]]:
@@ -43,27 +46,63 @@ def _sensors(board: BoardFile) -> list[str]:
     return [sensor for part, chip in fitted for sensor in chip.sensors(part)]
 
 
+def _check_definitions(board: BoardFile) -> Findings:
+    for name, definition in (board.chips or {}).items():
+        for location, message in definition_checks.find_problems(definition):
+            yield ("chips", name, *location), message
+
+
+def _check_programs(board: BoardFile) -> Findings:
+    for location, part, chip in _chips(board):
+        try:
+            if isinstance(chip, DefinedChip):
+                compile_program(chip)
+        except DefinitionError as error:
+            is_own = chip.chip in (board.chips or {})
+            at = ("chips", chip.chip, *error.location) if is_own else location
+            yield at, f"{part}'s {chip.chip}: {error}"
+
+
+def _check_time(board: BoardFile) -> Findings:
+    section = sensing.compile_section(board, SlotMap(board))
+    total_ms = timing.worst_tick_ms(section)
+    if total_ms > timing.SENSING_LIMIT_MS:
+        costs = [
+            (timing.program_ms(compile_program(chip)), location, f"{part}'s {chip.chip}")
+            for location, part, chip in _chips(board)
+            if isinstance(chip, DefinedChip) and board.parts[part].fitted
+        ]
+        most_ms, location, slowest = max(costs, default=(0, ("parts",), ""))
+        example = f" ({slowest} takes the most, {most_ms:.0f} ms)" if costs else ""
+        yield (
+            location,
+            (
+                f"the chips can take {math.ceil(total_ms)} ms of one tick at 100 kHz, and only "
+                f"{timing.SENSING_LIMIT_MS} ms is theirs; read fewer chips or registers{example}"
+            ),
+        )
+
+
 def _pin_uses(board: BoardFile) -> Iterator[tuple[Location, str | None, str, list[int]]]:
     """Where, which pin, for what job, and the GPIOs that can do that job."""
+    mcu = mcus.load()
     for name, bus in board.buses.items():
-        sda = 2 * int(name[-1])  # the functions repeat every four pins
-        for offset, (key, pin) in enumerate((("sda", bus.sda), ("scl", bus.scl))):
-            able = [gpio for gpio in _HEADER_PINS if gpio % 4 == sda + offset]
-            yield ("buses", name, key), pin, f"{name}'s {key.upper()}", able
+        yield ("buses", name, "sda"), bus.sda, f"{name}'s SDA", mcu.buses[name].sda
+        yield ("buses", name, "scl"), bus.scl, f"{name}'s SCL", mcu.buses[name].scl
         if bus.mux:
-            yield ("buses", name, "mux", "reset"), bus.mux.reset, "the mux's reset", _HEADER_PINS
+            yield ("buses", name, "mux", "reset"), bus.mux.reset, "the mux's reset", mcu.header
     for location, part, chip in _chips(board):
         if isinstance(chip, Thermistor):
-            yield (*location, "pin"), chip.pin, f"{part}'s thermistor (ADC)", _ADC_PINS
+            yield (*location, "pin"), chip.pin, f"{part}'s thermistor (ADC)", mcu.adc
     for fan_name, fan in board.fans.items():
-        yield ("fans", fan_name, "pwm"), fan.pwm, f"{fan_name}'s PWM", _HEADER_PINS
-        yield ("fans", fan_name, "tach"), fan.tach, f"{fan_name}'s tach", _HEADER_PINS
+        yield ("fans", fan_name, "pwm"), fan.pwm, f"{fan_name}'s PWM", mcu.header
+        yield ("fans", fan_name, "tach"), fan.tach, f"{fan_name}'s tach", mcu.header
     for part, spec in board.parts.items():
-        yield ("parts", part, "overt"), spec.overt, f"{part}'s THERM_OVERT#", _HEADER_PINS
+        yield ("parts", part, "overt"), spec.overt, f"{part}'s THERM_OVERT#", mcu.header
     if power := board.power:
-        yield ("power", "host_perst"), power.host_perst, "the host's PERST#", _HEADER_PINS
+        yield ("power", "host_perst"), power.host_perst, "the host's PERST#", mcu.header
         for key, pin in power.latch or ():
-            yield ("power", "latch", key), pin, f"the latch's {key}", _HEADER_PINS
+            yield ("power", "latch", key), pin, f"the latch's {key}", mcu.header
     for index, step in enumerate(board.power.sequence if board.power else []):
         for key, line in (("enable", step.enable), ("good", step.good)):
             yield ("power", "sequence", index, key), line, f"step {step.name}'s {key}", []
@@ -79,12 +118,10 @@ def _check_pins(board: BoardFile, line_of: LineOf) -> Findings:
             yield location, f"{pin} is used twice: for {job} and for {used[pin]}"
             continue
         used[pin] = f"{job} on line {line_of(location)}"
-        if able and int(pin[2:]) not in able:
-            choices = ", ".join(f"GP{gpio}" for gpio in able)
-            hint = "GP0 to GP22 or GP26 to GP28" if able is _HEADER_PINS else choices
-            yield location, f"{pin} cannot be {job}; use {hint}"
+        if able and gpio_number(pin) not in able:
+            yield location, f"{pin} cannot be {job}; use {mcus.in_words(able)}"
         elif location[-1] == "pwm":
-            other = channels.setdefault(int(pin[2:]) % _PWM_CHANNELS, pin)
+            other = channels.setdefault(gpio_number(pin) % mcus.load().pwm_channels, pin)
             if other != pin:
                 yield location, f"{job} on {pin} shares a PWM channel with {other}, {used[other]}"
 
@@ -95,8 +132,10 @@ def _check_addresses(board: BoardFile, line_of: LineOf) -> Findings:
         users.append((("power", "expander"), "the expander", board.power.expander))
     if board.switch:
         users.append((("switch",), "the switch", board.switch))
-    taken: list[tuple[str, int | None, int, str]] = [
-        (name, None, bus.mux.address, "the mux") for name, bus in board.buses.items() if bus.mux
+    taken: list[tuple[str, int | None, int, Chip, str]] = [
+        (name, None, bus.mux.address, bus.mux, "the mux")
+        for name, bus in board.buses.items()
+        if bus.mux
     ]
     for location, label, chip in sorted(users, key=lambda user: line_of(user[0])):
         if not isinstance(chip, OnBus):
@@ -106,15 +145,25 @@ def _check_addresses(board: BoardFile, line_of: LineOf) -> Findings:
         elif chip.channel is not None and not board.buses[chip.bus].mux:
             yield (*location, "channel"), f"{chip.bus} has no mux, and so no channels"
         at = (*location, "address")
-        for bus, channel, address, other in taken:
+        for bus, channel, address, earlier, other in taken:
             # The trunk is connected whichever channel is selected.
             meet = channel == chip.channel or None in (channel, chip.channel)
-            if meet and (bus, address) == (chip.bus, chip.address):
+            shared = channel == chip.channel and _are_inputs_of_one_chip(chip, earlier)
+            if meet and (bus, address) == (chip.bus, chip.address) and not shared:
                 yield at, f"address clash at 0x{address:02x} on {bus}: {label} and {other}"
         where = "the trunk" if chip.channel is None else f"channel {chip.channel}"
         taken.append(
-            (chip.bus, chip.channel, chip.address, f"{label} ({where}, line {line_of(at)})")
+            (chip.bus, chip.channel, chip.address, chip, f"{label} ({where}, line {line_of(at)})")
         )
+
+
+def _are_inputs_of_one_chip(one: Chip, other: Chip) -> bool:
+    if not (isinstance(one, DefinedChip) and isinstance(other, DefinedChip)):
+        return False
+    return one.chip == other.chip and any(
+        option.shares_address and one.choices()[name] != other.choices()[name]
+        for name, option in one.definition.options.items()
+    )
 
 
 def _source_problem(board: BoardFile, sensor: str) -> str | None:
@@ -212,9 +261,12 @@ def _check_shunts(board: BoardFile) -> Findings:
     gpus = [name for name, part in board.parts.items() if part.fitted and _is_gpu(name, sensors)]
     for location, part, chip in _chips(board):
         peak = _GPU_PEAK_AMPS * (len(gpus) if part == "input" else part in gpus)
-        if isinstance(chip, Shunt | HotSwap) and chip.range_mv < peak * chip.shunt_mohm:
-            reach = f"{chip.shunt_mohm:g} mΩ reaches only {chip.range_mv / chip.shunt_mohm:.0f} A"
-            most = math.floor(chip.range_mv / peak * 100) / 100
+        if not (isinstance(chip, DefinedChip) and chip.shunt and peak):
+            continue
+        range_mv = shunt_range_mv(chip)
+        if range_mv is not None and range_mv < peak * chip.shunt:
+            reach = f"{chip.shunt:g} mΩ reaches only {range_mv / chip.shunt:.0f} A"
+            most = math.floor(range_mv / peak * 100) / 100
             fix = f"{part} draws up to {peak} A, so it needs a shunt of {most:g} mΩ or less"
             yield (*location, "shunt_mohm"), f"a {chip.chip} with {reach}; {fix}"
 

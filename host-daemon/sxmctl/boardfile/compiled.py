@@ -65,7 +65,7 @@ class _Dumper(yaml.SafeDumper):
     def represent_mapping(self, tag: str, mapping: Any, flow_style: Any = None) -> yaml.MappingNode:
         node = super().represent_mapping(tag, mapping, flow_style)
         for key, value in node.value:
-            if key.value == "address":
+            if key.value == "address" and isinstance(value, yaml.ScalarNode):
                 value.value = f"0x{int(value.value):02x}"
         return node
 

@@ -9,6 +9,12 @@ from pydantic_core import PydanticCustomError
 from sxmctl.wording import unknown
 
 NAME_PATTERN = "[a-z][a-z0-9_]{0,15}"
+_LABEL_PATTERN = "[a-z][a-z0-9_]{0,23}"  # of a chip's register or option
+
+
+def error_at(text: str, *location: str) -> PydanticCustomError:
+    """An error that is shown as it is, on the line of that key under what is being validated."""
+    return PydanticCustomError("located", "{text}", {"text": text, "at": location})
 
 
 class Section(BaseModel):
@@ -18,12 +24,12 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, data: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
         if not isinstance(data, dict):
-            raise ValueError(f"expected `key: value` entries ({', '.join(cls.model_fields)})")
+            raise ValueError(f"expected `key: value` entries ({', '.join(keys)})")
         for key in data:
-            if key not in cls.model_fields:
-                context = {"text": unknown("key", key, cls.model_fields), "key": key}
-                raise PydanticCustomError("unknown_key", "{text}", context)
+            if key not in keys:
+                raise error_at(unknown("key", key, keys), key)
         return {key: value for key, value in data.items() if value is not None}
 
 
@@ -37,11 +43,20 @@ def _spelled(pattern: str, template: str, expected: str) -> BeforeValidator:
     return BeforeValidator(convert)
 
 
-def _hex_or_decimal(value: object) -> object:
+def hex_or_decimal(value: object) -> object:
     is_hex = isinstance(value, str) and re.fullmatch("0x[0-9a-f]{1,8}", value)
     return int(str(value), 16) if is_hex else value
 
 
+def gpio_number(pin: str) -> int:
+    return int(pin.removeprefix("GP"))
+
+
+Label = Annotated[
+    str,
+    _spelled(f"({_LABEL_PATTERN})", r"\1", "a name: a letter, then up to 23 letters, digits or _"),
+    WithJsonSchema({"type": "string", "pattern": f"^{_LABEL_PATTERN}$"}),
+]
 Name = Annotated[
     str,
     _spelled(f"({NAME_PATTERN})", r"\1", "a name: a letter, then up to 15 letters, digits or _"),
@@ -61,4 +76,4 @@ ExpanderPin = Annotated[
     _spelled("p([01][0-7])", r"P\1", "an expander pin: P00 to P07 or P10 to P17"),
     WithJsonSchema({"type": "string", "pattern": "^P[01][0-7]$"}),
 ]
-Address = Annotated[int, BeforeValidator(_hex_or_decimal), Field(description="7-bit, as 0x48")]
+Address = Annotated[int, BeforeValidator(hex_or_decimal), Field(description="7-bit, as 0x48")]

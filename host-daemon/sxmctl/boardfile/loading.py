@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from sxmctl.boardfile import checks, yaml_tree
-from sxmctl.boardfile.chips import SENSORS
 from sxmctl.boardfile.compiled import compile_board
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import BoardFileError, LineOf, Problem
@@ -112,12 +111,8 @@ def _explain(error: Any, tree: yaml_tree.Node) -> Problem:
     keys = [step for step in location if isinstance(step, str) and step != "[key]"]
     key = keys[-1] if keys else "the file"
     match error["type"]:
-        case "unknown_key":
-            location, message = (*location, context["key"]), context["text"]
-        case "union_tag_invalid":
-            location, message = (*location, "chip"), unknown("chip", context["tag"], SENSORS)
-        case "union_tag_not_found":
-            message = "the key 'chip' is missing"
+        case "located":
+            location, message = (*location, *context["at"]), context["text"]
         case "missing":
             message = f"the key {key!r} is missing"
         case "literal_error":

@@ -3,11 +3,31 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from sxmctl import curves
-from sxmctl.boardfile.chips import BusName, Expander, Mux, PcieSwitch, SensorChip
-from sxmctl.boardfile.fields import ExpanderPin, Gpio, Name, ProfileName, Section
+from sxmctl.boardfile.chips import (
+    CODED,
+    BusName,
+    Expander,
+    Mux,
+    OnBus,
+    PcieSwitch,
+    SensorChip,
+    is_free_for_an_option,
+    own_chips,
+)
+from sxmctl.boardfile.definition import ChipDefinition
+from sxmctl.boardfile.fields import ExpanderPin, Gpio, Name, ProfileName, Section, error_at
 from sxmproto import curve
 
 VERSION = 1
@@ -38,7 +58,9 @@ _Target = Annotated[float, Field(ge=curve.LOWEST_TARGET / 1000, le=curve.HIGHEST
 class Bus(Section):
     sda: Gpio
     scl: Gpio
-    frequency_khz: int = Field(100, ge=100, le=400)
+    frequency_khz: int | None = Field(
+        None, ge=100, le=400, description="A ceiling. Without it, as fast as the chips allow"
+    )
     mux: Mux | None = None
 
 
@@ -153,9 +175,47 @@ class BoardFile(Section):
     name: ProfileName
     description: str = Field("", max_length=200)
     buses: dict[BusName, Bus] = Field({})
+    chips: dict[Name, ChipDefinition] | None = Field(
+        None, max_length=8, description="Chips that sxmctl has no definition of"
+    )
     parts: dict[Name, Part] = Field(max_length=16)
     # One PIO state machine counts each fan's pulses, and the RP2040 has eight.
     fans: dict[Name, Fan] = Field(max_length=8)
     zones: dict[Name, Zone] = Field(max_length=8)
     power: Power | None = None
     switch: PcieSwitch | None = None
+
+    @field_validator("chips")
+    @classmethod
+    def _check_names(cls, chips: dict[str, ChipDefinition]) -> dict[str, ChipDefinition]:
+        for name, definition in chips.items():
+            if name in (*CODED, "unbound", "tach", "pwm"):
+                raise error_at(f"a chip of your own cannot be named {name}", name)
+            for option in definition.options:
+                if not is_free_for_an_option(option):
+                    raise error_at(f"an option cannot be named {option}", name, "options", option)
+        return chips
+
+    @field_serializer("chips")
+    def _leave_out_defaults(self, chips: dict[str, ChipDefinition] | None) -> Any:
+        """A definition's version fixes its defaults, and the MCU's flash is small."""
+        return chips and {
+            name: each.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+            for name, each in chips.items()
+        }
+
+    @field_validator("parts", mode="wrap")
+    @classmethod
+    def _know_own_chips(
+        cls, parts: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        if "chips" not in info.data:  # it has a mistake, which every use would only repeat
+            return {}
+        with own_chips(info.data["chips"] or {}):
+            return validate(parts)
+
+    def bus_chips(self) -> list[OnBus]:
+        """All that is on a bus but the muxes, whether or not its part is fitted."""
+        sensors = [chip for part in self.parts.values() for chip in part.chips]
+        chips = [*sensors, self.power and self.power.expander, self.switch]
+        return [chip for chip in chips if isinstance(chip, OnBus)]

@@ -1,11 +1,12 @@
 """What is wrong with a board file, and where."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from sxmctl.errors import BadInputError
 
 Location = tuple[str | int, ...]
+Findings = Iterator[tuple[Location, str]]
 LineOf = Callable[[Location], int]
 
 

@@ -10,14 +10,18 @@ either line numbers or unconverted text, so this walk over the parser's output w
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
 
 import yaml
+from pydantic import BaseModel
 
 from sxmctl.boardfile.problems import BoardFileError, Location, Problem
 
 MAX_DEPTH = 12
 MAX_NODES = 5000
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _LOGIN_KEYS = {"username", "password"}  # `null` is a word like any other there
 _FREE_TEXT_KEYS = {"description", "notes", "run", *_LOGIN_KEYS}
@@ -159,3 +163,9 @@ def parse(text: str) -> Node | None:
     if len(documents) > 1:
         _refuse(documents[1].line, "a second document starts here; the file may hold only one")
     return documents[0] if documents else None
+
+
+def shipped(model: type[Model], path: Path) -> Model:
+    """Loads one of sxmctl's own data files, which the tests have checked."""
+    tree = parse(path.read_text(encoding="utf-8"))
+    return model.model_validate(tree and tree.plain())

@@ -39,15 +39,20 @@ class I2cBridge:
                 return f"GP{sda}", f"GP{sda + 1}"
         raise NackError
 
-    def _clock_out(self, clocks: int) -> None:
+    def _hertz(self) -> float:
         controller = self._controller
         period = controller.scl_low_period + controller.scl_high_period
-        nanoseconds = clocks * period * 1e9 / controller.rp2040.clk_sys
+        return float(controller.rp2040.clk_sys / period)
+
+    def _clock_out(self, clocks: int) -> None:
+        nanoseconds = clocks * 1e9 / self._hertz()
         self.wire_ns += nanoseconds
         self._stall(nanoseconds)
 
     def _acknowledged(self, step: Callable[[], object]) -> bool:
         try:
+            # The controller's divider only comes near the speed that it was asked for.
+            self._board.wires_on(self._wires()).khz = int(round(self._hertz() / 1000, -1))
             step()
         except HeldLowError:
             self._stall(_HELD_LOW_NS)

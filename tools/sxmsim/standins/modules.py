@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _TICKS_PERIOD = 1 << 30
 _POLLIN, _POLLOUT = 1, 4
 _LONGEST_READ = 34  # an SMBus block, with its count and PEC
+_CLOCKS_A_BYTE = 9
 _FLASH_BLOCK = 4096
 _CTRL_C = b"\x03"
 
@@ -67,23 +68,23 @@ def _machine(chip: _Chip) -> _Namespace:
             chip.interrupts[self.gpio] = handler
             chip("interrupt", self.gpio)
 
-    class I2C:
-        def __init__(self, number: int, sda: Pin, scl: Pin, freq: int, timeout: int) -> None:
-            if (sda.gpio % 4, scl.gpio % 4) != (2 * number, 2 * number + 1) or freq <= 0:
-                raise ValueError("bad SDA pin, SCL pin or frequency")
+    class Controller:
+        def __init__(self) -> None:
+            self._ahead: bytes | None = None
+            self._untimed_s = 0.0  # for the bytes that were read since the last call
+
+        def configure(self, sda: Pin, scl: Pin, freq: int, timeout: int) -> None:
             self._bus = [sda.gpio, scl.gpio, freq, timeout]
             self._sda = sda
             for pin in (sda, scl):
                 pin.init(-1, Pin.PULL_UP, 0)
-            self._ahead: bytes | None = None
-            self._untimed = 0
 
         def _transfer(self, address: int, data: bytes, length: int) -> bytes | None:
             """None if the chip took its address but refused the data."""
             if self._sda.mode != -1:
                 raise OSError(5)  # the pins were taken for GPIO, and not given back
-            untimed, self._untimed = self._untimed, 0
-            reply = chip("i2c", self._bus, address, data.hex(), length, untimed)
+            untimed_s, self._untimed_s = self._untimed_s, 0.0
+            reply = chip("i2c", self._bus, address, data.hex(), length, untimed_s)
             return None if reply is None else binascii.unhexlify(reply)
 
         def writeto(self, address: int, data: bytes, stop: bool) -> int:
@@ -95,9 +96,18 @@ def _machine(chip: _Chip) -> _Namespace:
         def readfrom_into(self, address: int, buffer: bytearray) -> None:
             length = len(buffer)
             data, self._ahead = self._ahead or self._transfer(address, b"", length), None
-            self._untimed += 1 + length
+            self._untimed_s += (1 + length) * _CLOCKS_A_BYTE / self._bus[2]
             assert data
             buffer[:] = data[:length]
+
+    controllers = (Controller(), Controller())
+
+    def open_i2c(number: int, sda: Pin, scl: Pin, freq: int, timeout: int) -> Controller:
+        """As on the chip, each controller is one object, which every call sets up anew."""
+        if (sda.gpio % 4, scl.gpio % 4) != (2 * number, 2 * number + 1) or freq <= 0:
+            raise ValueError("bad SDA pin, SCL pin or frequency")
+        controllers[number].configure(sda, scl, freq, timeout)
+        return controllers[number]
 
     class PWM:
         def __init__(self, pin: Pin, freq: int, duty_u16: int) -> None:
@@ -126,7 +136,7 @@ def _machine(chip: _Chip) -> _Namespace:
 
     return _Namespace(
         Pin=Pin,
-        I2C=I2C,
+        I2C=open_i2c,
         PWM=PWM,
         ADC=ADC,
         WDT=WDT,

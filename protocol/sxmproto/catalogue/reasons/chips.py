@@ -4,3 +4,26 @@ from sxmproto.catalogue.reasons import reason
 
 NO_ANSWER = reason(100, "no answer")
 CHIP_ERROR = reason(101, "{0}: {1}")
+BUS_HELD_LOW = reason(102, "its bus is held low")
+MUX_DOES_NOT_HOLD = reason(103, "the mux does not hold its control byte")
+
+# A chip's replies
+WRONG_ID = reason(110, "its id is 0x{0:04x}, not 0x{1:04x}; `check_id: false` accepts a variant")
+WRONG_ID_BLOCK = reason(111, "its id is 0x{0}; `check_id: false` accepts a variant")
+WRONG_VALUE = reason(112, "register 0x{0:02x} reads 0x{1:04x}, not 0x{2:04x}")
+IMPOSSIBLE_VALUE = reason(113, "register 0x{0:02x} reads 0x{1:04x}, which cannot be")
+BAD_PEC = reason(114, "command 0x{0:02x} fails its packet error check")
+WRONG_BLOCK_SIZE = reason(115, "command 0x{0:02x} gives {1} bytes, not {2}")
+NO_BLOCK = reason(116, "command 0x{0:02x} gives no block")
+BAD_VOUT_MODE = reason(117, "VOUT_MODE 0x{0:02x} is not the linear format, or is out of range")
+SHORT_CIRCUIT = reason(118, "short circuit")
+OPEN_CIRCUIT = reason(119, "open circuit")
+
+# A converter's warnings
+OUTPUT_HIGH = reason(130, "output high")
+OUTPUT_LOW = reason(131, "output low")
+INPUT_HIGH = reason(132, "input high")
+INPUT_LOW = reason(133, "input low")
+CURRENT_HIGH = reason(134, "current high")
+POWER_HIGH = reason(135, "power high")
+TEMPERATURE_HIGH = reason(136, "temperature high")

@@ -1,0 +1,79 @@
+"""What every source of readings offers. A value that is not current is None."""
+
+from sxmfw.common.errors import reason_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.common.errors import Reason
+    from sxmfw.common.parts import Part
+    from sxmfw.common.readings import Reading
+
+
+_LARGEST = 0x3FFFFFFF  # what telemetry can carry
+
+
+class Chip:
+    error: "Reason | None" = None  # why it has given nothing since its last sample
+    started = False  # it has passed the checks that come before its first read, and after an error
+    needs_12v = False  # it is silent while the supply is off, and that is no fault
+    optional = False  # its silence is a fault only where a zone depends on it
+
+    def __init__(self, part: "Part", name: str, readings: "list[Reading]") -> None:
+        self.part = part
+        self.name = name
+        self.readings = readings
+
+    def poll(self, elapsed_ms: int) -> None:
+        """Updates the readings. If it raises OSError or ChipError, call `fail`."""
+        raise NotImplementedError
+
+    def fail(self, error: Exception) -> None:
+        self.started = False  # what answers next may be another chip, or this one after a reset
+        self.error = reason_of(error)
+        for reading in self.readings:
+            reading.value, reading.fresh = None, False
+
+    def ping(self) -> None:
+        """Raises OSError if a chip that is not read in every tick is silent now."""
+
+
+class SlowChip(Chip):
+    """It gives a sample now and then, which stays valid for `max_age_ms`."""
+
+    optional = True
+    max_age_ms = 0
+    _left_ms = 0  # until the sample is too old
+
+    def publish(self, values: "list[int | None]") -> None:
+        self._left_ms, self.error = self.max_age_ms, None
+        for index in range(len(self.readings)):
+            reading = self.readings[index]
+            reading.value, reading.fresh = values[index], True
+
+    def age(self, elapsed_ms: int) -> None:
+        if self._left_ms > 0:
+            self._left_ms -= elapsed_ms
+            for reading in self.readings:
+                reading.fresh = False
+                if self._left_ms <= 0:
+                    reading.value = None
+
+
+class Feed(SlowChip):
+    """A GPU's readings as the host sends them."""
+
+    max_age_ms = 4000
+    _sample: "list[int | None] | None" = None
+
+    def accept(self, values: "list[int | None]") -> None:
+        """Takes a value for each reading. They show from the next tick on."""
+        self._sample = [
+            value if value is None or -_LARGEST <= value <= _LARGEST else None for value in values
+        ]
+
+    def poll(self, elapsed_ms: int) -> None:
+        if self._sample:
+            self.publish(self._sample)
+            self._sample = None
+        else:
+            self.age(elapsed_ms)

@@ -1,0 +1,139 @@
+"""A chip that supplies a rail: its status, and clearing and restarting it after a trip."""
+
+from sxmfw.common.errors import ChipError
+from sxmfw.sensing.reader import RegisterChip
+from sxmproto.catalogue.reasons import chips as reasons
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from sxmfw.common.errors import Reason
+    from sxmfw.sensing.registers import Detail
+
+_RESTART_TRIES = 3
+_CLEARS_AT_START = 2  # the first may not have arrived
+_ALL_ONES = 0xFFFF
+
+
+class Converter(RegisterChip):
+    """Its status is that of the last read. A change replaces the lists and the dict, whole."""
+
+    off = False
+    out_of_regulation = False
+    faults: "Sequence[int]" = ()  # their kinds
+    warnings: "Sequence[Reason]" = ()
+    status: dict[str, int] | None = None  # the registers behind them, for the flight recorder
+
+    _word = _ALL_ONES  # the last status word
+    _turn = 1  # an index into the reads
+    _clears_due = _CLEARS_AT_START
+    _restart_tries = 0
+
+    def restart_if_off(self) -> None:
+        """It is done by the next read, and by later ones if that fails."""
+        self._restart_tries = _RESTART_TRIES
+
+    def fail(self, error: Exception) -> None:
+        super().fail(error)
+        self.off = self.out_of_regulation = False
+        self._word, self._clears_due = _ALL_ONES, _CLEARS_AT_START
+        self._forget()
+
+    def measure(self) -> None:
+        reads = self.reads
+        if self.program.takes_turns:
+            self._age()
+        self.read(reads[0])
+        word = reads[0].value()
+        if word == _ALL_ONES:
+            raise ChipError(reasons.IMPOSSIBLE_VALUE, reads[0].command[0], word)
+        self._update_status(word)
+        if self.program.takes_turns and word == self._word:
+            self._turn = self._turn % (len(reads) - 1) + 1
+            self.read(reads[self._turn])
+        else:
+            for index in range(1, len(reads)):
+                self.read(reads[index])
+        self._word = word
+        if self.off:
+            self._zero()
+
+    def _age(self) -> None:
+        for reading in self.readings:
+            reading.fresh = False
+
+    def _zero(self) -> None:
+        for index in self.program.zero_when_off:
+            self.readings[index].value = 0
+
+    def _update_status(self, word: int) -> None:
+        """Names the latched status bits. They are cleared only while the rail is running."""
+        program = self.program
+        off = self.off = word & program.off != 0
+        self.out_of_regulation = not off and word & program.not_good != 0
+        flagged = word & program.flagged
+        if self._restart_tries:
+            if off:
+                self._restart()
+                flagged = 0
+            self._restart_tries = 0
+        # Bits found when a rail has just come up were latched by its own start.
+        if flagged and (off or not self._clears_due):
+            self._read_details(word)
+        elif self.status:
+            self._forget()
+        if off:
+            self._clears_due = _CLEARS_AT_START
+        elif flagged:
+            self._clear()
+            if self._clears_due:
+                self._clears_due -= 1
+        else:
+            self._clears_due = 0
+
+    def _restart(self) -> None:
+        self._restart_tries -= 1
+        self.write_all(self.program.restart)
+        self._clear()
+
+    def _clear(self) -> None:
+        """It has no PEC: a flipped bit makes it OPERATION, which would take a PEC for its data."""
+        self.device.write(self.program.clear)
+
+    def _forget(self) -> None:
+        self.faults, self.warnings, self.status = (), (), None
+
+    def _read_details(self, word: int) -> None:
+        """Allocates nothing while they stay the same, as they do on a rail that is switched off."""
+        changed = word != self._word or not self.status
+        for detail in self.program.details:
+            if word & detail[2] and self._read_detail(detail):
+                changed = True
+        if changed:
+            self._name_details(word)
+
+    def _read_detail(self, detail: "Detail") -> bool:
+        """Returns True if the register differs from the last status."""
+        register = detail[1]
+        self.read(register)
+        bits = register.value()
+        if bits and not self.program.pec:  # a trip cuts power, so it takes two reads
+            self.require(register, 0xFF, bits)
+        return not self.status or self.status.get(detail[0]) != bits
+
+    def _name_details(self, word: int) -> None:
+        status, faults, warnings = {}, [], []
+        for name, register, summary, fault_bits, warning_bits in self.program.details:
+            if word & summary:
+                bits = status[name] = register.value()
+                faults += _meanings(fault_bits, bits)
+                warnings += [(reason,) for reason in _meanings(warning_bits, bits)]
+        if self.program.word_name:
+            status[self.program.word_name] = word
+        self.faults, self.warnings, self.status = faults, warnings, status
+
+
+def _meanings(table: bytes, bits: int) -> list[int]:
+    """The table has masks and their meanings by turns."""
+    return [table[at + 1] for at in range(0, len(table), 2) if bits & table[at]]

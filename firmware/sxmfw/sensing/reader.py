@@ -1,0 +1,164 @@
+"""Reads any register-mapped chip by running its program. It knows no chip of its own."""
+
+from sxmfw.common.errors import ChipError
+from sxmfw.sensing.chip import Chip
+from sxmfw.sensing.registers import PEC_TABLE, Register, pec
+from sxmproto.catalogue.reasons import chips as reasons
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.sensing.bus import Device
+    from sxmfw.sensing.registers import Check, Program, Write
+
+_LARGEST_BLOCK = 32
+_VOUT_FORMAT = 0x60  # bit 7 is the "relative" flag, which READ_VOUT ignores
+_LARGEST_VOUT_EXPONENT = 4  # with a larger one, thousandths could pass 2^30
+# Within these, the product of the two stays under 2^30 mW.
+_LARGEST_MV = 500_000
+_LARGEST_MA = 2_000_000
+
+
+class RegisterChip(Chip):
+    _vout_exponent = 0
+
+    def connect(self, device: "Device", program: "Program") -> None:
+        self.device = device
+        self.program = program
+        self.reads = program.reads  # a register may say that others apply
+
+    def poll(self, elapsed_ms: int) -> None:
+        if not self.started:  # reading waits a tick: a chip that has just been powered reads zero
+            self._start()
+            return
+        self.measure()
+        if self.program.power:
+            self._update_power()
+        if self.program.setup:  # it may have been reset, and have lost that
+            self._require_all()
+        self.error = None
+
+    def fail(self, error: Exception) -> None:
+        super().fail(error)
+        if type(error) is ChipError:  # a wrong reply, which the speed may have caused
+            self.device.slow_down()
+
+    def measure(self) -> None:
+        for register in self.reads:
+            self.read(register)
+
+    def read(self, register: Register) -> None:
+        """Fetches the register, and updates the readings that it holds."""
+        self.device.read_into(register.command, register.reply)
+        if self.program.pec:
+            self._check_pec(register)
+        if register.block_size and register.reply[0] != register.block_size:
+            raise _wrong_size(register)
+        self._decode(register)
+
+    def _decode(self, register: Register) -> None:
+        for index in range(len(register.fields)):
+            field = register.fields[index]
+            reading = self.readings[field.reading]
+            reading.value = field.decode(register, self._vout_exponent)
+            reading.fresh = True
+
+    def _require(self, check: "Check") -> None:
+        register, mask, wanted = check
+        self.require(register, mask, wanted)
+
+    def require(self, register: Register, mask: int, wanted: int) -> None:
+        self.read(register)
+        found = register.value()
+        if found & mask != wanted:
+            raise ChipError(reasons.WRONG_VALUE, register.command[0], found, found & ~mask | wanted)
+
+    def write_all(self, writes: "list[Write]") -> None:
+        """Each is read back. With a PEC, a flipped address bit cannot change the chip next door."""
+        for data, read_back in writes:
+            if self.program.pec:
+                data += bytes((pec(data, PEC_TABLE[self.device.address << 1]),))
+            self.device.write(data)
+            self._require(read_back)
+
+    def _check_pec(self, register: Register) -> None:
+        address = self.device.address << 1
+        header = PEC_TABLE[PEC_TABLE[PEC_TABLE[address] ^ register.command[0]] ^ (address | 1)]
+        if pec(register.reply, header):
+            raise ChipError(reasons.BAD_PEC, register.command[0])
+
+    def _update_power(self) -> None:
+        power, current, voltage = self.program.power  # type: ignore[misc]
+        power, current = self.readings[power], self.readings[current].value
+        if voltage is not None:
+            power.value = _milliwatts(self.readings[voltage].value, current)
+            power.fresh = True
+        elif current is None:  # the chip has computed it from a current that is out of range
+            power.value = None
+
+    def _start(self) -> None:
+        self._identify()  # first: on another chip, the registers that follow may be commands
+        program = self.program
+        try:
+            self._require_all()
+        except ChipError:
+            if not program.setup:
+                raise
+            self.write_all(program.setup)
+            self._require_all()
+        if program.vout_mode:
+            self._read_vout_exponent(program.vout_mode)
+        if program.override:
+            register, mask, reads = program.override
+            self.read(register)
+            self.reads = reads.get(register.value() & mask, program.reads)
+        self.started = True
+
+    def _identify(self) -> None:
+        for command, prefixes in self.program.id_blocks:
+            self._check_id_block(command, prefixes)
+        for check in self.program.id_checks:
+            self._check_id(check)
+
+    def _check_id(self, check: "Check") -> None:
+        register, mask, wanted = check
+        self.read(register)
+        if register.value() & mask != wanted:
+            raise ChipError(reasons.WRONG_ID, register.value() & mask, wanted)
+
+    def _check_id_block(self, command: int, prefixes: list[str]) -> None:
+        size = self.device.read(command, 1)[0]
+        if size > _LARGEST_BLOCK:
+            raise ChipError(reasons.NO_BLOCK, command)
+        block = Register(command, 1 + size + self.program.pec, size)
+        self.read(block)
+        found = block.reply[1 : 1 + size].hex()
+        for prefix in prefixes:
+            if found.startswith(prefix):
+                return
+        raise ChipError(reasons.WRONG_ID_BLOCK, found)
+
+    def _require_all(self) -> None:
+        for check in self.program.mode_checks:
+            self._require(check)
+
+    def _read_vout_exponent(self, register: Register) -> None:
+        self.read(register)
+        mode = register.value()
+        exponent = (mode & 0x1F ^ 0x10) - 0x10
+        if mode & _VOUT_FORMAT or exponent > _LARGEST_VOUT_EXPONENT:
+            raise ChipError(reasons.BAD_VOUT_MODE, mode)
+        self._vout_exponent = exponent
+
+
+def _wrong_size(register: Register) -> ChipError:
+    found, wanted = register.reply[0], register.block_size
+    return ChipError(reasons.WRONG_BLOCK_SIZE, register.command[0], found, wanted)
+
+
+def _milliwatts(millivolts: int | None, milliamps: int | None) -> int | None:
+    if millivolts is None or not -_LARGEST_MV <= millivolts <= _LARGEST_MV:
+        return None
+    if milliamps is None or not -_LARGEST_MA <= milliamps <= _LARGEST_MA:
+        return None
+    # In two parts, since 12 V times 90 A would already pass 2^30.
+    return millivolts * (milliamps // 1000) + millivolts * (milliamps % 1000) // 1000

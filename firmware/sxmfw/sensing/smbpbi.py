@@ -1,0 +1,178 @@
+"""A GPU's die and memory temperatures over NVIDIA's SMBus post-box interface.
+
+Sources: NVIDIA/open-gpu-kernel-modules @df1c9a3de (oob/smbpbi.h); facebook/openbmc @18db06bba
+(plat-libs/files/asic/nvidia.c).
+Unconfirmed: the SXM2 module's SMBus pins, and that a V100 answers at all. So the vendor id is
+checked, the GPU is asked only for what it says it can report, and only a reply marked successful
+is used.
+"""
+
+from sxmfw.common.errors import ChipError, reason_of
+from sxmfw.common.timers import Debounce
+from sxmfw.sensing.chip import SlowChip
+from sxmproto.catalogue.reasons import chips as reasons
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.sensing.bus import Device
+
+_COMMAND = b"\x5c"
+_DATA = b"\x5d"
+_VENDOR_ID_LOW = b"\x62"
+_VENDOR_ID_HIGH = b"\x63"
+_NVIDIA = 0x10DE
+
+# Each is the command register, a count, the opcode, two arguments, and the bit that runs it.
+_GET_CAPABILITIES = b"\x5c\x04\x01\x00\x00\x80"
+_GET_DIE = b"\x5c\x04\x02\x00\x00\x80"
+_GET_MEMORY = b"\x5c\x04\x02\x05\x00\x80"
+_HAS_DIE = 0x01
+_HAS_MEMORY = 0x20
+
+_STATUS_MASK = 0x1F
+_NO_STATUS = 0x00
+_ACCEPTED = 0x1C
+_READY = 0x1E  # the request was not run, and is to be sent again
+_SUCCESS = 0x1F
+
+_POLLS = 5
+_PERIOD_MS = 1000
+_NEVER_ANSWERED_MS = 10_000
+_HOTTEST = 150_000
+_TRANSFERS_A_TICK = 3
+
+_BLOCK = bytearray(5)  # a count, and four bytes with the lowest first
+_BYTE = bytearray(1)
+
+
+class Smbpbi(SlowChip):
+    """The GPU needs time between a request and its reply, so a round spans several ticks."""
+
+    max_age_ms = 3000
+    needs_12v = True
+    has_answered = False
+    just_asked = False  # its last step ended with a new request
+
+    def connect(self, device: "Device", check_id: bool) -> None:
+        self.absence = Debounce(_NEVER_ANSWERED_MS)
+        self._device = device
+        self._check_id = check_id
+        self._sample: list[int | None] = [None, None]  # the die and the memory
+        self._request: bytes | None = None  # the one whose reply is awaited
+        self._capabilities = self._polls_left = self._wait_ms = 0
+
+    def poll(self, elapsed_ms: int) -> None:
+        self.age(elapsed_ms)
+        if self._wait_ms > 0:
+            self._wait_ms -= elapsed_ms
+
+    def fail(self, error: Exception) -> None:
+        """The last sample stays until it is too old."""
+        self.started, self.error = False, reason_of(error)
+
+    def ping(self) -> None:
+        self._device.read_into(_VENDOR_ID_LOW, _BYTE)
+
+    def step(self) -> int:
+        """Takes the round one step further, and returns about how many transfers that took."""
+        self.just_asked = False
+        if not self.started:
+            self._start()
+            return 2
+        if self._request:
+            return self._collect(self._request)
+        if self._wait_ms > 0:
+            return 0
+        self._wait_ms = _PERIOD_MS
+        # Memory temperature comes and goes with the host's driver, so ask while it is missing.
+        self._send(_GET_DIE if self._capabilities & _HAS_MEMORY else _GET_CAPABILITIES)
+        return 1
+
+    def _start(self) -> None:
+        if self._check_id:
+            self._device.read_into(_VENDOR_ID_LOW, _BYTE)
+            vendor = _BYTE[0]
+            self._device.read_into(_VENDOR_ID_HIGH, _BYTE)
+            vendor |= _BYTE[0] << 8
+            if vendor != _NVIDIA:
+                raise ChipError(reasons.WRONG_ID, vendor, _NVIDIA)
+        self._request = None
+        self._capabilities = self._wait_ms = 0
+        self.started = True
+
+    def _send(self, request: bytes) -> None:
+        self._device.write(request)
+        self._request, self._polls_left, self.just_asked = request, _POLLS, True
+
+    def _collect(self, request: bytes) -> int:
+        self._read_block(_COMMAND)
+        status = _BLOCK[4] & _STATUS_MASK
+        self._polls_left -= 1
+        if self._polls_left and status in (_NO_STATUS, _ACCEPTED):
+            return 1
+        self._request = None
+        if status == _SUCCESS:
+            self._read_block(_DATA)
+        else:
+            self._capabilities = 0
+            if status == _READY:
+                self._wait_ms = 0
+        if request is not _GET_CAPABILITIES:
+            self._take(request, _temperature() if status == _SUCCESS else None)
+        elif status == _SUCCESS and _BLOCK[1] & _HAS_DIE:
+            self._capabilities = _BLOCK[1]
+            self._send(_GET_DIE)
+        return 2
+
+    def _take(self, request: bytes, temperature: int | None) -> None:
+        sample = self._sample
+        if request is _GET_MEMORY:
+            sample[1] = temperature
+        elif temperature is None:
+            return
+        else:
+            sample[0], sample[1] = temperature, None
+            if self._capabilities & _HAS_MEMORY:
+                self._send(_GET_MEMORY)
+                return
+        self.has_answered = True
+        self.publish(sample)
+
+    def _read_block(self, register: bytes) -> None:
+        self._device.read_into(register, _BLOCK)
+        if _BLOCK[0] != 4:
+            raise ChipError(reasons.WRONG_BLOCK_SIZE, register[0], _BLOCK[0], 4)
+
+
+def _temperature() -> int | None:
+    """Decodes the data that was just read, which has eight fraction bits."""
+    value = (_BLOCK[2] << 8 | _BLOCK[1]) * 1000 // 256
+    # A running GPU is never at 0 degrees or under.
+    return value if 0 < value <= _HOTTEST and not _BLOCK[3] | _BLOCK[4] else None
+
+
+class Rota:
+    """GPUs that take turns, since their SMBus is slow. One keeps the turn until its round ends."""
+
+    def __init__(self, gpus: list[Smbpbi]) -> None:
+        self._gpus = gpus
+        self.gpu = gpus[0]  # whose turn it is
+
+    def step(self) -> None:
+        """If it raises OSError or ChipError, call `fail`."""
+        transfers = 0
+        for _ in range(len(self._gpus)):
+            transfers += self.gpu.step()
+            if self.gpu.just_asked:
+                return
+            self._pass_turn()
+            if transfers >= _TRANSFERS_A_TICK:
+                return
+
+    def fail(self, error: Exception) -> None:
+        self.gpu.fail(error)
+        self._pass_turn()
+
+    def _pass_turn(self) -> None:
+        gpus = self._gpus
+        self.gpu = gpus[(gpus.index(self.gpu) + 1) % len(gpus)]

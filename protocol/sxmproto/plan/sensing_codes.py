@@ -1,0 +1,17 @@
+"""The named numbers in the sensing rows. Unlike the rows, the firmware can import them."""
+
+SLOW_KHZ = 100  # every chip takes this speed
+TRUNK = 8  # the place in a bus's speeds that follows the mux's eight channels
+GPUS_PER_ROTA = 4  # so many GPUs take turns, and together make one request in a tick
+
+# How a field's bits become a value.
+SCALED = 0
+LINEAR11 = 1
+ULINEAR16 = 2
+
+# The kinds of chip.
+REGISTER_CHIP = 0
+SMBPBI = 1
+THERMISTOR = 2
+FEED = 3
+UNBOUND_FEED = 4

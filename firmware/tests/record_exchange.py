@@ -24,13 +24,18 @@ HOST_CHIP = [("address: 0x4c}", "address: 0x4c}\n      - {chip: host}")]
 def tap(rig, lines):
     write, read, splitter = rig.write, rig.read, framing.LineSplitter(framing.MAX_REPLY_LINE)
 
+    def note(line):
+        if line not in lines:  # a retry, or its reply
+            lines.append(line)
+
     def writing(data):
-        lines.append(f"> {data.decode().strip()}")
+        note(f"> {data.decode().strip()}")
         write(data)
 
     def reading(timeout_s):
         data = read(timeout_s)
-        lines.extend(f"< {line.decode()}" for line in splitter.feed(data))
+        for line in splitter.feed(data):
+            note(f"< {line.decode()}")
         return data
 
     rig.write, rig.read = writing, reading
@@ -66,7 +71,7 @@ def converse(rig, act, folder):
             refused()
     act("run", 15)
     with contextlib.suppress(RefusedError):
-        client.store_board((rig.flash / "board.json").read_bytes())
+        rig.apply((rig.flash / "board.json").read_bytes())
 
 
 def main():

@@ -4,10 +4,12 @@ from itertools import pairwise
 
 import pytest
 
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.link.channel import RebootedError
 from sxmctl.reasons import RefusedError
 from sxmproto import framing, messages
 from sxmproto.catalogue import reasons
+from sxmsim import flash
 
 
 def frame(board, operation, body=b"", request_id=1):
@@ -112,7 +114,7 @@ def test_no_body_crashes_the_firmware(rig):
             board.channel.request(chance.randint(2, 27), body)
         except RefusedError as refusal:
             statuses.add(refusal.status)
-    assert {reasons.INVALID, reasons.NOT_FOUND, messages.UNKNOWN_OPERATION} <= statuses
+    assert {reasons.INVALID, reasons.NOT_FOUND, reasons.BUSY} <= statuses
     assert reasons.FAILED not in statuses
     assert (board.mcu.boots, board.duties(), board.noise) == (1, [25] * 4, [])
 
@@ -127,7 +129,7 @@ def test_no_body_crashes_the_firmware(rig):
         (messages.SET_POLICY, b'{"policy":"always"}'),
         (messages.POWER, b'{"action":"reboot"}'),
         (messages.UPLOAD, messages.pack_upload(5, b"x")),
-        (messages.STORE_BOARD, b'{"crc32":1}'),
+        (messages.STORE_BOARD, b'{"crc32":1,"source_size":1}'),
     ],
 )
 def test_the_firmware_checks_requests_itself(rig, operation, body):
@@ -138,16 +140,21 @@ def test_the_firmware_checks_requests_itself(rig, operation, body):
 
 def test_an_upload_past_the_limit_is_refused(rig):
     with pytest.raises(RefusedError, match="too large"):
-        rig().apply(b" " * (messages.MAX_BOARD_SIZE + 1))
+        rig().client.store_board(
+            b" " * (messages.MAX_BOARD_SIZE + 1), bytes(messages.MAX_PLAN_SIZE)
+        )
 
 
-def test_an_infinite_number_in_a_board_file_is_refused(rig):
+@pytest.mark.parametrize(
+    ("old", "new", "reason"), [(b"retrofit", b"retrofat", "damaged"), (b"[1,", b"[2,", "newer")]
+)
+def test_a_plan_that_is_damaged_or_of_another_version_is_refused(rig, old, new, reason):
     board = rig("retrofit", seconds=1)
-    board.client.set_target("gpu0", 60_000)
-    document = board.stored("board.json")
-    document["zones"]["gpu0"]["target"] = float("inf")
-    with pytest.raises(RefusedError, match="bad request"):
-        board.apply(messages.pack_json(document))
+    source, before = board.client.read_board_source(), flash.read_files(board.flash)
+    (plan,) = plan_files(source).values()
+    with pytest.raises(RefusedError, match=reason):
+        board.client.store_board(source, plan.replace(old, new, 1))
+    assert flash.read_files(board.flash) == before
 
 
 def test_a_crash_is_printed_and_ends_in_a_reset(rig):

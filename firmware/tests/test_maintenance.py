@@ -111,7 +111,9 @@ def test_a_second_file_during_a_trial_has_the_first_to_go_back_to(board):
     first = changed(board)
     try_file(board, first, watched=False)
     board.connect()
-    try_file(board, first | {"fans": 7}, watched=False)
+    try_file(
+        board, changed(board, lambda each: each["fans"]["fan3"].update(pwm="GP99")), watched=False
+    )
     assert (bool(await_verdict(board)), board.client.read_board()) == (True, first)
 
 

@@ -33,6 +33,6 @@ def test_no_damaged_request_resets_the_firmware_or_spoils_its_state(rig):
 
 def test_a_request_nested_too_deeply_for_the_stack_is_refused(rig):
     board = rig("passive")
-    with pytest.raises(RefusedError, match="recursion"):
-        board.apply(b"[" * 12_000)
+    with pytest.raises(RefusedError, match="Recursion"):
+        board.client.store_board(b"{}", b"[" * 12_000 + b"\n")
     assert board.mcu.boots == 1

@@ -1,13 +1,20 @@
+import binascii
+import contextlib
 import json
 import random
 
 import pytest
 
 from sxmctl.boardfile.compiled import compile_board
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.sources import load_source
 from sxmctl.link.channel import LinkError
 from sxmctl.reasons import RefusedError
+from sxmproto import plan
+from sxmproto.messages import pack_json
 from sxmsim.mcu import ResetError
+from sxmtest.rig import edited
+from sxmtest.update_rig import await_verdict
 
 DEFAULT = [(40_000, 25_000), (80_000, 100_000)]
 OLD = [(20_000, 50_000), (70_000, 100_000)]
@@ -156,18 +163,40 @@ def spoil(document, chance):
         del node[key]
 
 
-def test_no_damage_to_the_stored_board_file_stops_the_link(rig):
+def test_a_stored_plan_with_one_wrong_bit_is_not_run(rig):
     chance, board = random.Random(1), rig()
-    good, refused = (board.flash / "board.json").read_text(), 0
-    for _ in range(150):
-        document = json.loads(good)
-        spoil(document, chance)
-        (board.flash / "board.json").write_text(json.dumps(document))
-        boots = board.mcu.boots
+    (path,) = board.flash.glob("a/plan-*")
+    good = path.read_bytes()
+    for _ in range(10):
+        damaged = bytearray(good)
+        damaged[chance.randrange(len(good))] ^= 1 << chance.randrange(8)
+        path.write_bytes(damaged)
         board.reset()
-        if ("board", "board-file-invalid") in board.faults():
-            refused += 1
-            assert board.duties() == [100] * 4
-        board.sensors()
-        assert (board.mcu.boots, board.gpus("power_losses")) == (boots + 1, [0] * 4), document
-    assert refused > 50
+        assert (board.faults(), board.duties()) == ({("board", "board-file-invalid")}, [100] * 4)
+    assert board.gpus("power_losses") == [0] * 4
+
+
+def test_a_plan_is_not_run_for_another_board_file(rig):
+    board = rig()
+    (board.flash / "board.json").write_bytes(compile_board(load_source("passive")))
+    board.reset()
+    (fault,) = board.state().faults
+    assert (fault.kind, "not been compiled" in fault.detail) == ("board-file-invalid", True)
+    assert (board.duties(), board.gpus("power_losses")) == ([100] * 4, [0] * 4)
+
+
+def test_a_miscompiled_plan_that_cannot_be_run_fails_its_trial(rig):
+    chance, board, failed = random.Random(1), rig("passive"), 0
+    for number in range(20):
+        source = pack_json(edited("passive") | {"description": str(number)})
+        (lines,) = (each.split(b"\n") for each in plan_files(source).values())
+        sections = [json.loads(line) for line in lines[plan.LAYOUT :]]
+        spoil(sections, chance)
+        body = b"\n".join([*lines[1 : plan.LAYOUT], *map(pack_json, sections)])
+        compiled = b"[%d,%d]\n%s" % (plan.PLAN_VERSION, binascii.crc32(body), body)
+        with contextlib.suppress(RefusedError):
+            board.client.store_board(source, compiled, watched=True)
+            board.run(0.5)
+            failed += bool(await_verdict(board))
+        assert board.client.describe().profile == "passive"
+    assert failed > 5

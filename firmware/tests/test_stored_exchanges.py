@@ -15,7 +15,8 @@ from sxmctl.sessions.connection import Connection
 from sxmctl.state.explanation import explain
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
-from sxmproto import framing, messages, telemetry
+from sxmproto import framing, messages
+from sxmproto.catalogue.reasons import system
 
 SAMPLES = sorted((Path(__file__).parent / "stored").glob("exchange-*.txt"))
 OF_THE_BUILD = {"version", "build"}
@@ -67,7 +68,11 @@ def ask(wire, exchange, clock):
     try:
         return messages.OK, channel.request(operation, body)
     except RefusedError as refusal:
-        return refusal.status, refusal.reason.encode()
+        return messages.REFUSED, b"[%d" % refusal.number
+
+
+def values_in(body, channels):
+    return Client(SimpleNamespace(request=lambda _: body)).telemetry(channels).values
 
 
 def assert_kept(then, now, where):
@@ -85,11 +90,17 @@ def assert_kept(then, now, where):
         assert now == then, where
 
 
-def test_the_newest_sample_has_every_operation():
+def test_the_newest_sample_has_every_operation_that_the_firmware_knows(rig):
+    board, known = rig("retrofit"), set()
+    for operation in range(0x80):
+        try:
+            board.channel.request(operation, b"[")
+        except RefusedError as refusal:
+            if refusal.number == system.UNKNOWN_OPERATION:
+                continue
+        known.add(operation)
     frames = [frame for each in read(SAMPLES[-1]) for frame in each.requests]
-    assert {framing.decode(frame)[0] for frame in frames} >= set(
-        range(1, messages.FEED_UNBOUND + 1)
-    )
+    assert {framing.decode(frame)[0] for frame in frames} == known
 
 
 @each_sample
@@ -106,14 +117,16 @@ def test_todays_firmware_answers_the_recorded_requests_as_they_were(sample, rig,
         answer, now = ask(board, exchange, lambda: board.board.time)
         assert answer == status, (operation, now)
         if operation == messages.TELEMETRY:
-            old, new = (telemetry.unpack(each, len(channels), 0)[2] for each in (then, now))
+            old, new = (values_in(each, len(channels)) for each in (then, now))
             assert len(now) >= len(then)
             for (sensor, _), was, value in zip(channels, old, new, strict=True):
                 if not sensor.startswith("gpu2."):  # it has just been cut, and its values are going
                     assert value == (was and pytest.approx(was, rel=0.2)), sensor
+        elif status == messages.REFUSED:
+            assert then.startswith(now)
         elif operation == messages.SWITCH_IMAGE:
             assert now == then
-        elif then.startswith(b"{") and operation != messages.READ_RECORDING:
+        elif then.startswith((b"{", b"[")) and operation != messages.READ_RECORDING:
             assert_kept(json.loads(then), json.loads(now), f"operation {operation}")
 
 

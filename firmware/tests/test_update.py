@@ -1,6 +1,7 @@
 """Updates: the slots, the trial and the way back."""
 
 import contextlib
+import copy
 import hashlib
 import json
 import random
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.flashing import archive, bundle
 from sxmctl.reasons import RefusedError
 from sxmfw import VERSION
@@ -19,6 +21,7 @@ from sxmtest.switch_rig import SwitchRig
 from sxmtest.update_rig import (
     NEXT,
     await_verdict,
+    code_in,
     copy_flash_at_each_write,
     insist,
     next_release,
@@ -28,7 +31,12 @@ from sxmtest.update_rig import (
 
 CURVE = [(30_000, 40_000), (70_000, 100_000)]
 CALIBRATED = b'{"version":1,"curves":{},"fans":{"fan0":{"top":12390000,"stall":6000}}}'
-TICK = "        board, power = self.board, self.board.power\n"
+CRASH_AFTER_A_SECOND = """
+def tick(self, *arguments, tick=Controller.tick):
+    assert self.faults.uptime.seconds < 1
+    tick(self, *arguments)
+Controller.tick = tick
+"""
 SMALL = {"sxmfw/__init__.py": b"", "sxmfw/entry.py": b"raise ImportError('tiny')\n" + b"#" * 900}
 SPIN = b"import time\nwhile True:\n    time.sleep_us(1000)\n"
 FEED_ONLY = b"import time\ndef run(launcher):\n    while True:\n        launcher.feed()\n"
@@ -48,7 +56,7 @@ def test_an_update_under_full_load_drops_no_gpu_and_takes_the_slots_in_turn(rig)
         assert await_verdict(board) is None
         hello = board.client.hello()
         assert (hello.version, hello.slot) == (version, slot)
-        assert flash.read_files(board.flash / slot) == files
+        assert code_in(board.flash / slot) == files
         assert (board.gpus("power_losses"), board.gpus("power")) == ([0] * 4, [300] * 4)
         assert max(board.gpus("temperature")) < hottest + 0.5
     board.run(30)
@@ -67,7 +75,7 @@ def test_all_that_is_stored_survives(rig, tmp_path, goes_back):
     board.inject("overcurrent", "gpu2")
     board.run(2)
     before, stored = board.state(), flash.read_files(board.flash)
-    late_crash = ("controller", TICK, TICK + "        assert self.faults.uptime_ms < 1000\n")
+    late_crash = ("controller", CRASH_AFTER_A_SECOND)
     start_trial(board, next_release(*[late_crash] * goes_back))
     assert bool(await_verdict(board)) == goes_back
     after = board.state()
@@ -80,6 +88,16 @@ def test_all_that_is_stored_survives(rig, tmp_path, goes_back):
     assert switch.status().last_change == "verified"
 
 
+def miscompiled_plan():
+    """The plan of the board in use, but with gpu1's heatsink sensor at another address."""
+    document = copy.deepcopy(edited("pex8749"))
+    document["power"]["policy"] = "on"
+    (name,) = plan_files(messages.pack_json(document))
+    document["parts"]["gpu1"]["chips"][1]["address"] = 0x48
+    (wrong,) = plan_files(messages.pack_json(document)).values()
+    return {name: wrong}
+
+
 BROKEN = {
     "import": (lambda: SMALL, "ImportError('tiny')", 2),
     "syntax": (lambda: SMALL | {"sxmfw/entry.py": b"def"}, "SyntaxError", 2),
@@ -87,28 +105,20 @@ BROKEN = {
     "hang": (lambda: SMALL | {"sxmfw/entry.py": SPIN}, "it hung", 4),
     "feeds-the-watchdog": (lambda: SMALL | {"sxmfw/entry.py": FEED_ONLY}, "did not answer", 22),
     "deaf": (
-        lambda: next_release(("link", "self._receive(self._lines.pop(0))", "self._lines.pop(0)")),
+        lambda: next_release(("link/server", "Server._receive = lambda *_: None")),
         "did not answer",
         22,
     ),
-    "slow": (
-        lambda: next_release(("loop", "TICK_MS = 100", "TICK_MS = 400")),
-        "too slow",
-        13,
-    ),
-    "board-file": (
-        lambda: next_release(("board", "_BOARD_VERSION = 1", "_BOARD_VERSION = 2")),
-        "board-file-invalid",
-        2,
-    ),
+    "slow": (lambda: next_release(("loop", "TICK_MS = 400")), "too slow", 13),
+    "plan": (lambda: next_release(("tasks/plan_file", "PLAN_VERSION = 0")), "file-invalid", 2),
     "settings": (
-        lambda: next_release(("settings", "SETTINGS_VERSION = 1", "SETTINGS_VERSION = 2")),
+        lambda: next_release(("tasks/settings_file", "SETTINGS_VERSION = 2")),
         "settings-invalid",
         2,
     ),
-    "driver": (lambda: next_release(("drivers/tmp1075", "0x7500", "0x7501")), "sensor-lost", 3),
+    "driver": (lambda: next_release() | miscompiled_plan(), "sensor-lost", 3),
     "empty-readings": (
-        lambda: next_release(("drivers/tmp1075", "return ((word", "return (None and (word")),
+        lambda: next_release(("sensing/sensors", "Sensors.read = lambda *_: None")),
         "sensor-lost",
         5,
     ),
@@ -155,7 +165,7 @@ def test_firmware_is_kept_only_once_the_host_has_confirmed_it_after_its_healthy_
 
 def test_firmware_that_could_not_take_the_next_update_is_rolled_back(rig):
     board = rig("retrofit")
-    start_trial(board, next_release(("installer", "import hashlib", "import gone")))
+    start_trial(board, next_release(("tasks/installer", "import gone")))
     assert ("gone" in await_verdict(board), board.client.hello().slot) == (True, "a")
 
 
@@ -187,7 +197,7 @@ def test_only_a_required_sensor_that_is_lost_in_the_trial_fails_it(rig, part, ke
 def test_a_power_cut_at_every_write_boots_one_whole_version(rig, tmp_path, share):
     old, new = bundle.slot_files(False), next_release()
     board = rig("retrofit", files={"settings.json": CALIBRATED})
-    older = next_release(("loop", "TICK_MS = 100", "TICK_MS = 99"))
+    older = next_release(("loop", "TICK_MS = 99"))
     flash.write_files(board.flash / "b", older)
     copies = copy_flash_at_each_write(board, tmp_path / "cuts")
     start_trial(board, new)
@@ -196,12 +206,13 @@ def test_a_power_cut_at_every_write_boots_one_whole_version(rig, tmp_path, share
     assert len(copies) > 3 * len(new)
     versions = []
     for folder in copies[share::2]:
-        assert not (folder / "b").exists() or flash.read_files(folder / "b") in (older, new)
+        assert not (folder / "b").exists() or code_in(folder / "b") in (older, new)
         with contextlib.closing(Rig(edited("retrofit"), folder)) as cut:
             cut.run(0.1)
             await_verdict(cut)
             hello = cut.client.hello()
-            assert flash.read_files(folder / hello.slot) == {VERSION: old, NEXT: new}[hello.version]
+            assert code_in(folder / hello.slot) == {VERSION: old, NEXT: new}[hello.version]
+            assert cut.client.describe().profile == "retrofit"
             assert (cut.mcu.boots, cut.state().fans["fan0"].min_duty) == (1, 11_000)
             versions.append(hello.version)
     assert (versions[0], versions[-1]) == (VERSION, NEXT)
@@ -290,7 +301,7 @@ def test_pieces_must_come_in_order_and_within_the_size(rig):
     board = rig("retrofit")
     with pytest.raises(RefusedError, match="no update has begun"):
         board.client.send_update_piece(0, b"x")
-    with pytest.raises(RefusedError, match="whole number"):
+    with pytest.raises(RefusedError, match="bad request"):
         board.client.begin_update(messages.MAX_UPDATE_SIZE + 1, "")
     board.client.begin_update(4, "")
     for offset, piece in ((1, b"x"), (0, b"xxxxx")):
@@ -388,6 +399,7 @@ def test_the_first_launcher_and_its_record_still_work(rig):
         "boot.json": json.dumps({"version": 1, "slot": "a", "trial": trial}).encode(),
     }
     board = rig("retrofit", files=files, seconds=0)
-    flash.write_files(board.flash / "b", next_release())
+    source = (board.flash / "board.json").read_bytes()
+    flash.write_files(board.flash / "b", next_release() | plan_files(source))
     assert (await_verdict(board), board.client.hello().version) == (None, NEXT)
     assert board.stored("boot.json") == {"version": 1, "slot": "b"}

@@ -1,8 +1,10 @@
+import struct
+
 import pytest
 
 from sxmctl.link.channel import Channel, LinkError, SilentError
 from sxmctl.link.client import Client, VersionError
-from sxmproto import framing, messages
+from sxmproto import framing, messages, telemetry
 
 
 class ScriptedWire:
@@ -58,8 +60,18 @@ def test_endless_pages_are_cut_off():
         wire.channel.request(messages.STATE)
 
 
-@pytest.mark.parametrize(("version", "remedy"), [(2, "upgrade sxmctl"), (0, "firmware$")])
+@pytest.mark.parametrize(("version", "remedy"), [(3, "upgrade sxmctl"), (1, "sxmctl flash")])
 def test_another_protocol_version_is_reported_with_the_remedy(version, remedy):
     hello = messages.pack_json({"product": "sxmctl", "protocol": version})
     with pytest.raises(VersionError, match=f"speaks protocol {version} .*{remedy}"):
         Client(ScriptedWire(lambda *request: reply(*request, hello)).channel).hello()
+
+
+@pytest.mark.parametrize("later_fields", [b"", b"\1\2\3\4"])
+def test_telemetry_keeps_missing_apart_from_zero(later_fields):
+    missing = telemetry.MISSING
+    numbers = [3, 9, 2_592_000, 7, 0, missing, -259, 0, missing, 778, 5]
+    body = struct.pack("<11i", *numbers) + later_fields
+    client = Client(ScriptedWire(lambda *request: reply(*request, body)).channel)
+    values = [0, None, -259, None, 778_000_000_005]
+    assert client.telemetry(3, 2) == (3, 9, values, 2_592_000_007)

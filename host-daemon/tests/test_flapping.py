@@ -17,7 +17,7 @@ from sxmtest.rig import make_rig
 from sxmtest.whole_daemon import WholeDaemon
 
 MOST_AN_HOUR = 32  # events of one fault, as docs/history.md says
-CUT = "critical", " [latched]"
+CUT = "critical", True
 
 
 @pytest.fixture
@@ -91,14 +91,14 @@ def clock(monkeypatch):
     return made
 
 
-def report(timeline, active, severity="warning", detail=""):
-    event = timeline.last_number + 1, 0, "gpu0", "overtemperature", severity, detail, active
+def report(timeline, active, severity="warning", latched=False):
+    event = timeline.last_number + 1, 0, "gpu0", "overtemperature", severity, "", active, latched
     timeline.add(replies.Events(uptime_ms=0, events=[event]))
 
 
-def holding(timeline, *details):
-    """The firmware's state, long after `gpu0`'s fault began, or with no details without it."""
-    faults = [(0, "gpu0", "overtemperature", "critical", detail) for detail in details]
+def holding(timeline, *latches):
+    """The firmware's state, long after `gpu0`'s fault began, or with no arguments without it."""
+    faults = [(0, "gpu0", "overtemperature", "critical", "", latched) for latched in latches]
     state = replies.State(uptime_ms=9000, power="on", zones={}, fans={}, fuses={}, faults=faults)
     return timeline.faults(state)
 
@@ -196,7 +196,7 @@ def test_what_was_held_back_is_not_lost_with_the_daemon(clock, crashed, holds):
         timeline.close()
     again = Timeline(EventLog(timeline.log.after(0)))
     again.arrived("aaaaaaaa", "port")
-    holding(again, *[""] * holds)
+    holding(again, *[False] * holds)
     assert last_word(again).active is holds
 
 

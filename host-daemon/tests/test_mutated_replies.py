@@ -14,7 +14,7 @@ from sxmctl.link.channel import Channel, LinkError
 from sxmctl.link.client import Client
 from sxmctl.reasons import RefusedError
 from sxmproto import framing, messages
-from sxmproto.catalogue import reasons
+from sxmproto.catalogue.reasons import system
 from sxmproto.messages import DESCRIBE, EVENTS, READ_BOARD, STATE
 from sxmtest.mutation import mutate
 from sxmtest.rig import make_rig
@@ -46,10 +46,10 @@ def test_a_damaged_reply_spoils_no_view(replies, tmp_path):
         (READ_BOARD, rb"^.*", b"[1]"),
         (READ_BOARD, rb"^.*", b"[" * 5000),
         (DESCRIBE, rb"gpu0\.power", b"power"),
-        (STATE, rb'"override_ms":[1-9]\d+', b'"override_ms":' + b"9" * 18),
-        (STATE, rb'"override":\d+', b'"override":' + b"9" * 400),
-        (STATE, rb'"phase":null', b'"phase":"other"'),
-        (EVENTS, rb'"uptime_ms":\d+', b'"uptime_ms":' + b"9" * 18),
+        (STATE, rb'(?<="ok",50000,)\d+', b"9" * 18),  # the time left of an override
+        (STATE, rb'(?<="ok",)50000', b"9" * 400),  # its duty
+        (STATE, rb'"on"', b'"other"'),
+        (EVENTS, rb"\d+", b"9" * 18),
     ],
     ids=range(8),
 )
@@ -67,15 +67,17 @@ def test_a_jobs_result_that_does_not_fit_the_board_file_is_malformed(replies, tm
 
 
 def test_a_refusals_reason_is_one_plain_line():
+    reason = messages.pack_json([system.NO_SUCH_FAN, "a\nb\x1b[2J"])
+
     class Wire:
         def write(self, frame):
             operation, request_id, *_ = messages.unpack_request(framing.decode(frame))
-            self.reply = messages.pack_reply(operation, request_id, reasons.BUSY, b"a\nb\x1b[2J")
+            self.reply = messages.pack_reply(operation, request_id, messages.REFUSED, reason)
 
         def read(self, timeout_s):
             return framing.encode(self.reply)
 
-    with pytest.raises(RefusedError, match=r"^a b \[2J$"):
+    with pytest.raises(RefusedError, match=r"^no fan named a b \[2J$"):
         Channel(Wire(), print).request(STATE)
 
 

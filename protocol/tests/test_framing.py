@@ -1,8 +1,7 @@
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sxmproto import framing, messages, telemetry
+from sxmproto import framing, messages
 
 payloads = st.binary(min_size=1, max_size=framing.MAX_REPLY_PAYLOAD)
 
@@ -37,8 +36,7 @@ def test_the_tail_of_an_overlong_line_is_not_taken_for_a_frame():
     assert received(b"x" * 100_000 + framing.encode(b"a")[1:] + framing.encode(b"b")) == [b"b"]
 
 
-def test_the_largest_frames_fit_the_usb_buffers():
-    assert len(framing.encode(bytes(framing.MAX_REPLY_PAYLOAD))) < 256
+def test_the_largest_request_fits_the_usb_buffer():
     assert len(framing.encode(bytes(framing.MAX_REQUEST_PAYLOAD))) < 512
 
 
@@ -49,11 +47,3 @@ def test_an_echo_is_neither_a_reply_nor_a_request():
     assert messages.unpack_reply(reply) == (messages.STATE, 7, messages.OK, b"some body")
     assert messages.unpack_reply(request) is None
     assert messages.unpack_request(reply) is None
-
-
-@pytest.mark.parametrize("later_fields", [b"", b"\1\2\3\4"])
-def test_telemetry_keeps_missing_apart_from_zero(later_fields):
-    values = [0, None, -259, telemetry.LARGEST]
-    packed = telemetry.pack(3, 9, values, [None, 1 << 50]) + later_fields
-    assert telemetry.unpack(packed, 4, 2) == (3, 9, [*values, None, 1 << 50])
-    assert telemetry.unpack(packed, 4) == (3, 9, values)

@@ -10,19 +10,21 @@ from sxmctl.link.channel import LinkError
 from sxmctl.reasons import RefusedError
 from sxmproto.catalogue.reasons import BUSY
 from sxmproto.messages import MAX_UPLOAD_CHUNK
+from sxmsim import flash
 
 NEXT = "9.9.9"
 
 
-def next_release(*edits):
-    """Each edit is a module, some of its text, and what replaces that."""
+def next_release(*additions):
+    """Each addition is a module, and code to run at its end, which can replace what it defines."""
     files = dict(bundle.slot_files(compiled=False))
-    version = ("__init__", 'VERSION = "', f'VERSION = "{NEXT}"  # "')
-    for module, old, new in (version, *edits):
-        name = f"sxmfw/{module}.py"
-        assert old.encode() in files[name]
-        files[name] = files[name].replace(old.encode(), new.encode(), 1)
+    for module, code in (("__init__", f"VERSION = {NEXT!r}"), *additions):
+        files[f"sxmfw/{module}.py"] += f"{code}\n".encode()
     return files
+
+
+def code_in(slot):
+    return {name: data for name, data in flash.read_files(slot).items() if name.endswith(".py")}
 
 
 def insist(board, request):
@@ -44,7 +46,7 @@ def send(board, stream, sha256=None):
 
 
 def start_trial(board, files):
-    send(board, archive.to_stream(files | plan_files(board.client.read_board_source())))
+    send(board, archive.to_stream(plan_files(board.client.read_board_source()) | files))
     insist(board, lambda: board.client.restart("update"))
     board.run(0.5)
 

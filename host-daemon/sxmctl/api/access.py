@@ -5,10 +5,11 @@ import ipaddress
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Send
 from starlette.types import Scope as Request
 
+from sxmctl.api import error_replies
 from sxmctl.api.redfish import uris
 from sxmctl.api.redfish.logins import CALLER, Caller, Logins
 from sxmctl.api.redfish.replies import RedfishError
@@ -75,7 +76,7 @@ def _response(path: str, status: int, detail: str) -> Response:
     if uris.is_redfish(path):
         return RedfishError(status, detail).response()
     challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse({"detail": detail}, status, challenge)
+    return error_replies.of_status(status, detail, challenge)
 
 
 class AccessControl:

@@ -12,6 +12,7 @@ from sxmctl.api import (
     boards,
     changes,
     dashboard,
+    error_replies,
     feed,
     firmware,
     history,
@@ -24,13 +25,8 @@ from sxmctl.api import (
 )
 from sxmctl.api.context import Context
 from sxmctl.api.redfish import service as redfish
-from sxmctl.errors import SxmError
+from sxmctl.errors import BadInputError, SxmError
 from sxmctl.wording import validation_message
-
-
-def _error(status: int, detail: str) -> JSONResponse:
-    # A detail may quote the request, and JSON text can hold half of a surrogate pair.
-    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
 
 
 class _HeadSentError(Exception):
@@ -77,18 +73,24 @@ def create_app(context: Context) -> FastAPI:
 
     @app.exception_handler(SxmError)
     async def refuse(request: Request, error: SxmError) -> JSONResponse:
-        return _error(error.http_status, str(error))
+        return error_replies.of_error(error)
+
+    @app.exception_handler(HTTPException)
+    async def refuse_unrouted(request: Request, error: HTTPException) -> JSONResponse:
+        return error_replies.of_status(error.status_code, error.detail, error.headers)
 
     @app.exception_handler(400)
     async def refuse_unparsable(request: Request, error: HTTPException) -> JSONResponse:
-        return _error(422, "the body is not usable JSON")
+        return error_replies.of_error(BadInputError("the body is not usable JSON"))
 
     @app.exception_handler(RequestValidationError)
     async def refuse_invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
-            return _error(422, f"the body is not valid JSON: {first['ctx']['error']}")
-        where = ".".join(map(str, first["loc"][1:] or first["loc"]))[:80]
-        return _error(422, f"{where}: {validation_message(first)}")
+            detail = f"the body is not valid JSON: {first['ctx']['error']}"
+        else:
+            where = ".".join(map(str, first["loc"][1:] or first["loc"]))[:80]
+            detail = f"{where}: {validation_message(first)}"
+        return error_replies.of_error(BadInputError(detail))
 
     return app

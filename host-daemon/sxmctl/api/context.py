@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel
 
+from sxmctl.api.error_replies import Error
 from sxmctl.errors import NotFoundError
 from sxmctl.gpus.service import GpuService
 from sxmctl.history.archive import Archive
@@ -72,10 +72,6 @@ async def _known(daemon: Daemon, board_id: Annotated[str, Path(alias="id")]) -> 
 
 
 AnyBoard = Annotated[Known, Depends(_known)]
-
-
-class Error(BaseModel):
-    detail: str
 
 
 def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Routes that switch power. The firmware decides what is safe, and answers before it is done."""
 
 import contextlib
+import functools
 
 from fastapi import APIRouter
 
@@ -15,15 +16,15 @@ from sxmctl.state.fleet import BoardState
 router = APIRouter(**WRITES)
 
 
-def _turn(
+def _locked(
     daemon: Daemon, board: BoardState, body: bodies.PowerAction
 ) -> contextlib.AbstractContextManager[None]:
     if body.action == "off":  # it waits for nobody
         return contextlib.nullcontext()
-    despite = [Unfinished.STARTING, Unfinished.WRITING]  # `on` and `clear` only add to what is on
+    hold = functools.partial(daemon.supervisor.operation_lock.hold, board, "switching its power")
     if body.action == "cycle":
-        despite = [Unfinished.WRITING] if body.force else []
-    return daemon.supervisor.operation_lock.hold(board, "switching its power", despite)
+        return hold(forcible=[Unfinished.WRITING], force=body.force)
+    return hold([Unfinished.STARTING, Unfinished.WRITING])  # `on` and `clear` only add power
 
 
 @router.post("/boards/{id}/power")
@@ -42,7 +43,7 @@ def switch_power(daemon: Daemon, board: TheBoard, body: bodies.PowerAction) -> v
         if only not in parts:  # no guess at another, which might then be energised
             raise NotFoundError(f"{board.name} has no part {only[:32]!r}")
     words = ["power", body.action, "(forced)" * body.force, until and f"until {until}", only]
-    with _turn(daemon, board, body):
+    with _locked(daemon, board, body):
         if body.action == "clear":
             daemon.gpus.forget_absent()
         with connection.command() as client:

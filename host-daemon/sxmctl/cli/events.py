@@ -14,7 +14,6 @@ from sxmctl.cli.polling import polling
 from sxmctl.client.api import Api
 from sxmctl.client.received import Json, json_of
 from sxmctl.errors import BoardAwayError
-from sxmctl.state.fault_text import is_ending
 from sxmctl.state.views import Event
 
 _FOLLOW_S = 0.25
@@ -31,7 +30,7 @@ class _Entry(NamedTuple):
     def as_text(self) -> Text:
         event = self.event
         style = SEVERITY_STYLES[event.severity] if event.active else "dim"
-        label = f"{'ended' if is_ending(event.message) else event.severity:8} {event.kind}"
+        label = f"{'ended' if event.ended else event.severity:8} {event.kind}"
         head = f"{format_time(event.time)} {self.board_name} #{event.id} "
         return Text.assemble(head, (label, style), ": ", event.message)
 

@@ -8,9 +8,10 @@ const WRITE_TIMEOUT_MS = 150_000; // the daemon gives the switch two minutes
 
 export class ApiError extends Error {
   /** A status of 0 is no answer at all. */
-  constructor(status, message) {
+  constructor(status, message, force = false) {
     super(message);
     this.status = status;
+    this.force = force; // whether force overrides the refusal
   }
 }
 
@@ -30,10 +31,11 @@ async function send(
       signal: AbortSignal.timeout(timeoutMs),
     });
     if (response.ok) return await response[as]();
-    const { detail } = await response.json().catch(() => ({}));
+    const { detail, force } = await response.json().catch(() => ({}));
     throw new ApiError(
       response.status,
       detail ?? `the daemon answered with HTTP ${response.status}`,
+      force,
     );
   } catch (error) {
     if (error instanceof ApiError) throw error;

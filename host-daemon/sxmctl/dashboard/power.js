@@ -28,13 +28,12 @@ const ACTIONS = {
     cuts: true,
   },
 };
-const FORCE_HINT = /[,;]? (or )?use --force.*/;
 
 function askToForce(board, label, refusal) {
   return ask({
     title: `Refused by ${board.name}`,
     body: [
-      html("p.problem", {}, prose(refusal.replace(FORCE_HINT, ""))),
+      html("p.problem", {}, prose(refusal)),
       acknowledgement("I accept the risk, and want to cut the power anyway"),
     ],
     confirm: `Force ${label.toLowerCase()}`,
@@ -50,7 +49,7 @@ async function act(board, action) {
   try {
     await send(false);
   } catch (error) {
-    if (error.status !== 409 || !FORCE_HINT.test(error.message)) throw error;
+    if (!error.force) throw error;
     if (!(await askToForce(board, label, error.message))) return;
     await send(true);
   }

@@ -55,12 +55,25 @@ class Hello(Greeting):
     slot: str | None = None
 
 
+class PartFacts(NamedTuple):
+    kind: str
+    fitted: bool
+
+
+class Levels(NamedTuple):
+    warning: Number
+    critical: Number
+    power_down: Number
+
+
 class Description(BaseModel):
     """What the compiler wrote into the plan. It is empty if the board runs none."""
 
     profile: str | None = None
     channels: list[tuple[Sensor, str]] = []  # sensor, source
     meters: list[Part] = []
+    parts: dict[Part, PartFacts] = {}
+    levels: dict[Sensor, Levels] = {}  # of the sensors that a zone watches
 
 
 class Telemetry(NamedTuple):

@@ -51,17 +51,17 @@ def apply_board_file(
         with connection.command() as client:
             client.store_board(compile_board(file), compile_plan(file), watched=True, force=force)
 
-    with operation_lock.hold(
-        board, "trying a board file", despite=list(Unfinished) if force else ()
-    ):
+    with operation_lock.hold(board, "trying a board file", forcible=list(Unfinished), force=force):
         if document == board.snapshot.identity.document:
             return
         if not force and (hazard := _hazard(board, document)):
-            raise ConflictError(f"this file {hazard}; use --force to apply it anyway")
+            text = f"this file {hazard}; use --force to apply it anyway"
+            raise ConflictError(text, code="gpus-may-be-running", force=True)
         failed = run_trial(board, "a new board file", store)
     if failed:
         reason, advice = failed.reason, "; --force applies it anyway" * failed.forcible
-        raise ConflictError(f"the board tried the file, and went back to its own: {reason}{advice}")
+        text = f"the board tried the file, and went back to its own: {reason}{advice}"
+        raise ConflictError(text, code="rolled-back", force=failed.forcible)
     if board.snapshot.identity.document != document:
         causes = "".join(f"; {fault.message}" for fault in board.snapshot.status.faults)
         raise ConflictError(f"the board restarted, but is not using the file{causes}")

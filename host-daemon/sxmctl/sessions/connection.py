@@ -80,7 +80,8 @@ class Connection:
             yield self._client
             self._refresh()
         except RefusedError as refusal:
-            raise _REFUSALS.get(refusal.status, SxmError)(refusal.reason) from None
+            kind = _REFUSALS.get(refusal.status, SxmError)
+            raise kind(refusal.reason, code=refusal.code, force=refusal.forcible) from None
         except (LinkError, PortError) as error:
             self._failure = error
             raise BoardAwayError(f"{error}; the change may or may not have been made") from None

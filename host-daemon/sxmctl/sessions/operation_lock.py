@@ -34,12 +34,23 @@ class OperationLock:
 
     @contextlib.contextmanager
     def hold(
-        self, board: BoardState, doing: str, despite: Collection[Unfinished] = ()
+        self,
+        board: BoardState,
+        doing: str,
+        despite: Collection[Unfinished] = (),
+        *,
+        forcible: Collection[Unfinished] = (),
+        force: bool = False,
     ) -> Iterator[None]:
+        """It goes ahead `despite` some work, and with `force` also despite the `forcible`."""
         with self._lock:
-            in_the_way = (each for each in _unfinished(board) if each not in despite)
-            if other := self._doing.get(board.id) or next(in_the_way, None):
-                raise ConflictError(f"{board.name} is busy {other}; try again")
+            if other := self._doing.get(board.id):
+                raise ConflictError(f"{board.name} is busy {other}; try again", code="busy")
+            in_the_way = [each for each in _unfinished(board) if each not in despite]
+            yields_to_force = all(each in forcible for each in in_the_way)
+            if in_the_way and not (force and yields_to_force):
+                text = f"{board.name} is busy {in_the_way[0]}; try again"
+                raise ConflictError(text, code="busy", force=yields_to_force)
             self._doing[board.id] = doing
         try:
             yield

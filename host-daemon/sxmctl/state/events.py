@@ -30,11 +30,15 @@ class EventLog:
         message: str,
         *,
         active: bool = False,
+        ended: bool = False,
         time: datetime | None = None,
         latched: bool = False,
         origin: tuple[str | None, int | None] = (None, None),
     ) -> Event:
-        """`origin` is the firmware's boot id and sequence number."""
+        """A fault begins if `active`, and ends if `ended`; with neither, the event is a note.
+
+        `origin` is the firmware's boot id and sequence number.
+        """
         with self._adding:
             event = Event(
                 id=self.last_id + 1,
@@ -43,6 +47,7 @@ class EventLog:
                 kind=kind,
                 severity=severity,
                 active=active,
+                ended=ended,
                 message=message,
                 latched=latched,
                 boot_id=origin[0],

@@ -2,7 +2,6 @@
 
 from sxmproto.catalogue.faults import BY_NAME
 
-_ENDED = "is no longer seen"
 _WHILE_LATCHED = "power stays cut until you fix the cause and run `sxmctl power clear`"
 
 
@@ -17,8 +16,4 @@ def began(part: str, kind: str, detail: str, latched: bool = False) -> str:
 
 
 def ended(part: str, kind: str) -> str:
-    return f"{part}: {kind} {_ENDED}"
-
-
-def is_ending(message: str) -> bool:
-    return message.partition(";")[0].endswith(_ENDED)
+    return f"{part}: {kind} is no longer seen"

@@ -114,7 +114,14 @@ class DampedLog(Damper):
         """A fault begins or ends. Returns when."""
         time = time or datetime.now(UTC)
         write = functools.partial(
-            self._log.add, part, kind, severity, active=active, time=time, latched=latched
+            self._log.add,
+            part,
+            kind,
+            severity,
+            active=active,
+            ended=not active,
+            time=time,
+            latched=latched,
         )
         if active:
             self.begin(

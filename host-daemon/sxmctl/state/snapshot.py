@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from sxmctl.boardfile.kinds import kinds_among
 from sxmctl.link import replies
 from sxmctl.state import views
 from sxmctl.state.known_boards import KnownBoard
 from sxmctl.switch.status import status_of
+from sxmproto.catalogue import quantities
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,23 @@ class Identity:
     @functools.cached_property
     def channels(self) -> list[tuple[str, str]]:
         """The sensor and the source of each of a snapshot's values."""
-        meters = [(f"{part}.energy", "mcu") for part in self.description.meters]
+        meters = [(f"{part}.{quantities.ENERGY.name}", "mcu") for part in self.description.meters]
         return self.description.channels + meters
+
+    @functools.cached_property
+    def parts(self) -> dict[str, views.Part]:
+        """Fans, and the parts of a board that is only remembered, are known by their sensors."""
+        kinds = kinds_among([sensor for sensor, _ in self.channels])
+        parts = {name: replies.PartFacts(kind, fitted=True) for name, kind in kinds.items()}
+        parts |= self.description.parts
+        return {name: views.Part(**parts[name]._asdict()) for name in sorted(parts)}
+
+    @functools.cached_property
+    def levels(self) -> dict[str, views.Levels]:
+        return {
+            sensor: views.Levels(**{key: from_milli(at) for key, at in levels._asdict().items()})
+            for sensor, levels in self.description.levels.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -85,15 +102,29 @@ def calibration(learned: dict[str, int]) -> views.Calibration | None:
     )
 
 
+def _state(value: float | None, levels: views.Levels | None) -> views.SensorState | None:
+    if value is None:
+        return None
+    if levels is None or value < levels.warning:
+        return "normal"
+    return "warning" if value < levels.critical else "critical"
+
+
 def _sensors(snapshot: Snapshot, connected: bool) -> dict[str, views.Sensor]:
     """Of several chips that give one sensor, the first that has a value is shown."""
     sensors: dict[str, views.Sensor] = {}
     for (name, source), milli in zip(snapshot.identity.channels, snapshot.values, strict=True):
-        unit = views.unit_of(name)
         value = milli / 1000 if connected and milli is not None else None
         if name not in sensors or (sensors[name].value is None and value is not None):
+            levels = snapshot.identity.levels.get(name)
             sensors[name] = views.Sensor(
-                value=value, unit=unit, status="missing" if value is None else "ok", source=source
+                value=value,
+                unit=views.unit_of(name),
+                status="missing" if value is None else "ok",
+                source=source,
+                quantity=name.partition(".")[2],
+                levels=levels,
+                state=_state(value, levels),
             )
     return dict(sorted(sensors.items()))
 
@@ -141,6 +172,7 @@ def render(
         power_control=_power_control(state.power_control) if connected else None,
         health=_health(faults) if connected else "unknown",
         firmware=views.Firmware.model_validate(identity.hello, from_attributes=True),
+        parts=identity.parts,
         sensors=_sensors(snapshot, connected),
         zones={
             key: views.Zone(

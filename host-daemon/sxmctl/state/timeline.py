@@ -16,7 +16,7 @@ from sxmctl.state.flapping import QUIET_S, DampedLog
 from sxmctl.state.recordings import RecordingCache
 
 _IN_FLIGHT_MS = 1000  # the event of a younger fault may be yet to come
-_LOST = "board", "board-lost"
+_LOST = "board", views.BOARD_LOST
 _RESTARTED = "the controller restarted; any events that it had not yet sent are lost"
 _RESTARTED_UNWATCHED = (
     "the controller restarted while the daemon was not watching; the events before that are lost"
@@ -104,13 +104,14 @@ class Timeline:
         self._missed_some = self.last_number > 0  # the earlier run may have only counted some
         for (part, kind), event in self._unended().items():
             if (part, kind) == _LOST:
-                self.log.add(*_LOST, "warning", f"the board is back, on {device}")
+                self.log.add(*_LOST, "warning", f"the board is back, on {device}", ended=True)
             elif event.boot_id == boot_id:
                 self._open[part, kind] = _Open(event.severity, event.time, event.latched)
             else:
                 rebooted = event.boot_id not in (None, boot_id)
                 why = "the restart" if rebooted else "the daemon's restart"
-                self.log.add(part, kind, event.severity, f"{part}: {kind} was reset by {why}")
+                message = f"{part}: {kind} was reset by {why}"
+                self.log.add(part, kind, event.severity, message, ended=True)
 
     def _restarted(self) -> None:
         if self._restart_expected:

@@ -1,31 +1,24 @@
 """A board as the API shows it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from sxmctl.link.replies import Power, Severity
 from sxmctl.switch.status import Status
+from sxmproto.catalogue import faults, quantities
 
 Health = Literal["ok", "warning", "critical", "unknown"]
 UpdateState = Literal["uploading", "trying", "done", "rolled-back", "failed"]
+SensorState = Literal["normal", "warning", "critical"]
 
-UNITS = {
-    "temperature": "°C",
-    "memory_temperature": "°C",
-    "heatsink_temperature": "°C",
-    "voltage": "V",
-    "current": "A",
-    "power": "W",
-    "speed": "rpm",
-    "duty": "%",
-    "energy": "J",
-}
+BOARD_LOST = "board-lost"  # the one event that begins and ends, and is not a fault
 
 
 def unit_of(sensor: str) -> str:
-    return UNITS.get(sensor.partition(".")[2], "")
+    quantity = quantities.of(sensor)
+    return quantity.unit if quantity else ""
 
 
 class Firmware(BaseModel):
@@ -40,11 +33,25 @@ class Update(BaseModel):
     reason: str | None
 
 
+class Part(BaseModel):
+    kind: str = Field(description="`gpu`, `inlet`, `supply`, `fan` or `other`; more may come")
+    fitted: bool
+
+
+class Levels(BaseModel):
+    warning: int | float
+    critical: int | float = Field(description="Every fan runs at full speed")
+    power_down: int | float = Field(description="The power is cut")
+
+
 class Sensor(BaseModel):
     value: float | None
     unit: str
     status: Literal["ok", "missing"]
     source: str = Field(description="The chip that gives the value, or `host`")
+    quantity: str = Field("", description="One of /quantities")
+    levels: Levels | None = Field(None, description="Null unless a zone watches it")
+    state: SensorState | None = Field(None, description="By its levels; null with no value")
 
 
 class Zone(BaseModel):
@@ -52,6 +59,7 @@ class Zone(BaseModel):
     target: int | float | None = Field(description="°C that a PID holds, in place of the curve")
     failsafe: bool | None = Field(description="Full speed: a lost or hot source, or a stalled fan")
     fans: list[str]
+    temperature: float | None = Field(None, description="°C that the curve or the PID is given")
 
 
 class Override(BaseModel):
@@ -101,10 +109,19 @@ class Event(BaseModel):
     kind: str
     severity: Severity
     active: bool = Field(description="True when a fault begins; false when it ends, or for a note")
+    ended: bool = Field(False, description="True when a fault ends")
     message: str
     latched: bool = False
     boot_id: str | None = Field(None, description="Null for the daemon's own events")
     sequence: int | None = Field(None, description="Its number within that boot")
+
+    @model_validator(mode="after")
+    def _derive_ended(self) -> Self:
+        """The events that 0.3.1 stored have no `ended`. None of its notes had a fault's kind."""
+        if "ended" not in self.model_fields_set:
+            can_end = self.kind in faults.BY_NAME or self.kind == BOARD_LOST
+            self.ended = can_end and not self.active
+        return self
 
 
 class Board(BaseModel):
@@ -117,6 +134,7 @@ class Board(BaseModel):
     power_control: PowerControl | None = Field(description="Null with none, or with the board away")
     health: Health
     firmware: Firmware
+    parts: dict[str, Part] = {}
     sensors: dict[str, Sensor]
     zones: dict[str, Zone]
     fans: dict[str, Fan]

@@ -132,7 +132,8 @@ class Operations:
         if rest and not self._read_part(now, len(data)).startswith(rest, MAX_IMAGE_SIZE):
             if not (plan.changed and request.force):
                 advice = "; --force writes those" * plan.changed
-                raise BadInputError(f"{_OUT_OF_REACH}, and {MAX_IMAGE_SIZE} can be written{advice}")
+                text = f"{_OUT_OF_REACH}, and {MAX_IMAGE_SIZE} can be written{advice}"
+                raise BadInputError(text, code="image-too-large", force=plan.changed)
             plan.needs_force.append(_OUT_OF_REACH)
         return self._carry_out(now, plan, request)
 
@@ -146,7 +147,7 @@ class Operations:
         if request.dry_run or not plan.changed:
             return plan
         if plan.needs_force and not request.force:
-            raise ConflictError(force_needed(plan.needs_force))
+            raise ConflictError(force_needed(plan.needs_force), code="risky-image", force=True)
         part, image = self._read_part(now, MAX_IMAGE_SIZE), decode(bytes.fromhex(plan.image), "")
         if not is_blank(part):
             plan.backup = str(self._back_up(contents.trimmed(part, now.held)))

@@ -38,20 +38,13 @@ def _log(request: Request) -> Json:
     }
 
 
-def _ends_a_fault(event: Event) -> bool:
-    """Only its wording tells an end from a note, such as that of a reset."""
-    worded_so = event.message.startswith(f"{event.part}: {event.kind} ")
-    return not event.active and (worded_so or event.kind == "board-lost")
-
-
 def _describe(board_id: str, event: Event) -> Json:
-    ended = _ends_a_fault(event)
     return resource("LogEntry", f"{_ENTRIES.format(board=board_id)}/{event.id}", event.kind) | {
         "EntryType": "Oem",  # an `Event` would need a message registry
         "OemRecordFormat": "sxmctl",
         "Created": timestamp(event.time),
-        "Severity": "OK" if ended else health.OF_SEVERITY[event.severity],
-        "MessageId": f"{event.kind}.ended" if ended else event.kind,
+        "Severity": "OK" if event.ended else health.OF_SEVERITY[event.severity],
+        "MessageId": f"{event.kind}.ended" if event.ended else event.kind,
         "MessageArgs": [event.part],
         "Message": event.message,
     }

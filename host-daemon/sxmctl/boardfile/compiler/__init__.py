@@ -3,6 +3,7 @@
 import binascii
 
 from sxmctl.boardfile.compiler import cooling, power, sensing, switch
+from sxmctl.boardfile.compiler.description import describe
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.model import BoardFile
 from sxmproto import plan, recording
@@ -20,7 +21,7 @@ def compile_plan(board: BoardFile) -> bytes:
     steps = [_step_of(sensor) for sensor, _ in slots.channels]
     recorded = [(*channel, step) for channel, step in zip(slots.channels, steps, strict=True)]
     lines = {
-        plan.DESCRIPTION: {"profile": board.name, "channels": slots.channels, "meters": slots.gpus},
+        plan.DESCRIPTION: describe(board, slots),
         plan.CHANNELS: recorded[: recording.MAX_CHANNELS],
         plan.LAYOUT: Layout(
             name=board.name,

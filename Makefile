@@ -47,7 +47,7 @@ bench-fans: .venv/.installed
 
 bench-chip: .venv/.installed-dev
 	SXMCTL_MICROPYTHON_UF2="$${SXMCTL_MICROPYTHON_UF2:-$$(tools/build_runtime.sh)}" \
-		$(BIN)/python tools/benchmarks/chip_budget.py $(ARGS)
+		PYTHONPATH=tools $(BIN)/python -m benchmarks.chip_budget $(ARGS)
 
 schema: .venv/.installed
 	$(BIN)/sxmctl profile schema > host-daemon/sxmctl/profiles/board.schema.json

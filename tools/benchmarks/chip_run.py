@@ -13,16 +13,20 @@ from sxmctl.flashing.download import find_runtime
 from sxmctl.flashing.image import bake
 from sxmctl.link.channel import Channel
 from sxmctl.link.client import Client
+from sxmctl.link.replies import State
 from sxmproto.telemetry import to_milli
 from sxmsim import flash
 from sxmsim.rp2040.bench import EmulatedBench
 
 _POLL_S, _FEED_S = 0.1, 1.0
+_FULL_LOAD_W = 300
 _FED = ("temperature", "memory_temperature", "power")
 _LAUNCHER_RUNS_S, _LONGEST_BOOT_S = 0.25, 5
 
 
 class ChipRun(EmulatedBench):
+    state: State  # as of the last poll
+
     def __init__(self, profile: str, more_files: bundle.Files | None = None) -> None:
         document = to_document(load_source(profile))
         with tempfile.TemporaryDirectory(prefix="sxmctl-") as folder:
@@ -32,7 +36,7 @@ class ChipRun(EmulatedBench):
         super().__init__(document, bake(find_runtime(None, "pico"), files | (more_files or {})))
         self.client = Client(Channel(self, print, lambda: self.board.time))
         self.feeds = False
-        self._sizes, self._revision = (0, 0), -1
+        self._sizes, self._revision, self._last_event = (0, 0), -1, 0
         self._fed_s = 0.0
         self.run(_LAUNCHER_RUNS_S)
         self.trace = Trace(self.mcu)
@@ -45,13 +49,16 @@ class ChipRun(EmulatedBench):
             self.run(_POLL_S)
         self.client.hello()
         description = self.client.describe()
-        self._sizes, self._revision = (len(description.channels), len(description.meters)), -1
+        self._sizes = len(description.channels), len(description.meters)
+        self._revision, self._last_event = -1, 0
+        self.poll()
 
     def poll(self) -> None:
-        revision = self.client.telemetry(*self._sizes)[0]
-        if revision != self._revision:
-            self._revision = revision
-            self.client.state()
+        telemetry = self.client.telemetry(*self._sizes)
+        while self._last_event < telemetry.last_event:
+            self._last_event = self.client.events(self._last_event).events[-1].number
+        if telemetry.revision != self._revision:
+            self._revision, self.state = telemetry.revision, self.client.state()
         if self.feeds and self.board.time >= self._fed_s + _FEED_S:
             self._fed_s = self.board.time
             gpus = self.board.host_readings()
@@ -72,9 +79,12 @@ class ChipRun(EmulatedBench):
                 raise TimeoutError(f"it did not happen within {limit_s} s of the chip's time")
             self.watch(_POLL_S)
 
-    def start_under_load(self, watts: float = 300) -> None:
+    def start_under_load(self) -> None:
         self.connect()
         self.watch_until(lambda: all(gpu["powered"] for gpu in self.board.truth()["gpus"].values()))
+        self.set_load(_FULL_LOAD_W)
+
+    def set_load(self, watts: float) -> None:
         self.board.settle()
         for gpu in self.board.gpus.values():
             gpu.load_watts = watts

@@ -31,6 +31,7 @@ _FREE_KB, _FREE_AFTER_TASKS_KB = 100, 85
 _FIRST_TICK_S, _UPDATE_S = 2, 60
 _SETTLING_S = 3
 _UNLOADED_AFTER_S = 6
+_QUICK_FAN_S = 0.05  # a fan that settles at once shortens the jobs
 _PIECES_A_POLL = 4
 
 Rows = Iterator[bool]  # whether each holds
@@ -123,7 +124,7 @@ def _upload(run: ChipRun, stream: bytes) -> None:
         run.run(0.01)
 
 
-def _update(run: ChipRun) -> Rows:
+def _measure_update(run: ChipRun) -> Rows:
     files = bundle.slot_files(compiled=True) | plan_files(run.client.read_board_source())
     stream, slot, began = archive.to_stream(files), run.client.hello().slot, run.board.time
     run.trace.take()
@@ -137,9 +138,7 @@ def _update(run: ChipRun) -> Rows:
     while run.mcu.boots == boots and run.board.time < began + seconds + _SETTLING_S:
         run.run(0.1)
     run.connect()
-    run.watch(_SETTLING_S)
-    run.client.confirm_trial()
-    run.watch_until(lambda: not run.client.state().boot.trial)
+    run.watch_until(lambda: not run.state.boot.trial)
     losses = sum(gpu.power_losses for gpu in run.board.gpus.values())
     is_kept = run.client.hello().slot != slot
     yield row("power losses, with the update kept", losses, "none", is_kept and not losses)
@@ -166,6 +165,8 @@ def _change_switch(run: ChipRun) -> None:
 
 
 def _run_jobs(run: ChipRun) -> None:
+    for fan in run.board.fans.values():
+        fan.rotor.lag_s = _QUICK_FAN_S
     for name in get_args(JobName):
         run.client.start_job(name, list(run.board.fans)[:1] if name == "calibrate" else [])
         run.watch(0.3)
@@ -175,7 +176,7 @@ def _run_jobs(run: ChipRun) -> None:
 
 
 def _measure_tasks(run: ChipRun) -> Rows:
-    yield from _update(run)
+    """After the update, and so in the boot that was its trial."""
     run.set_load(0)
     run.trace.take()
     if "switch" in run.board.document:
@@ -184,12 +185,12 @@ def _measure_tasks(run: ChipRun) -> Rows:
     lowest = min(run.trace.take().free_bytes)
     run.watch(_UNLOADED_AFTER_S)
     free = _watch_ticks(run, 0).free_bytes[-1] / 1000
-    yield at_least("heap free after update, switch change and jobs, kB", free, _FREE_AFTER_TASKS_KB)
+    yield at_least("heap free after a switch change and every job, kB", free, _FREE_AFTER_TASKS_KB)
     row("  meanwhile, at its lowest, kB", lowest / 1000)
 
 
 def main() -> None:
-    parts = ("running", "silent", "off", "tasks")
+    parts = ("running", "silent", "update", "tasks", "off")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="the default is all")
     parser.add_argument("--profile", default="pex8749")
@@ -204,6 +205,8 @@ def main() -> None:
         holds += _measure_running(run, options.seconds)
     if "silent" in wanted:
         holds += _measure_silent_chip(run, options.seconds)
+    if "update" in wanted:
+        holds += _measure_update(run)
     if "tasks" in wanted:
         holds += _measure_tasks(run)
     if "off" in wanted and "power" in run.board.document:

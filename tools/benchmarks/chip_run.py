@@ -59,6 +59,8 @@ class ChipRun(EmulatedBench):
             self._last_event = self.client.events(self._last_event).events[-1].number
         if telemetry.revision != self._revision:
             self._revision, self.state = telemetry.revision, self.client.state()
+        if self.state.boot.trial:
+            self.client.confirm_trial()
         if self.feeds and self.board.time >= self._fed_s + _FEED_S:
             self._fed_s = self.board.time
             gpus = self.board.host_readings()

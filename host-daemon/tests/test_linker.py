@@ -231,6 +231,11 @@ def test_names_that_never_meet_share_a_short_one():
     assert result["fan"].partition("self.")[2] == result["pump"].partition("self.")[2]
 
 
+def test_a_double_assignment_still_makes_no_tuple_on_the_chip():
+    sources = sources_of(entry="def run(a, b):\n a, b = b, a")
+    assert link(sources, CATALOGUE, LAUNCHER, False)["sxmfw/entry.py"].endswith(b"a, b = b, a")
+
+
 def test_the_firmware_links_the_same_in_every_process():
     script = "from sxmctl.flashing import bundle; print(bundle.linked_sources())"
     other_hashes = os.environ | {"PYTHONHASHSEED": "random"}

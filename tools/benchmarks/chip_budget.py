@@ -196,7 +196,8 @@ def main() -> None:
     parser.add_argument("--profile", default="pex8749")
     parser.add_argument("--seconds", type=float, default=10, help="of chip time for each part")
     options = parser.parse_args()
-    wanted, holds = options.only or parts, []
+    wanted = options.only or parts
+    holds: list[bool] = []
     # Both slots are full, so that the update has to clear one.
     other_slot = {f"b/{name}": data for name, data in bundle.slot_files(compiled=True).items()}
     run = ChipRun(options.profile, other_slot)

@@ -7,7 +7,7 @@ import ast
 from collections.abc import Mapping
 
 from sxmctl.flashing.linker.constants import Catalogue, inline_constants
-from sxmctl.flashing.linker.program import check_static, module_name
+from sxmctl.flashing.linker.program import check_static, module_name, to_source
 from sxmctl.flashing.linker.short_names import names_in, shorten_names
 from sxmctl.flashing.linker.stripping import strip
 from sxmctl.flashing.linker.unused import drop_unused_code, imported_for_effect
@@ -32,7 +32,5 @@ def link(
     if short_names:
         shorten_names(program, shared)
     return {
-        path: ast.unparse(program[name]).encode()
-        for path in sources
-        if (name := module_name(path)) in program
+        path: to_source(program[name]) for path in sources if (name := module_name(path)) in program
     }

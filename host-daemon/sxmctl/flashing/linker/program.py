@@ -26,6 +26,15 @@ def module_name(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
+def to_source(tree: ast.Module) -> bytes:
+    """Spoils the tree. `a, b = x, y` stays so: with ast's parentheses MicroPython makes a tuple."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign(targets=[ast.Tuple()], value=ast.Tuple(elts=[_, _, *_])):
+                node.value = ast.Name(ast.unparse(node.value)[1:-1])
+    return ast.unparse(tree).encode()
+
+
 def bound_name(node: ast.AST) -> str | None:
     """The name that this node binds in its scope, if any."""
     match node:

@@ -57,7 +57,7 @@ class Controller:
         board = self.board
         self._read(elapsed_ms, gc_due)
         self._cool(elapsed_ms)
-        board.power.update(elapsed_ms, self.faults)
+        board.power.update(elapsed_ms)
         if board.switch:
             power = board.power
             board.switch.tick(elapsed_ms, power.switch_may_be_on(), power.holds_reset)
@@ -124,7 +124,7 @@ class Controller:
         self._lost_ms = _LOST_GPU_MS
 
     def clear_latches(self) -> None:
-        self.board.power.clear(self.faults, self.write_budget)
+        self.board.power.clear(self.write_budget)
         self.board.cooling.forget_crossing()
 
     def fan_named(self, name: str) -> "Fan":

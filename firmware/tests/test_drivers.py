@@ -407,8 +407,12 @@ def test_the_expander_believes_a_change_only_once_it_has_read_it_twice():
     replies = iter(
         [steady] * 3 + [misread, steady, steady] + [misread, changed] * 2 + [changed] * 2
     )
-    expander = Tca9535(SimpleNamespace(read=lambda register, length: next(replies)))
+
+    def read_into(register, reply):
+        reply[:] = next(replies)
+
+    expander = Tca9535(SimpleNamespace(read_into=read_into))
     assert [expander.output_levels() for _ in range(3)] == [0x0F] * 3
-    with pytest.raises(ChipError, match="differ"):
+    with pytest.raises(ChipError):
         expander.output_levels()
     assert (expander.output_levels(), next(replies, None)) == (0x07, None)

@@ -1,14 +1,10 @@
 """Builds the power control and the protection rules from the plan."""
 
-from sxmfw import hal
-from sxmfw.common.readings import named
-from sxmfw.power.control import Power, Unmanaged
-from sxmfw.power.host_line import HostLine
-from sxmfw.power.interlock import HardwareLatch, Interlock
-from sxmfw.power.rails import Fuse
-from sxmfw.power.sequencer import Sequencer, Step
+from sxmfw.common.readings import at_slots
+from sxmfw.power import protection
+from sxmfw.power.interlock import HardwareLatch, Interlock, OvertLine
+from sxmfw.power.mains import Mains
 from sxmfw.power.system import PowerSystem
-from sxmfw.power.tca9535 import Tca9535
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,62 +15,89 @@ if TYPE_CHECKING:
     from sxmfw.cooling.system import Cooling
     from sxmfw.faults.latches import Latches
     from sxmfw.sensing.sensors import Sensors
+    from sxmproto.plan import power as rows
 
-
-def _gpio(name: str) -> int:
-    return int(name[2:])  # "GP6"
-
-
-def _expander_mask(name: str | None) -> int:
-    return 0 if name is None else 1 << (int(name[1]) * 8 + int(name[2]))  # "P13": port 1, bit 3
+_NO_PLAN: "Any" = ((0, 0, 0, 0, 0, 0), ((), (), (), ()), (), (), (), None)
 
 
 def build(
-    section: "Any",
+    section: "rows.Section | None",
     parts: "list[Part]",
     readings: "list[Reading]",
     sensors: "Sensors",
     cooling: "Cooling",
     latches: "Latches",
 ) -> PowerSystem:
-    empty: Any = None, {}, []
-    spec, options, gpus = section or empty
-    fuses = [_fuse(part, readings, sensors) for part in parts if options[part.name][0]]
+    rows_of: rows.Section = section or _NO_PLAN
+    levels, mains, overts, gpus, fuses, control = rows_of
     latch = None
-    if spec and "latch" in spec:
-        pins = spec["latch"]
-        latch = HardwareLatch(_gpio(pins["set"]), _gpio(pins["clear"]), _gpio(pins["sense"]))
-    overt = {name: _gpio(pin) for name, (_, pin) in options.items() if pin}
-    control: Power | Unmanaged = Unmanaged("unmanaged" if section else "unknown")
-    if spec:
-        host = None
-        if "host_perst" in spec:
-            host = HostLine(hal.InputLine(_gpio(spec["host_perst"]), pull_up=True))
-        control = Power(_sequencer(spec, list(options), sensors), latches, gpus, host, latch)
-    interlock = Interlock(overt, latch)
-    return PowerSystem(control, interlock, fuses, parts, readings, sensors, cooling, latches)
+    if control:
+        power, latch = _switched(control, parts, sensors, latches)
+    else:
+        power = PowerSystem()
+        power.state, power.latches = "unmanaged" if section else "unknown", latches
+    power.levels, power.converters = protection.Levels(levels), sensors.converters
+    power.mains = _mains(mains, power.levels.rail_up_mv, readings, sensors, cooling)
+
+    lines = []
+    power.rules = [protection.LatchRule(power)] if latch else []
+    for part, gpio, voltages, currents in overts:
+        lines.append(OvertLine(parts[part], gpio))
+        meter = at_slots(readings, voltages), at_slots(readings, currents)
+        power.rules.append(protection.OvertRule(power, lines[-1], *meter))
+    power.interlock = Interlock(lines, latch)
+
+    power.fuses = []
+    for part, voltage, current in fuses:
+        hot_swaps = [chip for chip in sensors.converters if chip.part is parts[part]]
+        hot_swap = hot_swaps[0] if hot_swaps else None
+        power.fuses.append(
+            protection.FuseRule(power, parts[part], readings[voltage], readings[current], hot_swap)
+        )
+    power.heat = protection.HeatRule(power, parts, cooling)
+    power.gpus = [
+        protection.GpuRule(power, gpu, at_slots(readings, voltages), at_slots(readings, powers))
+        for gpu in cooling.gpus
+        for part, voltages, powers in gpus
+        if parts[part] is gpu.part
+    ]
+    power.rules.append(protection.RailRule(power, sensors.converters))
+    power.rules.extend(power.fuses)
+    power.rules.append(power.heat)
+    power.rules.extend(power.gpus)
+    return power
 
 
-def _fuse(part: "Part", readings: "list[Reading]", sensors: "Sensors") -> Fuse:
-    switches = [chip for chip in sensors.converters if chip.part is part]
-    return Fuse(
-        part.name,
-        named(readings, "input.voltage"),
-        named(readings, part.name + ".voltage")[0],
-        named(readings, part.name + ".current")[0],
-        switches[0] if switches else None,
+def _mains(
+    row: "rows.Mains", up_mv: int, readings: "list[Reading]", sensors: "Sensors", cooling: "Cooling"
+) -> Mains:
+    inputs, rails, from_gpus, first_readings = (at_slots(readings, slots) for slots in row)
+    chips = [chip for chip in sensors.chips if chip.readings[0] in first_readings]
+    fans = [fan for fan in cooling.fans if fan.has_tach]
+    return Mains(up_mv, inputs, rails, from_gpus, chips, fans)
+
+
+def _switched(
+    row: "rows.Control", parts: "list[Part]", sensors: "Sensors", latches: "Latches"
+) -> tuple[PowerSystem, HardwareLatch | None]:
+    """Its modules are imported here, so that a board with no outputs does not hold them."""
+    from sxmfw.power.control import SwitchedPower
+    from sxmfw.power.expander import ExpanderOutputs
+    from sxmfw.power.host_line import HostLine
+    from sxmfw.power.state_machine import Machine, Step
+    from sxmfw.power.tca9535 import Tca9535
+
+    expander, step_rows, needs, gpu_steps, switch_needs, host_gpio, latch = row
+    bus, address, channel, enables = expander
+    steps = [Step(each) for each in step_rows]
+    chip = Tca9535(sensors.buses[f"i2c{bus}"].device(address, channel))
+    power = SwitchedPower(
+        Machine(steps, enables),
+        ExpanderOutputs(chip, enables, steps),
+        None if host_gpio is None else HostLine(host_gpio),
+        latches,
+        [(part, needs[index]) for index, part in enumerate(parts)],
+        {part.name: gpu_steps[index] for index, part in enumerate(parts) if gpu_steps[index]},
+        switch_needs,
     )
-
-
-def _sequencer(spec: "Any", fitted: list[str], sensors: "Sensors") -> Sequencer:
-    enables = []
-    steps = []
-    for each in spec["sequence"]:
-        enable, good = _expander_mask(each["enable"]), _expander_mask(each.get("good"))
-        enables.append(enable)
-        if "part" not in each or each["part"] in fitted:
-            waits = int(each["timeout_ms"]), int(each["delay_ms"]), bool(each.get("rails_good"))
-            steps.append(Step(str(each["name"]), each.get("part"), enable, good, *waits))
-    place = spec["expander"]
-    device = sensors.buses[place["bus"]].device(place["address"], place.get("channel"))
-    return Sequencer(Tca9535(device), enables, steps)
+    return power, HardwareLatch(*latch) if latch else None

@@ -1,344 +1,321 @@
-"""What should be on: from the policy, the user's commands and the latched faults.
-
-off --(policy, `on`)--> starting --> on --(`off`, the host went down)--> stopping --> off
-starting --(a step timed out)--> fault: all off and cold, until the next command or boot
-any --(a latch)--> fault: that GPU or the supply is off, until `clear`
-on --(mains lost)--> fault: only PS_ON stays on --(mains back)--> starting
-expander silent, or set up for other pins: unknown, and nothing is written to it
-"""
+"""Runs the power state machine on a board's outputs, and takes the user's power commands."""
 
 from sxmfw.common.errors import ChipError, RefusalError, reason_of
+from sxmfw.common.parts import BOARD
+from sxmfw.power import state_machine
+from sxmfw.power.state_machine import (
+    FAILED,
+    HOST_UP,
+    NO_MAINS,
+    PAUSED,
+    STARTING,
+    STOPPING,
+    UNKNOWN,
+    Inputs,
+    State,
+)
+from sxmfw.power.system import PowerSystem
 from sxmproto.catalogue import faults as kinds
-from sxmproto.catalogue.reasons import system
+from sxmproto.catalogue.reasons import power as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Protocol
+
     from sxmfw.common.errors import Reason
+    from sxmfw.common.parts import Part
     from sxmfw.faults.latches import Latches
-    from sxmfw.faults.table import FaultTable
+    from sxmfw.flash.storage import WriteBudget
     from sxmfw.power.host_line import HostLine
-    from sxmfw.power.interlock import HardwareLatch
-    from sxmfw.power.sequencer import Sequencer, Step
+    from sxmfw.power.state_machine import Machine
 
-_CONFIRM_TICKS = 3
+    class Outputs(Protocol):
+        """What switches the steps. A method may raise OSError or ChipError, and is then retried.
+
+        Each one keeps the first group of fields in `inputs` true to the hardware.
+        """
+
+        def read(self, inputs: Inputs) -> bool:
+            """Returns True if anything has changed. If nothing has, it must not allocate."""
+
+        def write(self, state: State, inputs: Inputs) -> bool:
+            """Makes the hardware match the state. Returns True if the inputs have changed."""
+
+        def store_request(self, state: State, inputs: Inputs) -> None:
+            """Keeps `state.asked` where it outlasts an MCU reset, and switches nothing on."""
+
+        def all_off(self, inputs: Inputs) -> None:
+            """Turns every step off at once, however the hardware is set up."""
 
 
-class Unmanaged:
-    """A board whose power the firmware does not switch. Every part may be on."""
-
-    supply = None
-    stray = False
-    holds_reset = None
-
-    def __init__(self, state: str) -> None:
-        self.state = state
-
-    def supplies(self, part: str) -> bool:
-        return True
-
-    may_be_on = runs = supplies
+_CYCLE_OFF_MS = 3000
+_CONTROL_LOST_TICKS = 3
+_CAUSES_SHOWN = 5
 
 
-class Power:
+class SwitchedPower(PowerSystem):
+    can_cut = True
+
     def __init__(
         self,
-        sequencer: "Sequencer",
-        latches: "Latches",
-        gpus: list[str],
+        machine: "Machine",
+        outputs: "Outputs",
         host: "HostLine | None",
-        hardware_latch: "HardwareLatch | None",
+        latches: "Latches",
+        needs: "list[tuple[Part, int]]",
+        gpu_steps: dict[str, int],
+        switch_needs: int,
     ) -> None:
-        self.state = "unknown"
-        self.busy = False
-        self.policy = "off"
-        self.on_trial = False
-        self.host = host
-        self.sequencer = sequencer
+        """`gpu_steps` has each GPU that can be cut alone, by its name, as the latches have it."""
         self.latches = latches
-        self.hardware_latch = hardware_latch
-        steps = sequencer.steps
-        self._supply = steps[0]
-        own = {
-            part: sum(step.enable for step in steps if step.part == part)
-            for part in {step.part for step in steps}
-            if part
-        }
-        self.gpus = {part: mask for part, mask in own.items() if part in gpus}
-        self._supply_pin = steps[0].enable
-        self._needs = {part: mask | self._supply_pin for part, mask in own.items()}
-        self._shared = sum(step.enable for step in steps if step.part not in self.gpus)
-        self.error: Reason = "not read yet"
-        self._measured: bool | None = None
-        self._adopted = False
-        self.asked = 0
-        self._asked_is_stored = True
-        self._may_start = True
-        self._failed = ""
-        self._kept_off = 0  # because of the steps that failed
-        self._mains_lost = False
-        self._dark_ticks = self._not_good_ticks = 0
-        self._cycle_ms = 0
-        sequencer.on = sequencer.settled = sequencer.fitted & ~self.latched()
-        self.supply: bool | None = None
-        self._known: object = None
-        self._take_stock()
+        self._machine = machine
+        self._outputs = outputs
+        self._host = host
+        self._needs = needs
+        self._gpu_steps = gpu_steps
+        self._switch_needs = switch_needs
+        inputs, state = self._inputs, self._state = Inputs(), State()
+        self._note_latches()
+        # Until the outputs have been read, everything may be on.
+        inputs.on = state.settled = self._may_be_on = machine.fitted & ~inputs.latched
+        state.followed = host.up if host else None
+        self._troubles: list[tuple[int, Reason, int]] = []
+        self._shown: object = None
 
-    def _take_stock(self) -> None:
-        """Call after any change. A tick asks these things too often to work them out each time."""
-        sequencer, first = self.sequencer, self._supply
-        on, settled = sequencer.on, sequencer.settled
-        good = sequencer.is_good(first)
-        known = (on, settled, good, self.error, self._measured, self._mains_lost)
-        if known == self._known:
-            return
-        self._known = known
-        # Whether 12 V is there, or None if that is in doubt. A measurement outweighs PWR_OK.
-        if self.error:
-            self.supply = self._measured or None
-        elif not settled & first.enable:
-            self.supply = False
-        elif first.good:
-            self.supply = good or self._measured or None
-        else:
-            self.supply = self._measured is not False or None
-        self.is_up = on & self._shared == self._shared  # all is on but, perhaps, some GPUs
-        self.stray = bool(on & ~sequencer.fitted)  # a part that is not fitted is on, and unwatched
-        fed = self.supply or (self._measured is None and good)
-        self._off = -1 if self._mains_lost else ~on
-        self._unsupplied = ~settled if fed else -1
-        self._idle = self._unsupplied if settled & self._shared == self._shared else -1
-
-    @property
-    def holds_reset(self) -> bool:
-        """Device PERST# is the host's AND "ready", the last step."""
-        return not self.is_up or (self.host is not None and not self.host.up)
-
-    def may_be_on(self, part: str) -> bool:
-        return not self._needs.get(part, self._supply_pin) & self._off
-
-    def supplies(self, part: str) -> bool:
-        """Whether the part's rail should be up and settled."""
-        return not self._needs.get(part, self._supply_pin) & self._unsupplied
-
-    def runs(self, part: str) -> bool:
-        """Whether it also has all that the parts share, such as PWR_EN."""
-        return not self._needs.get(part, self._supply_pin) & self._idle
-
-    def cut(self, part: str, kind: int, detail: "Reason", supply: bool = False) -> None:
-        self.latches.add(part, kind, detail, supply or part not in self.gpus)
-
-    def escalate(self, reason: str) -> None:
-        """Cuts the whole supply, for a GPU that cannot be cut alone."""
-        if not self.latches.supply:
-            self.cut("board", kinds.CUT_ESCALATED, reason)
-
-    def sense(self, elapsed_ms: int, faults: "FaultTable", measured: bool | None) -> None:
-        """`measured`: whether the sensors show 12 V."""
-        sequencer, self._measured = self.sequencer, measured
-        if self.host:
-            self.host.sample(elapsed_ms)
-        was_driving = self._adopted and not sequencer.cold
-        # A second try, since a bus that was held is free again after the first.
-        for _ in range(2):
-            try:
-                sequencer.read()
-                if not self._adopted:
-                    self._adopt()
-                self.error = ""
-                break
-            except (OSError, ChipError) as error:
-                self.error = reason_of(error)
-        if was_driving and sequencer.cold:
-            faults.observe("board", kinds.POWER_LOST, "the expander lost its state")
-            self.asked, self._mains_lost, self._may_start = 0, False, True
-        self._take_stock()
-
-    def _adopt(self) -> None:
-        sequencer = self.sequencer
-        if not sequencer.cold:
-            self.asked = sequencer.asked_for()
-            self._may_start = self.policy != "off" and sequencer.resume(self._wanted())
-            alone = self._may_start and sequencer.on == self._supply.enable
-            self._mains_lost = alone and not sequencer.is_good(self._supply)
-            if self.host and (followed := sequencer.followed_host()) is not None:
-                self.host.followed = followed
-        self._adopted = True
-
-    def latched(self) -> int:
-        if self.latches.supply:
-            return self.sequencer.fitted
-        pins = 0
+    def _note_latches(self) -> None:
+        latched = self._machine.fitted if self.latches.supply else 0
         for part in self.latches.causes:
-            pins |= self.gpus.get(part, 0)
-        return pins
+            latched |= self._gpu_steps.get(part, 0)
+        self._inputs.latched, self._inputs.latches_unreadable = latched, self.latches.unreadable
+        # The machine is pure, so once a tick has changed nothing, it can rest until an input does.
+        self._at_rest = False
 
-    def _wanted(self) -> int:
-        if self._cycle_ms:
-            return 0
-        wanted = self.asked & ~self._kept_off & ~self.latched()
-        return wanted & self._supply.enable if self._mains_lost else wanted
+    def _read_outputs(self, elapsed_ms: int) -> None:
+        inputs = self._inputs
+        host = self._host.sample(elapsed_ms) if self._host else None
+        if self._read() or host != inputs.host or self.mains.measured is not inputs.measured:
+            inputs.host, inputs.measured, self._at_rest = host, self.mains.measured, False
+        if not self._at_rest:
+            self._observe()
 
-    def drive(self, elapsed_ms: int, faults: "FaultTable", fans_still: bool, bad_rail: str) -> None:
-        """`bad_rail`: a part that is on, but not up."""
-        if not self.error:
+    def _read(self) -> bool:
+        self._inputs.error = None
+        try:
+            return self._outputs.read(self._inputs)
+        except (OSError, ChipError):
+            self._read_again()
+            return True
+
+    def _read_again(self) -> None:
+        """A bus that was held low is free again after the first try."""
+        try:
+            self._outputs.read(self._inputs)
+        except (OSError, ChipError) as error:
+            self._inputs.error = reason_of(error)
+
+    def _observe(self) -> None:
+        """Gives the machine what the outputs show, and tells the other layers what follows."""
+        machine, inputs = self._machine, self._inputs
+        state = self._state = machine.observe(self._state, inputs)
+        if inputs.was_reset:
+            inputs.was_reset = False
+            self.faults.observe(BOARD, kinds.POWER_LOST, (reasons.EXPANDER_RESET,))
+        self.supply = machine.has_12v(state, inputs)
+        self.unfitted_on = bool(inputs.on & ~machine.fitted)
+        # The devices' PERST# is the host's AND the last step.
+        self.holds_reset = not machine.is_up(inputs) or inputs.host not in (None, HOST_UP)
+        on = self._may_be_on = 0 if state.phase == NO_MAINS else inputs.on
+        supplied = machine.supplied(state, inputs)
+        runs = 0 if machine.shared & ~state.settled else supplied
+        for part, needs in self._needs:
+            part.may_be_on = not needs & ~on
+            part.supplied, part.runs = not needs & ~supplied, not needs & ~runs
+
+    def _drive_outputs(self, elapsed_ms: int) -> None:
+        if not self._at_rest or self.on_trial != self._inputs.on_trial:
+            self._step(elapsed_ms)
+        if self._inputs.latched:
+            self._enforce_latches()
+        if self._troubles:
+            self._report()
+
+    def _step(self, elapsed_ms: int) -> None:
+        inputs, before, wrote = self._inputs, self._state, False
+        inputs.on_trial, inputs.fans_told = self.on_trial, self.state == "starting"
+        inputs.fans_still = self.supply is None and self.mains.fans_stand_still()
+        down = self.rails_down()
+        inputs.bad_rail = down[0].name if down else None
+        if not inputs.error:
+            self._state = self._machine.step(before, inputs, elapsed_ms)
             try:
-                self._follow_policy()
-                self._take_stock()
-                self._watch_mains(fans_still)
-                self._switch(elapsed_ms, bad_rail)
-                self._note_host()
+                wrote = self._outputs.write(self._state, inputs)
             except (OSError, ChipError) as error:
-                self.error = reason_of(error)
-        self._take_stock()
-        self._enforce_latches(faults)
-        self._report(faults)
+                inputs.error = reason_of(error)
+        self._publish()
+        in_doubt = inputs.error or self.supply is None
+        changed = wrote or self._state.fields() != before.fields()
+        self._at_rest = before.phase <= FAILED and not changed and not in_doubt
 
-    def _follow_policy(self) -> None:
-        if self.on_trial and not self.sequencer.on:
-            return  # what is unproven must not start a board
-        change = self.host.take_change() if self.host else None
-        starts_cold = self.policy == "on"
-        if self.host and self.policy == "follow-host":
-            starts_cold = self.host.up
-            if change is not None:
-                self._ask_for(self.sequencer.fitted if change else 0)
-        if starts_cold and self.sequencer.untouched and not self._failed:
-            self._ask_for(self.sequencer.fitted)
-
-    def _note_host(self) -> None:
-        following = self.host if self.policy == "follow-host" else None
-        self.sequencer.note_host(following.followed if following else None)
-
-    def _ask_for(self, steps: int) -> None:
-        """Records what is wanted. Every tick drives towards it, until the expander has it."""
-        self.asked, self._may_start, self._asked_is_stored = steps, True, False
-        self._failed, self._kept_off, self._cycle_ms = "", 0, 0
-
-    def _watch_mains(self, fans_still: bool) -> None:
-        """It takes two witnesses: one broken wire must not drop running GPUs."""
-        sequencer = self.sequencer
-        dark = fans_still or (self._supply.good and self._measured is False)
-        self._dark_ticks = self._dark_ticks + 1 if dark and self.supply is None else 0
-        if self._dark_ticks == _CONFIRM_TICKS:
-            self._mains_lost = True
-            sequencer.settled = 0
-            if self.policy == "off":
-                self._ask_for(0)
-        elif self.supply or not sequencer.on:
-            self._mains_lost = False
-
-    def _switch(self, elapsed_ms: int, bad_rail: str) -> None:
-        sequencer, wanted = self.sequencer, self._wanted()
-        if not self._asked_is_stored:
-            sequencer.ask_for(self.asked)
-            self._asked_is_stored = True
-        unwanted = sequencer.on & ~wanted
-        if wanted and not self._mains_lost:
-            unwanted &= sequencer.fitted
-        if unwanted:
-            urgent = self._mains_lost or unwanted & (self.latched() | self._kept_off)
-            sequencer.lower(unwanted, at_once=bool(urgent))
-        elif self._cycle_ms:
-            self._cycle_ms = max(0, self._cycle_ms - elapsed_ms)
-        elif self._kept_off == sequencer.fitted and not sequencer.cold:
-            sequencer.release()  # so that the next boot, as after `board apply`, tries again
-        elif self.state == "starting" or self._mains_lost:  # since the last tick: fans go first
-            if self._mains_lost and not self._measured:
-                sequencer.restart_wait()
-            if late := sequencer.advance(wanted, elapsed_ms, not bad_rail):
-                self._give_up(late, bad_rail)
-
-    def _give_up(self, late: "Step", bad_rail: str) -> None:
-        if late is self._supply and self._measured is False and self.policy != "off":
-            self._mains_lost = True  # standby power came first
-            return
-        self._failed = late.name + (
-            f": {bad_rail} is not up" if late.rails_good and bad_rail else ""
-        )
-        # A GPU that comes back alone must not take the running ones with it.
-        self._take_stock()
-        alone = self.is_up and self.gpus.get(str(late.part))
-        self._kept_off |= alone or self.sequencer.fitted
-        self.sequencer.lower(self._kept_off, at_once=True)
-
-    def _enforce_latches(self, faults: "FaultTable") -> None:
-        latches, latch = self.latches, self.hardware_latch
-        still_on = self.sequencer.on & self.latched()
+    def _enforce_latches(self) -> None:
+        """Falls back on the hardware latch if the outputs have not made a cut."""
+        latch, still_on = self.interlock.latch, self._inputs.on & self._inputs.latched
         if still_on and latch:
-            self.escalate("the expander does not answer")
-        held = latches.supply and latch and (latch.is_set() or latch.set())
+            self.cut_supply((reasons.EXPANDER_SILENT,))
+        held = self.latches.supply and latch and (latch.is_set() or latch.set())
         if still_on and not held:
-            faults.observe("board", kinds.CANNOT_CUT_POWER, "the expander does not answer")
+            self.faults.observe(BOARD, kinds.CANNOT_CUT_POWER, (reasons.EXPANDER_SILENT,))
 
-    def _report(self, faults: "FaultTable") -> None:
-        if self._failed:
-            faults.observe("board", kinds.POWER_STEP_FAILED, self._failed)
-        if self.error:
-            self.state, self.busy = "unknown", False
-            faults.observe("board", kinds.POWER_CONTROL_LOST, self.error, _CONFIRM_TICKS)
-            return
-        for kind, detail in self._update_state():
-            faults.observe("board", kind, detail)
+    def _report(self) -> None:
+        for kind, reason, confirm_ticks in self._troubles:
+            self.faults.observe(BOARD, kind, reason, confirm_ticks)
 
-    def _update_state(self) -> list[tuple[int, str]]:
-        sequencer, wanted = self.sequencer, self._wanted()
-        may_start = self._may_start and not self.latches.unreadable
-        troubles = self._troubles(wanted, may_start)
-        stopping = bool(sequencer.on and not wanted)
-        starting = bool(wanted & ~sequencer.settled) and may_start and not self._mains_lost
-        self.busy = stopping or starting or self._cycle_ms > 0
-        if self.busy:
-            self.state = "starting" if starting else "stopping"
-        elif not self.asked:
-            self.state = "off"
-        elif troubles or self._failed or self.latches.causes or self.latches.unreadable:
-            self.state = "fault"
-        else:  # after `--until`, it rests in mid-start
-            self.state = "on" if self.is_up else "starting"
-        return troubles
-
-    def _troubles(self, wanted: int, may_start: bool) -> list[tuple[int, str]]:
-        sequencer, found = self.sequencer, []
-        for step in sequencer.steps if self._mains_lost else sequencer.with_good:
-            fell = sequencer.settled & wanted & step.enable and not sequencer.is_good(step)
-            if fell or self._mains_lost:
-                self._not_good_ticks += 1
-                if self._not_good_ticks > 1 or self._mains_lost:  # one sample may be a spike
-                    found.append((kinds.POWER_LOST, step.name + " is not good"))
-                break
+    def _publish(self) -> None:
+        """Works out the faults and the state that the API shows, after a step or a command."""
+        self._observe()
+        state, inputs = self._state, self._inputs
+        self._troubles = [(kinds.POWER_STEP_FAILED, state.failure, 1)] if state.failure else []
+        if inputs.error:
+            self._troubles.append((kinds.POWER_CONTROL_LOST, inputs.error, _CONTROL_LOST_TICKS))
+            self.state = "unknown"
         else:
-            self._not_good_ticks = 0
-        for step in () if may_start else sequencer.steps:
-            if wanted & ~sequencer.on & step.enable:
-                found.append((kinds.POWER_MISMATCH, step.name + " is off"))
-                break
-        if self.stray and wanted:
-            found.append((kinds.POWER_MISMATCH, "a part that is not fitted is on"))
-        return found
+            for kind, reason in self._machine.faults(state, inputs):
+                self._troubles.append((kind, reason, 1))
+            self.state = self._state_name()
+        shown = (self.state, self.is_switching(), inputs.on, inputs.host, len(self.latches.causes))
+        if shown != self._shown:
+            self._shown = shown
+            self.revision += 1
+
+    def _state_name(self) -> str:
+        if self.is_switching():
+            return "starting" if self._state.phase == STARTING else "stopping"
+        if not self._state.asked:
+            return "off"
+        if self._troubles or self.latches.causes or self.latches.unreadable:
+            return "fault"
+        return "on" if self._machine.is_up(self._inputs) else "starting"  # as after `--until`
+
+    def is_switching(self) -> bool:
+        if self._inputs.error:
+            return False
+        if self._state.phase == NO_MAINS:  # only a command to go off takes effect
+            return self._machine.heading(self._state, self._inputs) in (STOPPING, PAUSED)
+        return self._state.phase in (STARTING, STOPPING, PAUSED)
+
+    def cut(self, part: str, kind: int, reason: "Reason | None", supply: bool) -> None:
+        self.latches.add(part, kind, reason, supply or part not in self._gpu_steps)
+        self._note_latches()
+
+    def cut_supply(self, reason: "Reason") -> None:
+        if not self.latches.supply:
+            self.cut(BOARD, kinds.CUT_ESCALATED, reason, True)
+
+    def switch_may_be_on(self) -> bool:
+        return not self._switch_needs & ~self._may_be_on
+
+    def gpus_may_have_power(self) -> bool:
+        return any(gpu.part.may_be_on for gpu in self.gpus)
+
+    def control_state(self) -> object:
+        on = self._inputs.on
+        steps = [(step.name, bool(on & step.enable)) for step in self._machine.steps]
+        host_up = self._host and self._host.up
+        return self._inputs.policy, host_up, self.is_switching(), steps, sorted(self.latches.causes)
+
+    # The user's commands
+
+    def turn_on(self, until: str | None, only: str | None) -> None:
+        """Adds to what is on."""
+        steps, on = self._select(until, only), self._inputs.on
+        self._refuse_if_latched(steps & ~on)
+        self._request(steps | on & self._machine.fitted, 0)
+
+    def turn_off(self, force: bool) -> None:
+        self._refuse_under_host(force)
+        error, latch = self._inputs.error, self.interlock.latch
+        if error and latch and latch.set():
+            self.cut(BOARD, kinds.POWER_FORCED_OFF, error, True)
+        else:
+            self._request(0, 0)
+
+    def cycle(self, force: bool) -> None:
+        """Comes back only as far as was asked for, if anything was."""
+        steps = self._state.asked or self._machine.fitted
+        self._refuse_if_latched(steps)
+        self._refuse_under_host(force)
+        self._request(steps, _CYCLE_OFF_MS)
+
+    def clear(self, budget: "WriteBudget") -> None:
+        """Also goes back to what was last asked for."""
+        super().clear(budget)
+        self._note_latches()
+        self._state.may_start = True
+        self._observe()
+        if self._state.asked and not self._inputs.error:
+            self._request(self._state.asked, 0)
+
+    def check_policy(self, policy: str) -> None:
+        if policy == "follow-host" and not self._host:
+            raise RefusalError(reasons.NO_HOST_LINE)
 
     def set_policy(self, policy: str) -> None:
-        if policy != self.policy and self.host and self._adopted:
-            self.host.forget()
-        self.policy = policy
+        if policy != self._inputs.policy and self._state.phase != UNKNOWN:
+            self._state.followed = None  # so the host's present state counts as a change
+        self._inputs.policy, self._at_rest = policy, False
 
-    def retry(self) -> None:
-        """After the latches are cleared: goes back to what was last asked for."""
-        self._may_start = True
-        self._take_stock()
-        if self.asked and not self.error:
-            self.command(self.asked)
+    def try_latch(self) -> str | None:
+        latch = self.interlock.latch
+        if not latch or self._inputs.on or latch.is_set():  # it would cut a supply that is on
+            return None
+        was_set, was_cleared = latch.set(), latch.clear()
+        return "ok" if was_set and was_cleared else "not-cleared" if was_set else "not-set"
 
-    def command(self, steps: int, after_off_ms: int = 0) -> None:
+    def _request(self, steps: int, pause_ms: int) -> None:
+        """A request that the outputs cannot store is refused, and changes nothing."""
+        if self._inputs.error:
+            raise RefusalError(reasons.EXPANDER_UNUSABLE, self._inputs.error)
+        state, self._at_rest = state_machine.request(self._state, steps, pause_ms), False
         try:
-            if self.error:
-                raise RefusalError(
-                    system.TEXT_BUSY, "the power expander cannot be used; check its bus"
-                )
-            self.sequencer.ask_for(steps)
-        except (OSError, ChipError):
-            reason = "the power expander cannot be used; check its bus"
-            raise RefusalError(system.TEXT_BUSY, reason) from None
-        self._ask_for(steps)
-        self._asked_is_stored, self._cycle_ms = True, after_off_ms
-        self._take_stock()
-        self._update_state()
+            self._outputs.store_request(state, self._inputs)
+        except (OSError, ChipError) as error:
+            raise RefusalError(reasons.EXPANDER_UNUSABLE, reason_of(error)) from None
+        self._state = state
+        self._publish()
+
+    def _clear_hardware_latch(self) -> None:
+        """Every enable goes low first, or the rails would come back out of order."""
+        latch = self.interlock.latch
+        if latch and latch.is_set():
+            self._at_rest = False
+            try:
+                self._outputs.all_off(self._inputs)
+                self._outputs.store_request(self._state, self._inputs)
+            except (OSError, ChipError):
+                raise RefusalError(reasons.LATCH_NEEDS_EXPANDER) from None
+            if not latch.clear():
+                raise RefusalError(reasons.LATCH_STAYS_SET)
+
+    def _select(self, until: str | None, only: str | None) -> int:
+        if only is not None and only not in self._gpu_steps:
+            raise RefusalError(reasons.NOT_SWITCHED_ALONE, only)
+        allowed = -1 if only is None else self._machine.shared | self._gpu_steps[only]
+        chosen = 0
+        for step in self._machine.steps:
+            chosen |= step.enable & allowed
+            if step.name == until:
+                return chosen
+        if until is not None:
+            raise RefusalError(reasons.NO_SUCH_STEP, until)
+        return chosen
+
+    def _refuse_if_latched(self, steps: int) -> None:
+        latches = self.latches
+        if latches.unreadable or latches.supply or (steps and not steps & ~self._inputs.latched):
+            causes = [(reasons.CAUSE, part, kind) for part, (kind, _) in latches.causes.items()]
+            raise RefusalError(reasons.LATCHED_OFF, causes[:_CAUSES_SHOWN])
+
+    def _refuse_under_host(self, force: bool) -> None:
+        host = self._host
+        if self._machine.is_up(self._inputs) and not force and (not host or host.up):
+            known = reasons.HOST_IS_UP if host else reasons.HOST_MAY_BE_UP
+            raise RefusalError(reasons.HOST_RUNNING, (known,))

@@ -2,7 +2,11 @@
 
 from sxmfw import hal
 
-_TICKS_TO_NAME_THE_GPU = 2
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.common.parts import Part
+
+LATCH_TICKS_TO_NAME_A_GPU = 2  # by then, an edge that set the latch would have been reported
 
 
 class HardwareLatch:
@@ -14,47 +18,47 @@ class HardwareLatch:
         return self._sense.stays(1)
 
     def set(self) -> bool:
-        """Whether it worked."""
+        """Returns True if it worked."""
         hal.pulse(self._set, 1)
         return self.is_set()
 
     def clear(self) -> bool:
-        """Whether it worked."""
+        """Returns True if it worked."""
         hal.pulse(self._clear, 1)
         return not self.is_set()
 
 
-class Interlock:
-    def __init__(self, gpios: dict[str, int], latch: HardwareLatch | None) -> None:
-        self.latch = latch
-        self.parts = sorted(gpios)
-        self.low: list[str] = []  # an unpowered GPU may hold its line low too
-        self.fell: list[str] = []  # since the last tick, in order
-        self._lines = {part: hal.InputLine(gpio, pull_up=True) for part, gpio in gpios.items()}
-        self._edges: list[str] = []
-        self._set_ticks = 0
-        for part in self._lines:
-            self._watch(part)
+class OvertLine:
+    def __init__(self, part: "Part", gpio: int) -> None:
+        self.part = part
+        self.input = hal.InputLine(gpio, pull_up=True)
+        self.low = False  # an unpowered GPU may hold its line low too
 
-    def _watch(self, part: str) -> None:
+
+class Interlock:
+    def __init__(self, lines: list[OvertLine], latch: HardwareLatch | None) -> None:
+        self.latch = latch
+        self.latch_ticks = 0  # for how long it has been set, up to LATCH_TICKS_TO_NAME_A_GPU
+        self.fell: list[Part] = []  # the parts whose lines fell since the last tick, in order
+        self._lines = lines
+        self._edges: list[Part] = []
+        for line in lines:
+            self._watch(line)
+
+    def _watch(self, line: OvertLine) -> None:
         # The latch takes the GPU's power, and the signal with it, long before the next tick.
         def note_edge() -> None:
-            if part not in self._edges:
-                self._edges.append(part)
+            if line.part not in self._edges:
+                self._edges.append(line.part)
 
-        self._lines[part].on_fall(note_edge)
-
-    @property
-    def tripped(self) -> bool:
-        return self._set_ticks > 0
-
-    @property
-    def tripped_unseen(self) -> bool:
-        """The latch is set, and an edge that set it would have been reported by now."""
-        return self._set_ticks == _TICKS_TO_NAME_THE_GPU
+        line.input.on_fall(note_edge)
 
     def sample(self) -> None:
-        self.fell, self._edges = self._edges, []
-        self.low = [part for part, line in self._lines.items() if line.stays(0)]
-        is_set = self.latch is not None and self.latch.is_set()
-        self._set_ticks = min(self._set_ticks + 1, _TICKS_TO_NAME_THE_GPU) if is_set else 0
+        if self._edges or self.fell:
+            self.fell, self._edges = self._edges, []
+        for line in self._lines:
+            line.low = line.input.stays(0)
+        if not (self.latch and self.latch.is_set()):
+            self.latch_ticks = 0
+        elif self.latch_ticks < LATCH_TICKS_TO_NAME_A_GPU:
+            self.latch_ticks += 1

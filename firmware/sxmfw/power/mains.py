@@ -1,15 +1,13 @@
 """Whether 12 V is there, going by everything but the supply's own PWR_OK."""
 
 from sxmfw.common.errors import ChipError
-from sxmfw.common.readings import highest, named
-from sxmfw.power.rails import UP_MV
+from sxmfw.common.readings import highest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.common.readings import Reading
     from sxmfw.cooling.fans import Fan
-    from sxmfw.power.control import Power, Unmanaged
-    from sxmfw.sensing.sensors import Sensors
+    from sxmfw.sensing.chip import Chip
 
 _GPU_HEARD_MS = 1500  # longer than the feed's period, and shorter than a fan takes to stop
 
@@ -17,67 +15,74 @@ _GPU_HEARD_MS = 1500  # longer than the feed's period, and shorter than a fan ta
 class Mains:
     def __init__(
         self,
-        power: "Power | Unmanaged",
-        readings: "list[Reading]",
-        sensors: "Sensors",
+        up_mv: int,
+        inputs: "list[Reading]",
+        rails: "list[Reading]",
+        from_gpus: "list[Reading]",
+        bus_chips: "list[Chip]",
         fans: "list[Fan]",
     ) -> None:
+        """The arguments are those of the plan's row, and the fans that have a tach."""
         self.measured: bool | None = None  # None if no chip can tell
-        self._power = power
-        self._input = named(readings, "input.voltage")
-        self._rails = [each for each in readings if each.sensor.endswith(".voltage")]
-        self._on_12v = [probe for probe in sensors.chips if probe.needs_12v]
-        self._converters = [probe for probe in self._on_12v if not probe.optional]
-        self._on_standby = [
-            probe
-            for probe in sensors.chips
-            if not probe.needs_12v and probe.name not in ("host", "ntc")
-        ]
-        self._from_gpus = [
-            probe.readings[0]
-            for probe in sensors.polled
-            if probe.name in ("host", "unbound", "smbpbi")
-        ]
-        self._tachs = [fan for fan in fans if fan.has_tach]
-        self._heard_ms = 0
         self.millivolts: int | None = None
+        self._up_mv = up_mv
+        self._inputs = inputs
+        self._rails = rails
+        self._from_gpus = from_gpus
+        self._on_12v = [chip for chip in bus_chips if chip.needs_12v]
+        self._converters = [chip for chip in self._on_12v if not chip.optional]
+        self._on_standby = [chip for chip in bus_chips if not chip.needs_12v]
+        self._fans = fans
+        self._heard_ms = 0
 
     def update(self, elapsed_ms: int) -> None:
-        self._heard_ms = max(0, self._heard_ms - elapsed_ms)
+        if self._heard_ms > 0:
+            self._heard_ms -= elapsed_ms
         for reading in self._from_gpus:
             if reading.fresh and reading.value is not None:
                 self._heard_ms = _GPU_HEARD_MS
-        millivolts = self.millivolts = highest(self._input)
-        self.measured = self._chips_answer() if millivolts is None else millivolts >= UP_MV
+        millivolts = self.millivolts = highest(self._inputs)
+        self.measured = self._chips_answer() if millivolts is None else millivolts >= self._up_mv
+
+    def fans_stand_still(self) -> bool:
+        for fan in self._fans:
+            if fan.turning or not fan.stands_still:
+                return False
+        return bool(self._fans)
+
+    def fans_powered(self) -> bool | None:
+        """Returns None if nothing shows it, as on a retrofit whose host is off."""
+        if self.millivolts is not None or self.measured:
+            return self.measured
+        if self._heard_ms > 0:
+            return True
+        for fan in self._fans:
+            if fan.driven:
+                return True
+        return None
 
     def _chips_answer(self) -> bool | None:
         """Converters run from 12 V. Their silence counts only while their bus is seen to work."""
-        converters = self._converters
-        if any(not probe.error for probe in converters) or (highest(self._rails) or 0) >= UP_MV:
+        if _any_answers(self._converters) or (highest(self._rails) or 0) >= self._up_mv:
             return True
-        if not converters or all(probe.error for probe in self._on_standby):
+        if not self._converters or not _any_answers(self._on_standby):
             return None
-        for probe in self._on_12v:
-            try:
-                if not probe.error:  # a GPU, which was last asked up to a second ago
-                    probe.ping()
-                    return True
-            except (OSError, ChipError):
-                pass
+        for chip in self._on_12v:
+            if not chip.error and _answers_now(chip):  # a GPU, last asked up to a second ago
+                return True
         return False
 
-    @property
-    def fans_stand_still(self) -> bool:
-        for fan in self._tachs:
-            if fan.turning or not fan.stands_still:
-                return False
-        return bool(self._tachs)
 
-    def fans_powered(self) -> bool | None:
-        """None if nothing shows it, as on a retrofit whose host is off."""
-        supply = self._power.supply
-        if supply is not None:
-            return supply
-        if self.millivolts is not None or self.measured:
-            return self.measured
-        return self._heard_ms > 0 or any(fan.driven for fan in self._tachs) or None
+def _any_answers(chips: "list[Chip]") -> bool:
+    for chip in chips:
+        if not chip.error:
+            return True
+    return False
+
+
+def _answers_now(chip: "Chip") -> bool:
+    try:
+        chip.ping()
+    except (OSError, ChipError):
+        return False
+    return True

@@ -1,168 +1,310 @@
-"""Every rule that cuts power. docs/safety.md gives them in words."""
+"""Every rule that cuts power, or reports on a rail. docs/safety.md gives them in words.
 
-from sxmfw.common.readings import highest, named
-from sxmfw.common.timers import HeldFor
-from sxmfw.power.control import Power
-from sxmfw.power.rails import UP_MV, report_converter, report_sag
+Each rule is updated once a tick, in the order of this file. A part's first cut is the one that its
+latch names.
+"""
+
+from sxmfw.common.parts import BOARD
+from sxmfw.common.readings import highest
+from sxmfw.common.timers import Debounce
+from sxmfw.power.interlock import LATCH_TICKS_TO_NAME_A_GPU
 from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import power as reasons
 from sxmproto.heating import IDLE_MW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Protocol
+
+    from sxmfw.common.errors import Reason
+    from sxmfw.common.parts import Part
     from sxmfw.common.readings import Reading
-    from sxmfw.cooling.system import Cooling
+    from sxmfw.cooling.system import CooledGpu, Cooling
     from sxmfw.cooling.temperatures import Source
     from sxmfw.faults.latches import Latches
     from sxmfw.faults.table import FaultTable
-    from sxmfw.power.control import Unmanaged
-    from sxmfw.power.interlock import Interlock
+    from sxmfw.power.interlock import Interlock, OvertLine
     from sxmfw.power.mains import Mains
-    from sxmfw.power.rails import Fuse
-    from sxmfw.sensing.sensors import Sensors
+    from sxmfw.sensing.converter import Converter
+    from sxmproto.plan import power as rows
 
-_BLIND_MS = 10_000
-_WARM = 60_000
+    class Rule(Protocol):
+        def update(self, elapsed_ms: int) -> None: ...
+
+    class Power(Protocol):
+        """What the rules know of the power system, and what they can make it do."""
+
+        can_cut: bool
+        supply: bool | None
+        faults: FaultTable
+        latches: Latches
+        interlock: Interlock
+        mains: Mains
+        levels: "Levels"
+        revision: int
+
+        def cut(self, part: str, kind: int, reason: Reason | None, supply: bool) -> None: ...
+
+        def cut_supply(self, reason: Reason) -> None: ...
+
+
+_INPUT = "input"  # what a fault of the 12 V feed names as its part
 _OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
 _METER_RECOVERS_MS = 400
-_POWERED_MA = 1000
+_SAG_TICKS = 2
+_CONFIRM_TICKS = 3
+_SENSOR_LOST_MS = 10_000
 _CUT_TAKES_MS = 2000  # for a rail's capacitors to drain
 
 
-class Protection:
+class Levels:
+    def __init__(self, row: "rows.Levels") -> None:
+        self.rail_up_mv, self.sag_mv, self.blown_drop_mv = row[:3]
+        self.blown_below_ma, self.powered_ma, self.warm = row[3:]
+
+    def is_up(self, voltages: "list[Reading]") -> bool | None:
+        """Returns None if the rail has no reading."""
+        millivolts = highest(voltages)
+        return None if millivolts is None else millivolts >= self.rail_up_mv
+
+
+class LatchRule:
+    """Stores a cut that the hardware latch has made, and names the GPU that caused it."""
+
+    def __init__(self, power: "Power") -> None:
+        self._power = power
+
+    def update(self, elapsed_ms: int) -> None:
+        if self._power.interlock.latch_ticks and not self._power.latches.supply:
+            self._store()
+
+    def _store(self) -> None:
+        power = self._power
+        for part in power.interlock.fell:  # those after the first fell because the supply went
+            if part.may_be_on:
+                power.cut(part.name, kinds.OVERTEMPERATURE, (reasons.THERM_OVERT,), True)
+                return
+        if power.interlock.latch_ticks == LATCH_TICKS_TO_NAME_A_GPU:
+            power.cut(BOARD, kinds.OVERTEMPERATURE, (reasons.LATCH_FOUND_SET,), True)
+
+
+class OvertRule:
+    """Cuts a powered part that asserts THERM_OVERT#, if the hardware latch has not."""
+
     def __init__(
         self,
-        power: "Power | Unmanaged",
-        interlock: "Interlock",
-        fuses: "list[Fuse]",
-        mains: "Mains",
-        readings: "list[Reading]",
-        sensors: "Sensors",
-        cooling: "Cooling",
-        latches: "Latches",
+        power: "Power",
+        line: "OvertLine",
+        voltages: "list[Reading]",
+        currents: "list[Reading]",
     ) -> None:
-        self._power, self._interlock, self._fuses, self._mains = power, interlock, fuses, mains
-        self._readings, self._converters, self._latches = readings, sensors.converters, latches
-        self._gpus = {gpu.part.name: gpu for gpu in cooling.gpus}
-        parts = set(interlock.parts) | set(self._gpus)
-        self._voltages = {part: named(readings, part + ".voltage") for part in parts}
-        self._temperatures = {name: gpu.sources for name, gpu in self._gpus.items()}
-        self._fans = {name: gpu.fans for name, gpu in self._gpus.items()}
-        self._watts = {gpu: named(readings, gpu + ".power") for gpu in self._gpus}
-        self._sources = cooling.sources
-        self._rail_is_up: dict[str, bool | None] = {}
-        self._blind = HeldFor(_BLIND_MS)
-        self._running = HeldFor(_OVERT_VALID_AFTER_MS)
-        self._overt_low = HeldFor(_METER_RECOVERS_MS)
-        self._uncut = HeldFor(_CUT_TAKES_MS)
+        self._power = power
+        self._line = line
+        self._voltages = voltages
+        self._currents = currents
+        self._running = Debounce(_OVERT_VALID_AFTER_MS)
+        self._low = Debounce(_METER_RECOVERS_MS)
 
-    def bad_rails(self) -> list[str]:
-        """The parts that are switched on, and known not to be up."""
-        down = [chip.part.name for chip in self._converters if chip.off or chip.out_of_regulation]
-        down += [gpu for gpu in self._gpus if self._rail_is_up[gpu] is False]
-        return [part for part in down if self._power.may_be_on(part)]
+    def update(self, elapsed_ms: int) -> None:
+        up = self._line.part.runs and self._power.levels.is_up(self._voltages)
+        if up is None:
+            up = self._power.supply is True
+        valid = self._running.update(up, elapsed_ms)
+        low = valid and self._line.low and not self._power.interlock.latch_ticks
+        self._low.update(low, elapsed_ms)
+        if low:
+            self._cut_if_powered()
 
-    def update(self, elapsed_ms: int, faults: "FaultTable") -> None:
-        self._faults = faults
-        for part, voltages in self._voltages.items():
-            millivolts = highest(voltages)
-            self._rail_is_up[part] = None if millivolts is None else millivolts >= UP_MV
-        self._watch_overt(elapsed_ms)
-        self._watch_rails()
-        for source in self._sources:
-            if self.must_power_down(source) and self._power.may_be_on(source.part):
-                self._cut(source.part, kinds.OVERTEMPERATURE, source.reached(source.power_down))
-        for gpu, temperatures in self._temperatures.items():
-            blind = self._power.may_be_on(gpu)
-            for source in temperatures:
-                blind = blind and not source.shows_it_is_safe
-            blind = self._blind.update(gpu, blind, elapsed_ms)
-            if self._has_no_air(gpu):
-                self._handle_no_air(gpu, blind)
-            # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
-            uncut = gpu in self._latches.causes and self._rail_is_up[gpu] is True
-            if self._uncut.update(gpu, uncut, elapsed_ms) and isinstance(self._power, Power):
-                self._power.escalate(f"{gpu} still has 12 V")
+    def _cut_if_powered(self) -> None:
+        """A GPU that has just lost its power holds the line low too.
 
-    def must_power_down(self, source: "Source") -> bool:
+        Unless its meter rules that out, a few ticks are allowed for a trip or a fuse to show.
+        """
+        power, currents = self._power, self._currents
+        if self._low.reached or not currents or (highest(currents) or 0) >= power.levels.powered_ma:
+            power.cut(self._line.part.name, kinds.OVERTEMPERATURE, (reasons.THERM_OVERT,), False)
+
+
+class RailRule:
+    """Reports a sag of the 12 V feed and the converters' status, and cuts a part that tripped."""
+
+    def __init__(self, power: "Power", converters: "list[Converter]") -> None:
+        self._power = power
+        self._converters = converters
+
+    def update(self, elapsed_ms: int) -> None:
+        millivolts = self._power.mains.millivolts
+        if millivolts is not None and millivolts < self._power.levels.sag_mv:
+            self._report_sag()
+        for chip in self._converters:
+            if (chip.status or chip.off or chip.out_of_regulation) and chip.part.supplied:
+                self._judge(chip)
+
+    def _report_sag(self) -> None:
+        power = self._power
+        if power.supply or (power.supply is None and power.mains.measured):
+            power.faults.observe(_INPUT, kinds.RAIL_SAG, None, _SAG_TICKS)
+
+    def _judge(self, chip: "Converter") -> None:
+        faults, part = self._power.faults, chip.part.name
+        reason = (reasons.OUTPUT_OFF,) if chip.off else None
+        trips = [kind for kind in chip.faults if kind in kinds.TRIPS]
+        # An LM25066 that has tripped has also latched an undervoltage, which would only mislead.
+        for kind in trips or chip.faults:
+            faults.observe(part, kind, reason)
+        for warning in chip.warnings:
+            faults.observe(part, kinds.CONVERTER_WARNING, warning)
+        if chip.off and not chip.faults:
+            faults.observe(part, kinds.CONVERTER_OFF, None, _CONFIRM_TICKS)
+        if chip.out_of_regulation:
+            faults.observe(part, kinds.POWER_NOT_GOOD, None, _CONFIRM_TICKS)
+        for kind in trips:
+            self._power.cut(part, kind, reason, False)
+
+
+class FuseRule:
+    """Cuts a part whose fuse has blown, going by the voltage across it and the current."""
+
+    def __init__(
+        self,
+        power: "Power",
+        part: "Part",
+        voltage: "Reading",
+        current: "Reading",
+        hot_swap: "Converter | None",
+    ) -> None:
+        self.part = part
+        self.state = "unknown"  # or "ok", "blown", or "tripped": the hot-swap controller cut off
+        self._power = power
+        self._voltage = voltage
+        self._current = current
+        self._hot_swap = hot_swap
+        self._open_ticks = 0
+        self._evidence: Reason | None = None
+
+    def update(self, elapsed_ms: int) -> None:
+        verdict = self._judge() if self.part.supplied else "unknown"
+        if verdict == "blown" or self._open_ticks or self._power.latches.causes:
+            verdict = self._confirm(verdict)
+        if verdict != self.state:
+            self.state = verdict
+            self._power.revision += 1
+
+    def _judge(self) -> str:
+        load, levels = self._voltage.value, self._power.levels
+        if load is None:
+            return "unknown"  # a silent chip is a sensor fault, not a blown fuse
+        if self._hot_swap and self._hot_swap.off:
+            return "tripped" if self._hot_swap.faults else "unknown"
+        if load >= levels.rail_up_mv:
+            return "ok"
+        current, supply = self._current.value, self._power.mains.millivolts
+        if current is None or current >= levels.blown_below_ma:
+            return "ok"
+        if supply is None or supply < levels.rail_up_mv or supply - load < levels.blown_drop_mv:
+            return "unknown"
+        return "blown"
+
+    def _confirm(self, verdict: str) -> str:
+        """Returns the state. A latch decides it, since a fuse with no power cannot be judged."""
+        power, name = self._power, self.part.name
+        latched = power.latches.causes[name][0] if name in power.latches.causes else None
+        if latched == kinds.FUSE_BLOWN or latched in kinds.TRIPS:
+            self._open_ticks = 0
+            return "blown" if latched == kinds.FUSE_BLOWN else "tripped"
+        self._open_ticks = min(self._open_ticks + 1, _CONFIRM_TICKS) if verdict == "blown" else 0
+        if verdict != "blown":
+            return verdict
+        if self._open_ticks < _CONFIRM_TICKS:
+            return "unknown" if self.state == "blown" else self.state  # if blown, just cleared
+        if self.state != "blown":
+            self._evidence = (reasons.FUSE_VOLTAGES, self._voltage.value, power.mains.millivolts)
+        power.faults.observe(name, kinds.FUSE_BLOWN, self._evidence)
+        if not latched:
+            power.cut(name, kinds.FUSE_BLOWN, self._evidence, False)
+        return "blown"
+
+
+class HeatRule:
+    """Cuts a part that has stayed at its `power_down` temperature."""
+
+    def __init__(self, power: "Power", parts: "list[Part]", cooling: "Cooling") -> None:
+        self._power = power
+        self._parts = parts
+        self._cooling = cooling
+
+    def update(self, elapsed_ms: int) -> None:
+        for source in self._cooling.sources:
+            if source.measured_power_down or source.fed_power_down:
+                self._cut(source)
+
+    def too_hot_to_clear(self) -> "Source | None":
+        for source in self._cooling.sources:
+            if source.part in self._power.latches.causes and self._is_believed(source):
+                return source
+        return None
+
+    def _is_believed(self, source: "Source") -> bool:
         """A feed whose watts are not the part's own may be another GPU's, and cuts nothing."""
-        if source.fed_power_down and not self._gpus[source.part].check.feed_disagrees:
-            return True
-        return source.measured_power_down
+        for gpu in self._cooling.gpus:
+            if gpu.part.name == source.part and gpu.check.feed_disagrees:
+                return source.measured_power_down
+        return source.measured_power_down or source.fed_power_down
 
-    def _cut(self, part: str, kind: int, detail: str, supply: bool = False) -> None:
+    def _cut(self, source: "Source") -> None:
+        for part in self._parts:
+            if part.name == source.part and part.may_be_on and self._is_believed(source):
+                reason = source.reached(source.power_down)
+                self._power.cut(part.name, kinds.OVERTEMPERATURE, reason, False)
+
+
+class GpuRule:
+    """Cuts a GPU with no air and no temperature, and the supply if a GPU's own cut has failed."""
+
+    def __init__(
+        self, power: "Power", gpu: "CooledGpu", voltages: "list[Reading]", powers: "list[Reading]"
+    ) -> None:
+        self.part = gpu.part
+        self.voltages = voltages
+        self._power = power
+        self._gpu = gpu
+        self._powers = powers
+        self._sensor_lost = Debounce(_SENSOR_LOST_MS)
+        self._uncut = Debounce(_CUT_TAKES_MS)
+
+    def update(self, elapsed_ms: int) -> None:
+        self._sensor_lost.update(self.part.may_be_on and self._has_no_temperature(), elapsed_ms)
+        if self._has_no_air():
+            self._act_without_air()
+        # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
         power = self._power
-        if isinstance(power, Power):
-            power.cut(part, kind, detail, supply)
-            return
-        self._faults.observe(part, kind, detail)
-        if kind in (
-            kinds.OVERTEMPERATURE,
-            kinds.COOLING_LOST,
-        ):  # a trip or a fuse has cut it already
-            self._ask_for_a_cut(part)
+        uncut = self.part.name in power.latches.causes and power.levels.is_up(self.voltages) is True
+        if self._uncut.update(uncut, elapsed_ms):
+            power.cut_supply((reasons.STILL_HAS_12V, self.part.name))
 
-    def _ask_for_a_cut(self, part: str) -> None:
-        self._faults.observe(part, kinds.CANNOT_CUT_POWER, "it has no power control")
+    def _has_no_temperature(self) -> bool:
+        for source in self._gpu.sources:
+            if source.shows_it_is_safe:
+                return False
+        return True
 
-    def _watch_overt(self, elapsed_ms: int) -> None:
-        interlock, power = self._interlock, self._power
-        if interlock.tripped and not self._latches.supply:
-            # Lines that fell after the first one did so because the supply went.
-            fell = [part for part in interlock.fell if power.may_be_on(part)]
-            if fell:
-                self._cut(fell[0], kinds.OVERTEMPERATURE, "THERM_OVERT#", supply=True)
-            elif interlock.tripped_unseen:
-                self._cut("board", kinds.OVERTEMPERATURE, "the hardware latch was found set")
-        for part in interlock.parts:
-            up = self._rail_is_up[part]
-            runs = power.runs(part) and (power.supply is True if up is None else up)
-            valid = self._running.update(part, runs, elapsed_ms)
-            low = valid and part in interlock.low and not interlock.tripped
-            # A GPU that has just lost its power holds the line low too. If its meter does not
-            # rule that out in this tick, a few more are allowed for a trip or a fuse to show.
-            lasts = self._overt_low.update(part, low, elapsed_ms)
-            if low and (lasts or not self._may_be_unpowered(part)):
-                self._cut(part, kinds.OVERTEMPERATURE, "THERM_OVERT#")
-
-    def _may_be_unpowered(self, part: str) -> bool:
-        currents = named(self._readings, part + ".current")
-        return bool(currents) and (highest(currents) or 0) < _POWERED_MA
-
-    def _watch_rails(self) -> None:
-        faults = self._faults
-        power = self._power
-        if power.supply or (power.supply is None and self._mains.measured):
-            report_sag(faults, self._mains.millivolts)
-        for converter in self._converters:
-            owner = converter.part
-            part = owner.name
-            troubled = converter.status or converter.off or converter.out_of_regulation
-            if troubled and power.supplies(part):
-                report_converter(faults, part, converter)
-                for kind in converter.faults:
-                    if kind in kinds.TRIPS:
-                        self._cut(part, kind, "output off" if converter.off else "")
-        for fuse in self._fuses:
-            latched_for = self._latches.causes.get(fuse.part, (None,))[0]
-            fuse.update(faults, power.supplies(fuse.part), latched_for)
-            if fuse.state == "blown" and not latched_for:
-                self._cut(fuse.part, kinds.FUSE_BLOWN, fuse.evidence)
-
-    def _has_no_air(self, gpu: str) -> bool:
-        fans = self._fans[gpu]
-        for fan in fans:
+    def _has_no_air(self) -> bool:
+        for fan in self._gpu.fans:
             if not (fan.failed and fan.failure_confirmed):
                 return False
-        return bool(fans)
+        return bool(self._gpu.fans)
 
-    def _handle_no_air(self, gpu: str, blind: bool) -> None:
+    def _act_without_air(self) -> None:
         """A board that can cut waits for `power_down`. On another, the user needs that time."""
-        if blind:
-            self._cut(
-                gpu, kinds.COOLING_LOST, ", ".join(sorted(fan.name for fan in self._fans[gpu]))
-            )
-        elif not isinstance(self._power, Power):
-            loaded = (highest(self._watts[gpu]) or 0) > IDLE_MW
-            sources = [each for each in self._temperatures[gpu] if each.value is not None]
-            if loaded or any(each.on_die_scale() >= _WARM for each in sources):
-                self._ask_for_a_cut(gpu)
+        power, gpu = self._power, self._gpu
+        if self._sensor_lost.reached:
+            reason = (reasons.FAILED_FANS, sorted(fan.name for fan in gpu.fans))
+            power.cut(gpu.part.name, kinds.COOLING_LOST, reason, False)
+        elif not power.can_cut and self._is_loaded_or_warm():
+            power.faults.observe(gpu.part.name, kinds.CANNOT_CUT_POWER, (reasons.NO_OUTPUTS,))
+
+    def _is_loaded_or_warm(self) -> bool:
+        for source in self._gpu.sources:
+            if source.value is not None and source.on_die_scale() >= self._power.levels.warm:
+                return True
+        return (highest(self._powers) or 0) > IDLE_MW

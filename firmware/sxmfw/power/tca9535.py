@@ -5,9 +5,12 @@ depends on it, so a new value is read twice, and every write is read back.
 """
 
 from sxmfw.common.errors import ChipError
+from sxmproto.catalogue.reasons import power as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from sxmfw.sensing.bus import Device
 
 _INPUT = 0
@@ -16,19 +19,22 @@ _POLARITY = 4
 _DIRECTION = 6  # 1 is an input
 _ALL = 0xFFFF
 _TRIES = 3
+_NEVER_READ = -1
+_NO_REPLY = -2
 
 
 class Tca9535:
     def __init__(self, device: "Device") -> None:
         self._device = device
-        self._confirmed: dict[int, int] = {}
+        self._confirmed = [_NEVER_READ] * 8  # by register, its last sure value
+        self._register, self._reply = bytearray(1), bytearray(2)
 
     def driven_pins(self) -> int:
-        """None are driven after the chip's own power-up."""
+        """Returns the pins that are outputs. There are none after the chip's own power-up."""
         inputs = self._read_twice(_DIRECTION)
         # A floating bus reads all ones too, and must not pass for a cold board.
         if inputs == _ALL and self._read_twice(_POLARITY) == _ALL:
-            raise ChipError("it reads all ones")
+            raise ChipError(reasons.EXPANDER_ALL_ONES)
         return ~inputs & _ALL
 
     def drive_low(self, pins: int, others: int) -> None:
@@ -38,9 +44,9 @@ class Tca9535:
     def release(self) -> None:
         self._store({_DIRECTION: _ALL})
 
-    def set_outputs(self, *levels: int) -> None:
-        """Goes through them in order. Only the last is read back, so that a cut stays quick."""
-        self._store({_OUTPUT: levels[-1]}, levels[:-1])
+    def set_outputs(self, stages: list[int]) -> None:
+        """Writes them in order. Only the last is read back, so that a cut stays quick."""
+        self._store({_OUTPUT: stages[-1]}, stages[:-1])
 
     def output_levels(self) -> int:
         return self._read_twice(_OUTPUT)
@@ -55,7 +61,7 @@ class Tca9535:
     def marked(self) -> int:
         return self._read_twice(_POLARITY)
 
-    def _store(self, changes: dict[int, int], on_the_way: tuple[int, ...] = ()) -> None:
+    def _store(self, changes: dict[int, int], on_the_way: "Sequence[int]" = ()) -> None:
         """Checks every register afterwards: a flipped bit can send a write to another one.
 
         The outputs come first. They power up as all ones, so the other order would pulse them.
@@ -72,24 +78,36 @@ class Tca9535:
                     break
             else:
                 return
-        raise ChipError("it does not take what is written")
+        raise ChipError(reasons.EXPANDER_IGNORES_WRITES)
 
     def _read_twice(self, register: int) -> int:
-        """Two reads in a row must agree. The first may be an earlier one."""
-        last = self._confirmed.get(register)
-        for tries_left in range(_TRIES, -1, -1):
+        """Returns a value on which two reads in a row agree. The first may be an earlier one."""
+        try:
+            value = self._read(register)
+        except OSError:
+            value = _NO_REPLY
+        return value if value == self._confirmed[register] else self._confirm(register, value)
+
+    def _confirm(self, register: int, value: int) -> int:
+        """Reads on after a first read that failed, or gave a new `value`."""
+        last = self._confirmed[register] if value == _NO_REPLY else value
+        for tries_left in range(_TRIES - 1, -1, -1):
             try:
-                low, high = self._device.read(register, 2)
+                value = self._read(register)
             except OSError:
                 if not tries_left:
                     raise
                 continue
-            value = high << 8 | low
             if value == last:
                 self._confirmed[register] = value
                 return value
             last = value
-        raise ChipError(f"two reads of register {register} differ")
+        raise ChipError(reasons.EXPANDER_READS_DIFFER, register)
+
+    def _read(self, register: int) -> int:
+        self._register[0], reply = register, self._reply
+        self._device.read_into(self._register, reply)
+        return reply[1] << 8 | reply[0]
 
     def _write(self, register: int, value: int) -> None:
         self._confirmed[register] = value  # so one read that agrees is enough

@@ -1,14 +1,92 @@
 """Compiles the plan's line for the power control and the protection rules."""
 
-from sxmctl.boardfile.compiled import to_document
+from sxmctl.boardfile.chips import OnBus
 from sxmctl.boardfile.compiler.layout import SlotMap
-from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.model import BoardFile, Power
+from sxmproto.plan import power as rows
+
+# But for the sag, these are a judgement and not from a datasheet. Back-feed can hold a dead rail
+# well above 0 V, and the LM25066 reads 0.76 A with no current at all.
+LEVELS = rows.Levels(
+    rail_up_mv=10_000,
+    sag_mv=11_400,  # the 5% that an ATX supply is allowed
+    blown_drop_mv=3000,
+    blown_below_ma=2000,
+    powered_ma=1000,
+    warm=60_000,
+)
+_SWITCH_CORE = "switch_core"  # the part whose step, if it has one, powers the PCIe switch
 
 
-def compile_section(board: BoardFile, slots: SlotMap) -> object:
-    document = to_document(board)
-    return [
-        document.get("power"),
-        {name: [part.fuse, part.overt] for name, part in board.parts.items() if part.fitted},
-        slots.gpus,
-    ]
+def compile_section(board: BoardFile, slots: SlotMap) -> rows.Section:
+    overts, gpus, fuses = [], [], []
+    for index, name in enumerate(slots.parts):
+        part = board.parts[name]
+        voltages, currents = slots.of(f"{name}.voltage"), slots.of(f"{name}.current")
+        if part.overt:
+            overts.append(rows.Overt(index, _gpio(part.overt), voltages, currents))
+        if name in slots.gpus:
+            gpus.append(rows.Gpu(index, voltages, slots.of(f"{name}.power")))
+        if part.fuse:
+            fuses.append(rows.Fuse(index, voltages[0], currents[0]))
+    control = _control(board.power, slots) if board.power else None
+    return rows.Section(LEVELS, _mains(board, slots), overts, gpus, fuses, control)
+
+
+def _gpio(name: str) -> int:
+    return int(name.removeprefix("GP"))
+
+
+def _mask(pin: str | None) -> int:
+    """Returns the bit of an expander pin: P13 is bit 3 of port 1."""
+    return 1 << (int(pin[1]) * 8 + int(pin[2])) if pin else 0
+
+
+def _mains(board: BoardFile, slots: SlotMap) -> rows.Mains:
+    chips = [(board.parts[part].chips[index], own[0]) for (part, index), own in slots.chips.items()]
+    feeds = [*slots.feeds.values(), *slots.unbound_feeds.values()]
+    return rows.Mains(
+        inputs=slots.of("input.voltage"),
+        rails=[slot for slot, each in enumerate(slots.all) if each.sensor.endswith(".voltage")],
+        from_gpus=[first for chip, first in chips if chip.chip == "smbpbi"]
+        + [own[0] for own in feeds],
+        bus_chips=[first for chip, first in chips if isinstance(chip, OnBus)],
+    )
+
+
+def _control(power: Power, slots: SlotMap) -> rows.Control:
+    fitted = [step for step in power.sequence if step.part is None or step.part in slots.parts]
+    supply = _mask(fitted[0].enable)
+
+    def steps_of(part: str | None) -> int:
+        return sum(_mask(step.enable) for step in fitted if step.part == part)
+
+    def gpu_steps(part: str | None) -> int:
+        return steps_of(part) if part in slots.gpus else 0
+
+    expander, latch = power.expander, power.latch
+    return rows.Control(
+        outputs=rows.Expander(
+            bus=int(expander.bus.removeprefix("i2c")),
+            address=expander.address,
+            channel=expander.channel,
+            enables=[_mask(step.enable) for step in power.sequence],
+        ),
+        steps=[
+            rows.Step(
+                name=step.name,
+                enable=_mask(step.enable),
+                good=_mask(step.good),
+                timeout_ms=step.timeout_ms,
+                delay_ms=step.delay_ms,
+                rails_good=bool(step.rails_good),
+                gpu_steps=gpu_steps(step.part),
+            )
+            for step in fitted
+        ],
+        needs=[supply | steps_of(part) for part in slots.parts],
+        gpu_steps=[gpu_steps(part) for part in slots.parts],
+        switch_needs=supply | steps_of(_SWITCH_CORE),
+        host_gpio=_gpio(power.host_perst) if power.host_perst else None,
+        latch=rows.Latch(*map(_gpio, (latch.set, latch.clear, latch.sense))) if latch else None,
+    )

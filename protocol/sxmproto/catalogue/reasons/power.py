@@ -1,7 +1,8 @@
 """Reasons of the power control and the protection rules: numbers 300 to 399."""
 
-from sxmproto.catalogue.reasons import reason
+from sxmproto.catalogue.reasons import INVALID, NOT_FOUND, reason
 
+# Refusals
 NO_POWER_CONTROL = reason(300, "no power control: its board file has no `power`")
 STILL_TOO_HOT = reason(301, "{0} is still too hot; let it cool")
 NO_HOST_LINE = reason(302, "follow-host needs `host_perst` in the board file")
@@ -11,7 +12,36 @@ LATCHED_OFF = reason(
 )
 HOST_RUNNING = reason(
     305,
-    "the host {0} running: it would lose its GPUs, and must then reboot; "
-    "shut it down first, or use --force",
+    "{0}: it would lose its GPUs, and must then reboot; shut it down first, or use --force",
     forcible=True,
 )
+EXPANDER_UNUSABLE = reason(307, "the power expander cannot be used ({0}); check its bus")
+LATCH_NEEDS_EXPANDER = reason(308, "the expander does not answer; check its bus")
+LATCH_STAYS_SET = reason(309, "the hardware latch stays set; check THERM_OVERT#")
+NOT_SWITCHED_ALONE = reason(310, "this board cannot switch {0} on its own", INVALID)
+NO_SUCH_STEP = reason(311, "no step named {0}", NOT_FOUND)
+HOST_IS_UP = reason(312, "the host is running")
+HOST_MAY_BE_UP = reason(313, "the host may be running")
+
+# Errors of the expander
+EXPANDER_ALL_ONES = reason(320, "it reads all ones")
+EXPANDER_IGNORES_WRITES = reason(321, "it does not take what is written")
+EXPANDER_READS_DIFFER = reason(322, "two reads of register {0} differ")
+EXPANDER_OTHER_PINS = reason(323, "its outputs are not the board file's")
+
+# Details of the sequence's faults
+EXPANDER_RESET = reason(330, "the expander lost its state")
+RAIL_NOT_UP = reason(331, "{0}: {1} is not up")
+STEP_NOT_GOOD = reason(332, "{0} is not good")
+STEP_IS_OFF = reason(333, "{0} is off")
+UNFITTED_ON = reason(334, "a part that is not fitted is on")
+
+# Details of cuts. latches.json stores these by number, so a number must never change its meaning.
+THERM_OVERT = reason(340, "THERM_OVERT#")
+LATCH_FOUND_SET = reason(341, "the hardware latch was found set")
+OUTPUT_OFF = reason(342, "output off")
+FUSE_VOLTAGES = reason(343, "{0} mV after it, {1} mV before")
+FAILED_FANS = reason(344, "{0:list}")
+STILL_HAS_12V = reason(345, "{0} still has 12 V")
+EXPANDER_SILENT = reason(346, "the expander does not answer")
+NO_OUTPUTS = reason(347, "it has no power control")

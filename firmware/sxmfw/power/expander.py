@@ -1,0 +1,109 @@
+"""The outputs of a board whose enables are the pins of an I/O expander.
+
+The expander outlasts an MCU reset, so it also stores what the next boot must know. Other releases
+adopt running GPUs from these registers, after an update or a rollback, so their meaning is fixed:
+
+    direction   an output for every step of the board file, fitted or not
+    output      high for a step that is on. The bit of the first pin that is no output says that
+                follow-host last saw the host up, and that of the second that it saw it off
+    polarity    set for each step that was not asked for
+"""
+
+from sxmfw.common.errors import ChipError
+from sxmfw.power.state_machine import FAILED, OTHER_PINS, READY, UNTOUCHED
+from sxmproto.catalogue.reasons import power as reasons
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.power.state_machine import Inputs, State, Step
+    from sxmfw.power.tca9535 import Tca9535
+
+_EVERY_PIN = 0xFFFF
+
+
+class ExpanderOutputs:
+    """See `Outputs` in control.py for what each method must do."""
+
+    def __init__(self, chip: "Tca9535", enables: list[int], steps: "list[Step]") -> None:
+        """`enables` has every step's pin in order, also of the parts that are not fitted."""
+        self._chip = chip
+        self._enables = enables
+        self._outputs = sum(enables)
+        self._fitted = self._good_pins = 0
+        for step in steps:
+            self._fitted |= step.enable
+            self._good_pins |= step.good
+        spare = _EVERY_PIN & ~self._outputs
+        self._host_up_bit = spare & -spare  # its lowest bit
+        spare -= self._host_up_bit
+        self._host_off_bit = spare & -spare
+        self._host_bits = 0
+        self._stored_request: int | None = None  # None until the registers have been adopted
+
+    def read(self, inputs: "Inputs") -> bool:
+        driven = self._chip.driven_pins()
+        levels = self._chip.output_levels() if driven else 0
+        on = levels & driven
+        setup = READY if driven == self._outputs else OTHER_PINS if driven else UNTOUCHED
+        # Set up for other pins, it may be taken over if all are low. A dead bus reads so too.
+        if setup != READY and (on or driven == _EVERY_PIN):
+            raise ChipError(reasons.EXPANDER_OTHER_PINS)
+        good = self._chip.input_levels() & self._good_pins
+        levels = levels - on if setup == READY else 0
+        same = on == inputs.on and good == inputs.good and setup == inputs.setup
+        if same and levels == self._host_bits and self._stored_request is not None:
+            return False
+        inputs.on, inputs.good, self._host_bits = on, good, levels
+        self._note_setup(inputs, setup)
+        return True
+
+    def _note_setup(self, inputs: "Inputs", setup: int) -> None:
+        was_ready, inputs.setup = inputs.setup == READY, setup
+        if self._stored_request is not None:
+            inputs.was_reset = was_ready and setup != READY
+            return
+        if setup == READY:
+            asked = self._fitted & ~self._chip.marked()
+            if asked & self._enables[0]:
+                inputs.stored_asked = asked | inputs.on & self._fitted
+            if self._host_bits and self._host_bits in (self._host_up_bit, self._host_off_bit):
+                inputs.stored_followed = self._host_bits == self._host_up_bit
+        self._stored_request = 0
+
+    def write(self, state: "State", inputs: "Inputs") -> bool:
+        before = (self._stored_request, inputs.on, inputs.setup)
+        if state.request != self._stored_request:
+            self.store_request(state, inputs)
+        if state.enables != inputs.on:
+            self._switch(inputs, state.enables)
+        elif state.phase == FAILED and inputs.setup == READY:
+            self._chip.release()  # so that the next boot, as after `board apply`, tries again
+            inputs.setup = UNTOUCHED
+        host_bits = 0
+        if inputs.policy == "follow-host" and state.followed is not None:
+            host_bits = self._host_up_bit if state.followed else self._host_off_bit
+        if inputs.setup == READY and host_bits != self._host_bits:
+            self._chip.set_outputs([inputs.on | host_bits])
+            self._host_bits = host_bits
+        return before != (self._stored_request, inputs.on, inputs.setup)
+
+    def store_request(self, state: "State", inputs: "Inputs") -> None:
+        if inputs.setup != READY:
+            self.all_off(inputs)
+        self._chip.mark(self._outputs & ~state.asked)
+        if self._stored_request is not None:
+            self._stored_request = state.request
+
+    def all_off(self, inputs: "Inputs") -> None:
+        self._chip.drive_low(self._outputs, self._host_bits)
+        inputs.on, inputs.setup = 0, READY
+
+    def _switch(self, inputs: "Inputs", enables: int) -> None:
+        """Pins that go off together still fall in the reverse of their order."""
+        on, stages = inputs.on, []
+        for enable in reversed(self._enables):
+            if (on ^ enables) & enable:
+                on ^= enable
+                stages.append(on | self._host_bits)
+        self._chip.set_outputs(stages)
+        inputs.on = on

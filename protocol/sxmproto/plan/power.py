@@ -1,0 +1,89 @@
+"""The plan's line for the power control and the protection rules.
+
+A part is an index into the layout's parts. A set of steps is a mask of their enable pins.
+"""
+
+from typing import NamedTuple
+
+from sxmproto.plan.layout import Slots
+
+
+class Levels(NamedTuple):
+    rail_up_mv: int  # a 12 V rail at or over this is up
+    sag_mv: int  # a 12 V feed under this sags
+    blown_drop_mv: int  # a fuse is blown with this much across it,
+    blown_below_ma: int  # and less than this through it
+    powered_ma: int  # a GPU that draws this much has power
+    warm: int  # thousandths of a degree, at which a GPU with no air is in danger
+
+
+class Mains(NamedTuple):
+    """What shows whether 12 V is there. A chip is given by its first slot."""
+
+    inputs: Slots  # the 12 V feed's voltage
+    rails: Slots  # every voltage
+    from_gpus: Slots  # readings that only a powered GPU gives
+    bus_chips: Slots  # the chips on an I2C bus
+
+
+class Overt(NamedTuple):
+    """A part's THERM_OVERT# line."""
+
+    part: int
+    gpio: int
+    voltages: Slots
+    currents: Slots
+
+
+class Gpu(NamedTuple):
+    part: int
+    voltages: Slots
+    powers: Slots
+
+
+class Fuse(NamedTuple):
+    part: int
+    voltage: int  # the slots of what is measured after it
+    current: int
+
+
+class Step(NamedTuple):
+    name: str
+    enable: int
+    good: int  # the mask of the pin that must then be high, or 0
+    timeout_ms: int
+    delay_ms: int
+    rails_good: bool
+    gpu_steps: int  # all steps of the GPU that this one switches; 0 if it switches no GPU
+
+
+class Expander(NamedTuple):
+    bus: int
+    address: int
+    channel: int | None
+    enables: list[int]  # every step's pin in order, also of the parts that are not fitted
+
+
+class Latch(NamedTuple):
+    set_gpio: int
+    clear_gpio: int
+    sense_gpio: int
+
+
+class Control(NamedTuple):
+    outputs: Expander
+    steps: list[Step]  # the fitted ones, in order; the first switches the supply
+    needs: list[int]  # for each part, the steps that must be on for it to have power
+    gpu_steps: list[int]  # for each part, the steps that cut it alone; 0 if only the supply does
+    switch_needs: int  # the steps that must be on for the PCIe switch to have power
+    host_gpio: int | None  # the host's PERST#
+    latch: Latch | None
+
+
+class Section(NamedTuple):
+    levels: Levels
+    mains: Mains
+    overts: list[Overt]
+    gpus: list[Gpu]
+    fuses: list[Fuse]
+    control: Control | None  # None on a board that cannot switch its power

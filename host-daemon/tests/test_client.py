@@ -19,8 +19,8 @@ def answering(monkeypatch, tmp_path):
     """Takes the JSON with which the daemon answers every request."""
     monkeypatch.setenv("SXMCTL_STATE", str(tmp_path))
 
-    def answer_with(document):
-        response = httpx.Response(200, json=document)
+    def answer_with(document, status=200):
+        response = httpx.Response(status, json=document)
         monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lambda *_: response)
 
     return answer_with
@@ -54,3 +54,19 @@ def test_another_program_at_the_url_is_an_error(answering, answer):
     answering(answer)
     with pytest.raises(SxmError):
         Api(URL).boards()
+
+
+def test_a_refusal_keeps_its_code_and_whether_force_overrides_it(answering):
+    answering({"detail": "the host runs", "code": "host-running", "force": True}, 409)
+    with pytest.raises(SxmError, match="the host runs") as refusal:
+        Api(URL).power("0" * 16, "off")
+    assert (refusal.value.code, refusal.value.force) == ("host-running", True)
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"), [({"code": "not-found"}, "^no zone$"), ({}, "not an sxmctl daemon")]
+)
+def test_a_404_is_the_daemons_own_only_if_it_has_a_code(answering, extra, message):
+    answering({"detail": "no zone"} | extra, 404)
+    with pytest.raises(SxmError, match=message):
+        Api(URL).reset_curve("0" * 16, "gpu9")

@@ -10,16 +10,9 @@ from rich.text import Text
 from sxmctl.cli.output import SEVERITY_STYLES, table
 from sxmctl.selection import how_to_forget
 from sxmctl.state.views import Board, Fan, PowerControl, Sensor, Zone
+from sxmproto.catalogue import quantities
+from sxmproto.catalogue.quantities import Quantity
 
-# By quantity: heading, decimals, and the default warning and critical levels, for its colour.
-_COLUMNS = {
-    "temperature": ("Temp °C", 1, (80, 83)),
-    "memory_temperature": ("Memory °C", 1, (82, 85)),
-    "heatsink_temperature": ("Heatsink °C", 1, None),
-    "voltage": ("Volts", 2, None),
-    "current": ("Amps", 1, None),
-    "power": ("Watts", 1, None),
-}
 _STATE_STYLES = SEVERITY_STYLES | {
     "on": "green",
     "fault": "bold red",
@@ -36,14 +29,14 @@ def _state(word: str) -> Text:
     return Text(word, _STATE_STYLES.get(word, ""))
 
 
-def _number(sensor: Sensor | None, decimals: int, levels: tuple[int, int] | None = None) -> Text:
+def _number(sensor: Sensor | None, quantity: Quantity) -> Text:
     if sensor is None:
         return Text()
-    value = sensor.value
-    if value is None:
+    if sensor.value is None:
         return Text("--", "dim")
-    style = ("", "yellow", "bold red")[sum(value >= level for level in levels or ())]
-    return Text(f"{value:z.{decimals}f}", style)
+    return Text(
+        f"{sensor.value:z.{quantity.decimals}f}", SEVERITY_STYLES.get(sensor.state or "", "")
+    )
 
 
 def _headline(board: Board) -> Text:
@@ -78,13 +71,19 @@ def format_power_control(control: PowerControl) -> str:
 
 
 def _parts_table(board: Board) -> Table:
-    sensors = board.sensors
-    pairs = [name.split(".", 1) for name in sensors]
-    quantities = [each for each in _COLUMNS if any(each == quantity for _, quantity in pairs)]
-    headings = [_COLUMNS[quantity][0] for quantity in quantities]
-    result = table("Part", *headings, *(["Fuse"] if board.fuses else []), numeric=headings)
-    for part in dict.fromkeys(part for part, quantity in pairs if quantity in _COLUMNS):
-        cells = [_number(sensors.get(f"{part}.{each}"), *_COLUMNS[each][1:]) for each in quantities]
+    """Returns a table with a column for each quantity that the catalogue gives a heading."""
+    present = {name: quantities.of(name) for name in board.sensors}
+    columns = {
+        each.heading: each
+        for each in quantities.BY_NAME.values()
+        if each.heading and each in present.values()
+    }
+    parts = (name.partition(".")[0] for name, each in present.items() if each and each.heading)
+    result = table("Part", *columns, *(["Fuse"] if board.fuses else []), numeric=columns)
+    for part in dict.fromkeys(parts):
+        cells = [
+            _number(board.sensors.get(f"{part}.{each.name}"), each) for each in columns.values()
+        ]
         if part in board.fuses:
             cells.append(_state(board.fuses[part]))
         result.add_row(part, *cells)
@@ -110,9 +109,9 @@ def _fans_table(board: Board) -> Table:
         result.add_row(
             name,
             ", ".join(zones),
-            _number(duty, 0),
+            _number(duty, quantities.DUTY),
             Text.assemble(("█" * filled, "cyan"), ("░" * (_BAR_WIDTH - filled), "dim")),
-            _number(board.sensors.get(f"{name}.speed"), 0),
+            _number(board.sensors.get(f"{name}.speed"), quantities.SPEED),
             _state(fan.state),
             _mode(fan, list(zones.values())),
         )
@@ -133,7 +132,7 @@ def _summary(board: Board) -> Iterator[RenderableType]:
 
 
 def draw(boards: list[Board], *, fans_only: bool = False) -> RenderableType:
-    """Every board's faults come first, since a live view is cut off at the window's end."""
+    """Draws the boards with all their faults first, since a live view may be cut off."""
     blocks = [line for board in boards for line in _summary(board)]
     for board in boards:
         if board.connected and board.sensors:

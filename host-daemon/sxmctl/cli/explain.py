@@ -11,24 +11,23 @@ from sxmctl.cli.output import format_time, print_json
 from sxmctl.client.api import Api
 from sxmctl.errors import BadInputError
 from sxmctl.state.explanation import Explanation
+from sxmproto.catalogue import quantities
 
-_SHOWN = {
-    "temperature": "{:.0f} °C",
-    "voltage": "{:.2f} V",
-    "power": "{:.0f} W",
-    "speed": "{:.0f} rpm",
-}
+
+def _readings(found: Explanation) -> list[str]:
+    """Returns each of the part's readings just before the fault, with its quantity's name."""
+    return [
+        f"{name.replace('_', ' ')} {value:z.{quantity.decimals}f} {quantity.unit}"
+        for name, quantity in quantities.BY_NAME.items()
+        if (value := found.readings.get(f"{found.part}.{name}")) is not None
+    ]
 
 
 def _details(found: Explanation) -> list[str]:
-    part, event = found.part, found.event
+    event = found.event
     lines = [line for line in found.findings if line not in found.summary]
-    readings = [
-        form.format(found.readings[f"{part}.{quantity}"])
-        for quantity, form in _SHOWN.items()
-        if f"{part}.{quantity}" in found.readings
-    ]
-    lines += [f"just before, {part} read {', '.join(readings)}"] if readings else []
+    if readings := _readings(found):
+        lines.append(f"just before, {found.part} read {', '.join(readings)}")
     for owner, registers in sorted(found.chip_status.items()):
         flags = [f"{name} 0x{bits:02x}" for name, bits in sorted(registers.items()) if bits]
         lines += [f"{owner}'s chip had latched {', '.join(flags)}"] if flags else []

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
+from sxmctl.boardfile.kinds import GPU
 from sxmctl.cli import options
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
 from sxmctl.cli.output import console, print_json, table
@@ -67,10 +68,10 @@ def _notes(gpus: list[GpuView]) -> list[str]:
 def _lines_to_paste(gpus: list[GpuView], boards: list[Board]) -> list[str]:
     taken = {(gpu.board, gpu.part) for gpu in gpus}
     free = [
-        (board.id, part)
+        (board.id, name)
         for board in boards
-        for part in sorted({name.partition(".")[0] for name in board.sensors})
-        if part.startswith("gpu") and (board.name, part) not in taken
+        for name, part in board.parts.items()
+        if part.kind == GPU and part.fitted and (board.name, name) not in taken
     ]
     unbound = sorted((gpu for gpu in gpus if not gpu.part), key=lambda gpu: not gpu.is_sxm)
     lines = []

@@ -18,6 +18,7 @@ from sxmctl.durations import is_date, parse_moment, parse_seconds
 from sxmctl.errors import BadInputError
 from sxmctl.history.export import CsvWriter
 from sxmctl.history.query import History, Series
+from sxmproto.catalogue import quantities
 
 _CHART_POINTS = 40
 _PAGE_STEPS = 240
@@ -45,10 +46,11 @@ def _row(name: str, series: Series) -> list[str]:
     )
     if not means:
         return [name, series.unit, "--", "--", "--", "no readings"]
-    if series.unit == "J":
+    quantity = quantities.of(name)
+    if quantity is quantities.ENERGY:
         total, used = (each / _JOULES_IN_KWH for each in (highs[-1], highs[-1] - lows[0]))
         return [name, "kWh", "", "", f"{total:.3f}", f"{used:.3f} in this time"]
-    decimals = {"V": 2, "rpm": 0}.get(series.unit, 1)
+    decimals = quantity.decimals if quantity else 1
     figures = (f"{v:.{decimals}f}" for v in (min(lows), sum(means) / len(means), max(highs)))
     return [name, series.unit, *figures, _chart(series.max)]
 

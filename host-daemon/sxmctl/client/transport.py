@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -73,9 +72,11 @@ class Transport:
             return self._request(method, path, **arguments)
         return response
 
-    def _refusal(self, response: httpx.Response, detail: str) -> SxmError:
+    def _refusal(self, response: httpx.Response, document: dict[str, Any]) -> SxmError:
+        detail = document["detail"]
         if response.status_code != 401:
-            return (BadInputError if response.status_code in _BAD_INPUT else SxmError)(detail)
+            kind = BadInputError if response.status_code in _BAD_INPUT else SxmError
+            return kind(detail, code=document.get("code"), force=document.get("force", False))
         advice = (
             f"for this machine's service: export SXMCTL_TOKEN=$(sudo cat {self._service}/token)"
             if self._service
@@ -91,8 +92,8 @@ class Transport:
             document = response.json()
             if response.is_success:
                 return document
-            if document["detail"] != HTTPStatus.NOT_FOUND.phrase:  # the answer for no such route
-                raise self._refusal(response, document["detail"])
+            if response.status_code != 404 or "code" in document:  # else there is no such route
+                raise self._refusal(response, document)
         raise SxmError(
             f"{self.url} is not an sxmctl daemon (HTTP {response.status_code}), "
             "or is an older one that needs a restart"

@@ -1,23 +1,26 @@
-"""What a board's zones say of its GPUs: which fans cool each, and how hot each may get."""
+"""Looks up a board's GPUs: which fans cool each, and how hot each may get."""
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
-from sxmctl.boardfile.model import Source
+from sxmctl.boardfile.kinds import GPU
 from sxmctl.state.fleet import BoardState
+from sxmproto.catalogue import quantities
 
 Levels = dict[str, float]  # °C, by quantity
 
-TEMPERATURES = ("temperature", "memory_temperature")
+# The temperatures that a feed gives, and their critical levels where no zone sets one.
+_DEFAULT_CRITICAL: Levels = {
+    each.name: each.limits.critical
+    for each in (quantities.TEMPERATURE, quantities.MEMORY_TEMPERATURE)
+    if each.limits
+}
 
 
 def gpu_parts(board: BoardState) -> set[str]:
-    """The parts that are GPUs, by the firmware's rule."""
-    sensors = [name.split(".") for name, _ in board.snapshot.identity.description.channels]
-    return {
-        part for part, what in sensors if part.startswith("gpu") or what == "memory_temperature"
-    }
+    """Returns the names of the board's fitted GPUs."""
+    parts = board.snapshot.identity.parts
+    return {name for name, part in parts.items() if part.kind == GPU and part.fitted}
 
 
 def _zones(board: BoardState) -> list[dict[str, Any]]:
@@ -25,7 +28,7 @@ def _zones(board: BoardState) -> list[dict[str, Any]]:
 
 
 def fans_of(board: BoardState, part: str) -> list[str]:
-    """The fans of every zone that watches the part, whether they are fitted or not."""
+    """Returns the fans of every zone that watches the part, whether they are fitted or not."""
     return [
         fan
         for zone in _zones(board)
@@ -35,28 +38,19 @@ def fans_of(board: BoardState, part: str) -> list[str]:
 
 
 def cooled_by(board: BoardState, fan: str) -> set[str]:
-    """The GPU parts that a fan cools. A GPU that no zone watches may depend on any fan."""
+    """Returns the GPU parts that a fan cools. A GPU that no zone watches may depend on any fan."""
     return {part for part in gpu_parts(board) if fan in (fans_of(board, part) or [fan])}
 
 
 def critical_levels(parts: Iterable[tuple[BoardState, str]]) -> Levels:
-    """The lowest critical level that any of these parts has, or else a board file's default."""
-    sources = [
-        source
+    """Returns the lowest critical levels that any of these parts has, or else the defaults."""
+    watched = [
+        (quantity, levels.critical)
         for board, part in parts
-        for zone in _zones(board)
-        for source in zone["sources"]
-        if source["sensor"].startswith(part + ".")
+        for quantity in _DEFAULT_CRITICAL
+        if (levels := board.snapshot.identity.levels.get(f"{part}.{quantity}"))
     ]
     return {
-        quantity: min(
-            (each["critical"] for each in sources if each["sensor"].endswith("." + quantity)),
-            default=_default_critical(quantity),
-        )
-        for quantity in TEMPERATURES
+        quantity: min((level for each, level in watched if each == quantity), default=default)
+        for quantity, default in _DEFAULT_CRITICAL.items()
     }
-
-
-@functools.cache
-def _default_critical(quantity: str) -> float:
-    return Source.model_validate({"sensor": f"gpu.{quantity}"}).critical or 0

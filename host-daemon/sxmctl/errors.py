@@ -1,5 +1,7 @@
 """Errors meant for the user. Each knows its HTTP status, its code in the API and its exit code."""
 
+NO_ROUTE = "no-route"  # the code of a 404 for a path that the API does not have
+
 
 class SxmError(Exception):
     http_status = 500

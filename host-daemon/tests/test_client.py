@@ -64,9 +64,14 @@ def test_a_refusal_keeps_its_code_and_whether_force_overrides_it(answering):
 
 
 @pytest.mark.parametrize(
-    ("extra", "message"), [({"code": "not-found"}, "^no zone$"), ({}, "not an sxmctl daemon")]
+    ("extra", "message"),
+    [
+        ({"code": "not-found"}, "^no zone$"),
+        ({"code": "no-route"}, "not an sxmctl daemon"),
+        ({}, "not an sxmctl daemon"),
+    ],
 )
-def test_a_404_is_the_daemons_own_only_if_it_has_a_code(answering, extra, message):
+def test_a_404_for_a_missing_route_doubts_the_url(answering, extra, message):
     answering({"detail": "no zone"} | extra, 404)
     with pytest.raises(SxmError, match=message):
         Api(URL).reset_curve("0" * 16, "gpu9")

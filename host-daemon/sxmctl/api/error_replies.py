@@ -6,7 +6,7 @@ from http import HTTPStatus
 from pydantic import BaseModel, Field
 from starlette.responses import JSONResponse
 
-from sxmctl.errors import SxmError, TooLargeError
+from sxmctl.errors import NO_ROUTE, SxmError, TooLargeError
 
 
 class Error(BaseModel):
@@ -30,4 +30,6 @@ def of_status(status: int, detail: str, headers: Mapping[str, str] | None = None
     code = HTTPStatus(status).phrase.lower().replace(" ", "-")
     if status == TooLargeError.http_status:  # its name differs between versions of Python
         code = TooLargeError.code
+    elif status == HTTPStatus.NOT_FOUND:
+        code = NO_ROUTE
     return _reply(status, Error(detail=detail, code=code, force=False), headers)

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from sxmctl.errors import BadInputError, SxmError
+from sxmctl.errors import NO_ROUTE, BadInputError, SxmError
 from sxmctl.storage import SERVICE_STATE, state_folder
 from sxmctl.tls import handshake_problem, trusting
 from sxmctl.tokens import clean_token, service_folder_at, strongest_token
@@ -92,7 +92,7 @@ class Transport:
             document = response.json()
             if response.is_success:
                 return document
-            if response.status_code != 404 or "code" in document:  # else there is no such route
+            if response.status_code != 404 or document["code"] != NO_ROUTE:
                 raise self._refusal(response, document)
         raise SxmError(
             f"{self.url} is not an sxmctl daemon (HTTP {response.status_code}), "

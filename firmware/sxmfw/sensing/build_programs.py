@@ -1,7 +1,7 @@
 """Builds the reader of a register-mapped chip from its program. It is unloaded after the boot."""
 
 from sxmfw.sensing.reader import RegisterChip
-from sxmfw.sensing.registers import Field, Program, Register
+from sxmfw.sensing.registers import Program, Register
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def _register(row: "rows.RegisterRow") -> Register:
     command, length, block_size, high, low, fields = row
     register = Register(command, length, block_size, high, low)
     if fields:
-        register.fields = [Field(each) for each in fields]
+        register.fields = fields
     return register
 
 

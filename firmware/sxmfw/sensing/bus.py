@@ -88,7 +88,7 @@ class Bus:
     def _connect(self, channel: int) -> None:
         if not self.mux:
             return
-        self.mux.write(_CONTROL_BYTES[channel])
+        self.mux.read_into(_CONTROL_BYTES[channel], b"")
         self.segment = channel
         if not self._mux_verified:
             if self.mux.read(None, 1) != _CONTROL_BYTES[channel]:

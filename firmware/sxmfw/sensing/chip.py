@@ -42,20 +42,23 @@ class SlowChip(Chip):
 
     optional = True
     max_age_ms = 0
-    _left_ms = 0  # until the sample is too old
+    left_ms = 0  # until the sample is too old
 
     def publish(self, values: "list[int | None]") -> None:
-        self._left_ms, self.error = self.max_age_ms, None
+        self.left_ms = self.max_age_ms
+        self.error = None
         for index in range(len(self.readings)):
             reading = self.readings[index]
-            reading.value, reading.fresh = values[index], True
+            reading.value = values[index]
+            reading.fresh = True
 
     def age(self, elapsed_ms: int) -> None:
-        if self._left_ms > 0:
-            self._left_ms -= elapsed_ms
+        """Call in every tick with no new sample, while `left_ms` is over 0."""
+        self.left_ms -= elapsed_ms
+        if self.left_ms <= 0 or self.readings[0].fresh:
             for reading in self.readings:
                 reading.fresh = False
-                if self._left_ms <= 0:
+                if self.left_ms <= 0:
                     reading.value = None
 
 
@@ -75,5 +78,5 @@ class Feed(SlowChip):
         if self._sample:
             self.publish(self._sample)
             self._sample = None
-        else:
+        elif self.left_ms > 0:
             self.age(elapsed_ms)

@@ -25,43 +25,47 @@ class Converter(RegisterChip):
     warnings: "Sequence[Reason]" = ()
     status: dict[str, int] | None = None  # the registers behind them, for the flight recorder
 
-    _word = _ALL_ONES  # the last status word
+    _word = -1  # the last status word
+    _calm = False  # while that word stays, there is nothing to do about it
     _turn = 1  # an index into the reads
     _clears_due = _CLEARS_AT_START
     _restart_tries = 0
 
     def restart_if_off(self) -> None:
         """It is done by the next read, and by later ones if that fails."""
-        self._restart_tries = _RESTART_TRIES
+        self._restart_tries, self._calm = _RESTART_TRIES, False
 
     def fail(self, error: Exception) -> None:
         super().fail(error)
         self.off = self.out_of_regulation = False
-        self._word, self._clears_due = _ALL_ONES, _CLEARS_AT_START
+        self._word, self._clears_due = -1, _CLEARS_AT_START
         self._forget()
 
     def measure(self) -> None:
-        reads = self.reads
         if self.program.takes_turns:
-            self._age()
+            self._read_in_turn()
+        else:
+            for register in self.reads:
+                self.read(register)
+        word = self.reads[0].value()
+        if word != self._word or not self._calm:
+            self._update_status(word)
+
+    def _read_in_turn(self) -> None:
+        """Reads the status and one other register, or all of them if anything has happened."""
+        for reading in self.readings:
+            reading.fresh = False
+        reads = self.reads
         self.read(reads[0])
-        word = reads[0].value()
-        if word == _ALL_ONES:
-            raise ChipError(reasons.IMPOSSIBLE_VALUE, reads[0].command[0], word)
-        self._update_status(word)
-        if self.program.takes_turns and word == self._word:
+        if reads[0].value() == self._word:
             self._turn = self._turn % (len(reads) - 1) + 1
             self.read(reads[self._turn])
         else:
-            for index in range(1, len(reads)):
-                self.read(reads[index])
-        self._word = word
-        if self.off:
-            self._zero()
+            self._read_the_rest()
 
-    def _age(self) -> None:
-        for reading in self.readings:
-            reading.fresh = False
+    def _read_the_rest(self) -> None:
+        for index in range(1, len(self.reads)):
+            self.read(self.reads[index])
 
     def _zero(self) -> None:
         for index in self.program.zero_when_off:
@@ -69,6 +73,8 @@ class Converter(RegisterChip):
 
     def _update_status(self, word: int) -> None:
         """Names the latched status bits. They are cleared only while the rail is running."""
+        if word == _ALL_ONES:
+            raise ChipError(reasons.IMPOSSIBLE_VALUE, self.reads[0].command[0], word)
         program = self.program
         off = self.off = word & program.off != 0
         self.out_of_regulation = not off and word & program.not_good != 0
@@ -85,12 +91,15 @@ class Converter(RegisterChip):
             self._forget()
         if off:
             self._clears_due = _CLEARS_AT_START
+            self._zero()
         elif flagged:
             self._clear()
             if self._clears_due:
                 self._clears_due -= 1
         else:
             self._clears_due = 0
+        self._word = word
+        self._calm = not (off or flagged)
 
     def _restart(self) -> None:
         self._restart_tries -= 1

@@ -1,25 +1,34 @@
-"""Reads any register-mapped chip by running its program. It knows no chip of its own."""
+"""Reads any register-mapped chip by running its program. It knows no chip of its own.
+
+Source of the number formats: oxidecomputer/pmbus @e74f190.
+"""
 
 from sxmfw.common.errors import ChipError
 from sxmfw.sensing.chip import Chip
 from sxmfw.sensing.registers import PEC_TABLE, Register, pec
 from sxmproto.catalogue.reasons import chips as reasons
+from sxmproto.plan.sensing_codes import LINEAR11, ULINEAR16
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Generator
+
     from sxmfw.sensing.bus import Device
     from sxmfw.sensing.registers import Check, Program, Write
 
 _LARGEST_BLOCK = 32
 _VOUT_FORMAT = 0x60  # bit 7 is the "relative" flag, which READ_VOUT ignores
-_LARGEST_VOUT_EXPONENT = 4  # with a larger one, thousandths could pass 2^30
+# With larger exponents, thousandths could pass 2^30.
+_LARGEST_VOUT_EXPONENT = 4
+_LARGEST_LINEAR11_EXPONENT = 10
 # Within these, the product of the two stays under 2^30 mW.
 _LARGEST_MV = 500_000
 _LARGEST_MA = 2_000_000
 
 
 class RegisterChip(Chip):
-    _vout_exponent = 0
+    vout_exponent = 0
+    register: Register  # the last one with readings that it has read
 
     def connect(self, device: "Device", program: "Program") -> None:
         self.device = device
@@ -53,14 +62,10 @@ class RegisterChip(Chip):
             self._check_pec(register)
         if register.block_size and register.reply[0] != register.block_size:
             raise _wrong_size(register)
-        self._decode(register)
-
-    def _decode(self, register: Register) -> None:
-        for index in range(len(register.fields)):
-            field = register.fields[index]
-            reading = self.readings[field.reading]
-            reading.value = field.decode(register, self._vout_exponent)
-            reading.fresh = True
+        if register.fields:
+            self.register = register
+            if (wrong := _decode(self)) is not None:
+                raise ChipError(reasons.IMPOSSIBLE_VALUE, register.command[0], wrong)
 
     def _require(self, check: "Check") -> None:
         register, mask, wanted = check
@@ -81,14 +86,16 @@ class RegisterChip(Chip):
             self._require(read_back)
 
     def _check_pec(self, register: Register) -> None:
+        table = PEC_TABLE
         address = self.device.address << 1
-        header = PEC_TABLE[PEC_TABLE[PEC_TABLE[address] ^ register.command[0]] ^ (address | 1)]
+        header = table[table[table[address] ^ register.command[0]] ^ (address | 1)]
         if pec(register.reply, header):
             raise ChipError(reasons.BAD_PEC, register.command[0])
 
     def _update_power(self) -> None:
         power, current, voltage = self.program.power  # type: ignore[misc]
-        power, current = self.readings[power], self.readings[current].value
+        power = self.readings[power]
+        current = self.readings[current].value
         if voltage is not None:
             power.value = _milliwatts(self.readings[voltage].value, current)
             power.fresh = True
@@ -147,7 +154,51 @@ class RegisterChip(Chip):
         exponent = (mode & 0x1F ^ 0x10) - 0x10
         if mode & _VOUT_FORMAT or exponent > _LARGEST_VOUT_EXPONENT:
             raise ChipError(reasons.BAD_VOUT_MODE, mode)
-        self._vout_exponent = exponent
+        self.vout_exponent = exponent
+
+
+def _decode_for_ever() -> "Generator[int | None, RegisterChip, None]":
+    """Is sent a chip, and updates its readings from the register that it has just read.
+
+    It answers with a raw value that cannot be, or else None. It is a generator since its frame is
+    too large for the stack: a function would allocate that at each call.
+    """
+    wrong = None
+    while True:
+        chip = yield wrong
+        reply, readings, wrong = chip.register.reply, chip.readings, None
+        for field in chip.register.fields:
+            (index, encoding, top, middle, bottom, impossible, shift, mask, sign,
+             lowest, highest, keeps_zero, multiplier, offset, divisor) = field  # fmt: skip
+            raw = reply[top] << 16 | reply[middle] << 8 | reply[bottom]
+            if raw & impossible == impossible:
+                wrong = raw & 0xFFFF
+            raw = (raw >> shift & mask ^ sign) - sign
+            reading = readings[index]
+            reading.fresh = True
+            if encoding == LINEAR11:
+                reading.value = _linear11(raw)
+            elif encoding == ULINEAR16:
+                reading.value = _thousandths(raw, chip.vout_exponent)
+            elif keeps_zero and not raw:
+                reading.value = 0
+            elif lowest <= raw <= highest:
+                reading.value = (raw * multiplier + offset) // divisor
+            else:
+                reading.value = None
+
+
+def _linear11(word: int) -> int | None:
+    exponent = (word >> 11 ^ 0x10) - 0x10
+    if exponent > _LARGEST_LINEAR11_EXPONENT:
+        return None
+    return _thousandths((word & 0x7FF ^ 0x400) - 0x400, exponent)
+
+
+def _thousandths(mantissa: int, exponent: int) -> int:
+    if exponent >= 0:
+        return mantissa * 1000 << exponent
+    return (mantissa * 1000 + (1 << -exponent - 1)) >> -exponent
 
 
 def _wrong_size(register: Register) -> ChipError:
@@ -162,3 +213,8 @@ def _milliwatts(millivolts: int | None, milliamps: int | None) -> int | None:
         return None
     # In two parts, since 12 V times 90 A would already pass 2^30.
     return millivolts * (milliamps // 1000) + millivolts * (milliamps % 1000) // 1000
+
+
+_decoder = _decode_for_ever()
+next(_decoder)
+_decode = _decoder.send

@@ -62,7 +62,8 @@ class Smbpbi(SlowChip):
         self._capabilities = self._polls_left = self._wait_ms = 0
 
     def poll(self, elapsed_ms: int) -> None:
-        self.age(elapsed_ms)
+        if self.left_ms > 0:
+            self.age(elapsed_ms)
         if self._wait_ms > 0:
             self._wait_ms -= elapsed_ms
 

@@ -26,7 +26,9 @@ class FieldRow(NamedTuple):
 
     reading: int  # an index into its chip's readings
     encoding: int
-    places: list[int]  # of three bytes in the reply, the highest first; a shorter field repeats one
+    top: int  # the places in the reply of its three bytes; a shorter field repeats its highest
+    middle: int
+    bottom: int
     impossible: int  # it is an error if all of these bits are set
     shift: int
     mask: int  # after the shift

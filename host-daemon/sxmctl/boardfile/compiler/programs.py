@@ -162,7 +162,9 @@ class _Compiler:
         return rows.FieldRow(
             self._quantities.index(reading.quantity),
             _ENCODINGS[reading.format],
-            places[:1] * (3 - size) + places,
+            places[0],
+            places[max(0, size - 2)],
+            places[-1],
             impossible or _NEVER_SET,
             reading.bits[1] if reading.bits else 0,
             (1 << width) - 1,

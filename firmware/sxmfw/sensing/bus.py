@@ -45,7 +45,8 @@ class Bus:
 
     def begin_tick(self) -> None:
         self.channel = None  # selected anew, in case the mux was disturbed
-        self._was_held, self._held = self._held, False
+        self._was_held = self._held
+        self._held = False
         if self.stuck or self.port.held_low():  # or else a transfer would wait for its time-out
             self._recover()
 

@@ -166,7 +166,9 @@ def _decode_for_ever() -> "Generator[int | None, RegisterChip, None]":
     wrong = None
     while True:
         chip = yield wrong
-        reply, readings, wrong = chip.register.reply, chip.readings, None
+        wrong = None
+        reply = chip.register.reply
+        readings = chip.readings
         for field in chip.register.fields:
             (index, encoding, top, middle, bottom, impossible, shift, mask, sign,
              lowest, highest, keeps_zero, multiplier, offset, divisor) = field  # fmt: skip

@@ -33,7 +33,8 @@ class Sensors:
 
     def read(self, elapsed_ms: int, gc_due: bool) -> None:
         """`gc_due`: a collection is to follow, so the GPUs' slow SMBus waits for the next tick."""
-        self._elapsed_ms, self._gc_due = elapsed_ms, gc_due
+        self._elapsed_ms = elapsed_ms
+        self._gc_due = gc_due
         next(self._ticks)
 
     def _read_for_ever(self) -> "Iterator[None]":

@@ -103,7 +103,9 @@ class Smbpbi(SlowChip):
 
     def _send(self, request: bytes) -> None:
         self._device.write(request)
-        self._request, self._polls_left, self.just_asked = request, _POLLS, True
+        self._request = request
+        self._polls_left = _POLLS
+        self.just_asked = True
 
     def _collect(self, request: bytes) -> int:
         self._read_block(_COMMAND)
@@ -132,7 +134,8 @@ class Smbpbi(SlowChip):
         elif temperature is None:
             return
         else:
-            sample[0], sample[1] = temperature, None
+            sample[0] = temperature
+            sample[1] = None
             if self._capabilities & _HAS_MEMORY:
                 self._send(_GET_MEMORY)
                 return

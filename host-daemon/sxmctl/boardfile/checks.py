@@ -9,6 +9,7 @@ from sxmctl.boardfile.compiler import sensing, timing
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.compiler.programs import DefinitionError, compile_program, shunt_range_mv
 from sxmctl.boardfile.fields import gpio_number
+from sxmctl.boardfile.kinds import GPU, INLET, SUPPLY, part_kinds
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Findings, LineOf, Location, Problem
 from sxmctl.wording import unknown
@@ -26,6 +27,7 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *_check_zones(board),
         *_check_parts(board),
         *_check_shunts(board),
+        *_check_converters(board),
         *_check_sequence(board),
         *_check_links(board),
     )
@@ -186,8 +188,9 @@ def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str
     usable = [source.sensor for source in zone.sources if source.sensor in measured]
     part = feed_lost.sensor.partition(".")[0]
     others = {each.sensor.partition(".")[0] for each in zone.sources} - {part}
-    unseen = sorted(name for name in others if name.startswith("gpu"))
-    if feed_lost.sensor in usable and unseen and (part == "inlet" or part.startswith("gpu")):
+    kinds = part_kinds(board)
+    unseen = sorted(name for name in others if kinds.get(name) == GPU)
+    if feed_lost.sensor in usable and unseen and kinds[part] in (INLET, GPU):
         return f"{feed_lost.sensor} does not feel {unseen[0]}'s heat, so it cannot stand in for it"
     if feed_lost.sensor in usable:
         return None
@@ -202,9 +205,8 @@ def _check_cooling(board: BoardFile) -> Findings:
         if any(fan in board.fans and board.fans[fan].fitted for fan in zone.fans)
         for source in zone.sources
     }
-    sensors = _sensors(board)
-    for name, part in board.parts.items():
-        if part.fitted and _is_gpu(name, sensors) and name not in cooled:
+    for name in _fitted_gpus(board):
+        if name not in cooled:
             fix = "make it a source of a zone with a fitted fan, or set `fitted: false`"
             yield ("parts", name), f"no fan follows {name}'s temperature; {fix}"
 
@@ -252,15 +254,25 @@ def _check_parts(board: BoardFile) -> Findings:
             )
 
 
-def _is_gpu(name: str, sensors: list[str]) -> bool:
-    return name.startswith("gpu") or f"{name}.memory_temperature" in sensors
+def _fitted_gpus(board: BoardFile) -> list[str]:
+    kinds = part_kinds(board)
+    return [name for name, part in board.parts.items() if part.fitted and kinds[name] == GPU]
+
+
+def _check_converters(board: BoardFile) -> Findings:
+    """A converter's temperature would stand in for the die's when that is lost."""
+    gpus = _fitted_gpus(board)
+    for location, part, chip in _chips(board):
+        is_converter = isinstance(chip, DefinedChip) and chip.definition.status
+        if part in gpus and is_converter and "temperature" in chip.quantities():
+            fix = "turn that reading off, or make the converter a part of its own"
+            yield location, f"this {chip.chip}'s temperature would pass for {part}'s die; {fix}"
 
 
 def _check_shunts(board: BoardFile) -> Findings:
-    sensors = _sensors(board)
-    gpus = [name for name, part in board.parts.items() if part.fitted and _is_gpu(name, sensors)]
+    gpus, kinds = _fitted_gpus(board), part_kinds(board)
     for location, part, chip in _chips(board):
-        peak = _GPU_PEAK_AMPS * (len(gpus) if part == "input" else part in gpus)
+        peak = _GPU_PEAK_AMPS * (len(gpus) if kinds[part] == SUPPLY else part in gpus)
         if not (isinstance(chip, DefinedChip) and chip.shunt and peak):
             continue
         range_mv = shunt_range_mv(chip)

@@ -9,11 +9,12 @@ from pydantic import BaseModel, ValidationError
 
 from sxmctl.boardfile import checks, yaml_tree
 from sxmctl.boardfile.compiled import compile_board
+from sxmctl.boardfile.compiler import compile_plan
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import BoardFileError, LineOf, Problem
 from sxmctl.errors import BadInputError
 from sxmctl.wording import unknown, validation_message
-from sxmproto.messages import MAX_BOARD_SIZE
+from sxmproto.messages import MAX_BOARD_SIZE, MAX_PLAN_SIZE
 
 MAX_FILE_SIZE = 256_000
 _VERSION = 1  # of every kind of file, so far
@@ -74,10 +75,12 @@ def _without_passwords(problems: list[Problem], text: str) -> list[Problem]:
 
 
 def _check_board(board: BoardFile, line_of: LineOf) -> list[Problem]:
-    problems = checks.find_problems(board, line_of)
-    if not problems and len(compile_board(board)) > MAX_BOARD_SIZE:
-        return [Problem(1, f"too much for the MCU: it compiles to over {MAX_BOARD_SIZE} bytes")]
-    return problems
+    if problems := checks.find_problems(board, line_of):
+        return problems
+    for compile_it, limit in ((compile_board, MAX_BOARD_SIZE), (compile_plan, MAX_PLAN_SIZE)):
+        if len(compile_it(board)) > limit:
+            return [Problem(1, f"too much for the MCU: it compiles to over {limit} bytes")]
+    return []
 
 
 def _decode(data: bytes, source: str) -> str:

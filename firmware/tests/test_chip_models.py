@@ -1,0 +1,53 @@
+"""Each built-in definition, run by the whole firmware against the simulator's model of its chip."""
+
+import pytest
+from pytest import approx
+
+from sxmctl.boardfile.chips import built_in, built_in_names
+
+INA226_OF_GPU0 = "{chip: ina226, bus: i2c1, address: 0x40, shunt_mohm: 1}"
+TMP1075_OF_GPU0 = "{chip: tmp1075, bus: i2c1, address: 0x48,"
+CORE_CONVERTER = "{chip: tps546,"
+
+
+def with_chip(rig, name):
+    """A running board on which the chip has replaced one that does its job; and the chip's part."""
+    options = built_in(name).model_fields
+    if "measures" in options:
+        return rig(
+            "passive", edits=[(TMP1075_OF_GPU0, TMP1075_OF_GPU0.replace("tmp1075", name))]
+        ), "gpu0"
+    if "shunt_mohm" in options:
+        shunt = "shunt_mohm: 0.5" + ", limit_mv: 25" * ("limit_mv" in options)
+        entry = f"{{chip: {name}, bus: i2c1, address: 0x40, {shunt}}}"
+        return rig("passive", edits=[(INA226_OF_GPU0, entry)]), "gpu0"
+    return rig("pex8749", edits=[(CORE_CONVERTER, f"{{chip: {name},")]), "switch_core"
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_a_definition_reads_what_its_model_measures(rig, name):
+    board, owner = with_chip(rig, name)
+    board.load(250, "gpu0")
+    board.run(1)
+    part, values = board.board.parts[owner], board.client.telemetry(len(board.channels))[2]
+    truth = {
+        f"{owner}.voltage": approx(part.volts, abs=0.02),
+        f"{owner}.current": approx(part.amps, abs=0.1),
+        f"{owner}.power": approx(part.watts, rel=0.01),
+        f"{owner}.input_power": approx(part.watts * 1.1, rel=0.1),
+        f"{owner}.temperature": approx(part.surface_c, abs=0.6),
+        f"{owner}.heatsink_temperature": approx(part.surface_c, abs=0.6),
+    }
+    read = {
+        sensor: value / 1000
+        for (sensor, source), value in zip(board.channels, values, strict=True)
+        if source == name and sensor.startswith(owner)
+    }
+    assert read and read == {sensor: truth[sensor] for sensor in read}
+    assert (board.events(), board.board.buses["i2c1"].overclocked) == ([], set())
+
+
+def test_a_pca9555_and_a_pca9548a_stand_in_for_their_twins(rig):
+    board = rig(edits=[("tca9535", "pca9555"), ("tca9548a", "pca9548a")])
+    assert (board.state().power, board.events(), board.duties()) == ("on", [], [25] * 4)
+    assert None not in board.sensors().values()

@@ -1,5 +1,8 @@
 """All that the plan describes, as running objects."""
 
+from sxmfw.common.readings import at_slots
+from sxmfw.sensing.energy import Meter
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.common.errors import Reason
@@ -8,38 +11,33 @@ if TYPE_CHECKING:
     from sxmfw.cooling.system import Cooling
     from sxmfw.faults.latches import Latches
     from sxmfw.power.system import PowerSystem
-    from sxmfw.sensing.energy import Meter
     from sxmfw.sensing.sensors import Sensors
     from sxmfw.switch.manager import Switch
-    from sxmproto.plan.layout import ControlLaw
+    from sxmproto.plan.layout import Layout
 
 
 class Board:
-    """The start-up adds each layer as it is built."""
-
-    sensors: "Sensors"
-    meters: "list[Meter]"
-    cooling: "Cooling"
-    power: "PowerSystem"
-    latches: "Latches"
-    switch: "Switch | None"
-    problem: "tuple[int, Reason | None] | None" = None  # the fault of a board with no usable plan
-
     def __init__(
         self,
-        name: str,
+        layout: "Layout",
         plan_file: str,
-        laws: "dict[str, ControlLaw]",
-        policy: str,
+        readings: "list[Reading]",
         parts: "list[Part]",
-        channels: "list[Reading]",
-        steps: list[int],
+        sensors: "Sensors",
+        cooling: "Cooling",
+        power: "PowerSystem",
+        switch: "Switch | None",
+        latches: "Latches",
     ) -> None:
-        """The name is empty if there is no usable plan. The laws and the policy are the file's."""
-        self.name = name
+        # The name is empty if there is no usable plan. The laws and the policy are the file's own.
+        self.name, _, _, self.steps, meters, self.laws, self.policy = layout
         self.plan_file = plan_file
-        self.laws = laws
-        self.policy = policy
+        self.channels = readings[: len(self.steps)]
+        self.meters = [Meter(at_slots(readings, slots)) for slots in meters]
         self.parts = parts
-        self.channels = channels
-        self.steps = steps
+        self.sensors = sensors
+        self.cooling = cooling
+        self.power = power
+        self.switch = switch
+        self.latches = latches
+        self.problem: tuple[int, Reason | None] | None = None  # why it has no plan

@@ -73,7 +73,10 @@ class Controller:
         board.sensors.read(elapsed_ms, gc_due)
         board.cooling.measure(elapsed_ms)
         board.power.sense(elapsed_ms, self.faults)
-        for meter in board.meters:
+        self._count_energy(elapsed_ms)
+
+    def _count_energy(self, elapsed_ms: int) -> None:
+        for meter in self.board.meters:
             meter.update(elapsed_ms)
 
     def _cool(self, elapsed_ms: int) -> None:
@@ -90,8 +93,7 @@ class Controller:
         board.cooling.report(faults, elapsed_ms)
         if self._lost_ms > 0:
             self._lost_ms -= elapsed_ms
-            for part in self._lost_gpus:
-                faults.observe(part, kinds.GPU_LOST, self._lost_gpus[part])
+            self._report_lost_gpus()
         if board.problem:
             faults.observe(BOARD, board.problem[0], board.problem[1])
         if self.settings.problem:
@@ -103,16 +105,20 @@ class Controller:
         board.latches.report(faults)
         faults.settle(elapsed_ms)
 
+    def _report_lost_gpus(self) -> None:
+        for part, detail in self._lost_gpus.items():
+            self.faults.observe(part, kinds.GPU_LOST, detail)
+
     def _record(self, elapsed_ms: int) -> None:
         self.recorder.sample(elapsed_ms)
-        for event in self.faults.begun:
-            self.recorder.trigger(event, self.board.sensors.converter_status())
+        if self.faults.begun:
+            self.recorder.trigger(self.faults.begun, self.board.sensors.converter_status())
         self.write_budget.refill(elapsed_ms)
         self.board.latches.store(elapsed_ms)
 
     def save_recording(self) -> bool:
         """Writes one block of a recording, if there is one to write."""
-        return self.recorder.work(self.boot_id, self.faults.uptime)
+        return self.recorder.is_busy() and self.recorder.work(self.boot_id, self.faults.uptime)
 
     def hear_of_lost_gpus(self, lost: dict[str, str]) -> None:
         """Only the host can see a GPU leave its bus. It says so for as long as that lasts."""

@@ -22,6 +22,7 @@ IMPLEMENTATION: str = sys.implementation.name
 _I2C_TIMEOUT_US = 40_000
 _SETTLE_US = 200
 _READ_LIMIT = 64
+_NEWLINE = 10
 _EDGE_COUNTER_HZ = 100_000
 
 
@@ -160,32 +161,43 @@ class PulseCounter:
 class UsbSerial:
     """The USB port. Reads never block; a write does unless the buffer has room."""
 
-    def __init__(self) -> None:
-        self._data, self._byte = bytearray(_READ_LIMIT), bytearray(1)
+    def __init__(self, longest_line: int) -> None:
+        self._line, self._byte = bytearray(longest_line + 1), bytearray(1)
+        self._length = 0  # of the line so far; it stops at one more than the longest
         self._input: Any = sys.stdin.buffer
-        self._output = sys.stdout.buffer
         self._readable = select.poll()
         self._readable.register(self._input, select.POLLIN)
         self._writable = select.poll()
-        self._writable.register(self._output, select.POLLOUT)
+        self._writable.register(sys.stdout.buffer, select.POLLOUT)
 
-    def read(self, wait_ms: int) -> bytes:
-        # A longer read would block until it is filled. Nothing is allocated for a byte.
-        data, byte, count = self._data, self._byte, 0
+    def read_line(self, wait_ms: int) -> bytes | None:
+        """Takes what has come, and returns a line once it is whole, unless it is too long.
+
+        A read of more than a byte would block until it is filled, so each byte is polled for.
+        """
+        line, byte, length, room = self._line, self._byte, self._length, len(self._line)
         poll, read_into = self._readable.ipoll, self._input.readinto
-        while count < _READ_LIMIT:
+        for _ in range(_READ_LIMIT):
             for _ in poll(wait_ms):
-                read_into(byte)
                 break
             else:
                 break
-            data[count] = byte[0]
-            count += 1
+            read_into(byte)
             wait_ms = 0
-        return bytes(data[:count]) if count else b""
+            if byte[0] == _NEWLINE:
+                if 0 < length < room:
+                    self._length = 0
+                    return bytes(line[:length])
+                length = 0
+            elif length < room:
+                line[length] = byte[0]
+                length += 1
+        self._length = length
+        return None
 
-    def writable(self, wait_ms: int) -> bool:
-        return bool(self._writable.poll(wait_ms))
-
-    def write(self, data: memoryview) -> None:
-        self._output.write(data)
+    def write(self, packet: bytes | memoryview, wait_ms: int) -> bool:
+        """Returns False, and writes nothing, if the port has no room within that time."""
+        for _ in self._writable.ipoll(wait_ms):
+            sys.stdout.buffer.write(packet)
+            return True
+        return False

@@ -15,8 +15,9 @@ _LEAST_SPARE_MS = 15  # even after a tick that overran, so that the host learns 
 _WORK_MS = 6
 _TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
 # A collection comes between two ticks, long before the heap is full. Asking how much is in use
-# takes a third as long as collecting, so what makes garbage is counted instead.
-_GARBAGE_LIMIT = 60  # a tick, a request and a turn of background work count one each
+# takes a third as long as collecting, so what makes garbage is counted instead, in
+# rough kilobytes. A steady tick makes none, but one with an active fault makes a little.
+_GARBAGE_LIMIT, _OF_A_TICK, _OF_A_REQUEST, _OF_WORK = 80, 1, 2, 2
 
 
 class Loop:
@@ -41,7 +42,7 @@ class Loop:
             self._use_spare_time(tick, until_ms, elapsed_ms > 2 * TICK_MS)
             if gc_due:
                 self._collect()
-            self._garbage += 1
+            self._garbage += _OF_A_TICK
             controller.launcher.feed()
             elapsed_ms = tick.lap_ms()
             controller.tick(elapsed_ms, self._garbage >= _GARBAGE_LIMIT)
@@ -53,12 +54,13 @@ class Loop:
         while (left_ms := until_ms - tick.elapsed_ms()) > 0:
             if not link_only:
                 if self._controller.save_recording():
-                    self._garbage += 1
+                    self._garbage += _OF_WORK
                     continue
                 if self._work(tick):
-                    self._garbage += 1
+                    self._garbage += _OF_WORK
                     left_ms = 0
-            self._garbage += self._server.step(left_ms)
+            if self._server.step(left_ms):
+                self._garbage += _OF_A_REQUEST
 
     def _work(self, tick: hal.Stopwatch) -> bool:
         """Does a few milliseconds of background work, between two looks at the link."""

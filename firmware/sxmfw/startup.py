@@ -12,15 +12,15 @@ from sxmfw import hal
 from sxmfw.board import Board
 from sxmfw.common.errors import RefusalError
 from sxmfw.common.parts import Part
-from sxmfw.common.readings import Reading, at_slots
+from sxmfw.common.readings import Reading
 from sxmfw.controller import Controller
 from sxmfw.faults.latches import Latches
 from sxmfw.flash import boot_record, storage
-from sxmfw.sensing.energy import Meter
 from sxmfw.tasks import plan_file, preferences, settings_file
 from sxmproto import plan
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import system as reasons
+from sxmproto.framing import MAX_REQUEST_LINE
 from sxmproto.messages import MAX_BOARD_SIZE, MAX_PLAN_SIZE
 
 TYPE_CHECKING = False
@@ -50,7 +50,7 @@ def _build(launcher: "Launcher", lines: list[bytes], latches: Latches, name: str
         return json.loads(lines[number]) if lines else None
 
     layout: Layout = section(plan.LAYOUT) or _NO_LAYOUT
-    profile, part_names, slot_count, steps, meters, laws, policy = layout
+    _, part_names, slot_count, _, _, _, _ = layout
     parts = [Part(each) for each in part_names]
     readings = [Reading() for _ in range(slot_count)]
 
@@ -76,11 +76,7 @@ def _build(launcher: "Launcher", lines: list[bytes], latches: Latches, name: str
         switch = build_switch.build(switch_section, parts, sensors)
         hal.unload(build_switch)
 
-    board = Board(profile, name, laws, policy, parts, readings[: len(steps)], steps)
-    board.sensors, board.cooling, board.power = sensors, cooling, power
-    board.switch, board.latches = switch, latches
-    board.meters = [Meter(at_slots(readings, slots)) for slots in meters]
-    return board
+    return Board(layout, name, readings, parts, sensors, cooling, power, switch, latches)
 
 
 def _load_board(launcher: "Launcher", latches: Latches) -> Board:
@@ -145,5 +141,7 @@ def start(launcher: "Launcher") -> "tuple[Loop, hal.Stopwatch]":
 
         trial = Trial(controller)
     background = Background(controller, trial)
-    server = Server(hal.UsbSerial(), boot_id, Commands(controller, background).answer)
+    server = Server(
+        hal.UsbSerial(MAX_REQUEST_LINE), boot_id, Commands(controller, background).answer
+    )
     return Loop(controller, background, server), since_first_tick

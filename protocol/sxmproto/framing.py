@@ -6,17 +6,20 @@ import struct
 MAX_REQUEST_LINE = 504  # a whole one must fit the RP2040's USB buffer of 512 bytes
 MAX_REPLY_LINE = 508  # so that the telemetry of four GPUs is one frame
 _CRC_SIZE = 4
+_RESIDUE = 0x2144DF1C  # the CRC-32 of any data followed by its own
 MAX_REQUEST_PAYLOAD = MAX_REQUEST_LINE // 4 * 3 - _CRC_SIZE
 MAX_REPLY_PAYLOAD = MAX_REPLY_LINE // 4 * 3 - _CRC_SIZE
 
 
-def _crc(payload: bytes) -> bytes:
-    return struct.pack("<I", binascii.crc32(payload))
+def to_line(header: bytes, body: bytes) -> bytes:
+    """The base64 of the payload and its CRC-32, and a newline."""
+    crc = struct.pack("<I", binascii.crc32(body, binascii.crc32(header)))
+    return binascii.b2a_base64(b"".join((header, body, crc)))
 
 
 def encode(payload: bytes) -> bytes:
     # The leading newline ends any noise before the frame, so that the noise cannot spoil it.
-    return b"\n" + binascii.b2a_base64(payload + _crc(payload))
+    return b"\n" + to_line(b"", payload)
 
 
 def decode(line: bytes) -> bytes | None:
@@ -25,8 +28,7 @@ def decode(line: bytes) -> bytes | None:
         raw = binascii.a2b_base64(line)
     except ValueError:
         return None
-    payload = raw[:-_CRC_SIZE]
-    return payload if payload and raw[-_CRC_SIZE:] == _crc(payload) else None
+    return raw[:-_CRC_SIZE] if len(raw) > _CRC_SIZE and binascii.crc32(raw) == _RESIDUE else None
 
 
 class LineSplitter:
@@ -34,7 +36,7 @@ class LineSplitter:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._unfinished: list[bytes] = []  # joined once: the MCU has little room for garbage
+        self._unfinished: list[bytes] = []
         self._size = 0
 
     def feed(self, data: bytes) -> list[bytes]:
@@ -43,9 +45,8 @@ class LineSplitter:
         if lines:
             self._unfinished.append(lines[0])
             lines[0], self._unfinished, self._size = b"".join(self._unfinished), [], 0
-        if (
-            rest and self._size <= self._limit
-        ):  # past it, what is kept shows that the line is too long
+        # Past the limit, what is kept shows that the line is too long.
+        if rest and self._size <= self._limit:
             self._unfinished.append(rest[: self._limit + 1])
             self._size += len(rest)
         return [line for line in lines if 0 < len(line) <= self._limit]

@@ -52,9 +52,7 @@ _REPLY_FLAG = 0x80
 _REQUEST = "<BI4s"
 _REPLY = "<BIB"
 _OFFSET = "<I"
-_REQUEST_SIZE = struct.calcsize(_REQUEST)
-_REPLY_SIZE = struct.calcsize(_REPLY)
-_OFFSET_SIZE = struct.calcsize(_OFFSET)
+_REQUEST_SIZE, _REPLY_SIZE, _OFFSET_SIZE = 9, 6, 4
 MAX_REQUEST_BODY = MAX_REQUEST_PAYLOAD - _REQUEST_SIZE
 MAX_REPLY_BODY = MAX_REPLY_PAYLOAD - _REPLY_SIZE
 MAX_UPLOAD_CHUNK = MAX_REQUEST_BODY - _OFFSET_SIZE
@@ -68,11 +66,11 @@ def unpack_request(payload: bytes) -> tuple[int, int, bytes, bytes] | None:
     """Operation, request id, boot id and body; None for anything but a request."""
     if len(payload) < _REQUEST_SIZE or payload[0] & _REPLY_FLAG:
         return None
-    operation, request_id, boot_id = struct.unpack_from(_REQUEST, payload)
-    return operation, request_id, boot_id, payload[_REQUEST_SIZE:]
+    header = struct.unpack_from(_REQUEST, payload)
+    return header[0], header[1], header[2], payload[_REQUEST_SIZE:]
 
 
-def pack_reply(operation: int, request_id: int, status: int, body: bytes) -> bytes:
+def pack_reply(operation: int, request_id: int, status: int, body: bytes = b"") -> bytes:
     return struct.pack(_REPLY, operation | _REPLY_FLAG, request_id, status) + body
 
 

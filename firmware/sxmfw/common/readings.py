@@ -20,6 +20,14 @@ def highest(readings: list[Reading]) -> int | None:
     return found
 
 
+def first(readings: list[Reading]) -> int | None:
+    """The first of their values that is not missing."""
+    for reading in readings:
+        if reading.value is not None:
+            return reading.value
+    return None
+
+
 def at_slots(readings: list[Reading], slots: list[int]) -> list[Reading]:
     return [readings[slot] for slot in slots]
 

@@ -92,10 +92,13 @@ class Latches:
         self.unsaved, self._stored = False, bool(causes)
 
     def report(self, faults: "FaultTable") -> None:
-        for part in self.causes:
-            kind, reason = self.causes[part]
-            faults.observe_latch(part, kind, reason)
+        if self.causes:
+            self._report_causes(faults)
         if self.unreadable:
             faults.observe(BOARD, kinds.LATCHES_INVALID)
         if self._retry_ms:
             faults.observe(BOARD, kinds.FLASH_FAILED, (reasons.LATCH_UNSAVED,))
+
+    def _report_causes(self, faults: "FaultTable") -> None:
+        for part, (kind, reason) in self.causes.items():
+            faults.observe_latch(part, kind, reason)

@@ -32,12 +32,14 @@ _WORTH_RECORDING_MS = 2000  # a fault that is there from the boot has no history
 
 class Recorder:
     def __init__(self, readings: "list[Reading]", steps: list[int], plan_file: str) -> None:
-        """The first readings are the channels, and have the `steps`."""
         self.failed = False
         self._plan_file = plan_file
-        self._steps = [1] + steps[: recording.MAX_CHANNELS]  # by column; the first is the time
-        self._readings = readings[: len(self._steps) - 1]
-        self._ring = array("h", range(_RING_ROWS * len(self._steps)))
+        self._steps = steps
+        self._readings = readings
+        if len(readings) > recording.MAX_CHANNELS:
+            self._readings = readings[: recording.MAX_CHANNELS]
+        self._width = 1 + len(self._readings)  # a row begins with its time
+        self._ring = array("h", range(_RING_ROWS * self._width))
         self._next_row = self._rows_filled = self._rows_since_save = self._ticks_to_wait = 0
         self._budget = storage.WriteBudget(_BURST, _PERIOD_MS)
         self._events: list[Event] = []
@@ -53,7 +55,9 @@ class Recorder:
         return bool(self._events or self._saving)
 
     def sample(self, elapsed_ms: int) -> None:
-        self._fill_row(self._next_row * len(self._steps), elapsed_ms)
+        start = self._next_row * self._width
+        self._ring[start] = elapsed_ms if elapsed_ms < recording.LARGEST else recording.LARGEST
+        self._fill_row(start + 1)
         self._next_row = (self._next_row + 1) % _RING_ROWS
         if self._rows_filled < _ROWS:
             self._rows_filled += 1
@@ -63,24 +67,28 @@ class Recorder:
             self._ticks_to_wait -= 1
         self._budget.refill(elapsed_ms)
 
-    def _fill_row(self, start: int, elapsed_ms: int) -> None:
-        ring, steps, column = self._ring, self._steps, 0
-        ring[start] = elapsed_ms if elapsed_ms < recording.LARGEST else recording.LARGEST
-        for reading in self._readings:
-            column += 1  # noqa: SIM113
-            value = reading.value
+    def _fill_row(self, start: int) -> None:
+        """`start` is the place of the first channel."""
+        ring, steps, readings = self._ring, self._steps, self._readings
+        column = len(readings)
+        while column:
+            column -= 1
+            value = readings[column].value
             if value is None:
                 value = recording.MISSING
             else:
-                step = steps[column]
-                value = (value + (step >> 1)) // step
+                value = (value + (steps[column] >> 1)) // steps[column]
                 if value > recording.LARGEST:
                     value = recording.LARGEST
                 elif value < -recording.LARGEST:
                     value = -recording.LARGEST
             ring[start + column] = value
 
-    def trigger(self, event: "Event", status: "Status") -> None:
+    def trigger(self, begun: "list[Event]", status: "Status") -> None:
+        for event in begun:
+            self._take(event, status)
+
+    def _take(self, event: "Event", status: "Status") -> None:
         """A cut is always recorded. A sag leaves half of the budget to the critical faults."""
         _, at_ms, _, kind, _, latched, _ = event
         # The first tick's latches are those of an earlier boot.
@@ -140,12 +148,11 @@ class Recorder:
     def _pieces(self, summary: object, end_row: int, count: int) -> "Iterator[bytes]":
         yield pack_json(summary) + b"\n"
         yield storage.read_line(self._plan_file, plan.CHANNELS) if self._readings else b"[]\n"
-        width = len(self._steps)
         for age in range(count, 0, -1):
             if age + self._rows_since_save >= _RING_ROWS:
                 raise OSError  # the ring has overtaken the save
-            start = (end_row - age) % _RING_ROWS * width
-            yield bytes(self._ring[start : start + width])
+            start = (end_row - age) % _RING_ROWS * self._width
+            yield bytes(self._ring[start : start + self._width])
 
     def read(self, serial: int, offset: int) -> bytes:
         if serial not in self.files:

@@ -37,7 +37,7 @@ class Commands:
             return reply or b""
         except MemoryError:
             raise RefusalError(reasons.OUT_OF_MEMORY) from None
-        except OSError as error:
+        except (OSError, ImportError) as error:  # a task's code is read from the flash too
             raise RefusalError(reasons.FLASH_ERROR, str(error)) from None
         except (
             ValueError,

@@ -47,18 +47,20 @@ class Report:
         numbers[telemetry.LAST_EVENT] = faults.last_event
         numbers[telemetry.UPTIME_S] = faults.uptime.seconds
         numbers[telemetry.UPTIME_MS] = faults.uptime.ms
-        self._copy_values(numbers, telemetry.HEADER_LENGTH)
+        self._copy_values(numbers)
+        self._copy_energy(numbers, telemetry.HEADER_LENGTH + len(self._board.channels))
         return bytes(numbers)
 
-    def _copy_values(self, numbers: "array[int]", at: int) -> None:
+    def _copy_values(self, numbers: "array[int]") -> None:
+        at = telemetry.HEADER_LENGTH
         for reading in self._board.channels:
-            value = reading.value
-            numbers[at] = telemetry.MISSING if value is None else value
+            numbers[at] = telemetry.MISSING if reading.value is None else reading.value
             at += 1
+
+    def _copy_energy(self, numbers: "array[int]", at: int) -> None:
         for meter in self._board.meters:
-            value = meter.millijoules
             numbers[at] = meter.megajoules
-            numbers[at + 1] = telemetry.MISSING if value is None else value
+            numbers[at + 1] = telemetry.MISSING if meter.millijoules is None else meter.millijoules
             at += 2
 
     def _facts(self) -> object:

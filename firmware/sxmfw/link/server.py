@@ -16,15 +16,6 @@ if TYPE_CHECKING:
 _PACKET = 64
 
 
-def _pages(reply: "Reply") -> list[bytes]:
-    if isinstance(reply, list):
-        return reply
-    size = messages.MAX_REPLY_BODY
-    if len(reply) <= size:
-        return [reply]
-    return [reply[start : start + size] for start in range(0, len(reply), size)]
-
-
 class Server:
     def __init__(
         self, port: "UsbSerial", boot_id: bytes, answer: "Callable[[int, bytes], Reply]"
@@ -32,55 +23,78 @@ class Server:
         self._port = port
         self._boot_id = boot_id
         self._answer = answer
-        self._splitter = framing.LineSplitter(framing.MAX_REQUEST_LINE)
-        self._lines: list[bytes] = []
         self._later_pages: list[bytes] = []
         self._last_request = b""
-        self._reply = memoryview(b"")
-        self._unsent = 0  # bytes at the end of that reply
+        # The last reply: its first packet, which is padded with newlines, and the whole ones after.
+        self._head, self._rest = b"", memoryview(b"")
+        self._unsent = 0  # bytes at its end
 
     def step(self, wait_ms: int) -> bool:
-        """Does one short piece of work, and waits up to `wait_ms` for it. True if any data came."""
-        data = b""
+        """Does one short piece of work, and waits up to `wait_ms` for it. True if a line came."""
+        line = None
         if not self._unsent:
-            if not self._lines and (data := self._port.read(wait_ms)):
-                self._lines = self._splitter.feed(data)
-            if self._lines:
-                self._receive(self._lines.pop(0))
+            line = self._port.read_line(wait_ms)
+            if not line:
+                return False
+            self._receive(framing.decode(line) or b"")
             wait_ms = 0
         self._send(wait_ms)
-        return bool(data)
+        return line is not None
 
     def _send(self, wait_ms: int) -> None:
-        while self._unsent and self._port.writable(wait_ms):
-            start = len(self._reply) - self._unsent
-            self._port.write(self._reply[start : start + _PACKET])
+        while self._unsent:
+            start = len(self._rest) - self._unsent
+            packet = self._head if start < 0 else self._rest[start : start + _PACKET]
+            if not self._port.write(packet, wait_ms):
+                return
             self._unsent -= _PACKET
             wait_ms = 0
 
-    def _receive(self, line: bytes) -> None:
-        payload = framing.decode(line) or b""
-        request = messages.unpack_request(payload)
-        if request is None:
-            return
+    def _receive(self, payload: bytes) -> None:
         if payload != self._last_request:  # a retry gets the same reply, and does not act again
-            operation, request_id, boot_id, body = request
-            status, page = self._respond(operation, boot_id, body)
-            frame = framing.encode(messages.pack_reply(operation, request_id, status, page))
+            request = messages.unpack_request(payload)
+            if request is None:
+                return
+            self._cut_into_packets(self._respond(request))
             self._last_request = payload
-            self._reply = memoryview(b"\n" * (-len(frame) % _PACKET) + frame)
-        self._unsent = len(self._reply)
+        if payload:
+            self._unsent = _PACKET + len(self._rest)
 
-    def _respond(self, operation: int, boot_id: bytes, body: bytes) -> tuple[int, bytes]:
-        if operation != messages.HELLO and boot_id != self._boot_id:
-            return messages.REBOOTED, b""
-        if operation != messages.NEXT_PAGE:
+    def _cut_into_packets(self, line: bytes) -> None:
+        """The padding is at least the one newline that a frame begins with."""
+        size = len(line) % _PACKET
+        self._head = b"\n" * (_PACKET - size) + line[:size]
+        self._rest = memoryview(line)[size:]
+
+    def _respond(self, request: tuple[int, int, bytes, bytes]) -> bytes:
+        operation, request_id, boot_id, body = request
+        status, page = messages.OK, b""
+        if boot_id != self._boot_id and operation != messages.HELLO:
+            status = messages.REBOOTED
+        else:
             try:
-                self._later_pages = _pages(self._answer(operation, body))
+                page = self._page(operation, body)
+                status = messages.MORE if self._later_pages else messages.OK
             except RefusalError as refusal:
-                reason = messages.pack_json(refusal.args)
-                if len(reason) > messages.MAX_REPLY_BODY:  # it quotes too much of the request
-                    reason = messages.pack_json((refusal.args[0], "..."))
-                return messages.REFUSED, reason
-        page = self._later_pages.pop(0) if self._later_pages else b""
-        return messages.MORE if self._later_pages else messages.OK, page
+                status, page = messages.REFUSED, messages.pack_json(refusal.args)
+                if len(page) > messages.MAX_REPLY_BODY:  # it quotes too much of the request
+                    page = messages.pack_json((refusal.args[0], "..."))
+        return framing.to_line(messages.pack_reply(operation, request_id, status), page)
+
+    def _page(self, operation: int, body: bytes) -> bytes:
+        """The first page of the reply to a request, or the next one of the last reply."""
+        if operation != messages.NEXT_PAGE:
+            self._later_pages.clear()
+            reply = self._answer(operation, body)
+            if isinstance(reply, list):
+                self._later_pages = reply
+            elif len(reply) <= messages.MAX_REPLY_BODY:
+                return reply
+            else:
+                self._later_pages = _in_pages(reply)
+        return self._later_pages.pop(0) if self._later_pages else b""
+
+
+def _in_pages(reply: bytes) -> list[bytes]:
+    size = messages.MAX_REPLY_BODY
+    return [reply[start : start + size] for start in range(0, len(reply), size)]

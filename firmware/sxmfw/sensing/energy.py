@@ -1,5 +1,6 @@
 """A GPU's energy since the boot, in small integers: a single-precision float would stall."""
 
+from sxmfw.common.readings import first
 from sxmproto.telemetry import MILLIJOULES_A_MEGAJOULE
 
 TYPE_CHECKING = False
@@ -15,16 +16,15 @@ class Meter:
         self._microjoules = 0
 
     def update(self, elapsed_ms: int) -> None:
-        for reading in self._power:
-            milliwatts = reading.value
-            if milliwatts is not None:
-                # A shunt reads slightly negative with no load.
-                self._add(milliwatts if milliwatts > 0 else 0, elapsed_ms)
-                return
-
-    def _add(self, milliwatts: int, elapsed_ms: int) -> None:
-        microjoules = self._microjoules + milliwatts % 1000 * elapsed_ms
-        total = (self.millijoules or 0) + milliwatts // 1000 * elapsed_ms + microjoules // 1000
-        self._microjoules = microjoules % 1000
-        self.megajoules += total // MILLIJOULES_A_MEGAJOULE
-        self.millijoules = total % MILLIJOULES_A_MEGAJOULE
+        milliwatts = first(self._power)
+        if milliwatts is None:
+            return
+        total = self.millijoules or 0
+        if milliwatts > 0:  # a shunt reads slightly negative with no load
+            microjoules = self._microjoules + milliwatts % 1000 * elapsed_ms
+            total += milliwatts // 1000 * elapsed_ms + microjoules // 1000
+            self._microjoules = microjoules % 1000
+        if total >= MILLIJOULES_A_MEGAJOULE:
+            self.megajoules += 1
+            total -= MILLIJOULES_A_MEGAJOULE
+        self.millijoules = total

@@ -9,7 +9,7 @@ _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(
     [
         *("httpx", "rich.live", "rich.table", "typer"),
-        *("sxmctl.daemon", "sxmsim.control", "sxmsim.interpreted"),
+        *("sxmctl.daemon", "sxmsim.control", "sxmsim.interpreted", "sxmtest.built_firmware"),
     ]
 )
 

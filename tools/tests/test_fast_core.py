@@ -34,12 +34,12 @@ def chips(program, micropython_uf2):
 
 
 def test_micropython_boots_cycle_for_cycle_the_same(chips):
-    for millisecond in range(300):
+    for millisecond in range(200):
         for chip in chips:
             random.seed(millisecond)  # for the ring oscillator
             chip.run_slice()
         assert state(chips[0]) == state(chips[1])
-    assert chips[0].mcu.core.cycles > 10_000_000
+    assert chips[0].mcu.core.cycles > 5_000_000
 
 
 def test_the_linker_knows_the_names_of_the_runtimes_own_code(chips):

@@ -61,6 +61,7 @@ def compile_files(sources: Files) -> Files:
     return compiled
 
 
+@functools.cache
 def _stamped_sources() -> Files:
     root = "sxmfw/__init__.py"
     stamped = _sources()[root].replace(b'BUILD = ""', f'BUILD = "{build_id()}"'.encode())
@@ -83,10 +84,7 @@ def linked_sources(short_names: bool = True) -> Files:
 
 
 @functools.cache
-def slot_files(compiled: bool) -> Files:
-    """What an update replaces. Only the simulator's CPython runtime needs the source."""
-    if not compiled:
-        return _stamped_sources()
+def _bytecode() -> Files:
     # To MicroPython a folder alone is a package, and takes less heap than one with a file.
     return compile_files(
         {
@@ -95,6 +93,11 @@ def slot_files(compiled: bool) -> Files:
             if source or not path.endswith("/__init__.py")
         }
     )
+
+
+def slot_files(compiled: bool) -> Files:
+    """What an update replaces. Only the simulator's CPython runtime needs the source."""
+    return _bytecode() if compiled else _stamped_sources()
 
 
 def with_launcher(slot: Files) -> Files:

@@ -143,6 +143,17 @@ def test_chips_that_could_overrun_the_tick_are_refused():
     assert re.search(r"can take \d+ ms of one tick.*rail\d+'s own", problem(board(12)).message)
 
 
+def test_built_in_chips_are_refused_only_if_they_overrun_a_calm_tick():
+    def board(parts):
+        entry = "{{chip: lm25066, bus: i2c0, shunt_mohm: 1, limit_mv: 25, address: {}}}".format
+        rails = [[entry(0x10 + 3 * n + each) for each in range(3)] for n in range(parts)]
+        lines = [f"  rail{n}: {{chips: [{', '.join(rail)}]}}\n" for n, rail in enumerate(rails)]
+        return own_copy("lm75").partition("chips:")[0] + "parts:\n" + "".join(lines)
+
+    assert load(board(8).encode())
+    assert "ms of one tick" in problem(board(16)).message
+
+
 def test_the_manuals_example_is_silent_in_the_simulator_and_reads_once_it_has_a_model(rig):
     board = rig("retrofit", edits=[(read_source("retrofit").decode(), EXAMPLE)])
     assert (board.duties(), board.faults()) == ([100], {("gpu0", "sensor-lost")})
@@ -211,7 +222,9 @@ class Hostile:
     def __init__(self, program, seed):
         self.sent, self.ms = set(), 0
         self._pec, self._chance = program.pec, random.Random(seed)
-        self._blocks = {command: bytes.fromhex(starts[0]) for command, starts in program.id_blocks}
+        self._blocks = {
+            at: bytes([size]) + bytes.fromhex(starts[0]) for at, size, starts in program.id_blocks
+        }
         self._sizes = {read.command: read.block_size for read in program.reads}
         self._stored = {}
         for register, _, wanted in program.mode_checks + program.id_checks:
@@ -229,7 +242,7 @@ class Hostile:
             chance.choice((0, 0, 0x7F, 0x80, 0xFF, chance.randrange(256))) for _ in range(length)
         )
         if command in self._blocks:
-            data[:] = (b"\x20" + self._blocks[command]).ljust(length, b"\0")[:length]
+            data[:] = self._blocks[command].ljust(length, b"\0")[:length]
         elif command in self._stored and chance.random() < 0.9:
             data[:] = self._stored[command].ljust(length, b"\0")[:length]
         elif self._sizes.get(command):
@@ -275,7 +288,7 @@ def run_against_a_hostile_chip(chip, seed, ticks):
         if program.status and number % 5 == 0:
             firmware.restart_if_off()
         tick(firmware)
-        assert device.ms <= timing.program_ms(program)
+        assert device.ms <= timing.worst_ms(program)
         values += sum(reading.value is not None for reading in firmware.readings)
     assert device.sent <= declared_writes(chip.definition)
     return values

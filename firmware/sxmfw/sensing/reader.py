@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from sxmfw.sensing.bus import Device
     from sxmfw.sensing.registers import Check, Program, Write
 
-_LARGEST_BLOCK = 32
 _VOUT_FORMAT = 0x60  # bit 7 is the "relative" flag, which READ_VOUT ignores
 # With larger exponents, thousandths could pass 2^30.
 _LARGEST_VOUT_EXPONENT = 4
@@ -121,8 +120,8 @@ class RegisterChip(Chip):
         self.started = True
 
     def _identify(self) -> None:
-        for command, prefixes in self.program.id_blocks:
-            self._check_id_block(command, prefixes)
+        for command, largest, prefixes in self.program.id_blocks:
+            self._check_id_block(command, largest, prefixes)
         for check in self.program.id_checks:
             self._check_id(check)
 
@@ -132,9 +131,9 @@ class RegisterChip(Chip):
         if register.value() & mask != wanted:
             raise ChipError(reasons.WRONG_ID, register.value() & mask, wanted)
 
-    def _check_id_block(self, command: int, prefixes: list[str]) -> None:
+    def _check_id_block(self, command: int, largest: int, prefixes: list[str]) -> None:
         size = self.device.read(command, 1)[0]
-        if size > _LARGEST_BLOCK:
+        if size > largest:
             raise ChipError(reasons.NO_BLOCK, command)
         block = Register(command, 1 + size + self.program.pec, size)
         self.read(block)

@@ -7,7 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from sxmproto.plan.sensing import FieldRow, PowerRow
+    from sxmproto.plan.sensing import FieldRow, IdBlockRow, PowerRow
 
     Check = tuple["Register", int, int]  # a mask, and what its bits must be
     Write = tuple[bytes, Check]
@@ -56,7 +56,7 @@ class Program:
     """See ProgramRow and StatusRow. Only a converter's has the attributes of its status."""
 
     pec: bool
-    id_blocks: list[tuple[int, list[str]]]
+    id_blocks: "list[IdBlockRow]"
     id_checks: "list[Check]"
     mode_checks: "list[Check]"
     setup: "list[Write]"

@@ -66,11 +66,12 @@ def _check_programs(board: BoardFile) -> Findings:
 
 
 def _check_time(board: BoardFile) -> Findings:
-    section = sensing.compile_section(board, SlotMap(board))
-    total_ms = timing.worst_tick_ms(section)
+    """Built-in chips alone need only fit when calm, or files that 0.3.1 ran would be refused."""
+    cost_ms = timing.worst_ms if board.chips else timing.calm_ms
+    total_ms = timing.tick_ms(sensing.compile_section(board, SlotMap(board)), cost_ms)
     if total_ms > timing.SENSING_LIMIT_MS:
         costs = [
-            (timing.program_ms(compile_program(chip)), location, f"{part}'s {chip.chip}")
+            (cost_ms(compile_program(chip)), location, f"{part}'s {chip.chip}")
             for location, part, chip in _chips(board)
             if isinstance(chip, DefinedChip) and board.parts[part].fitted
         ]

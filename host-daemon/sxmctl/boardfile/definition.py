@@ -55,7 +55,10 @@ class Identity(Section):
     mask: _Word = 0xFFFF
     equals: _Word | None = None
     starts_with: list[Annotated[str, AfterValidator(_check_hex)]] | None = Field(
-        None, min_length=1, max_length=8, description="For a block of any length: its first bytes"
+        None,
+        min_length=1,
+        max_length=8,
+        description="For a block of up to its size: its first bytes",
     )
 
     @model_validator(mode="after")

@@ -78,10 +78,12 @@ def _check_values(chip: ChipDefinition) -> Findings:
         *((("requires", index), each) for index, each in enumerate(chip.requires)),
     ]
     for location, check in checks:
-        if check.equals is None:
-            continue
         size = chip.register_named(check.register_).size
-        if size > 2:
+        if check.equals is None:
+            assert isinstance(check, Identity)
+            if any(len(bytes.fromhex(text)) > size for text in check.starts_with or ()):
+                yield location, f"`starts_with` is longer than the register's `size`, {size}"
+        elif size > 2:
             yield location, f"`equals` takes a register of one or two bytes, not of {size}"
         elif check.equals & ~(check.mask & (1 << 8 * size) - 1):
             yield location, "`equals` has bits outside its `mask` or its register"

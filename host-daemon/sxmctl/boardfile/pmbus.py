@@ -16,7 +16,7 @@ OPERATION_OFF, OPERATION_ON = 0x00, 0x80
 RUN_WHEN_SENT = (CLEAR_FAULTS, 0x11, 0x12, 0x15, 0x16)
 FIRST_MANUFACTURER_COMMAND = 0xC4
 
-# Each command's code, and the size of its data. An id's block has any size.
+# Each command's code, and the size of its data. An id's block may be shorter.
 COMMANDS = {
     "operation": (0x01, 1),
     "vout_mode": (0x20, 1),
@@ -33,9 +33,9 @@ COMMANDS = {
     "read_temperature_1": (0x8D, 2),
     "read_pout": (0x96, 2),
     "read_pin": (0x97, 2),
-    "mfr_id": (0x99, 32),
-    "mfr_model": (0x9A, 32),
-    "ic_device_id": (0xAD, 32),
+    "mfr_id": (0x99, 16),
+    "mfr_model": (0x9A, 16),
+    "ic_device_id": (0xAD, 16),
 }
 
 # STATUS_CML is left out: any unsupported command latches it, and it says nothing of the rail.

@@ -99,11 +99,17 @@ class PowerRow(NamedTuple):
     voltage: int | None  # if power is to be computed from it
 
 
+class IdBlockRow(NamedTuple):
+    command: int
+    largest: int  # a longer block is not read
+    prefixes: list[str]  # how it may start, in hexadecimal
+
+
 class ProgramRow(NamedTuple):
     """All that is read from a chip and written to it. Chips that are alike share one."""
 
     pec: bool
-    id_blocks: list[tuple[int, list[str]]]  # commands, and in hexadecimal how each may start
+    id_blocks: list[IdBlockRow]
     id_checks: list[CheckRow]
     mode_checks: list[CheckRow]
     setup: list[WriteRow]  # written if a mode check fails

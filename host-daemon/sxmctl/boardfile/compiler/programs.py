@@ -109,10 +109,10 @@ class _Compiler:
             register.address, length, block_size, high[0] if high else None, low, []
         )
 
-    def _id_block(self, identity: Identity) -> tuple[int, list[str]]:
+    def _id_block(self, identity: Identity) -> rows.IdBlockRow:
         prefixes = [bytes.fromhex(text).hex() for text in identity.starts_with or ()]
-        command = self._definition.register_named(identity.register_).address
-        return command, prefixes if self._chip.check_id else [""]
+        block = self._definition.register_named(identity.register_)
+        return rows.IdBlockRow(block.address, block.size, prefixes if self._chip.check_id else [""])
 
     def _check(self, check: Check | Identity) -> rows.CheckRow:
         return rows.CheckRow(self._register(check.register_), check.mask, check.equals or 0)

@@ -1,6 +1,6 @@
 """How fast each segment of a bus may run, and how long the chips can take in one tick."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.plan import sensing as rows
@@ -18,7 +18,6 @@ _BYTE_MS = 0.01  # for the PEC
 _FIELD_MS = 0.1
 _CHIP_MS = 0.3
 _SPEED_CHANGE_MS = 0.25
-_LARGEST_BLOCK = 34  # with its count and its PEC
 _SMBPBI_TRANSFERS = 5  # the most that a rota makes in one tick
 _SMBPBI_BYTES = 6
 
@@ -57,33 +56,40 @@ def _writes_ms(writes: list[rows.WriteRow], pec: bool) -> float:
     return sending + _reads_ms(write.read_back.register for write in writes)
 
 
-def program_ms(program: rows.ProgramRow) -> float:
+def calm_ms(program: rows.ProgramRow) -> float:
+    """The longest that the program takes in a tick while the chip reports no fault."""
+    override = program.override
+    choices = [program.reads, *(reads for _, reads in (override.reads if override else ()))]
+    checks = program.mode_checks if program.setup else []
+    return max(map(_reads_ms, choices)) + _reads_ms(check.register for check in checks)
+
+
+def worst_ms(program: rows.ProgramRow) -> float:
     """The longest that the program takes in a tick: at its start, or with every fault at once."""
     checking = _reads_ms(check.register for check in program.mode_checks)
     override = program.override
     starting = (
-        len(program.id_blocks) * (_transfer_ms(1, 1) + _transfer_ms(1, _LARGEST_BLOCK))
+        sum(_transfer_ms(1, 1) + _transfer_ms(1, each.largest + 2) for each in program.id_blocks)
         + _reads_ms(check.register for check in program.id_checks)
         + checking * (2 if program.setup else 1)
         + _writes_ms(program.setup, program.pec)
         + _reads_ms([program.vout_mode] if program.vout_mode else [])
         + _reads_ms([override.register] if override else [])
     )
-    choices = [program.reads, *(reads for _, reads in (override.reads if override else ()))]
-    reading = max(map(_reads_ms, choices)) + (checking if program.setup else 0)
+    reading = calm_ms(program)
     if status := program.status:
         details = _reads_ms(each.register for each in status.details) * (1 if program.pec else 2)
         reading += max(details, _writes_ms(status.restart, program.pec)) + _transfer_ms(1, 0)
     return max(starting, reading)
 
 
-def worst_tick_ms(sensing: rows.Sensing) -> float:
+def tick_ms(sensing: rows.Sensing, cost_ms: Callable[[rows.ProgramRow], float]) -> float:
     """An upper bound on the time that the chips take in one tick, if none stretches the clock."""
     selecting = _transfer_ms(1, 0) + _SPEED_CHANGE_MS
     total = len(sensing.chips + sensing.feeds) * _CHIP_MS
     wired = [chip.wiring for chip in sensing.chips]
     read = [each for each in wired if isinstance(each, rows.RegisterChipRow)]
-    total += sum(program_ms(sensing.programs[each.program]) for each in read)
+    total += sum(cost_ms(sensing.programs[each.program]) for each in read)
     total += len({each.device[:2] for each in read if each.device.channel is not None}) * selecting
     gpus = sum(isinstance(each, rows.SmbpbiRow) for each in wired)
     rota_ms = _SMBPBI_TRANSFERS * _transfer_ms(1, _SMBPBI_BYTES) + 3 * selecting

@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 from sxmctl.boardfile.chips import built_in, built_in_names
+from sxmctl.errors import BadInputError
 
 INA226_OF_GPU0 = "{chip: ina226, bus: i2c1, address: 0x40, shunt_mohm: 1}"
 TMP1075_OF_GPU0 = "{chip: tmp1075, bus: i2c1, address: 0x48,"
@@ -51,3 +52,20 @@ def test_a_pca9555_and_a_pca9548a_stand_in_for_their_twins(rig):
     board = rig(edits=[("tca9535", "pca9555"), ("tca9548a", "pca9548a")])
     assert (board.state().power, board.events(), board.duties()) == ("on", [], [25] * 4)
     assert None not in board.sensors().values()
+
+
+def test_three_parts_share_one_ina3221_but_not_one_of_its_inputs(rig):
+    edits = [
+        (
+            f"ina226, bus: i2c1, address: 0x4{n},",
+            f"ina3221, bus: i2c1, address: 0x40, input: {n + 1},",
+        )
+        for n in range(3)
+    ]
+    board = rig("passive", edits=edits)
+    for number, watts in enumerate((100, 200, 300)):
+        board.load(watts, f"gpu{number}")
+    board.run(1)
+    assert [board.sensors()[f"gpu{n}.power"] for n in range(3)] == approx([100, 200, 300], abs=1)
+    with pytest.raises(BadInputError, match="address clash at 0x40"):
+        rig("passive", edits=[*edits, ("input: 3", "input: 1")])

@@ -69,3 +69,26 @@ def test_three_parts_share_one_ina3221_but_not_one_of_its_inputs(rig):
     assert [board.sensors()[f"gpu{n}.power"] for n in range(3)] == approx([100, 200, 300], abs=1)
     with pytest.raises(BadInputError, match="address clash at 0x40"):
         rig("passive", edits=[*edits, ("input: 3", "input: 1")])
+
+
+ADM1278S = [("chip: lm25066", "chip: adm1278"), (", limit_mv: 25", "")]
+
+
+def test_an_adm1278_that_loses_its_setup_unseen_is_set_up_again_and_shows_no_blown_fuse(rig):
+    board = rig(edits=ADM1278S)
+    board.load(10, "gpu0")  # so little that a dead output would pass for a blown fuse
+    board.board.chips["gpu0"][0].power_up()
+    board.run(2)
+    assert (board.events(), board.sensors()["gpu0.voltage"] > 11) == ([], True)
+
+
+def test_an_adm1278s_trip_is_latched_and_undone(rig):
+    board = rig(edits=ADM1278S)
+    board.inject("overcurrent", "gpu1")
+    board.run(1)
+    assert ("gpu1", "overcurrent") in board.faults()
+    board.repair()
+    board.client.power("clear")
+    board.client.power("on", force=True)
+    board.run(4)
+    assert (board.faults(), board.gpus("powered")) == (set(), [True] * 4)

@@ -247,6 +247,21 @@ def test_wires_that_fail_at_speed_fall_back_with_no_fault(
     assert (board.state().power, board.sensors()["gpu3.voltage"] > 11) == ("on", True)
 
 
+@pytest.mark.parametrize("spoiled", ["read", "write"])
+def test_an_expander_whose_data_is_garbled_at_speed_falls_back_and_still_cuts(rig, spoiled):
+    board = rig()
+    wires, expander, noise = board.board.buses["i2c0"], board.board.expander, itertools.count(1)
+    read, write = expander.read, expander.write
+    if spoiled == "read":
+        expander.read = lambda at: next(noise).to_bytes(2) if wires.khz > 100 else read(at)
+    else:
+        expander.write = lambda data: write(data[:1] if wires.khz > 100 else data)
+    board.inject("overcurrent", "gpu2")
+    assert board.time_until(lambda: not expander.drives_high("P06")) <= 0.2
+    assert speeds_heard(board, "i2c0") == {0x20: {100}}
+    assert (board.faults(), board.gpus("powered")) == ({("gpu2", "overcurrent")}, [1, 1, 0, 1])
+
+
 def test_a_cut_is_as_quick_when_the_expanders_wires_first_fail_at_speed(rig):
     board = rig()
     board.board.buses["i2c0"].max_khz[None] = 100

@@ -411,7 +411,7 @@ def test_the_expander_believes_a_change_only_once_it_has_read_it_twice():
     def read_into(register, reply):
         reply[:] = next(replies)
 
-    expander = Tca9535(SimpleNamespace(read_into=read_into))
+    expander = Tca9535(SimpleNamespace(read_into=read_into, slow_down=lambda: None))
     assert [expander.output_levels() for _ in range(3)] == [0x0F] * 3
     with pytest.raises(ChipError):
         expander.output_levels()

@@ -71,9 +71,11 @@ class Tca9535:
         wanted.update(changes)
         for levels in on_the_way:
             self._write(_OUTPUT, levels)
-        for _ in range(len(changes) + _TRIES + 1):
+        for writes in range(len(changes) + _TRIES + 1):
             for register in order:
                 if self._read_twice(register) != wanted[register]:
+                    if writes >= len(changes):  # one has gone wrong
+                        self._device.slow_down()
                     self._write(register, wanted[register])
                     break
             else:
@@ -101,6 +103,7 @@ class Tca9535:
             if value == last:
                 self._confirmed[register] = value
                 return value
+            self._device.slow_down()  # two reads differ
             last = value
         raise ChipError(reasons.EXPANDER_READS_DIFFER, register)
 

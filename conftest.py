@@ -66,6 +66,17 @@ def program():
 
 
 @pytest.fixture(scope="session")
+def old_release(tmp_path_factory):
+    """Release 0.3.1, which boards in use are upgraded from."""
+    from sxmtest.old_release import COMMIT, OldRelease, export
+
+    folder = tmp_path_factory.mktemp("old-release")
+    if not export(folder):
+        _unavailable(f"commit {COMMIT} is missing; run the tests in a full git clone")
+    return OldRelease(folder)
+
+
+@pytest.fixture(scope="session")
 def reference_path():
     """The path of a third party's file: a real machine's output, or the Redfish schemas."""
     folder = Path(os.environ.get("SXMCTL_REFERENCE_DATA", Path(__file__).parent.parent / "shared"))

@@ -1,21 +1,40 @@
 """`flash` as an update, `board repl` and `board bootloader`."""
 
+import contextlib
 import json
 import os
 import select
 
 import pytest
 
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.flashing import archive, bundle
-from sxmtest.harness import Daemon, Sim, eventually
+from sxmsim import flash
+from sxmtest.harness import SXMCTL, Daemon, Lab, Sim, eventually, value
+from sxmtest.rig import edited
 from sxmtest.update_rig import next_release
 
+SETTINGS = b'{"version":1,"curves":{"gpu0":[[30000,50000],[70000,100000]]}}'
 BROKEN = {"sxmfw/__init__.py": b"", "sxmfw/entry.py": b"import no_such_module\n"}
 
 
 @pytest.fixture
 def sim(lab, runtime):
     return Sim.start(lab, runtime, "--speed", 2, "--state", "flash")
+
+
+@pytest.fixture
+def old_sim(lab, runtime, old_release):
+    """Today's simulator, whose Pico was flashed by release 0.3.1."""
+    compiled = runtime != "cpython"
+    ours = bundle.installed_files(compiled)
+    folder = flash.prepare(lab.folder / "flash", edited("pex8749"), ours, plan_files)
+    flash.write_board_file(folder, old_release.document("pex8749"))
+    old_release.install(folder, compiled)
+    (folder / "settings.json").write_bytes(SETTINGS)
+    sim = Sim.start(lab, runtime, "--speed", 5, "--state", "flash")
+    sim.load(gpu0=300, gpu1=300, gpu2=300, gpu3=300)
+    return sim
 
 
 def firmware(daemon):
@@ -39,6 +58,48 @@ def test_an_update_under_full_load(lab, sim, daemon):
     assert daemon.board()["zones"]["gpu0"]["points"] == [[30, 50], [70, 100]]
     assert ("firmware-update", False) in daemon.events()
     assert "board-lost" not in dict(daemon.events())
+
+
+def test_0_3_1_is_upgraded_with_no_daemon(lab, old_sim):
+    closed = f"http://127.0.0.1:{lab.closed_port()}"
+    (result,) = json.loads(lab.run("flash", "--device", old_sim.link, "--url", closed, "--json"))
+    assert (result["updated"], "it ran 0.3.1" in result["message"]) == (True, True)
+    board = Daemon.start(lab, old_sim.link).board(lambda board: value(board, "gpu0.power"))
+    assert (board["power"], losses(old_sim)) == ("on", [0] * 4)
+    assert board["zones"]["gpu0"]["points"] == [[30, 50], [70, 100]]
+
+
+def test_0_3_1_is_upgraded_once_its_daemon_has_been_restarted(lab, old_sim, old_release):
+    old_lab = Lab(lab.folder, SXMCTL)
+    old_lab.environment["PYTHONPATH"] = os.pathsep.join(old_release.python_path)
+    with contextlib.closing(old_lab):
+        old = Daemon.start(old_lab, old_sim.link)
+        name = old.board()["name"]
+        assert "restart it" in lab.run("flash", "--force", "--url", old.url, expect=1)
+        assert firmware(old)["update"] is None
+
+    daemon = Daemon.start(lab, old_sim.link)
+    assert daemon.board(lambda board: board["faults"])["name"] == name
+    refusal = lab.run("fan", "curve", "gpu0", "30:40", "70:100", expect=1)
+    for text in (lab.run("status"), daemon.process.log(), refusal):
+        assert "run `sxmctl flash`" in text
+    daemon.http.put(daemon.path("firmware"), content=archive.pack(BROKEN)).raise_for_status()
+    assert "no_such_module" in eventually(lambda: firmware(daemon)["update"]["reason"])
+    assert firmware(daemon)["version"] == "0.3.1"
+
+    assert "it ran 0.3.1" in lab.run("flash", "--board", "all")
+    assert (firmware(daemon)["build"], losses(old_sim)) == (bundle.build_id(), [0] * 4)
+    assert "sxmctl flash" not in lab.run("status")
+
+
+def test_the_simulators_state_from_0_3_1_opens(lab, runtime, old_release):
+    document, old_flash = old_release.document("pex8749"), old_release.module("sxmsim.flash")
+    folder = old_flash.prepare(lab.folder / "flash", document, old_release.firmware(False))
+    old_flash.write_board_file(folder, document | {"name": "applied"})
+    (folder / "settings.json").write_bytes(SETTINGS)
+    board = Daemon.start(lab, Sim.start(lab, runtime, "--state", "flash").link).board()
+    assert (board["profile"], board["faults"]) == ("applied", [])
+    assert board["zones"]["gpu0"]["points"] == [[30, 50], [70, 100]]
 
 
 def test_broken_firmware_is_rolled_back_and_a_bad_archive_is_refused(lab, sim, daemon):

@@ -9,7 +9,7 @@ import json
 import pytest
 
 from sxmctl.boardfile.sources import read_source
-from sxmctl.flashing import archive, bundle
+from sxmctl.flashing import archive, bundle, download, image
 from sxmctl.link.channel import Channel
 from sxmctl.link.client import Client
 from sxmsim import damage
@@ -19,6 +19,7 @@ from sxmtest import uf2_reader
 from sxmtest.harness import Daemon, Lab, Sim, eventually, value
 from sxmtest.rig import edited
 from sxmtest.update_rig import await_verdict, start_trial
+from sxmtest.updating_daemon import UpdatingDaemon
 
 pytestmark = pytest.mark.timeout(900)
 one_boot = pytest.mark.xdist_group("pex8749 on the chip")
@@ -57,6 +58,15 @@ class Chip(EmulatedBench):
 
     def truth(self, kind, key):
         return [each[key] for each in self.board.truth()[kind].values()]
+
+
+class DaemonOnTheChip(UpdatingDaemon):
+    def __init__(self, bench, folder):
+        bench.to_mcu = bench.mcu.usb.buffers.inbound
+        super().__init__(bench, folder)
+
+    def plugged_in(self):
+        return {(self._device, self.rig.mcu.boots)} if self.rig.mcu.usb.connected else set()
 
 
 @pytest.fixture(scope="module")
@@ -139,8 +149,8 @@ def test_a_new_pico_is_flashed_answers_and_goes_back_from_firmware_that_hangs(
         pytest.skip("takes three minutes; ask for it with --target rp2040")
     options = ("flash", "--profile", "retrofit", "--micropython", micropython_uf2)
     lab.run(*options, "--output", "pico.uf2")
-    image, drive = (lab.folder / "pico.uf2").read_bytes(), lab.folder / "RPI-RP2"
-    stored = uf2_reader.files_in(image)
+    written, drive = (lab.folder / "pico.uf2").read_bytes(), lab.folder / "RPI-RP2"
+    stored = uf2_reader.files_in(written)
     assert json.loads(stored.pop("board.json"))["name"] == "retrofit"
     assert stored == bundle.installed_files(compiled=True)
 
@@ -148,7 +158,7 @@ def test_a_new_pico_is_flashed_answers_and_goes_back_from_firmware_that_hangs(
     (drive / "INFO_UF2.TXT").write_text("Board-ID: RPI-RP2\n")
     nobody = f"http://127.0.0.1:{lab.closed_port()}"
     flashing = lab.start(*options, "--drive", drive, "--device", "pico", "--yes", "--url", nobody)
-    eventually(lambda: [path.read_bytes() for path in drive.glob("*.uf2")] == [image])
+    eventually(lambda: [path.read_bytes() for path in drive.glob("*.uf2")] == [written])
     sim = Sim.start(lab, "rp2040", "--profile", "retrofit", "--uf2", "pico.uf2", warm=False)
     assert (flashing.wait(), "with retrofit" in flashing.log()) == (0, True)
 
@@ -160,6 +170,54 @@ def test_a_new_pico_is_flashed_answers_and_goes_back_from_firmware_that_hangs(
     eventually(lambda: daemon.http.get(path).json()["update"]["reason"])
     status = daemon.http.get(path).json()
     assert (status["slot"], status["rolled_back"]) == ("a", "firmware: it hung, or lost its power")
+
+
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("outcome", ["done", "rolled-back"])
+def test_0_3_1_is_upgraded_with_its_gpus_running(
+    request, tmp_path, micropython_uf2, old_release, outcome
+):
+    if "rp2040" not in (request.config.getoption("target") or ()):
+        pytest.skip("takes minutes; ask for it with --target rp2040")
+    document = old_release.document("pex8749")
+    settings = {"version": 1, "curves": {"gpu0": CURVE}, "policy": "on"}
+    stored = {"board.json": document, "settings.json": settings}
+    stored = {name: json.dumps(each).encode() for name, each in stored.items()}
+    files = old_release.firmware(compiled=True) | stored
+    bench = EmulatedBench(
+        document, image.bake(download.find_runtime(micropython_uf2, "pico"), files)
+    )
+    gpus = bench.board.gpus.values()
+    bench.run(4)
+    for gpu in gpus:
+        gpu.load_watts = 300
+    damage.inject(bench.board, bench.mcu, "overcurrent", "gpu3")
+
+    def spoil_the_trial():
+        if daemon.version != "0.3.1":
+            daemon.on_poll = lambda: None
+            damage.inject(bench.board, bench.mcu, "overcurrent", "gpu2")
+            daemon.run(1)
+            damage.inject(bench.board, bench.mcu, "sensor-lost", "gpu1")
+
+    with DaemonOnTheChip(bench, tmp_path) as daemon:
+        stored = read_files(bench.mcu.flash.filesystem)
+        assert (daemon.version, "cut.1.rec" in stored) == ("0.3.1", True)
+        if outcome == "rolled-back":
+            daemon.on_poll = spoil_the_trial
+        state, reason = daemon.update(bundle.slot_files(compiled=True))
+        assert state == outcome, reason
+        daemon.run(1)
+        view, losses = daemon.board.view(), [gpu.power_losses for gpu in gpus]
+    if outcome == "done":
+        assert (view.power_control.latched, losses) == (["gpu3"], [0, 0, 0, 1])
+        assert view.sensors["gpu0.power"].value == pytest.approx(300, rel=0.02)
+    else:
+        assert (view.firmware.version, reason.startswith("sensor-lost on gpu1")) == ("0.3.1", True)
+        assert (view.power_control.latched, losses) == (["gpu2", "gpu3"], [0, 0, 1, 1])
+        del stored["latches.json"]
+    assert view.zones["gpu0"].points == [(20, 60), (70, 100)]
+    assert stored.items() <= read_files(bench.mcu.flash.filesystem).items()
 
 
 @pytest.mark.timeout(7200)
@@ -176,7 +234,8 @@ def test_littlefs_holds_one_whole_version_after_every_flash_write_of_an_update(
         record = json.loads(files.get("boot.json", '{"slot": "a"}'))
         trial = record.get("trial")
         slots.append(trial["slot"] if trial and "reason" not in trial else record["slot"])
-        held = {name[2:]: data for name, data in files.items() if name.startswith(slots[-1] + "/")}
+        code = {name: data for name, data in files.items() if name.endswith(".mpy")}
+        held = {name[2:]: data for name, data in code.items() if name.startswith(slots[-1] + "/")}
         assert held == {"a": old, "b": new}[slots[-1]]
 
     chip.mcu.flash.after_write = boot_from_here

@@ -263,7 +263,7 @@ def test_a_full_flash_fails_the_update_and_nothing_else(rig):
     board.on_flash = full
     with contextlib.suppress(RefusedError):
         send(board, archive.to_stream(SMALL))
-    assert_not_installed(board, "28")
+    assert_not_installed(board, "flash is full")
 
 
 @pytest.mark.parametrize(

@@ -13,18 +13,22 @@ import typer
 
 from fake_pico import BOARD_ID, Firmware, Host, MicroPython, SerialDevice
 from loopback import closed_port, serving
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.cli import first_flash, flash_check
-from sxmctl.cli.first_flash import Plan, flash_drive, flash_micropython, write_image
+from sxmctl.cli.first_flash import FlashOptions, flash_drive, flash_micropython, write_image
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.flashing import bundle, copying, download, drives, repl
 from sxmctl.link import channel
 from sxmctl.link.port import Port
+from sxmctl.state.known_boards import KnownBoard
+from sxmctl.state.snapshot import from_known, render
 from sxmtest import fake_runtime
 from sxmtest.uf2_reader import files_in
 
 INSTALLED = {"main.py": b"launcher", "a/sxmfw/loop.mpy": bytes(9000)}
-BOARD = {"name": "bench"}
-DATA = {"board.json": json.dumps(BOARD).encode()}
+BOARD = {"version": 1, "name": "bench", "parts": {}, "fans": {}, "zones": {}}
+SOURCE = json.dumps(BOARD).encode()
+DATA = {"board.json": SOURCE} | plan_files(SOURCE, "a/")
 
 
 @pytest.fixture(autouse=True)
@@ -56,9 +60,9 @@ def host(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def plan():
+def asked():
     with closed_port() as url:
-        yield Plan(DATA, None, None, True, url)
+        yield FlashOptions(SOURCE, None, None, True, url)
 
 
 @pytest.fixture
@@ -141,9 +145,9 @@ def test_a_drive_is_named_by_its_folder_partition_or_disk(host, tmp_path):
     ("chip", "model", "used"),
     [("RP2040", None, "pico"), ("RP2040", "pico-w", "pico-w"), ("RP2350", None, "pico2")],
 )
-def test_a_blank_pico_becomes_a_board_that_answers(host, plan, port, capsys, chip, model, used):
+def test_a_blank_pico_becomes_a_board_that_answers(host, asked, port, capsys, chip, model, used):
     host.plug_bootloader(chip=chip)
-    result = flash_drive(replace(plan, model=model), the_drive(), port)
+    result = flash_drive(replace(asked, model=model), the_drive(), port)
     assert files_in(host.copied()[0].read_bytes()) == INSTALLED | DATA
     assert (result["id"], result["model"], result["profile"]) == (BOARD_ID, used, "bench")
     assert result["message"] == f"board {BOARD_ID} on {port} runs sxmctl 9.9.9 with bench"
@@ -152,23 +156,25 @@ def test_a_blank_pico_becomes_a_board_that_answers(host, plan, port, capsys, chi
     assert "copying: 100%" in printed.err
 
 
-def test_without_a_board_file_it_says_what_comes_next(host, plan, port):
+def test_without_a_board_file_it_says_what_comes_next(host, asked, port):
     host.plug_bootloader()
-    assert "board apply" in flash_drive(replace(plan, data_files={}), the_drive(), port)["message"]
+    assert (
+        "board apply" in flash_drive(replace(asked, board_file=None), the_drive(), port)["message"]
+    )
 
 
-def test_a_user_mounts_with_udisks(host, plan, port):
+def test_a_user_mounts_with_udisks(host, asked, port):
     host.install("udisksctl")
     host.plug_bootloader(mounted=False)
-    assert flash_drive(plan, the_drive(), port)["id"] == BOARD_ID
+    assert flash_drive(asked, the_drive(), port)["id"] == BOARD_ID
     assert [each[1] for each in host.commands()] == ["mount", "unmount"]
 
 
-def test_root_mounts_and_cleans_up(host, plan, port, monkeypatch):
+def test_root_mounts_and_cleans_up(host, asked, port, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 0)
     host.install("mount", "umount")
     host.plug_bootloader(mounted=False)
-    assert flash_drive(plan, the_drive(), port)["id"] == BOARD_ID
+    assert flash_drive(asked, the_drive(), port)["id"] == BOARD_ID
     assert [each[0] for each in host.commands()] == ["mount", "umount"]
     assert list((host.root / "tmp").iterdir()) == []
 
@@ -176,12 +182,12 @@ def test_root_mounts_and_cleans_up(host, plan, port, monkeypatch):
 @pytest.mark.parametrize(
     ("programs", "cause"), [((), "not installed"), (["udisksctl"], "Not auth")]
 )
-def test_when_it_cannot_mount_it_gives_the_command(host, plan, programs, cause):
+def test_when_it_cannot_mount_it_gives_the_command(host, asked, programs, cause):
     host.install(*programs)
     (host.root / "refuse").touch()
     host.plug_bootloader(mounted=False)
     with pytest.raises(SxmError, match=f"{cause}.*\nrun `sudo mount -o uid=.*sdb1 /mnt/pico`"):
-        flash_drive(plan, the_drive(), None)
+        flash_drive(asked, the_drive(), None)
     assert host.copied() == []
 
 
@@ -201,22 +207,22 @@ def test_the_drive_may_vanish_only_on_the_last_block(tmp_path, monkeypatch, left
         assert list(copying.copy(image, tmp_path))[-1] == 100
 
 
-def test_a_drive_is_erased_only_with_consent(host, plan, port, answer):
+def test_a_drive_is_erased_only_with_consent(host, asked, port, answer):
     host.plug_bootloader()
     questions = answer(False, True)
     with pytest.raises(typer.Abort):
-        flash_drive(replace(plan, yes=False), the_drive(), port)
+        flash_drive(replace(asked, yes=False), the_drive(), port)
     assert host.copied() == []
-    assert flash_drive(replace(plan, yes=False), the_drive(), port)["id"] == BOARD_ID
+    assert flash_drive(replace(asked, yes=False), the_drive(), port)["id"] == BOARD_ID
     assert "erases" in questions[0]
 
 
-def test_a_drive_that_was_swapped_meanwhile_is_not_written(host, plan):
+def test_a_drive_that_was_swapped_meanwhile_is_not_written(host, asked):
     folder = host.plug_bootloader()
     drive = the_drive()
     (folder / "INFO_UF2.TXT").unlink()
     with pytest.raises(SxmError, match="no longer"):
-        flash_drive(plan, drive, None)
+        flash_drive(asked, drive, None)
     assert host.copied() == []
 
 
@@ -232,42 +238,42 @@ def test_a_drive_that_was_swapped_meanwhile_is_not_written(host, plan):
     ids=range(5),
 )
 def test_a_wrong_runtime_is_refused_before_anything_is_written(
-    host, plan, serial, tmp_path, runtime, model, cause
+    host, asked, serial, tmp_path, runtime, model, cause
 ):
     (tmp_path / "given.uf2").write_bytes(runtime)
-    plan = replace(plan, micropython=tmp_path / "given.uf2", model=model)
+    asked = replace(asked, micropython=tmp_path / "given.uf2", model=model)
     host.install("udisksctl")
     host.plug_bootloader(mounted=False)
     board = MicroPython(["main.py"], mode="program")
     with pytest.raises(BadInputError, match=cause):
-        flash_drive(plan, the_drive(), None)
+        flash_drive(asked, the_drive(), None)
     with pytest.raises(BadInputError, match=cause):
-        flash_micropython(plan, str(serial(board).path))
+        flash_micropython(asked, str(serial(board).path))
     assert (host.copied(), host.commands(), board.mode) == ([], [], "program")
 
 
-def test_the_new_port_is_told_from_those_that_were_there(host, plan, port, monkeypatch):
+def test_the_new_port_is_told_from_those_that_were_there(host, asked, port, monkeypatch):
     host.plug_bootloader()
     monkeypatch.setattr(flash_check, "find_picos", lambda: ["old", port][: 1 + len(host.copied())])
-    assert flash_drive(plan, the_drive(), None)["device"] == port
+    assert flash_drive(asked, the_drive(), None)["device"] == port
 
 
-def test_it_does_not_guess_between_two_new_ports(host, plan, monkeypatch):
+def test_it_does_not_guess_between_two_new_ports(host, asked, monkeypatch):
     host.plug_bootloader()
     monkeypatch.setattr(flash_check, "find_picos", lambda: ["one", "two"] if host.copied() else [])
     with pytest.raises(SxmError, match="one and two are both new"):
-        flash_drive(plan, the_drive(), None)
+        flash_drive(asked, the_drive(), None)
 
 
-def test_another_picos_port_cannot_vouch_for_this_one(host, plan, port, monkeypatch):
+def test_another_picos_port_cannot_vouch_for_this_one(host, asked, port, monkeypatch):
     host.plug_bootloader()
     monkeypatch.setattr(flash_check, "find_picos", lambda: [os.path.realpath(port)])
     with pytest.raises(BadInputError, match="is another Pico"):
-        flash_drive(plan, the_drive(), port)
+        flash_drive(asked, the_drive(), port)
     assert host.copied() == []
 
 
-def test_a_board_that_does_not_answer_is_a_failure(host, plan, serial, tmp_path, impatient):
+def test_a_board_that_does_not_answer_is_a_failure(host, asked, serial, tmp_path, impatient):
     host.plug_bootloader()
     causes = {
         None: "no new serial port",
@@ -276,30 +282,31 @@ def test_a_board_that_does_not_answer_is_a_failure(host, plan, serial, tmp_path,
     }
     for device, cause in causes.items():
         with pytest.raises(SxmError, match=f"has not answered\n.*{cause}") as caught:
-            flash_drive(plan, the_drive(), device)
+            flash_drive(asked, the_drive(), device)
         assert caught.value.exit_code == 1
 
 
-def test_a_board_without_the_written_file_is_a_failure(host, plan, serial):
+def test_a_board_without_the_written_file_is_a_failure(host, asked, serial):
     host.plug_bootloader()
     with pytest.raises(SxmError, match=r"not with the board file.*board-file-missing"):
-        flash_drive(plan, the_drive(), str(serial(Firmware()).path))
+        flash_drive(asked, the_drive(), str(serial(Firmware()).path))
 
 
-def test_a_port_that_the_daemon_took_is_checked_through_it(host, plan, port, monkeypatch):
+def test_a_port_that_the_daemon_took_is_checked_through_it(host, asked, port, monkeypatch):
     host.plug_bootloader()
-    board = {"id": BOARD_ID, "profile": "bench", "firmware": {"version": "9.9.9"}, "faults": []}
+    known = from_known(KnownBoard(id=BOARD_ID, name="bench", profile="bench"))
+    ports = {"other": "0", port: BOARD_ID}.items()
     documents = {
-        "ports": [{"device": "other", "board": "0"}, {"device": port, "board": BOARD_ID}],
-        f"boards/{BOARD_ID}": board,
+        "ports": [{"device": a, "board": b, "problem": None, "awaited": False} for a, b in ports],
+        f"boards/{BOARD_ID}": render(known, "bench", True).model_dump(mode="json"),
         f"boards/{BOARD_ID}/config": BOARD,
     }
     pages = {f"/api/v1/{path}": json.dumps(each).encode() for path, each in documents.items()}
     with contextlib.closing(Port(port)), serving(pages) as (url, _):
-        assert flash_drive(replace(plan, url=url), the_drive(), port)["profile"] == "bench"
+        assert flash_drive(replace(asked, url=url), the_drive(), port)["profile"] == "bench"
         monkeypatch.setattr(flash_check, "_ARRIVAL_S", 0)
         with pytest.raises(SxmError, match="in use by another program"):
-            flash_drive(plan, the_drive(), port)
+            flash_drive(asked, the_drive(), port)
 
 
 def test_sxmctl_of_any_version_is_recognised(serial):
@@ -329,11 +336,11 @@ def pico_with(board, host, serial, disks=("sdb",), chip="RP2040"):
 
 
 @pytest.mark.parametrize(("machine", "chip"), [("Pico W", "RP2040"), ("Pico2", "RP2350")])
-def test_empty_micropython_is_flashed_unasked(host, plan, serial, answer, machine, chip):
+def test_empty_micropython_is_flashed_unasked(host, asked, serial, answer, machine, chip):
     bystander, questions = host.plug_bootloader("sda"), answer()
     board = MicroPython(machine=f"Raspberry Pi {machine} with {chip}")
     board(b"left on the line by a greeting")
-    result = flash_micropython(replace(plan, yes=False), pico_with(board, host, serial, chip=chip))
+    result = flash_micropython(replace(asked, yes=False), pico_with(board, host, serial, chip=chip))
     assert (result["profile"], questions) == ("bench", [])
     assert result["model"] == {"RP2040": "pico", "RP2350": "pico2"}[chip]
     assert [path.parent for path in host.copied()] == [bystander.with_name("sdb1")]
@@ -343,58 +350,58 @@ def test_empty_micropython_is_flashed_unasked(host, plan, serial, answer, machin
     ("mode", "answers"),
     [("program", [False]), ("program", [True, False]), ("friendly", [False])],
 )
-def test_declining_leaves_the_board_as_it_was(host, plan, serial, answer, mode, answers):
+def test_declining_leaves_the_board_as_it_was(host, asked, serial, answer, mode, answers):
     board, questions = MicroPython(["main.py", "thesis.csv"], mode=mode), answer(*answers)
     device = serial(board)
     with pytest.raises(typer.Abort):
-        flash_micropython(replace(plan, yes=False), str(device.path))
+        flash_micropython(replace(asked, yes=False), str(device.path))
     assert board.mode == mode
     assert (b"\x03" in device.heard) == answers[0]
     assert ("erases main.py, thesis.csv" in questions[-1]) == (answers[0] or mode == "friendly")
 
 
-def test_a_running_program_is_replaced_with_consent(host, plan, serial, answer):
+def test_a_running_program_is_replaced_with_consent(host, asked, serial, answer):
     board = MicroPython(["\x1b[2J", *"abcdefghi"], mode="program")
     questions = answer(True, True)
-    result = flash_micropython(replace(plan, yes=False), pico_with(board, host, serial))
+    result = flash_micropython(replace(asked, yes=False), pico_with(board, host, serial))
     assert result["id"] == BOARD_ID
     assert r"erases '\x1b[2J', a, b, c, d, e, f, g and 2 more on" in questions[1]
 
 
-def test_another_kind_of_board_is_left_alone(plan, serial):
+def test_another_kind_of_board_is_left_alone(asked, serial):
     board = MicroPython(machine="Generic ESP32 module with ESP32")
     with pytest.raises(BadInputError, match="not a Pico"):
-        flash_micropython(plan, str(serial(board).path))
+        flash_micropython(asked, str(serial(board).path))
     assert board.mode == "friendly"
 
 
-def test_a_port_with_something_else_points_to_bootsel(plan, serial, impatient):
+def test_a_port_with_something_else_points_to_bootsel(asked, serial, impatient):
     with pytest.raises(SxmError, match=r"not MicroPython.*\n.*BOOTSEL"):
-        flash_micropython(plan, str(serial(lambda _: b"$GPGGA,,,\r\n").path))
+        flash_micropython(asked, str(serial(lambda _: b"$GPGGA,,,\r\n").path))
 
 
 @pytest.mark.parametrize(
     ("disks", "cause"), [((), "no bootloader drive"), (("sdb", "sdc"), "both appeared")]
 )
-def test_it_needs_exactly_one_new_drive(host, plan, serial, monkeypatch, disks, cause):
+def test_it_needs_exactly_one_new_drive(host, asked, serial, monkeypatch, disks, cause):
     if not disks:
         monkeypatch.setattr(first_flash, "_DRIVE_S", 0)
     with pytest.raises(SxmError, match=cause):
-        flash_micropython(plan, pico_with(MicroPython(), host, serial, disks))
+        flash_micropython(asked, pico_with(MicroPython(), host, serial, disks))
     assert host.copied() == []
 
 
-def test_output_only_writes_the_file(host, plan, tmp_path):
+def test_output_only_writes_the_file(host, asked, tmp_path):
     host.plug_bootloader()
     (folder := tmp_path / "out").mkdir()
-    result = write_image(plan, folder / "pico.uf2")
+    result = write_image(asked, folder / "pico.uf2")
     (written,) = folder.iterdir()
     assert files_in(written.read_bytes()) == INSTALLED | DATA
     assert (result["size"], result["model"]) == (written.stat().st_size, "pico")
     assert host.copied() == []
 
 
-def test_output_overwrites_nothing_that_matters(host, plan, tmp_path):
+def test_output_overwrites_nothing_that_matters(host, asked, tmp_path):
     given, earlier = tmp_path / "given.uf2", tmp_path / "earlier.uf2"
     given.write_bytes(fake_runtime.runtime())
     (tmp_path / "alias.uf2").symlink_to(given)
@@ -407,10 +414,10 @@ def test_output_overwrites_nothing_that_matters(host, plan, tmp_path):
     }
     for output, cause in causes.items():
         with pytest.raises(BadInputError, match=cause):
-            write_image(replace(plan, micropython=given), output)
+            write_image(replace(asked, micropython=given), output)
     assert given.read_bytes() == fake_runtime.runtime()
     given.write_bytes(b"junk")
     earlier.write_bytes(b"earlier")
     with pytest.raises(BadInputError, match="not a UF2"):
-        write_image(replace(plan, micropython=given), earlier)
+        write_image(replace(asked, micropython=given), earlier)
     assert earlier.read_bytes() == b"earlier"

@@ -1,4 +1,4 @@
-"""What an update is made of, and what is carried over from firmware that cannot take one."""
+"""What an update is made of."""
 
 import io
 import random
@@ -6,12 +6,8 @@ import zipfile
 
 import pytest
 
-from sxmctl.errors import BadInputError, ConflictError, TooLargeError
-from sxmctl.flashing import archive, bundle, carry_over
-from sxmctl.sessions.connection import Connection
-from sxmctl.state.fleet import Fleet
-from sxmctl.state.names import NameStore
-from sxmtest.rig import make_rig
+from sxmctl.errors import BadInputError, TooLargeError
+from sxmctl.flashing import archive, bundle
 
 ENTRY = {"sxmfw/entry.mpy": b"M"}
 
@@ -56,26 +52,3 @@ def test_a_damaged_zip_is_refused_or_reads_as_it_was():
             assert archive.unpack(bytes(data)).items() <= files.items()
         except BadInputError as error:
             assert str(error).count("\n") == 0
-
-
-def shown(board, folder):
-    connection = Connection(board.client, board.client.hello(), "pico", Fleet(NameStore(folder)))
-    return connection.board.view().model_dump(mode="json"), board.client.read_board()
-
-
-def test_settings_are_rebuilt_from_what_the_api_shows(tmp_path):
-    settings = (
-        b'{"version":1,"curves":{"gpu0":[[20500,50000],[70000,100000]]},"targets":{"gpu1":70000},'
-        b'"fans":{"fan0":{"top":12390000,"stall":6000,"start":10000},"fan1":{"top":900000}},'
-        b'"policy":"follow-host"}'
-    )
-    board = make_rig(tmp_path / "flash", files={"settings.json": settings})
-    assert carry_over.stored_files(*shown(board, tmp_path)) == {
-        "board.json": (board.flash / "board.json").read_bytes(),
-        "settings.json": settings,
-    }
-    board.inject("overcurrent", "gpu2")
-    board.run(1)
-    with pytest.raises(ConflictError, match="gpu2 tripped"):
-        carry_over.stored_files(*shown(board, tmp_path))
-    board.close()

@@ -18,7 +18,7 @@ LATCHES = "latches.json"
 CUT, FAULT = "cut", "fault"  # the two pools of recordings
 
 _BLOCK = 4096
-_NO_SPACE = 28  # ENOSPC, which the chip's errno module lacks
+NO_SPACE = 28  # ENOSPC, which the chip's errno module lacks
 
 _recordings: dict[int, str] | None = None
 
@@ -89,7 +89,7 @@ def recordings() -> dict[int, str]:
 
 def make_room(error: OSError) -> bool:
     """On a full flash, deletes the oldest recording, those of cuts last. True if it did."""
-    files = recordings() if _NO_SPACE in error.args else {}
+    files = recordings() if NO_SPACE in error.args else {}
     if files:
         os.remove(files.pop(min(files, key=lambda each: (files[each].startswith(CUT), each))))
         return True

@@ -72,7 +72,8 @@ class Installer:
         except MemoryError:
             self._failure = (reasons.OUT_OF_MEMORY,)
         except OSError as error:
-            self._failure = reasons.FLASH_ERROR, repr(error)
+            is_full = storage.NO_SPACE in error.args
+            self._failure = (reasons.FLASH_FULL,) if is_full else (reasons.FLASH_ERROR, repr(error))
         return False
 
     def abandon(self) -> None:

@@ -2,29 +2,22 @@
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard, errors
 from sxmctl.errors import BoardAwayError, SxmError
-from sxmctl.flashing import archive
+from sxmctl.flashing import archive, bundle
 from sxmctl.sessions.operation_lock import Unfinished
 from sxmctl.sessions.update import start_update
 from sxmctl.state import views
+from sxmctl.state.firmware import FirmwareStatus
 from sxmctl.state.fleet import BoardState
 
 reads = APIRouter()
 writes = APIRouter(**WRITES)
 
 _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
-
-
-class FirmwareStatus(views.Firmware):
-    build: str | None = Field(description="Tells apart two firmwares with one version")
-    slot: str | None = Field(description="`a` or `b`; null before 0.3, which cannot be updated")
-    on_trial: str | None = Field(description="`firmware` or `board file`")
-    rolled_back: str | None = Field(description="Why the last trial failed, if it did")
-    update: views.Update | None = Field(description="The last that this daemon was given")
+_BUILD = bundle.build_id()  # taken at the start, since an upgrade replaces a daemon's files
 
 
 def _status(board: BoardState) -> FirmwareStatus:
@@ -32,9 +25,8 @@ def _status(board: BoardState) -> FirmwareStatus:
     snapshot = board.snapshot
     boot = snapshot.status.state.boot
     failed = boot.failed and ": ".join(boot.failed[:2])
-    return FirmwareStatus.model_validate(
-        dict(snapshot.identity.hello, on_trial=boot.trial, rolled_back=failed, update=update)
-    )
+    facts = dict(snapshot.identity.hello, on_trial=boot.trial, rolled_back=failed, update=update)
+    return FirmwareStatus.model_validate(facts | {"daemon_build": _BUILD})
 
 
 @reads.get("/boards/{id}/firmware", responses=errors(404, 422))
@@ -49,7 +41,10 @@ async def get_firmware(board: TheBoard) -> FirmwareStatus:
     openapi_extra={"requestBody": {"required": True, "content": _ZIP}},
 )
 async def update_firmware(daemon: Daemon, board: TheBoard, request: Request) -> FirmwareStatus:
-    """Starts an update, from a zip file of the packages sxmfw and sxmproto."""
+    """Starts an update, from a zip file of the packages sxmfw and sxmproto.
+
+    The daemon adds the plan that it compiles from the board's stored board file.
+    """
     files = await run_in_threadpool(archive.unpack, await request.body())
     connection, operation_lock = (
         daemon.supervisor.connection(board),

@@ -28,8 +28,10 @@ _FILES_NAMED = 8
 
 
 @dataclass
-class Plan:
-    data_files: dict[str, bytes]
+class FlashOptions:
+    """What the user has asked of `flash`."""
+
+    board_file: bytes | None
     micropython: Path | None
     model: str | None
     yes: bool
@@ -40,33 +42,33 @@ def _say(line: str) -> None:
     typer.echo(line, err=True)
 
 
-def _confirm(plan: Plan, question: str) -> None:
-    if not plan.yes:
+def _confirm(asked: FlashOptions, question: str) -> None:
+    if not asked.yes:
         typer.confirm(question, abort=True, err=True)
 
 
-def _choose_runtime(plan: Plan, chip: str | None) -> Runtime:
-    model = model_named(plan.model) if plan.model else PLAIN_MODELS[chip or "RP2040"]
+def _choose_runtime(asked: FlashOptions, chip: str | None) -> Runtime:
+    model = model_named(asked.model) if asked.model else PLAIN_MODELS[chip or "RP2040"]
     if chip and model.chip != chip:
         raise BadInputError(
             f"this board has an {chip}, and a {model.title} has an {model.chip}; leave out --model"
         )
-    runtime = find_runtime(plan.micropython, model.name, _say)
+    runtime = find_runtime(asked.micropython, model.name, _say)
     found = f"{runtime.path} is MicroPython for the {runtime.board}"
     if chip and runtime.chip != chip:
         raise BadInputError(f"{found}, and this board has an {chip}; use the {model.title}'s")
-    if plan.model and runtime.model != model:
+    if asked.model and runtime.model != model:
         raise BadInputError(f"{found}; use the {model.title}'s, or leave out --model")
     return runtime
 
 
-def _bake(plan: Plan, runtime: Runtime) -> bytes:
+def _bake(asked: FlashOptions, runtime: Runtime) -> bytes:
     from sxmctl.boardfile.compiler import plan_files
     from sxmctl.flashing.image import bake
 
-    files = bundle.installed_files(compiled=True) | plan.data_files
-    if source := plan.data_files.get(_BOARD_FILE):
-        files |= plan_files(source, f"{bundle.FIRST_SLOT}/")
+    files = bundle.installed_files(compiled=True)
+    if source := asked.board_file:
+        files = files | {_BOARD_FILE: source} | plan_files(source, f"{bundle.FIRST_SLOT}/")
     return bake(runtime, files)
 
 
@@ -83,23 +85,23 @@ def _write_whole(output: Path, image: bytes) -> None:
         draft.replace(output)
 
 
-def write_image(plan: Plan, output: Path) -> Json:
+def write_image(asked: FlashOptions, output: Path) -> Json:
     target = Path(os.path.realpath(output))
     if drives.chip_in_folder(target.parent):
         raise BadInputError(f"{target.parent} is a Pico's drive; flash it with --drive")
     if target.exists() and not target.is_file():
         raise BadInputError(f"{output} is not a regular file; give --output a name like pico.uf2")
-    runtime = _choose_runtime(plan, None)
+    runtime = _choose_runtime(asked, None)
     if target.exists() and runtime.path.exists() and target.samefile(runtime.path):
         raise BadInputError(f"{output} is the MicroPython runtime; give --output another name")
-    image = _bake(plan, runtime)
+    image = _bake(asked, runtime)
     try:
         _write_whole(target, image)
     except OSError as error:
         raise BadInputError(
             f"cannot write {output}: {error.strerror}; give --output another place"
         ) from None
-    board_file = "your board file" if plan.data_files else "no board file (add --profile)"
+    board_file = "your board file" if asked.board_file else "no board file (add --profile)"
     return _describe(runtime) | {
         "output": str(output),
         "size": len(image),
@@ -109,13 +111,13 @@ def write_image(plan: Plan, output: Path) -> Json:
     }
 
 
-def _install(plan: Plan, image: bytes, drive: Drive, device: str | None, api: Api) -> Json:
+def _install(asked: FlashOptions, image: bytes, drive: Drive, device: str | None, api: Api) -> Json:
     with copying.mounted(drive) as folder:
         earlier_ports = flash_check.pico_ports()
         show_progress("copying", copying.copy(image, folder))
     _say("waiting for the firmware to answer")
     answer = flash_check.await_firmware(device, earlier_ports, api)
-    flash_check.check_board_file(answer, plan.data_files.get(_BOARD_FILE))
+    flash_check.check_board_file(answer, asked.board_file)
     profile = answer.board_file["name"] if answer.board_file else None
     running = f"board {answer.id} on {answer.device} runs sxmctl {answer.version}"
     return {
@@ -133,16 +135,18 @@ def _is_pico_port(device: str) -> bool:
     return os.path.realpath(device) in flash_check.pico_ports()
 
 
-def flash_drive(plan: Plan, drive: Drive, device: str | None) -> Json:
-    api = Api(plan.url)
+def flash_drive(asked: FlashOptions, drive: Drive, device: str | None) -> Json:
+    api = Api(asked.url)
     if device and _is_pico_port(device):
         raise BadInputError(
             f"{device} is another Pico, for one in its bootloader has no port; leave out --device"
         )
-    runtime = _choose_runtime(plan, drive.chip)
-    image = _bake(plan, runtime)
-    _confirm(plan, f"This erases any program and files on the {drive.chip} at {drive.name}. Go on?")
-    return _describe(runtime) | _install(plan, image, drive, device, api)
+    runtime = _choose_runtime(asked, drive.chip)
+    image = _bake(asked, runtime)
+    _confirm(
+        asked, f"This erases any program and files on the {drive.chip} at {drive.name}. Go on?"
+    )
+    return _describe(runtime) | _install(asked, image, drive, device, api)
 
 
 def _await_drive(device: str, chip: str, earlier: list[Drive]) -> Drive:
@@ -165,27 +169,27 @@ def _format_files(files: list[str]) -> str:
     return f"{names} and {others} more" if others > 0 else names
 
 
-def flash_micropython(plan: Plan, device: str) -> Json:
-    api = Api(plan.url)
-    if plan.micropython or plan.model:
-        _choose_runtime(plan, None)  # what is wrong for any board should not stop this one
+def flash_micropython(asked: FlashOptions, device: str) -> Json:
+    api = Api(asked.url)
+    if asked.micropython or asked.model:
+        _choose_runtime(asked, None)  # what is wrong for any board should not stop this one
     # A real port may come back under another number.
     returns_as = None if _is_pico_port(device) else device
     with repl.open_repl(device) as board:
         if not board.enter_if_idle():
-            _confirm(plan, f"{device} runs some other program. Stop it, to see what it holds?")
+            _confirm(asked, f"{device} runs some other program. Stop it, to see what it holds?")
             board.interrupt()
         survey = board.survey()
         if survey.chip is None:
             raise BadInputError(
                 f"{device} is {survey.machine!r}, not a Pico; name another port with --device"
             )
-        runtime = _choose_runtime(plan, survey.chip)
-        image = _bake(plan, runtime)
+        runtime = _choose_runtime(asked, survey.chip)
+        image = _bake(asked, runtime)
         if survey.files:
-            _confirm(plan, f"This erases {_format_files(survey.files)} on {device}. Go on?")
+            _confirm(asked, f"This erases {_format_files(survey.files)} on {device}. Go on?")
         earlier_drives = drives.find_drives()
         _say(f"sending {device} to its bootloader")
         board.start_bootloader()
     drive = _await_drive(device, survey.chip, earlier_drives)
-    return _describe(runtime) | _install(plan, image, drive, returns_as, api)
+    return _describe(runtime) | _install(asked, image, drive, returns_as, api)

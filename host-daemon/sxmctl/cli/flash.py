@@ -1,11 +1,11 @@
 """`flash`: finds the one Pico that is meant, and gives it a first flash or an update."""
 
 import contextlib
+import logging
 import os
 import shlex
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,17 +15,17 @@ from sxmctl.cli import options
 from sxmctl.cli.choice import one_board
 from sxmctl.cli.output import print_json
 from sxmctl.cli.targets import Targets
-from sxmctl.client.api import Api, board_path
-from sxmctl.client.received import Json, json_of
+from sxmctl.client.api import Api
+from sxmctl.client.received import Json
 from sxmctl.client.transport import UnreachableError
 from sxmctl.errors import BadInputError, BoardAwayError, SxmError
 from sxmctl.selection import not_connected
-from sxmctl.storage import state_folder, write_private
+from sxmctl.state.views import Board
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from sxmctl.cli.first_flash import Plan
+    from sxmctl.cli.first_flash import FlashOptions
 
 _CONNECT_S = 15.0
 _GOES_ON = "the daemon goes on with the update; `sxmctl events` shows its end"
@@ -33,32 +33,29 @@ _STOPPED = "the update was stopped, and the board keeps one whole firmware; flas
 _FIRST_FLASH = "Only for a first flash."
 
 
-def _has_mcu(board: Json) -> bool:
-    return bool(board["firmware"]["implementation"] != "host")
+def _has_mcu(board: Board) -> bool:
+    return board.firmware.implementation != "host"
 
 
-def _connected(api: Api) -> dict[str, Json]:
-    """By port. With no daemon, there are none."""
+def _connected(api: Api) -> dict[str, Board]:
+    """Returns the daemon's boards by their ports. With no daemon, there are none."""
     try:
-        boards = api.call("GET", "/boards")
+        boards = api.boards()
     except UnreachableError:
         return {}
     return {
-        os.path.realpath(each["device"]): each
-        for each in boards
-        if _has_mcu(each) and each["connected"]
+        os.path.realpath(each.device): each for each in boards if _has_mcu(each) and each.connected
     }
 
 
-def _the_only_pico(boards: dict[str, Json]) -> tuple[Path | None, str | None]:
-    """As --drive or --device would name it."""
+def _the_only_pico(boards: dict[str, Board]) -> tuple[Path | None, str | None]:
+    """Returns its drive or its port, as --drive or --device would name it."""
     from sxmctl.cli.flash_check import pico_ports
     from sxmctl.flashing.drives import BOOTSEL, find_drives
 
     drives, ports = find_drives(), sorted(boards.keys() | set(pico_ports()))
     choices = [("--drive", drive.name) for drive in drives] + [
-        ("--board", boards[port]["name"]) if port in boards else ("--device", port)
-        for port in ports
+        ("--board", boards[port].name) if port in boards else ("--device", port) for port in ports
     ]
     if not choices:
         raise SxmError(f"no Pico found; {BOOTSEL}, with a cable that carries data")
@@ -75,6 +72,7 @@ def _own_daemon(device: str) -> "Iterator[Api]":
     from sxmctl.link.port import slowdown
     from sxmctl.tokens import Scope, Tokens
 
+    logging.getLogger("sxmctl").addHandler(logging.NullHandler())  # the command tells the outcome
     with tempfile.TemporaryDirectory(prefix="sxmctl-") as scratch:
         listener, tokens = webserver.listen("127.0.0.1", 0), Tokens(Path(scratch))
         inputs, folder = daemon.Inputs([device]), Path(scratch)
@@ -85,65 +83,47 @@ def _own_daemon(device: str) -> "Iterator[Api]":
             yield Api(webserver.url_of(listener), tokens.by_scope[Scope.EVERYTHING])
 
 
-def _carry_over(api: Api, board: Json, plan: "Plan") -> Json:
-    from sxmctl.cli.first_flash import write_image
-    from sxmctl.flashing.carry_over import stored_files
-
-    document = api.call("GET", board_path(board["id"], "config")) if board["profile"] else None
-    output = state_folder() / f"upgrade-{board['id']}.uf2"
-    plan = replace(plan, data_files=stored_files(board, document))
-    write_private(output, b"")
-    model = write_image(plan, output)["model"]
-    raise SxmError(
-        f"{board['name']} runs {board['firmware']['version']}, which cannot update itself; "
-        f"{output} has the new firmware for a {model} (see --model), with its board file and "
-        "settings\n"
-        "turn the GPUs off, hold BOOTSEL while you plug the Pico in, and copy that to its drive"
-    )
-
-
 def _update(
-    api: Api, board: Json, plan: "Plan", force: bool, if_interrupted: str = _GOES_ON
+    api: Api, board: Board, asked: "FlashOptions", force: bool, if_interrupted: str = _GOES_ON
 ) -> Json:
     from sxmctl.cli.update import update
 
-    name = board["name"]
-    if plan.data_files:
+    name = board.name
+    if asked.board_file:
         raise BadInputError(
             f"{name} already runs sxmctl, and an update keeps its board file; "
             "leave out --profile, and use `sxmctl board apply` to change that"
         )
-    if not board["connected"]:
+    if not board.connected:
         raise BoardAwayError(not_connected(name))
-    status = api.call("GET", board_path(board["id"], "firmware"))
-    if not status["slot"]:
-        return _carry_over(api, board, plan)
-    if plan.micropython or plan.model:
+    if asked.micropython or asked.model:
         raise BadInputError(
             f"an update keeps {name}'s MicroPython; to replace that, keep the output of "
             "`sxmctl board export`, run `sxmctl board bootloader`, and flash again"
         )
-    return update(api, board, status, force, if_interrupted)
+    return update(api, board, force, if_interrupted)
 
 
-def _flash_a_pico(plan: "Plan", drive: Path | None, device: str | None, force: bool) -> Json:
+def _flash_a_pico(
+    asked: "FlashOptions", drive: Path | None, device: str | None, force: bool
+) -> Json:
     from sxmctl.cli.first_flash import flash_drive, flash_micropython
     from sxmctl.flashing.drives import open_drive
     from sxmctl.flashing.repl import runs_sxmctl
 
-    api = Api(plan.url)
+    api = Api(asked.url)
     boards = {} if drive else _connected(api)
     if not drive and not device:
         drive, device = _the_only_pico(boards)
     if drive:
-        return flash_drive(plan, open_drive(drive), device)
+        return flash_drive(asked, open_drive(drive), device)
     assert device
     if board := boards.get(os.path.realpath(device)):
-        return _update(api, board, plan, force)
+        return _update(api, board, asked, force)
     if not runs_sxmctl(device):
-        return flash_micropython(plan, device)
+        return flash_micropython(asked, device)
     with _own_daemon(device) as own:
-        return _update(own, json_of(one_board(own, None)), plan, force, _STOPPED)
+        return _update(own, one_board(own, None), asked, force, _STOPPED)
 
 
 def flash(
@@ -170,12 +150,12 @@ def flash(
     """Put the firmware on a new Pico, or update a board that runs it while its GPUs stay on."""
     from sxmctl.boardfile.compiled import compile_board
     from sxmctl.boardfile.sources import load_source
-    from sxmctl.cli.first_flash import Plan, write_image
+    from sxmctl.cli.first_flash import FlashOptions, write_image
 
     if sum(map(bool, (output, board, drive or device))) > 1:
         raise BadInputError("give only one of --output, --board, and --device or --drive")
-    data_files = {"board.json": compile_board(load_source(profile))} if profile else {}
-    plan = Plan(data_files, micropython, model and model.lower(), yes, url)
+    board_file = compile_board(load_source(profile)) if profile else None
+    asked = FlashOptions(board_file, micropython, model and model.lower(), yes, url)
     results = []
 
     def done(result: Json) -> None:
@@ -184,21 +164,21 @@ def flash(
             typer.echo(result["message"])
 
     if output:
-        done(write_image(plan, output))
+        done(write_image(asked, output))
     elif board:
         api = Api(url)
         with Targets(api, board) as targets:
-            if not (chosen := list(filter(_has_mcu, map(json_of, targets.boards)))):
+            if not (chosen := list(filter(_has_mcu, targets.boards))):
                 raise BadInputError(
                     f"{board} is a switch on this host's own bus, with no Pico to flash"
                 )
             # Firmware that has failed on one board is not tried on the next.
             for each in chosen:
-                done(_update(api, each, plan, force))
+                done(_update(api, each, asked, force))
             if as_json:
                 print_json(results)
         return
     else:
-        done(_flash_a_pico(plan, drive, device, force))
+        done(_flash_a_pico(asked, drive, device, force))
     if as_json:
         print_json(results)

@@ -6,7 +6,7 @@ import os
 import time
 from dataclasses import dataclass
 
-from sxmctl.client.api import Api, board_path
+from sxmctl.client.api import Api
 from sxmctl.client.received import Json
 from sxmctl.errors import SxmError
 from sxmctl.flashing.repl import client_on
@@ -47,19 +47,17 @@ def _ask_port(device: str) -> Answer:
 
 def _ask_daemon(device: str, api: Api) -> Answer | None:
     with contextlib.suppress(SxmError):
-        for port in api.call("GET", "/ports"):
-            if port["board"] and os.path.realpath(port["device"]) == os.path.realpath(device):
-                board = api.call("GET", board_path(port["board"]))
-                config = (
-                    api.call("GET", board_path(board["id"], "config")) if board["profile"] else None
-                )
-                faults = {fault["kind"]: fault["message"] for fault in board["faults"]}
-                return Answer(device, board["id"], board["firmware"]["version"], config, faults)
+        for port in api.ports():
+            if port.board and os.path.realpath(port.device) == os.path.realpath(device):
+                board = api.board(port.board)
+                board_file = api.board_file(board.id) if board.profile else None
+                faults = {fault.kind: fault.message for fault in board.faults}
+                return Answer(device, board.id, board.firmware.version, board_file, faults)
     return None
 
 
 def _ask(device: str, api: Api) -> Answer | str:
-    """The answer, or why there is none yet."""
+    """Returns the answer, or why there is none yet."""
     try:
         return _ask_port(device)
     except PortMissingError:

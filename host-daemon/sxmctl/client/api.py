@@ -11,6 +11,7 @@ import httpx
 
 from sxmctl.client.received import Json, parse, parse_list
 from sxmctl.client.transport import Transport
+from sxmctl.state.firmware import FirmwareStatus
 from sxmctl.state.views import Board, Event, Port
 
 if TYPE_CHECKING:
@@ -63,6 +64,14 @@ class Api(Transport):
     def apply_board_file(self, board_id: str, file: bytes, *, force: bool = False) -> Board:
         query = {"force": force}
         return self._board("PUT", board_id, "config", content=file, params=query, timeout=_PATIENT)
+
+    def firmware(self, board_id: str) -> FirmwareStatus:
+        return parse(FirmwareStatus, self.call("GET", board_path(board_id, "firmware")))
+
+    def start_update(self, board_id: str, archive: bytes) -> FirmwareStatus:
+        """Returns once the update has begun; `firmware` shows how it goes on."""
+        path = board_path(board_id, "firmware")
+        return parse(FirmwareStatus, self.call("PUT", path, content=archive, timeout=_PATIENT))
 
     def restart(self, board_id: str, into: Literal["repl", "bootloader"], force: bool) -> Board:
         body = {"into": into, "force": force}

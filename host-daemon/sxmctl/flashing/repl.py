@@ -1,6 +1,7 @@
 """Finds out what runs on a serial port, and sends plain MicroPython to its bootloader.
 
-The raw REPL is as in MicroPython's shared/runtime/pyexec.c.
+The raw REPL is as in MicroPython's shared/runtime/pyexec.c. mpremote's transport is not used,
+since it sends Ctrl-C before it can tell whether a program runs, and so before the user has agreed.
 """
 
 import contextlib
@@ -54,7 +55,7 @@ def _opened(device: str) -> Iterator[Port]:
 
 
 def runs_sxmctl(device: str) -> bool:
-    """Of any version. Another program sees a few lines of text, and no control character."""
+    """True for any version. Another program sees some lines of text, and no control character."""
     with _opened(device) as port:
         try:
             client_on(port, device).hello()
@@ -82,7 +83,7 @@ class Repl:
         return None
 
     def enter_if_idle(self) -> bool:
-        """Stops nothing."""
+        """Enters the raw REPL, unless a program runs. It stops none."""
         idle = self._exchange(_CLEAR_LINE + _RAW, _RAW_PROMPT, _PROMPT_S) is not None
         self._on_leaving = _FRIENDLY if idle else b""
         return idle

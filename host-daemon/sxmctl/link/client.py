@@ -26,7 +26,13 @@ class Requester(Protocol):
 
 
 class VersionError(LinkError):
-    pass
+    def __init__(self, protocol: int) -> None:
+        ours = messages.PROTOCOL_VERSION
+        remedy = "upgrade sxmctl on this host" if protocol > ours else "run `sxmctl flash`"
+        super().__init__(
+            f"the firmware speaks protocol {protocol} and this sxmctl speaks {ours}; {remedy}"
+        )
+        self.protocol = protocol
 
 
 def _parse(model: type[Reply], data: bytes) -> Reply:
@@ -37,6 +43,8 @@ def _parse(model: type[Reply], data: bytes) -> Reply:
 
 
 class Client:
+    protocol = messages.PROTOCOL_VERSION
+
     def __init__(self, channel: Requester) -> None:
         self._channel = channel
 
@@ -49,13 +57,8 @@ class Client:
         greeting = _parse(replies.Greeting, data)
         if greeting.product != messages.PRODUCT:
             raise SilentError("no answer from sxmctl firmware")
-        if greeting.protocol != messages.PROTOCOL_VERSION:
-            newer = greeting.protocol > messages.PROTOCOL_VERSION
-            remedy = "upgrade sxmctl on this host" if newer else "run `sxmctl flash`"
-            raise VersionError(
-                f"the firmware speaks protocol {greeting.protocol} and this sxmctl speaks "
-                f"{messages.PROTOCOL_VERSION}; {remedy}"
-            )
+        if greeting.protocol != self.protocol:
+            raise VersionError(greeting.protocol)
         hello = _parse(replies.Hello, data)
         self._channel.boot_id = bytes.fromhex(hello.boot_id)
         return hello

@@ -10,16 +10,19 @@ from contextlib import AbstractContextManager
 from sxmctl.link.channel import Channel, LinkError, RebootedError, SilentError
 from sxmctl.link.client import Client, Requester
 from sxmctl.link.port import Port, PortError, PortMissingError, slowdown
+from sxmctl.link.protocol_1 import OldClient, greet
 from sxmctl.reasons import RefusedError
 from sxmctl.sessions.connection import Connection
 from sxmctl.sessions.released_ports import ReleasedPorts
-from sxmctl.state.fleet import Fleet
+from sxmctl.sessions.stored_board import PlanRestorer
+from sxmctl.state.fleet import BoardState, Fleet
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.1
 _LEAST_PAUSE_S = 0.02  # after a long poll, so that a waiting command gets the link
 _RETRY_S = 0.2
+_POLLS_BEFORE_A_RESTART = 30
 # One slow greeting: once its input buffer is full, MicroPython no longer sees a Ctrl-C.
 _SLOWER_TO_A_STRANGER = 4
 _NOISE_LINES_LOGGED = 20  # an opening of the port; enough for a traceback
@@ -35,6 +38,7 @@ class Session:
         fleet: Fleet,
         claim: Claim,
         released_ports: ReleasedPorts,
+        plan_restorer: PlanRestorer,
         *,
         discovered: bool,
         opener: Opener | None = None,
@@ -50,6 +54,7 @@ class Session:
         self._stranger = discovered
         self._ignored = False
         self._released_ports = released_ports
+        self._plan_restorer = plan_restorer
         self._slowdown = 1.0
         self._noise_lines = 0
         self._stopping = threading.Event()
@@ -86,7 +91,7 @@ class Session:
         while not self._ignored and not self._stopping.is_set():
             try:
                 with self._open() as channel:
-                    self._hold(Client(channel))
+                    self._hold(channel)
             except PortError as error:
                 if not self._stopping.is_set():
                     self._report(str(error))
@@ -94,10 +99,10 @@ class Session:
                 self._report(f"unexpected {error!r}")
             self._stopping.wait(_RETRY_S)
 
-    def _hold(self, client: Client) -> None:
+    def _hold(self, channel: Requester) -> None:
         while not self._stopping.is_set():
             try:
-                self._converse(client)
+                self._converse(channel)
             except RebootedError:
                 continue
             except (LinkError, RefusedError) as error:
@@ -108,14 +113,17 @@ class Session:
                 self._report(str(error))
             self._stopping.wait(_RETRY_S)
 
-    def _converse(self, client: Client) -> None:
-        hello = client.hello()
-        self._stranger = False
+    def _converse(self, channel: Requester) -> None:
+        client, hello = greet(channel)
+        self._stranger, is_old = False, isinstance(client, OldClient)
         with self._claim(hello.id, self):
+            if not is_old:
+                self._restore_plan(client, hello.id)
             connection = self.connection = Connection(client, hello, self.device, self._fleet)
             self.problem = reason = None
             log.info("%s: connected to %s", self.device, connection.board.name)
             try:
+                self._note_age(connection.board, is_old)
                 self._keep_polling(connection)
                 reason = "the port went away"
             except Exception as error:
@@ -124,6 +132,23 @@ class Session:
             finally:
                 self.connection = None
                 connection.close(reason)
+
+    def _restore_plan(self, client: Client, board_id: str) -> None:
+        """Raises what the board's restart raises, so that only its next boot is connected."""
+        if self._plan_restorer.restore(client, board_id, self.device):
+            message = "the firmware had no plan, so its stored board file was compiled and applied"
+            log.warning("%s: %s", self.device, message)
+            self._fleet.timeline(board_id).log.add("board", "firmware-update", "warning", message)
+            for _ in range(_POLLS_BEFORE_A_RESTART):
+                self._stopping.wait(_POLL_S * self._slowdown)
+                client.describe()
+
+    def _note_age(self, board: BoardState, is_old: bool) -> None:
+        version = board.snapshot.identity.hello.version
+        found = {("board", "firmware-outdated"): f"it is {version}"} if is_old else {}
+        board.timeline.findings.set("firmware", found)
+        for key in found:
+            log.warning("%s: %s", board.name, board.timeline.findings.active[key].message)
 
     def _keep_polling(self, connection: Connection) -> None:
         took_s = 0.0

@@ -14,6 +14,7 @@ from sxmctl.sessions.connection import Connection
 from sxmctl.sessions.operation_lock import OperationLock
 from sxmctl.sessions.released_ports import ReleasedPorts
 from sxmctl.sessions.session import Opener, Session
+from sxmctl.sessions.stored_board import PlanRestorer
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState, Fleet
 
@@ -49,6 +50,7 @@ class Supervisor:
     def __init__(self, fleet: Fleet, devices: list[str], adapters: dict[str, Opener]) -> None:
         self.released_ports = ReleasedPorts()
         self.operation_lock = OperationLock()
+        self._plan_restorer = PlanRestorer()
         self._fleet = fleet
         self._devices = [*devices, *adapters]
         self._adapters = adapters
@@ -113,6 +115,7 @@ class Supervisor:
                 self._fleet,
                 self._claim,
                 self.released_ports,
+                self._plan_restorer,
                 discovered=not self._devices,
                 opener=self._adapters.get(key[0]),
             )

@@ -14,8 +14,9 @@ from sxmctl.link.replies import Severity
 from sxmctl.sessions.connection import Connection
 from sxmctl.sessions.operation_lock import OperationLock
 from sxmctl.sessions.restart import run_trial
+from sxmctl.sessions.stored_board import UncompilableError, compile_stored
 from sxmctl.state import views
-from sxmproto.messages import MAX_UPLOAD_CHUNK
+from sxmproto.messages import MAX_UPLOAD_CHUNK, PROTOCOL_VERSION
 
 _PIECES_A_TURN = 4
 _PAUSE_S = 0.01  # lets a waiting command, such as the feed, have the link
@@ -23,24 +24,53 @@ _BUSY_PAUSE_S = 0.1
 _PATIENCE_S = 300.0  # writing 4 KiB to the switch's EEPROM is the longest thing to wait for
 
 
-class _Update:
-    def __init__(self, connection: Connection, stream: bytes) -> None:
+def _plan_for(connection: Connection) -> Files:
+    """Compiles the stored board file for the new slot.
+
+    A board that runs no board file has no protection to lose, and may need the new firmware before
+    it can take another file. So it is updated even with no plan.
+    """
+    identity = connection.board.snapshot.identity
+    try:
+        with connection.command() as client:
+            source = client.read_board_source()
+        return compile_stored(source)
+    except UncompilableError as error:
+        if identity.description.profile:
+            raise ConflictError(
+                f"{error}, so nothing was sent; with sxmctl {identity.hello.version}, "
+                "correct that by `board export` and `board apply`, and then flash again"
+            ) from None
+    except SxmError:
+        if identity.description.profile:
+            raise
+    return {}
+
+
+class Update:
+    def __init__(self, connection: Connection, files: Files) -> None:
+        """Raises SxmError, with nothing changed, if the update cannot begin."""
         self._connection = connection
         self._board = connection.board
         self._identity = self._board.snapshot.identity
-        self._stream = stream
+        self._stream = archive.to_stream(files | _plan_for(connection))
         self._sent = 0
-        self.view = views.Update(state="uploading", progress=0, reason=None)
+        with connection.command() as client:
+            client.begin_update(len(self._stream), hashlib.sha256(self._stream).hexdigest())
+        self.view = self._board.update = views.Update(state="uploading", progress=0, reason=None)
 
     def run(self, cleanup: contextlib.ExitStack) -> None:
-        try:
-            with cleanup:
+        """Closes `cleanup` before the outcome shows, so that the next update can follow it."""
+        with cleanup:
+            try:
                 outcome, reason = self._upload_and_try()
-        except SxmError as error:
-            outcome, reason = "failed", str(error)
-        if outcome != "rolled-back":  # the board reports that itself
-            version = self._board.snapshot.identity.hello.version
-            message = f"the update failed: {reason}" if reason else f"updated to {version}"
+            except SxmError as error:
+                outcome, reason = "failed", str(error)
+                self._free_the_flash()
+        hello = self._board.snapshot.identity.hello
+        # Firmware that has gone back logs that itself, if its events can be read.
+        if outcome != "rolled-back" or hello.protocol != PROTOCOL_VERSION:
+            message = f"the update failed: {reason}" if reason else f"updated to {hello.version}"
             severity: Severity = "warning" if reason else "info"
             self._board.timeline.log.add("board", "firmware-update", severity, message)
         self.view.reason, self.view.state = reason, outcome
@@ -65,6 +95,14 @@ class _Update:
             return "rolled-back", failed.reason
         return "failed", "the board restarted too early, and keeps its old firmware"
 
+    def _free_the_flash(self) -> None:
+        """Begins an update that never comes, since that deletes what the failed one has written.
+
+        A draft that has filled the flash would leave no room for a latch or a recording.
+        """
+        with contextlib.suppress(SxmError), self._connection.command() as client:
+            client.begin_update(1, "")
+
     def _send_pieces(self, client: Client) -> None:
         for _ in range(_PIECES_A_TURN):
             if piece := self._stream[self._sent : self._sent + MAX_UPLOAD_CHUNK]:
@@ -83,21 +121,8 @@ class _Update:
             time.sleep(_BUSY_PAUSE_S * self._identity.slowdown)
 
 
-def _plan_for(source: bytes) -> Files:
-    """The new slot needs the stored board file compiled. One that is damaged stays as it is."""
-    from sxmctl.boardfile.compiler import plan_files
-
-    with contextlib.suppress(ValueError):
-        return plan_files(source)
-    return {}
-
-
 def start_update(connection: Connection, operation_lock: OperationLock, files: Files) -> None:
     with contextlib.ExitStack() as cleanup:
         cleanup.enter_context(operation_lock.hold(connection.board, "updating its firmware"))
-        with connection.command() as client:
-            stream = archive.to_stream(files | _plan_for(client.read_board_source()))
-            client.begin_update(len(stream), hashlib.sha256(stream).hexdigest())
-        update = _Update(connection, stream)
-        connection.board.update = update.view
+        update = Update(connection, files)
         threading.Thread(target=update.run, args=(cleanup.pop_all(),), daemon=True).start()

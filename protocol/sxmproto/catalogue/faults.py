@@ -261,6 +261,13 @@ SWITCH_JOURNAL_INVALID = _fault(
 )
 
 # What the daemon finds
+FIRMWARE_OUTDATED = _fault(
+    119,
+    "firmware-outdated",
+    WARNING,
+    "the firmware is too old for this sxmctl to read its sensors{detail}",
+    "run `sxmctl flash`, which leaves the GPUs on",
+)
 GPU_LOST = _fault(
     120,
     "gpu-lost",

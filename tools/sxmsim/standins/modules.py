@@ -100,6 +100,12 @@ def _machine(chip: _Chip) -> _Namespace:
             assert data
             buffer[:] = data[:length]
 
+        def readfrom(self, address: int, length: int) -> bytes:
+            """Release 0.3.1 uses this, and the tests of an upgrade run that release."""
+            buffer = bytearray(length)
+            self.readfrom_into(address, buffer)
+            return bytes(buffer)
+
     controllers = (Controller(), Controller())
 
     def open_i2c(number: int, sda: Pin, scl: Pin, freq: int, timeout: int) -> Controller:

@@ -74,6 +74,11 @@ TRIAL_FAULT = reason(55, "{0:kind} on {1}: {2:list}")
 TRIAL_LOST_POWER_CONTROL = reason(56, "power-control-lost on board: {0:list}", forcible=True)
 TRIAL_TOO_SLOW = reason(57, "its ticks were too slow")
 TRIAL_FAILED = reason(58, "{0}: {1:stored}")
+FLASH_FULL = reason(
+    65, "the Pico's flash is full; delete some files from `sxmctl board repl`", FAILED
+)
+OLD_BUSY = reason(66, "{0}")  # firmware of protocol 1 refuses in its own words
+OLD_REFUSAL = reason(67, "{0}", FAILED)
 
 # Stored files
 NEWER_FORMAT = reason(70, "it was written for newer firmware", INVALID)

@@ -90,7 +90,7 @@ class Controller:
     def _report(self, elapsed_ms: int) -> None:
         board, faults = self.board, self.faults
         board.sensors.report(faults, elapsed_ms, board.power.holds_reset)
-        board.cooling.report(faults, elapsed_ms)
+        board.cooling.report(faults)
         if self._lost_ms > 0:
             self._lost_ms -= elapsed_ms
             self._report_lost_gpus()

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from sxmctl.link.channel import SilentError
-from sxmfw.cooling.control import duty_at
 from sxmproto import curve
+from sxmproto.curve import duty_at
 
 IDLE = [25.0] * 4
 FED = {f"gpu{n}": [40_000, 39_000, 42_000] for n in range(4)}
@@ -20,7 +20,7 @@ def curves(draw):
 
 @given(curves())
 def test_duty_never_falls_as_temperature_rises(points):
-    curve.check(points)
+    assert curve.find_flaw(points) is None
     near_points = [x + offset for x, _ in points for offset in (-1, 0, 1)]
     duties = [duty_at(points, x) for x in sorted([*range(-50_000, 160_000, 997), *near_points])]
     assert duties == sorted(duties)

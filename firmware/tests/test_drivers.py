@@ -16,7 +16,7 @@ from sxmctl.reasons import in_words, kind_name
 from sxmfw.common.errors import ChipError
 from sxmfw.common.parts import Part
 from sxmfw.common.readings import Reading
-from sxmfw.cooling.tach import Tachometer
+from sxmfw.cooling.wires import Tachometer
 from sxmfw.power.tca9535 import Tca9535
 from sxmfw.sensing.registers import pec
 from sxmfw.sensing.smbpbi import Smbpbi

@@ -24,3 +24,18 @@ def find_flaw(points: list[list[int]]) -> tuple[int, ...] | None:
             flaw = reasons.CURVE_ORDER if after[0] <= before[0] else reasons.CURVE_FALLS
             return tuple([flaw] + before + after)
     return None
+
+
+def duty_at(points: list[list[int]], temperature: int) -> int:
+    """The curve is straight between its points, and level beyond its ends."""
+    if temperature <= points[0][0]:
+        return points[0][1]
+    if temperature >= points[-1][0]:
+        return points[-1][1]
+    index = 1
+    while points[index][0] <= temperature:
+        index += 1
+    below, above = points[index - 1], points[index]
+    # In thousandths of the span, so that the product stays a small integer.
+    share = (temperature - below[0]) * 1000 // (above[0] - below[0])
+    return below[1] + (above[1] - below[1]) * share // 1000

@@ -1,127 +1,110 @@
 """Builds the zones and the fans from the plan."""
 
 from sxmfw import hal
-from sxmfw.common.readings import named
-from sxmfw.cooling.control import Lead
-from sxmfw.cooling.fan_pwm import FanPwm
+from sxmfw.common.readings import at_slots
 from sxmfw.cooling.fans import Fan
-from sxmfw.cooling.plausibility import Plausibility
-from sxmfw.cooling.system import CooledGpu, Cooling
-from sxmfw.cooling.tach import Tachometer
-from sxmfw.cooling.temperatures import GPU_CRITICAL, Source
-from sxmfw.cooling.zones import Standby, Zone
-from sxmproto.telemetry import to_milli
+from sxmfw.cooling.gpus import CooledGpu, Thermometer
+from sxmfw.cooling.system import Cooling
+from sxmfw.cooling.temperatures import Source
+from sxmfw.cooling.wires import FanPwm, Tachometer
+from sxmfw.cooling.zones import FeedLostDuty, Load, Zone
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import TypeVar
 
     from sxmfw.common.parts import Part
     from sxmfw.common.readings import Reading
+    from sxmproto.plan.cooling import CoolingSection, FanRow, GpuRow, SourceRow, ZoneRow
 
-    Spec = dict[str, Any]
-
-_FAN_DEFAULTS = {"min_duty": 10, "stall_rpm": 200, "spin_up_ms": 5000}
-_GAINS = (("p", 3), ("i", 0.08), ("d", 0))
-_FEED_FORWARD = 10
+    T = TypeVar("T")
 
 
-def build(section: "Any", parts: "list[Part]", readings: "list[Reading]") -> Cooling:
-    fan_specs, zone_specs, gpus = section or ({}, {}, [])
-    fans = [
-        _fan(name, number, fan_specs[name], readings)
-        for number, name in enumerate(sorted(fan_specs))
-        if fan_specs[name]["fitted"]
-    ]
-    fitted = [part.name for part in parts]
-    listed = [each["sensor"] for spec in zone_specs.values() for each in spec["sources"]]
-    zones = [
-        _zone(name, spec, _sources(spec, fitted, gpus, listed, readings), fans, readings)
-        for name, spec in zone_specs.items()
-    ]
-    cooled = [
-        _gpu(parts[fitted.index(name)], number, zones, fans, readings)
-        for number, name in enumerate(gpus)
-    ]
-    return Cooling(parts, zones, fans, cooled)
+def build(
+    section: "CoolingSection | None", parts: "list[Part]", readings: "list[Reading]"
+) -> Cooling:
+    if not section:
+        return Cooling([], [], [], [], [])
+    fan_rows, source_rows, zone_rows, gpu_rows, inlet = section
+    builder = _Builder(parts, readings)
+    builder.fans = [builder.fan(row, number) for number, row in enumerate(fan_rows)]
+    builder.sources = [builder.source(row) for row in source_rows]
+    builder.zones = [builder.zone(row) for row in zone_rows]
+    gpus = [builder.gpu(row) for row in gpu_rows]
+    return Cooling(builder.zones, builder.fans, builder.sources, gpus, at_slots(readings, inlet))
 
 
-def _fan(name: str, number: int, spec: "Spec", readings: "list[Reading]") -> Fan:
-    gpio = int(spec["pwm"][2:])
-    pwm = FanPwm(lambda hertz, level: hal.open_pwm(gpio, hertz, level), spec["inverted"])
-    tach = None
-    if "tach" in spec:
-        counter = hal.PulseCounter(number, int(spec["tach"][2:]))
-        tach = Tachometer(counter, spec["pulses_per_revolution"])
-    duty, rpm, spin_up_ms = (
-        spec.get(key, _FAN_DEFAULTS[key]) for key in ("min_duty", "stall_rpm", "spin_up_ms")
-    )
-    fan = Fan(name, pwm, tach, to_milli(duty), to_milli(rpm), int(spin_up_ms))
-    fan.duty = named(readings, name + ".duty")[0]
-    if tach:
-        fan.speed = named(readings, name + ".speed")[0]
-    return fan
+def _pick(items: "list[T]", indexes: list[int]) -> "list[T]":
+    return [items[index] for index in indexes]
 
 
-def _source(spec: "Spec", readings: "list[Reading]") -> Source:
-    return Source(
-        named(readings, spec["sensor"]),
-        [each for each in readings if (each.sensor, each.source) == (spec["sensor"], "unbound")],
-        spec["required"],
-        to_milli(spec["critical"]),
-        to_milli(spec.get("warning", 0)),
-        to_milli(spec.get("power_down", 0)),
-    )
+class _Builder:
+    def __init__(self, parts: "list[Part]", readings: "list[Reading]") -> None:
+        self.fans: list[Fan] = []
+        self.sources: list[Source] = []
+        self.zones: list[Zone] = []
+        self._parts = parts
+        self._readings = readings
+        self._chips: dict[str, str] = {}  # so that each name is held once
 
+    def _at(self, slots: list[int]) -> "list[Reading]":
+        return at_slots(self._readings, slots)
 
-def _sources(
-    spec: "Spec", fitted: list[str], gpus: list[str], listed: list[str], readings: "list[Reading]"
-) -> list[Source]:
-    """A GPU's die and memory are optional sources of its zones, unless some zone lists them."""
-    sources = [
-        _source(each, readings)
-        for each in spec["sources"]
-        if each["sensor"].split(".")[0] in fitted
-    ]
-    for gpu in sorted({each.part for each in sources if each.part in gpus}):
-        for quantity in sorted(GPU_CRITICAL):
-            sensor, critical = f"{gpu}.{quantity}", GPU_CRITICAL[quantity] // 1000
-            if sensor not in listed:
-                added = {"sensor": sensor, "required": False, "critical": critical}
-                sources.append(_source(added, readings))
-    return sources
+    def fan(self, row: "FanRow", number: int) -> Fan:
+        name, gpio, inverted, duty_slot, tach_row, min_duty, stall_speed, spin_up_ms = row
+        pwm = FanPwm(lambda hertz, level: hal.open_pwm(gpio, hertz, level), inverted)
+        tach = None
+        if tach_row:
+            tach_gpio, pulses_per_revolution, speed_slot = tach_row
+            tach = Tachometer(hal.PulseCounter(number, tach_gpio), pulses_per_revolution)
+        fan = Fan(name, pwm, tach, min_duty, stall_speed, spin_up_ms)
+        fan.duty = self._readings[duty_slot]
+        if tach:
+            fan.speed = self._readings[speed_slot]
+        return fan
 
+    def source(self, row: "SourceRow") -> Source:
+        sensor, part, required, measured, fed, unbound, levels = row
+        readings = self._at(measured), self._at(fed), self._at(unbound)
+        return Source(sensor, self._parts[part], required, readings, levels)
 
-def _zone(
-    name: str, spec: "Spec", sources: list[Source], fans: list[Fan], readings: "list[Reading]"
-) -> Zone:
-    gain = to_milli(spec.get("feed_forward", _FEED_FORWARD))
-    leads = {each.part: (Lead(gain), named(readings, each.part + ".power")) for each in sources}
-    p, i, d = (to_milli(spec.get("pid", {}).get(key, default)) for key, default in _GAINS)
-    standby, quiet = None, spec.get("feed_lost")
-    for source in sources:
-        if quiet and source.sensor == quiet["sensor"]:
-            standby = Standby(source, to_milli(quiet["below"]), to_milli(quiet["duty"]))
-    zone = Zone(name, sources, leads, (p, i, d), standby)
-    zone.fans = [each for each in spec["fans"] if each in [fan.name for fan in fans]]
-    for fan in fans:
-        if fan.name in zone.fans:
+    def zone(self, row: "ZoneRow") -> Zone:
+        name, fan_indexes, load_rows, feed_forward, gains, feed_lost_row = row
+        loads = [
+            Load(
+                _pick(self.sources, own), _pick(self.sources, every), self._at(power), feed_forward
+            )
+            for own, every, power in load_rows
+        ]
+        feed_lost = None
+        if feed_lost_row:
+            measured, below, duty = feed_lost_row
+            feed_lost = FeedLostDuty(self._at(measured), below, duty)
+        fans = _pick(self.fans, fan_indexes)
+        zone = Zone(name, [fan.name for fan in fans], loads, gains, feed_lost)
+        for fan in fans:
             fan.zones.append(zone)
-    return zone
+        return zone
 
-
-def _gpu(
-    part: "Part", number: int, zones: list[Zone], fans: list[Fan], readings: "list[Reading]"
-) -> CooledGpu:
-    sources: list[Source] = []
-    for zone in zones:
-        for source in zone.sources:
-            if source.part == part.name:
-                sources.append(source)
-                zone.gpus[part.name] = sources
-    watched = [each for each in readings if any(each in s.readings for s in sources)]
-    own = [fan for fan in fans if any(part.name in zone.gpus for zone in fan.zones)]
-    power, inlet = named(readings, part.name + ".power"), named(readings, "inlet.temperature")
-    return CooledGpu(
-        part, sources, own, Plausibility(part.name, watched, power, inlet, own, number)
-    )
+    def gpu(self, row: "GpuRow") -> CooledGpu:
+        part, sources, zones, fans, metered, fed, thermometer_rows = row
+        gpu = CooledGpu(
+            self._parts[part],
+            _pick(self.sources, sources),
+            _pick(self.zones, zones),
+            _pick(self.fans, fans),
+            self._at(metered),
+            self._at(fed),
+        )
+        fed_first, metered_first = self._at(fed + metered), self._at(metered + fed)
+        gpu.thermometers = [
+            Thermometer(
+                gpu,
+                self._readings[slot],
+                self.sources[source].sensor,
+                self._chips.setdefault(chip, chip),
+                fed_first if is_fed else metered_first,
+            )
+            for slot, source, chip, is_fed in thermometer_rows
+        ]
+        return gpu

@@ -5,6 +5,7 @@ another zone's fans are slow.
 """
 
 from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import cooling as reasons
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
@@ -21,44 +22,49 @@ _REMEMBERED_MS = 600_000  # after the zone last needed fast fans
 
 
 class Crossing:
-    def __init__(self, zones: "list[Zone]", fans: "dict[str, Fan]") -> None:
+    def __init__(self, zones: "list[Zone]", fans: "list[Fan]") -> None:
+        self.suspect: Zone | None = None
         self._zones = zones
         self._fans = fans
-        self._warm_ms = [0] * len(zones)
-        self._suspect: tuple[Zone, str] | None = None
+        self._warm_ms = {zone.name: 0 for zone in zones}
+        self._part = ""
         self._left_ms = 0
 
-    def forget(self) -> None:
-        self._suspect = None
+    def watch(self, zone: "Zone", elapsed_ms: int) -> None:
+        """Call after the zone's update, while it is warm and in the tick in which that ends."""
+        warm_ms = self._warm_ms[zone.name]
+        if zone.too_hot and warm_ms == _WARM_MS:
+            self._blame(zone)
+        if zone.warm and not zone.failsafe and self._has_air_to_itself(zone):
+            self._warm_ms[zone.name] = min(warm_ms + elapsed_ms, _WARM_MS)
+        else:
+            self._warm_ms[zone.name] = 0
 
-    def update(self, elapsed_ms: int) -> None:
-        """Call after the zones' own update."""
-        for index, zone in enumerate(self._zones):
-            if zone.too_hot and self._warm_ms[index] == _WARM_MS:
-                for source in zone.sources:
-                    if source.too_hot and (source.value or 0) < source.critical + _NOT_WILD:
-                        self._suspect, self._left_ms = (zone, source.part), _REMEMBERED_MS
-            if zone.warm and not zone.failsafe and self._has_air_to_itself(zone):
-                self._warm_ms[index] = min(self._warm_ms[index] + elapsed_ms, _WARM_MS)
-            else:
-                self._warm_ms[index] = 0
-        if self._suspect:
-            self._share_air(self._suspect[0], elapsed_ms)
+    def _blame(self, zone: "Zone") -> None:
+        for source in zone.sources:
+            if source.too_hot and (source.value or 0) < source.critical + _NOT_WILD:
+                self.suspect, self._part, self._left_ms = zone, source.part.name, _REMEMBERED_MS
 
     def _has_air_to_itself(self, zone: "Zone") -> bool:
-        duties = {name: fan.duty.value or 0 for name, fan in self._fans.items()}
-        own = min([duties[name] for name in zone.fans] or [0])
-        return own >= _FAST and own - min(duties.values()) >= _SLOWER_BY
+        own = self._lowest_duty(zone) if zone.fan_names else 0
+        return own >= _FAST and own - self._lowest_duty(None) >= _SLOWER_BY
 
-    def _share_air(self, suspect: "Zone", elapsed_ms: int) -> None:
-        highest = max(FULL_DUTY if zone.failsafe else zone.duty for zone in self._zones)
+    def _lowest_duty(self, zone: "Zone | None") -> int:
+        """The lowest duty of the zone's fans, or with no zone that of all fans."""
+        lowest = FULL_DUTY
+        for fan in self._fans:
+            if (zone is None or zone in fan.zones) and (fan.duty.value or 0) < lowest:
+                lowest = fan.duty.value or 0
+        return lowest
+
+    def share_air(self, suspect: "Zone", elapsed_ms: int) -> None:
+        """Call after the zones' update, while there is a suspect."""
         self._left_ms = _REMEMBERED_MS if suspect.duty >= _FAST else self._left_ms - elapsed_ms
+        duty = max(FULL_DUTY if zone.failsafe else zone.duty for zone in self._zones)
         for zone in self._zones:
-            zone.duty = highest
+            zone.duty = duty
         if self._left_ms <= 0:
-            self.forget()
+            self.suspect = None
 
-    def report(self, faults: "FaultTable") -> None:
-        if self._suspect:
-            zone, part = self._suspect
-            faults.observe(part, kinds.COOLING_CROSSED, ", ".join(zone.fans))
+    def report(self, faults: "FaultTable", suspect: "Zone") -> None:
+        faults.observe(self._part, kinds.COOLING_CROSSED, (reasons.FANS_OF_ZONE, suspect.fan_names))

@@ -20,8 +20,7 @@ class DriveTest:
         self._lowest = self._highest = 0
         self._rose = False
 
-    @property
-    def opposite(self) -> bool:
+    def wants_opposite(self) -> bool:
         return self._phase in (_OPPOSITE, _OPPOSITE_AGAIN)
 
     def step(self, speed: int, recovered: bool, elapsed_ms: int) -> None:

@@ -6,14 +6,14 @@ at rest --(power, duty)--> spinning up --(turns)--> running --(stops)--> stalled
 """
 
 from sxmfw.common.readings import Reading
-from sxmfw.cooling.speed_check import SpeedCheck
+from sxmfw.cooling.speed_check import DEAD, NOISY, SEIZED, SLOW, SpeedCheck
 from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import cooling as reasons
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.cooling.fan_pwm import FanPwm
-    from sxmfw.cooling.tach import Tachometer
+    from sxmfw.cooling.wires import FanPwm, Tachometer
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
 
@@ -25,8 +25,6 @@ _MARGIN = 5000
 _KICK_WITHOUT_TACH_MS = 2000
 _AT_REST_AFTER_MS = 3000
 _STARTED_AFTER_MS = 500
-_RECENT_TICKS = 30
-_COASTING_PERCENT = 85  # of its highest recent speed
 
 
 class Fan:
@@ -41,68 +39,43 @@ class Fan:
     ) -> None:
         self.name = name
         self.zones: list[Zone] = []
-        self.override: int | None = None
-        self.override_ms = 0
-        self.test_duty: int | None = None  # a job's; it may stop the fan on purpose
-        self.learned: dict[str, int] = {}
-        self.stalled = False
-        self.failed = False  # it gives next to no air: stalled, far too slow, or seized
-        self.check = SpeedCheck(spin_up_ms, stall_speed)
         self.has_tach = tach is not None
         self.speed = Reading()
         self.duty = Reading()
+        self.check = SpeedCheck(spin_up_ms, stall_speed)
+        self.min_duty = min_duty
+        self.learned: dict[str, int] = {}
+        self.override: int | None = None
+        self.override_ms = 0
+        self.test_duty: int | None = None  # a job's; it may stop the fan on purpose
+        self.state = "unknown"
+        self.revision = 0  # counts the changes to what the host is shown
+        self.turning = self.stalled = False
+        self.failed = False  # it gives next to no air: stalled, far too slow, or seized
+        self.is_settled = False  # it runs well, and no timer runs
         self._pwm = pwm
         self._tach = tach
-        self._min_duty = min_duty
-        self._raised_duty = 0
+        self._stated_min_duty = min_duty
         self._stall_speed = stall_speed
-        self._spin_up_ms = spin_up_ms if tach else _KICK_WITHOUT_TACH_MS
-        self._kick_ms = self._spin_up_ms
+        self._spin_up_ms = self._kick_ms = spin_up_ms if tach else _KICK_WITHOUT_TACH_MS
         self._still_ms = self._turning_ms = self._retry_ms = self._unsure_ms = 0
-        self._stalled_at = 0
-        self._recent = [0] * _RECENT_TICKS
+        self._stalled_at = self._raised_duty = 0
         self._counted: int | None = None  # its speed, even an impossible one
-        self.turning = False
-        self.min_duty = min(FULL_DUTY, min_duty)
 
-    @property
-    def driven(self) -> bool:
-        """It turns, and is not merely coasting to a stop."""
-        return self.turning and self._recent[-1] >= max(self._recent) // 100 * _COASTING_PERCENT
+    def is_driven(self) -> bool:
+        """True if it turns, and is not merely coasting to a stop."""
+        return self.turning and self._tach is not None and not self._tach.is_coasting()
 
-    @property
-    def air(self) -> int:
-        """Its airflow: its rpm if that is known, and else its duty on a like scale."""
-        speed = self.speed.value
-        return (self.duty.value or 0) // 10 if speed is None else speed // 1000
-
-    @property
     def stands_still(self) -> bool:
-        """It is measured as stopped, and was not told to stop."""
+        """True if it is measured as stopped, and was not told to stop."""
         told_to_turn = bool(self.duty.value) and self.test_duty is None
         return told_to_turn and self.speed.value is not None and not self.turning
 
-    @property
     def failure_confirmed(self) -> bool:
         """True once neither full duty nor the opposite level has brought it back."""
-        check = self.check
-        return check.slow or check.seized or (self._stall_confirmed and check.dead)
-
-    @property
-    def _stall_confirmed(self) -> bool:
-        return self.stalled and self._still_ms >= _CONFIRMED_AFTER_MS
-
-    @property
-    def state(self) -> str:
-        if self.failed:
-            return "stalled"
-        if self.speed.value is None:
-            return "unknown"
-        return "ok" if self.speed.value else "stopped"
-
-    def _raise_minimum(self, duty: int) -> None:
-        learned = self.learned["stall"] + _MARGIN if "stall" in self.learned else 0
-        self._raised_duty, self.min_duty = duty, min(FULL_DUTY, max(self._min_duty, learned, duty))
+        if self.check.finding == DEAD:
+            return self.stalled and self._still_ms >= _CONFIRMED_AFTER_MS
+        return self.check.finding in (SLOW, SEIZED)
 
     def hold(self, duty: int | None, duration_ms: int) -> None:
         self.override = duty
@@ -110,34 +83,64 @@ class Fan:
 
     def learn(self, learned: dict[str, int]) -> None:
         if learned is not self.learned:
-            self.learned = learned
+            self.learned, self.is_settled = learned, False
             self.check.calibrate(learned.get("top", 0))
             self._raise_minimum(0)
+
+    def _raise_minimum(self, duty: int) -> None:
+        learned = self.learned["stall"] + _MARGIN if "stall" in self.learned else 0
+        self.min_duty = min(FULL_DUTY, max(self._stated_min_duty, learned, duty))
+        self._raised_duty = duty
+        self._note_change()
+
+    def _note_change(self) -> None:
+        self.revision = (self.revision + 1) & 0xFFFF
 
     def drive_full(self) -> None:
         self._pwm.set_duty(FULL_DUTY)
 
     def measure(self, elapsed_ms: int) -> None:
-        if tach := self._tach:
-            speed = self._counted = tach.read(elapsed_ms)
-            possible = (speed or 0) <= self.check.range.highest or self.test_duty is not None
-            self.speed.value = speed if possible else None
-            self.turning = (speed or 0) >= self._stall_speed
-            self._recent.pop(0)
-            self._recent.append(speed or 0)
+        if self._tach:
+            speed = self.speed.value = self._counted = self._tach.read(elapsed_ms)
+            self.turning = speed is not None and speed >= self._stall_speed
+            if speed and speed > self.check.range.highest and self.test_duty is None:
+                self.speed.value = None
 
-    def judge(self, elapsed_ms: int, powered: bool | None, may_test: bool) -> None:
-        """`powered` is None while nothing shows whether the fan has its 12 V."""
+    def judge(self, elapsed_ms: int, powered: bool | None) -> bool:
+        """Returns `failed`. `powered` is None while nothing shows whether the fan has its 12 V."""
+        if self.is_settled and powered and self.turning and self.test_duty is None:
+            speed, duty = self.speed.value, self.duty.value
+            if speed and duty and self.check.range.can_skip(speed, duty, elapsed_ms):
+                return False
         self._judge_stall(elapsed_ms, powered)
-        check, speed, duty = self.check, self._counted, self.duty.value
+        self._judge_speed(elapsed_ms, powered)
+        self._sum_up()
+        return self.failed
+
+    def _judge_speed(self, elapsed_ms: int, powered: bool | None) -> None:
+        speed, duty = self._counted, self.duty.value
         if speed is None or powered is False or not duty or self.test_duty is not None:
-            check.suspend()
+            self.check.suspend()
         elif powered:
-            check.update(speed, duty, self.stalled, may_test, elapsed_ms)
+            self.check.update(speed, duty, self.stalled, elapsed_ms)
         else:
-            at_rest = self._unsure_ms == _AT_REST_AFTER_MS and not self.turning
-            check.update_unpowered(speed, at_rest, may_test, elapsed_ms)
-        self.failed = self.stalled or check.slow or check.seized
+            self.check.update_unpowered(
+                speed, self._unsure_ms == _AT_REST_AFTER_MS and not self.turning, elapsed_ms
+            )
+
+    def _sum_up(self) -> None:
+        self.failed = self.stalled or self.check.finding in (SLOW, SEIZED)
+        speed = self.speed.value
+        state = "unknown" if speed is None else "ok" if speed else "stopped"
+        state = "stalled" if self.failed else state
+        if state != self.state:
+            self.state = state
+            self._note_change()
+        self.is_settled = (
+            self._turning_ms == _RECOVERED_AFTER_MS
+            and not (self.stalled or self._kick_ms or self._retry_ms or self._raised_duty)
+            and self.check.is_calm()
+        )
 
     def _judge_stall(self, elapsed_ms: int, powered: bool | None) -> None:
         unsure = powered is None and self.has_tach
@@ -150,7 +153,7 @@ class Fan:
             or self.test_duty is not None
         ):
             self.stalled, self._still_ms = False, 0
-            if not self.driven:
+            if not self.is_driven():
                 self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif self.turning:
             self._judge_turning(elapsed_ms)
@@ -158,9 +161,8 @@ class Fan:
             pass
         elif self._kick_ms:
             self._kick_ms = max(0, self._kick_ms - elapsed_ms)
-            if (
-                self.has_tach and not self._kick_ms
-            ):  # now, before a lower duty starts a reversed fan
+            # It is stalled at once, before a lower duty can start a reversed fan.
+            if self.has_tach and not self._kick_ms:
                 self._judge_still(_STALLED_AFTER_MS)
         elif self.has_tach:
             self._judge_still(elapsed_ms)
@@ -170,7 +172,7 @@ class Fan:
         if self._turning_ms < _RECOVERED_AFTER_MS:
             self._turning_ms = min(self._turning_ms + elapsed_ms, _RECOVERED_AFTER_MS)
         if self._kick_ms:  # one that was coasting when its power came back may yet need the kick
-            started = self._turning_ms >= _STARTED_AFTER_MS and self.driven
+            started = self._turning_ms >= _STARTED_AFTER_MS and self.is_driven()
             self._kick_ms = 0 if started else max(0, self._kick_ms - elapsed_ms)
         if self.stalled and self._turning_ms == _RECOVERED_AFTER_MS:
             self.stalled = False
@@ -183,49 +185,67 @@ class Fan:
         self._still_ms = min(self._still_ms + elapsed_ms, _CONFIRMED_AFTER_MS)
         if not self.stalled and self._still_ms >= _STALLED_AFTER_MS:
             self.stalled, self._stalled_at = True, self.duty.value or 0
-        if self._stall_confirmed:  # full duty does not move it, so a higher minimum is no cure
-            self._retry_ms = 0
+        if self._still_ms == _CONFIRMED_AFTER_MS:
+            self._retry_ms = 0  # full duty does not move it, so a higher minimum is no cure
 
     def drive(self, elapsed_ms: int, board_is_off: bool) -> None:
-        self.override_ms = self.override_ms and max(0, self.override_ms - elapsed_ms)
-        if not self.override_ms:
-            self.override = None
-        duty = self.duty.value = self._choose(board_is_off)
-        check = self.check
-        if (check.test or check.reversed) and any(zone.too_hot for zone in self.zones):
-            check.beware_of_heat(self._counted or 0)
-        if self.test_duty is None and check.reversed != bool(check.test and check.test.opposite):
-            duty = FULL_DUTY - duty
+        if self.override_ms:
+            self._age_override(elapsed_ms)
+        if self.test_duty is not None:
+            duty = self.test_duty
+        elif self.check.wants_air or not self.zones:
+            duty = FULL_DUTY
+        else:
+            duty = self._zones_duty()
+            if self._kick_ms and duty and not board_is_off:
+                duty = max(duty, self._kick_duty())
+        self.duty.value = duty
+        if self.check.test or self.check.reversed:
+            duty = self._pin_duty(duty)
         self._pwm.set_duty(duty)  # every tick, in case something else changed the output
 
-    def _choose(self, board_is_off: bool) -> int:
-        if self.test_duty is not None:
-            return self.test_duty
-        if self.check.wants_air:
-            return FULL_DUTY
-        duty = self.min_duty if self.zones else FULL_DUTY
+    def _age_override(self, elapsed_ms: int) -> None:
+        self.override_ms -= elapsed_ms
+        if self.override_ms <= 0:
+            self.hold(None, 0)
+            self._note_change()
+
+    def _zones_duty(self) -> int:
+        duty = self.min_duty
         for zone in self.zones:
             if zone.failsafe:
                 return FULL_DUTY
-            duty = max(duty, zone.least, zone.duty if self.override is None else self.override)
-        if duty and self._kick_ms and not board_is_off:
-            kick = self.learned.get("start", FULL_DUTY) + 2 * _MARGIN
-            return max(duty, min(kick, FULL_DUTY))
+            wanted = zone.duty if self.override is None else self.override
+            if wanted > duty:
+                duty = wanted
+            if zone.min_duty > duty:
+                duty = zone.min_duty
         return duty
 
-    def report(self, faults: "FaultTable") -> None:
-        if self.stalled:
-            faults.observe(self.name, kinds.FAN_STALL, f"at {self._stalled_at // 1000}%")
+    def _kick_duty(self) -> int:
+        return min(self.learned.get("start", FULL_DUTY) + 2 * _MARGIN, FULL_DUTY)
+
+    def _pin_duty(self, duty: int) -> int:
+        """The duty for the pin of a fan that is reversed or under test."""
         check = self.check
-        if check.seized:
-            faults.observe(self.name, kinds.FAN_STALL, "behind a noisy tach")
-        if check.slow:
-            faults.observe(self.name, kinds.FAN_SLOW)
-        if check.odd_speed is not None:
-            faults.observe(self.name, kinds.TACH_NOISE, f"{check.odd_speed // 1000} rpm")
+        if any(zone.too_hot for zone in self.zones):
+            check.beware_of_heat(self._counted or 0)
+        opposite = check.test is not None and check.test.wants_opposite()
+        return FULL_DUTY - duty if self.test_duty is None and check.reversed != opposite else duty
+
+    def report(self, faults: "FaultTable") -> None:
+        name, check = self.name, self.check
+        if self.stalled:
+            faults.observe(name, kinds.FAN_STALL, (reasons.STALLED_AT, self._stalled_at))
+        if check.finding == SEIZED:
+            faults.observe(name, kinds.FAN_STALL, (reasons.BEHIND_A_NOISY_TACH,))
+        if check.finding == SLOW:
+            faults.observe(name, kinds.FAN_SLOW)
+        if check.finding in (NOISY, SEIZED):
+            faults.observe(name, kinds.TACH_NOISE, (reasons.ODD_SPEED, check.odd_speed))
         elif check.erratic:
-            faults.observe(self.name, kinds.TACH_NOISE, "again and again")
+            faults.observe(name, kinds.TACH_NOISE, (reasons.ODD_AGAIN_AND_AGAIN,))
         if check.reversed:
-            faults.observe(self.name, kinds.FAN_REVERSED)
+            faults.observe(name, kinds.FAN_REVERSED)
         if self._raised_duty:
-            faults.observe(self.name, kinds.FAN_WEAK, f"{self.min_duty // 1000}%")
+            faults.observe(name, kinds.FAN_WEAK, (reasons.RAISED_MINIMUM, self.min_duty))

@@ -1,5 +1,10 @@
 """Checks a fan's speed against its duty. A speed that does not fit gets full duty and a test.
 
+SUSPENDED --(power, duty)--> WATCHING --(odd speed)--> ODD --(for 1 s)--> WAITING
+                              ^  |  ^----(it fits)-----'                     |
+                              |  `--(a stall, or a retest)--> TESTING <--(no other test runs)
+                              `-----------(a finding)-----------'
+
 The tach may be what is wrong. So a fan that needs test after test gets no more of them, and one
 that was found reversed goes back to its board file's sense at the first doubt.
 """
@@ -8,6 +13,15 @@ from sxmfw.cooling import drive_test
 from sxmfw.cooling.drive_test import DriveTest
 from sxmfw.cooling.speed_range import SpeedRange
 from sxmproto.curve import FULL_DUTY
+
+_SUSPENDED, _WATCHING, _ODD, _WAITING, _TESTING = 0, 1, 2, 3, 4
+
+# What the last test found.
+SOUND = 0
+SLOW = 1
+DEAD = 2  # it stands still at either level
+NOISY = 3  # its speed is impossible, or it ignores its duty
+SEIZED = 4  # both of those
 
 _ODD_MS = 1000
 _FITS_AGAIN_MS = 2000
@@ -19,14 +33,14 @@ _LONG_TOO_SLOW_MS = 10_000
 class SpeedCheck:
     def __init__(self, spin_up_ms: int, stall_speed: int) -> None:
         self.range = SpeedRange(spin_up_ms)
-        self.test: DriveTest | None = None
+        self.test: DriveTest | None = None  # only while TESTING
+        self.may_test = False
         self.wants_air = False
-        # What the tests have found.
-        self.reversed = self.slow = False
-        self.dead = False  # it stands still at either level
-        self.seized = False  # its tach gives an impossible speed, whatever the duty
-        self.erratic = False  # its speed keeps being odd
-        self.odd_speed: int | None = None  # one that does not fit the duty, and is not too slow
+        self.finding = SOUND
+        self.odd_speed = 0  # that of a NOISY or SEIZED fan
+        self.reversed = False
+        self.erratic = False  # it has needed too many tests
+        self._state = _SUSPENDED
         self._spin_up_ms = spin_up_ms
         self._stall_speed = stall_speed
         self._odd_ms = self._fits_ms = self._retest_ms = self._odd_duty = 0
@@ -37,50 +51,56 @@ class SpeedCheck:
         self.range.calibrated = top_speed >= self._stall_speed
         self.range.learn(top_speed if self.range.calibrated else 0)
 
+    def is_calm(self) -> bool:
+        """True if it only watches a sound fan, and no timer runs."""
+        busy = self.finding or self.reversed or self._retest_ms or self._quiet_ms
+        return self._state == _WATCHING and not (busy or self._too_slow_ms or self.wants_air)
+
     def suspend(self) -> None:
-        """For a fan that has no power, is told to stop, or is in a job's hands."""
-        self._forget_findings()
-        self.test, self.wants_air, self.erratic = None, False, False
-        self._odd_ms = self._retest_ms = self._tests = self._too_slow_ms = 0
-        self.range.restart()
+        """Call for a fan that has no power, is told to stop, or is in a job's hands."""
+        self._retest_ms = 0
+        self._reset()
 
-    def _forget_findings(self) -> None:
-        self.slow, self.dead, self.seized, self.odd_speed = False, False, False, None
+    def _reset(self) -> None:
+        if self._state != _SUSPENDED:
+            self._state, self.test, self.finding = _SUSPENDED, None, SOUND
+            self.wants_air = self.erratic = False
+            self._tests = self._too_slow_ms = 0
+            self.range.restart()
 
-    def update(self, speed: int, duty: int, stalled: bool, may_test: bool, elapsed_ms: int) -> None:
-        """For a fan that has power."""
-        limits, found = self.range, self.slow or self.odd_speed is not None
-        turning = speed >= self._stall_speed
-        busy = found or self.erratic or self.test is not None or self._odd_ms > 0
-        limits.update(speed, duty, elapsed_ms, turning and not busy)
-        self._retest_ms = self._retest_ms and max(0, self._retest_ms - elapsed_ms)
-        self._quiet_ms = self._quiet_ms and max(0, self._quiet_ms - elapsed_ms)
-        if not self._quiet_ms:
-            self._tests, self.erratic = 0, False
-        too_slow = not turning or speed < limits.lowest
-        self._too_slow_ms = min(self._too_slow_ms + elapsed_ms, _LONG_TOO_SLOW_MS) * too_slow
+    def update(self, speed: int, duty: int, stalled: bool, elapsed_ms: int) -> None:
+        """Call for a fan that has power."""
+        if self._state == _SUSPENDED:
+            self._state = _WATCHING
+        self.range.update(speed, duty, elapsed_ms)
+        self.range.sample(speed, duty, self._may_learn() and speed >= self._stall_speed)
+        self._run_timers(speed, elapsed_ms)
         if self.test:
             self._step(self.test, speed, elapsed_ms, True)
-        elif not turning:
-            self._watch_at_rest(duty, stalled, may_test)
-        elif found:
-            self._review(speed, may_test, elapsed_ms)
+        elif speed < self._stall_speed:
+            self._watch_at_rest(duty, stalled)
+        elif self.finding not in (SOUND, DEAD):
+            self._review(speed, elapsed_ms)
         else:
-            self._watch_turning(speed, duty, may_test, elapsed_ms)
-        impossible = self.odd_speed is not None and speed > limits.highest
-        under_test = self.test is not None or self._odd_ms == _ODD_MS
-        self.wants_air = under_test or impossible or self.slow or self.erratic
+            self._watch_turning(speed, duty, elapsed_ms)
+        self.wants_air = (
+            self._state in (_WAITING, _TESTING)
+            or self.finding == SLOW
+            or self.erratic
+            or (self.finding in (NOISY, SEIZED) and speed > self.range.highest)
+        )
 
-    def update_unpowered(self, speed: int, at_rest: bool, may_test: bool, elapsed_ms: int) -> None:
-        """For a fan that may have no power. If all are reversed, only a test shows any life."""
-        test, retest_ms = self.test, max(0, self._retest_ms - elapsed_ms)
-        self.suspend()
-        self.test, self._retest_ms = test, retest_ms
+    def update_unpowered(self, speed: int, at_rest: bool, elapsed_ms: int) -> None:
+        """Call for a fan that may have no power. If all are reversed, only a test shows life."""
+        test = self.test
+        self._reset()
+        self._retest_ms = max(0, self._retest_ms - elapsed_ms)
         if test:
+            self._state, self.test = _TESTING, test
             self._step(test, speed, elapsed_ms, False)
-        elif at_rest and may_test and not retest_ms:
+        elif at_rest and self.may_test and not self._retest_ms:
             self._begin(FULL_DUTY, False)
-        self.wants_air = self.test is not None
+        self.wants_air = self._state == _TESTING
 
     def beware_of_heat(self, speed: int) -> None:
         """While its GPU is too hot, a fast fan is not slowed, and a reversed one is checked."""
@@ -88,53 +108,74 @@ class SpeedCheck:
             if not self.test and not self._retest_ms:
                 self._begin(FULL_DUTY, False)
         elif self.test and not self._was_slow and self.range.is_fast(speed):
-            self.test = None
+            self._state, self.test = _WATCHING, None
 
-    def _watch_at_rest(self, duty: int, stalled: bool, may_test: bool) -> None:
-        dead, self._odd_ms = self.dead, 0
-        self._forget_findings()
-        self.dead = dead
-        if not stalled or dead:
-            return
-        if self.reversed:
-            self._reverse()
-        self._ask_for_test(duty, True, may_test)
+    def _may_learn(self) -> bool:
+        is_sound = self.finding in (SOUND, DEAD) and not self.erratic
+        return is_sound and self._state == _WATCHING
 
-    def _watch_turning(self, speed: int, duty: int, may_test: bool, elapsed_ms: int) -> None:
-        limits, self.dead = self.range, False
-        if self._odd_ms < _ODD_MS:
-            self._was_slow = speed < limits.lowest
-            odd = self._was_slow or speed > limits.highest or limits.unexpected
-            self._odd_duty = self._odd_duty if self._odd_ms else duty
-            self._odd_ms = min(self._odd_ms + elapsed_ms, _ODD_MS) if odd else 0
-        elif self.reversed and self._was_slow:
-            self._reverse()
+    def _run_timers(self, speed: int, elapsed_ms: int) -> None:
+        self._retest_ms = self._retest_ms and max(0, self._retest_ms - elapsed_ms)
+        self._quiet_ms = self._quiet_ms and max(0, self._quiet_ms - elapsed_ms)
+        if not self._quiet_ms:
+            self._tests, self.erratic = 0, False
+        if speed < self._stall_speed or speed < self.range.lowest:
+            self._too_slow_ms = min(self._too_slow_ms + elapsed_ms, _LONG_TOO_SLOW_MS)
         else:
-            self._ask_for_test(self._odd_duty, self._was_slow, may_test)
+            self._too_slow_ms = 0
 
-    def _ask_for_test(self, duty: int, is_slow: bool, may_test: bool) -> None:
+    def _watch_at_rest(self, duty: int, stalled: bool) -> None:
+        self._state = _WATCHING
+        if self.finding == DEAD:
+            return
+        self.finding = SOUND
+        if stalled:
+            if self.reversed:
+                self._reverse()
+            self._ask_for_test(duty, True)
+
+    def _watch_turning(self, speed: int, duty: int, elapsed_ms: int) -> None:
+        self.finding = SOUND
+        if self._state == _WAITING:
+            if self.reversed and self._was_slow:
+                self._reverse()
+            else:
+                self._ask_for_test(self._odd_duty, self._was_slow)
+            return
+        self._was_slow = speed < self.range.lowest
+        if not (self._was_slow or speed > self.range.highest or self.range.unexpected):
+            self._state = _WATCHING
+            return
+        if self._state == _WATCHING:
+            self._odd_duty, self._odd_ms = duty, 0
+        self._odd_ms += elapsed_ms
+        self._state = _WAITING if self._odd_ms >= _ODD_MS else _ODD
+
+    def _ask_for_test(self, duty: int, is_slow: bool) -> None:
         if self._tests >= _MOST_TESTS and self._too_slow_ms < _LONG_TOO_SLOW_MS:
-            self.erratic, self._quiet_ms, self._odd_ms = True, _QUIET_MS, 0
-        elif may_test:
+            self._state, self.erratic, self._quiet_ms = _WATCHING, True, _QUIET_MS
+        elif self.may_test:
             self._begin(duty, is_slow)
 
-    def _review(self, speed: int, may_test: bool, elapsed_ms: int) -> None:
+    def _review(self, speed: int, elapsed_ms: int) -> None:
         """A finding lasts until the speed changes. The test is repeated in case it was misled."""
-        odd = self.odd_speed
-        changed = speed >= self.range.lowest if odd is None else abs(speed - odd) > odd // 5
+        if self.finding == SLOW:
+            changed = speed >= self.range.lowest
+        else:
+            changed = abs(speed - self.odd_speed) > self.odd_speed // 5
         self._fits_ms = self._fits_ms + elapsed_ms if changed else 0
         if self._fits_ms >= _FITS_AGAIN_MS:
-            self._forget_findings()
-        elif self.slow and may_test and not self._retest_ms:
+            self.finding = SOUND
+        elif self.finding == SLOW and self.may_test and not self._retest_ms:
             self._begin(FULL_DUTY, True)
 
     def _begin(self, duty: int, was_slow: bool) -> None:
         self.test = DriveTest(self._spin_up_ms, self._stall_speed, self.range.highest)
-        self._odd_duty, self._was_slow, self._odd_ms = duty, was_slow, 0
+        self._state, self._odd_duty, self._was_slow = _TESTING, duty, was_slow
         self._retest_ms, self._too_slow_ms = _RETEST_MS, 0
 
     def _reverse(self) -> None:
-        self.reversed, self._odd_ms = not self.reversed, 0
+        self._state, self.reversed = _WATCHING, not self.reversed
         self.range.reverse()
 
     def _step(self, test: DriveTest, speed: int, elapsed_ms: int, powered: bool) -> None:
@@ -143,25 +184,24 @@ class SpeedCheck:
         result = test.result
         if result is None:
             return
-        self.test, self._fits_ms = None, 0
-        self._forget_findings()
+        self._state, self.test, self.finding = _WATCHING, None, SOUND
+        self._fits_ms = 0
         if result != drive_test.RECOVERED:
             self._tests, self._quiet_ms = self._tests + 1, _QUIET_MS
         unproven = self.reversed and powered and result != drive_test.FOLLOWS
         if result == drive_test.REVERSED or unproven:
             self._reverse()
         elif powered and not turning:
-            self.dead = result == drive_test.IGNORES
+            self.finding = DEAD if result == drive_test.IGNORES else SOUND
         elif powered and result != drive_test.INCONCLUSIVE:
-            self.slow = too_slow
-            if not too_slow:
-                self._conclude(test, speed)
+            self.finding = SLOW if too_slow else self._conclude(test, speed)
 
-    def _conclude(self, test: DriveTest, speed: int) -> None:
+    def _conclude(self, test: DriveTest, speed: int) -> int:
+        """The finding for a fan that is fast enough at the end of its test."""
         limits = self.range
         if test.result == drive_test.FOLLOWS and not limits.calibrated and not self._was_slow:
             limits.learn(min(speed, test.full_speed))  # the other may have been noise
-        impossible, ignores = speed > limits.highest, test.result == drive_test.IGNORES
-        if impossible or ignores:
-            self.odd_speed, self.seized = speed, impossible and ignores
         limits.accept(self._odd_duty, self._was_slow)
+        self.odd_speed = speed
+        impossible, ignores = speed > limits.highest, test.result == drive_test.IGNORES
+        return SEIZED if impossible and ignores else NOISY if impossible or ignores else SOUND

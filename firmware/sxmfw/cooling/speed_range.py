@@ -13,12 +13,13 @@ _STEADY_SAMPLES = 2
 _SAME_DUTY = 3000
 _TACH_STEP = 60_000
 _MUCH_MORE_DUTY = 40_000
+_UNCHANGED_DUTY = 1000
 
 
 def _lowest(speed: int, at_duty: int, duty: int) -> int:
-    """Half of `speed` at the same duty, and less than in proportion under it."""
+    """The lowest believable speed: half at the same duty, and less than in proportion under it."""
     share = 100 if duty >= at_duty else duty * 100 // at_duty
-    return speed // 1000 * share * (200 + 3 * share) // 100
+    return speed // 10_000 * share * (200 + 3 * share) // 10
 
 
 class SpeedRange:
@@ -34,11 +35,11 @@ class SpeedRange:
         self.restart()
 
     def restart(self) -> None:
-        """For a fan that has lost its power or its drive."""
+        """Call for a fan that has lost its power or its drive."""
         self.lowest, self.unexpected = 0, False
         self._lagged_duty = self._sample_ms = self._steady_samples = 0
         self._last_speed = self._last_duty = 0
-        self._steady: tuple[int, int] | None = None
+        self._steady_speed = self._steady_duty = 0  # a duty of 0: it has not been steady
         self._duty_has_dipped = False
 
     def reverse(self) -> None:
@@ -49,13 +50,13 @@ class SpeedRange:
     def learn(self, speed: int, duty: int = FULL_DUTY) -> None:
         """Takes the speed as this fan's best. 0 forgets it."""
         self._best_speed, self._best_duty = speed, duty
-        top = speed // 1000 * (FULL_DUTY // 1000) // max(1, duty // 1000) * 1000
-        limit = max(_USUAL_HIGHEST_TOP, speed + speed // 2)
-        self.highest = min(top + top // 2, limit) if speed else _USUAL_HIGHEST_TOP
+        top_rpm = speed // 1000 * (FULL_DUTY // 1000) // max(1, duty // 1000)
+        limit_rpm = max(_USUAL_HIGHEST_TOP, speed + speed // 2) // 1000
+        self.highest = min(top_rpm * 3 // 2, limit_rpm) * 1000 if speed else _USUAL_HIGHEST_TOP
 
     def accept(self, duty: int, was_slow: bool) -> None:
         """After a test: what was odd at that duty is how this fan behaves."""
-        self._steady, self.unexpected = None, False
+        self._steady_duty, self.unexpected = 0, False
         if was_slow:
             self._unjudged_up_to = min(max(self._unjudged_up_to, duty + _SAME_DUTY), FULL_DUTY // 2)
         else:
@@ -65,42 +66,71 @@ class SpeedRange:
         """True for a speed over this fan's best so far, and still that of a usual fan."""
         return self._best_speed < speed <= _USUAL_HIGHEST_TOP
 
-    def update(self, speed: int, duty: int, elapsed_ms: int, may_learn: bool) -> None:
-        lagged = self._lagged_duty = low_pass(self._lagged_duty, duty, elapsed_ms, self._lag_ms)
-        reached = lagged if lagged < duty else duty
-        best_speed, best_duty = self._best_speed, self._best_duty
-        self.lowest = 0
-        if reached > self._unjudged_up_to:
-            own = _lowest(best_speed, best_duty, reached)
-            self.lowest = max(own, _lowest(_LOWEST_TOP, FULL_DUTY, reached))
-        jumped = self._has_jumped(speed, duty)
-        if self.calibrated and not self._may_idle_fast and speed >= self._last_speed - _TACH_STEP:
-            usual = 400 + max(duty, self._last_duty) // 125  # thousandths of its top speed
-            jumped = jumped or self._last_speed > best_speed // 1000 * usual
-        is_best = speed > best_speed + best_speed // 20
-        self.unexpected = jumped or (reached >= best_duty + _MUCH_MORE_DUTY and not is_best)
+    def can_skip(self, speed: int, duty: int, elapsed_ms: int) -> bool:
+        """True if a steady fan is as it was at its last sample, and the next is not due.
+
+        It then counts the time, and `update` need not be called.
+        """
+        if (
+            self._steady_samples == _STEADY_SAMPLES
+            and self._sample_ms + elapsed_ms < _SAMPLE_MS
+            and -_UNCHANGED_DUTY < duty - self._lagged_duty < _UNCHANGED_DUTY
+            and abs(speed - self._steady_speed) <= speed // 20 + _TACH_STEP
+        ):
+            self._sample_ms += elapsed_ms
+            return True
+        return False
+
+    def update(self, speed: int, duty: int, elapsed_ms: int) -> None:
+        """Sets `lowest` and `unexpected`. Call `sample` after it."""
         self._sample_ms += elapsed_ms
+        self._lagged_duty = low_pass(self._lagged_duty, duty, elapsed_ms, self._lag_ms)
+        reached = self._lagged_duty if self._lagged_duty < duty else duty
+        self.lowest = self._lowest_at(reached) if reached > self._unjudged_up_to else 0
+        self.unexpected = (
+            self._has_jumped(speed, duty)
+            or (self.calibrated and self._stays_too_fast(speed, duty))
+            or (reached >= self._best_duty + _MUCH_MORE_DUTY and not self._is_best(speed))
+        )
+
+    def sample(self, speed: int, duty: int, may_learn: bool) -> None:
+        """Once a second, notes a steady speed, and learns it if it is the best so far."""
         if self._sample_ms >= _SAMPLE_MS and self._is_steady(speed, duty) and may_learn:
-            self._steady, self._duty_has_dipped = (speed, duty), False
-            if is_best and duty and speed <= self.highest and not self.calibrated:
+            self._steady_speed, self._steady_duty, self._duty_has_dipped = speed, duty, False
+            if self._is_best(speed) and speed <= self.highest and not self.calibrated:
                 self.learn(speed, duty)
+
+    def _lowest_at(self, duty: int) -> int:
+        own = _lowest(self._best_speed, self._best_duty, duty)
+        of_any_fan = _lowest(_LOWEST_TOP, FULL_DUTY, duty)
+        return own if own > of_any_fan else of_any_fan
+
+    def _is_best(self, speed: int) -> bool:
+        return speed > self._best_speed + self._best_speed // 20
+
+    def _stays_too_fast(self, speed: int, duty: int) -> bool:
+        """True if it is far faster than its calibration allows at that duty, and not slowing."""
+        if self._may_idle_fast or speed < self._last_speed - _TACH_STEP:
+            return False
+        usual = 400 + max(duty, self._last_duty) // 125  # thousandths of its top speed
+        return self._last_speed > self._best_speed // 1000 * usual
 
     def _has_jumped(self, speed: int, duty: int) -> bool:
         """True if the speed is a sixth away from a steady one, and the duty does not explain it."""
-        if self._steady is None:
+        was, more_duty = self._steady_speed, duty - self._steady_duty
+        if not self._steady_duty or more_duty > _SAME_DUTY:
+            self._steady_duty = 0
             return False
-        was, at_duty = self._steady
-        if duty > at_duty + _SAME_DUTY:
-            self._steady = None
-            return False
-        self._duty_has_dipped = self._duty_has_dipped or duty < at_duty - _SAME_DUTY
-        drift = min(abs(duty - at_duty), _SAME_DUTY) * 200 // at_duty
-        margin = was // 100 * (16 + drift) + 2 * _TACH_STEP
+        if more_duty < -_SAME_DUTY:
+            self._duty_has_dipped, more_duty = True, _SAME_DUTY
+        margin = was // 100 * (abs(more_duty) * 200 // self._steady_duty + 16) + 2 * _TACH_STEP
         return speed > was + margin or (speed < was - margin and not self._duty_has_dipped)
 
     def _is_steady(self, speed: int, duty: int) -> bool:
         same = abs(speed - self._last_speed) <= speed // 20 + _TACH_STEP
-        same = same and abs(duty - self._last_duty) <= _SAME_DUTY
-        self._steady_samples = min(self._steady_samples + 1, _STEADY_SAMPLES) if same else 0
+        if not (same and -_SAME_DUTY <= duty - self._last_duty <= _SAME_DUTY):
+            self._steady_samples = 0
+        elif self._steady_samples < _STEADY_SAMPLES:
+            self._steady_samples += 1
         self._last_speed, self._last_duty, self._sample_ms = speed, duty, 0
         return self._steady_samples == _STEADY_SAMPLES

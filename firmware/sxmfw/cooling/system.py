@@ -1,103 +1,164 @@
 """All of the board's zones and fans, and the order in which a tick takes them."""
 
-from sxmfw.common.timers import HeldFor
+from sxmfw.common.readings import highest
 from sxmfw.cooling.crossing import Crossing
+from sxmfw.cooling.gpus import CLOCK_MASK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.common.parts import Part
+    from sxmfw.common.readings import Reading
     from sxmfw.cooling.fans import Fan
-    from sxmfw.cooling.plausibility import Plausibility
+    from sxmfw.cooling.gpus import CooledGpu
     from sxmfw.cooling.temperatures import Source
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
 
-_SLOW_SOURCE_GRACE_MS = 3000  # a GPU or the host needs a moment to give its first reading
-
-
-class CooledGpu:
-    """What the protection rules need to know of one GPU."""
-
-    def __init__(
-        self, part: "Part", sources: "list[Source]", fans: "list[Fan]", check: "Plausibility"
-    ) -> None:
-        self.part = part
-        self.sources = sources
-        self.fans = fans
-        self.check = check
+# The heating checks take turns. A whole second would sample a pulsing load always at one phase.
+_HEATING_PERIOD_MS = 700
+_ZONE_TURNS = 4  # a steady zone works out its duty in one tick of so many
 
 
 class Cooling:
+    """Each tick calls `measure`, `decide`, `drive` and `report`, in that order."""
+
     def __init__(
-        self, parts: "list[Part]", zones: "list[Zone]", fans: "list[Fan]", gpus: list[CooledGpu]
+        self,
+        zones: "list[Zone]",
+        fans: "list[Fan]",
+        sources: "list[Source]",
+        gpus: "list[CooledGpu]",
+        inlet: "list[Reading]",
     ) -> None:
         self.zones = zones
         self.fans = fans
+        self.sources = sources
         self.gpus = gpus
-        self.sources = [source for zone in zones for source in zone.sources]
-        self._parts = parts
-        self._checks = {gpu.part.name: gpu.check for gpu in gpus}
-        self._crossing = Crossing(zones, {fan.name: fan for fan in fans})
-        self._running = HeldFor(_SLOW_SOURCE_GRACE_MS)
+        self.too_hot = self.fan_failed = False  # true of any source, and of any fan
+        self._inlet = inlet
+        self._thermometers = [each for gpu in gpus for each in gpu.thermometers]
+        self._crossing = Crossing(zones, fans)
+        self._must_review = True
+        self._warm = self._lost = False
+        self._now_ms = self._checks_due = self._next_check = self._turn = 0
 
     def measure(self, elapsed_ms: int) -> None:
         """Call after the chips are read, and before their readings are used."""
+        self._check_heating(elapsed_ms)
         for gpu in self.gpus:
-            gpu.check.update(elapsed_ms)
+            gpu.update(elapsed_ms)
         for fan in self.fans:
             fan.measure(elapsed_ms)
 
+    def _check_heating(self, elapsed_ms: int) -> None:
+        """Spreads the checks evenly over the ticks of their period."""
+        count, inlet = len(self._thermometers), highest(self._inlet)
+        self._now_ms = (self._now_ms + elapsed_ms) & CLOCK_MASK
+        self._checks_due += min(elapsed_ms, _HEATING_PERIOD_MS) * count
+        while self._checks_due >= _HEATING_PERIOD_MS:
+            self._checks_due -= _HEATING_PERIOD_MS
+            self._thermometers[self._next_check].update(self._now_ms, inlet)
+            self._next_check = (self._next_check + 1) % count
+
     def decide(self, elapsed_ms: int, fans_powered: bool | None, emergency: bool) -> None:
-        # Tests begin together or wait, or crossed tach wires would show each the other's steps.
+        """`fans_powered` is None while nothing shows whether the fans have their 12 V."""
+        self._judge_fans(elapsed_ms, fans_powered)
+        self._judge_sources(elapsed_ms)
+        if self._must_review:
+            self._review()
+        # The air of a GPU that is too hot may come from any fan.
+        self._update_zones(elapsed_ms, emergency or self.fan_failed or self.too_hot)
+        self._give_air_to_doubted_gpus()
+        if self._warm or self._must_review:
+            self._watch_for_crossing(elapsed_ms)
+        if self._crossing.suspect:
+            self._crossing.share_air(self._crossing.suspect, elapsed_ms)
+        self._must_review = False
+
+    def _judge_fans(self, elapsed_ms: int, powered: bool | None) -> None:
+        self.fan_failed = False
+        self._permit_tests()
+        for index in range(len(self.fans)):  # a loop over the list would need a larger frame
+            if self.fans[index].judge(elapsed_ms, powered):
+                self.fan_failed = True
+
+    def _permit_tests(self) -> None:
+        """Tests begin together or wait, or crossed tach wires would show each the other's steps."""
         may_test = True
         for fan in self.fans:
-            may_test = may_test and fan.check.test is None
+            if fan.check.test:
+                may_test = False
         for fan in self.fans:
-            fan.judge(elapsed_ms, fans_powered, may_test)
-            emergency = emergency or fan.failed
-        too_hot = False
+            fan.check.may_test = may_test
+
+    def _judge_sources(self, elapsed_ms: int) -> None:
+        for source in self.sources:
+            if source.update(elapsed_ms):
+                self._must_review = True
+
+    def _review(self) -> None:
+        self.too_hot = self._warm = self._lost = False
         for zone in self.zones:
-            doubted = emergency
-            for gpu in zone.gpus:
-                doubted = doubted or self._checks[gpu].doubted
-            zone.update(elapsed_ms, doubted)
-            too_hot = too_hot or zone.too_hot
-        self._crossing.update(elapsed_ms)
-        if too_hot:  # its air may come from any fan
-            for zone in self.zones:
-                zone.failsafe = True
+            zone.review()
+            self.too_hot = self.too_hot or zone.too_hot
+            self._warm = self._warm or zone.warm
+            self._lost = self._lost or bool(zone.lost)
+
+    def _update_zones(self, elapsed_ms: int, emergency: bool) -> None:
+        self._turn = (self._turn + 1) % _ZONE_TURNS
+        index = len(self.zones)
+        while index:
+            index -= 1
+            self.zones[index].update(elapsed_ms, emergency, index % _ZONE_TURNS == self._turn)
+
+    def _give_air_to_doubted_gpus(self) -> None:
+        for gpu in self.gpus:
+            if gpu.doubted:
+                gpu.demand_full_speed()
+
+    def _watch_for_crossing(self, elapsed_ms: int) -> None:
+        for zone in self.zones:
+            self._crossing.watch(zone, elapsed_ms)
 
     def drive(self, elapsed_ms: int, board_is_off: bool) -> None:
-        for fan in self.fans:
-            fan.drive(elapsed_ms, board_is_off)
+        for index in range(len(self.fans)):
+            self.fans[index].drive(elapsed_ms, board_is_off)
 
-    def report(self, faults: "FaultTable", elapsed_ms: int) -> None:
-        for part in self._parts:
-            self._running.update(part.name, part.runs, elapsed_ms)
-        for zone in self.zones:
-            if zone.troubled:
-                zone.report(faults, self._running.reached)
+    def report(self, faults: "FaultTable") -> None:
+        if self.too_hot or self._warm or self._lost:
+            self._report_zones(faults)
         for gpu in self.gpus:
-            if gpu.check.doubted:
-                gpu.check.report(faults)
-        self._crossing.report(faults)
+            if gpu.doubted:
+                gpu.report(faults)
+        if self._crossing.suspect:
+            self._crossing.report(faults, self._crossing.suspect)
         for fan in self.fans:
-            fan.report(faults)
+            if not fan.is_settled:
+                fan.report(faults)
+
+    def _report_zones(self, faults: "FaultTable") -> None:
+        for zone in self.zones:
+            if zone.too_hot or zone.warm or zone.lost:
+                zone.report(faults)
 
     def forget_crossing(self) -> None:
-        self._crossing.forget()
+        self._crossing.suspect = None
 
     def parts_missing_a_required_sensor(self) -> list[str]:
-        return [each.part for each in self.sources if each.required and each.value is None]
+        return [each.part.name for each in self.sources if each.required and each.value is None]
 
-    def facts(self) -> object:
-        """What can change in the states below without a command. Each poll compares it."""
-        fans = [(fan.state, fan.override, fan.min_duty, fan.learned) for fan in self.fans]
-        return [zone.failsafe for zone in self.zones], fans
+    def facts(self) -> int:
+        """A number that changes whenever the states below do so without a command."""
+        facts = 0
+        for fan in self.fans:
+            facts += fan.revision
+        for zone in self.zones:
+            facts = 2 * facts + zone.failsafe
+        return facts
 
     def zone_states(self) -> object:
         return {
-            each.name: (each.points, each.target, each.failsafe, each.fans) for each in self.zones
+            zone.name: (zone.points, zone.target, zone.failsafe, zone.fan_names)
+            for zone in self.zones
         }
 
     def fan_states(self) -> object:

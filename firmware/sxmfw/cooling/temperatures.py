@@ -1,30 +1,27 @@
 """One temperature of a part, judged against its three levels: warning, critical, power-down."""
 
 from sxmfw.common.readings import highest
-from sxmfw.cooling.control import between
 from sxmproto.catalogue import faults as kinds
-from sxmproto.filters import low_pass
+from sxmproto.catalogue.reasons import cooling as reasons
+from sxmproto.filters import low_pass, scale
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sxmfw.common.errors import Reason
+    from sxmfw.common.parts import Part
     from sxmfw.common.readings import Reading
     from sxmfw.faults.table import FaultTable
+    from sxmproto.plan.cooling import LevelsRow
 
 HYSTERESIS = 5000
-
-# The V100's highest operating temperatures.
-GPU_CRITICAL = {"temperature": 83_000, "memory_temperature": 85_000}
-_DIE_CRITICAL = GPU_CRITICAL["temperature"]
-_IDLE = 40_000  # about where an idle die and its heatsink agree
-# A die slows itself at 87 degrees and asserts THERM_OVERT# at 90. The others are a judgement.
-_POWER_DOWN = {"temperature": 88_000, "memory_temperature": 90_000, "heatsink_temperature": 72_000}
-_WARNING_UNDER_CRITICAL = 3000
 _WARNING_HYSTERESIS = 2000
 _HOT_AFTER_LOSS_MS = 60_000  # a GPU that overheats may stop answering, and is no cooler for it
 _LASTS_MS = 300
+_LOST_AFTER_TICKS = 3
 _FED_POWER_DOWN_LASTS_MS = 5000
 _SMOOTHING_MS = 5000
 _NOT_NOISE = 4000  # a change this large is followed at once
+_WARNING, _CRITICAL, _MEASURED_POWER_DOWN, _FED_POWER_DOWN = 0, 1, 2, 3
 
 
 class Threshold:
@@ -42,109 +39,133 @@ class Threshold:
 
     def update(self, elapsed_ms: int) -> bool:
         """Returns False in a gap, which neither confirms a sample nor refutes it."""
-        value, level = highest(self._readings), self._level
+        value = highest(self._readings)
         if value is None:
             return False
-        if value < level - (self._hysteresis if self.passed else 0):
+        if value < self._level - (self._hysteresis if self.passed else 0):
             self.over_ms, self.passed = None, False
         elif self.over_ms is None:
             self.over_ms = 0
         elif not self.passed:
             self.over_ms = min(self.over_ms + elapsed_ms, self._lasts_ms)
-            self.passed = self.over_ms == self._lasts_ms and any(
-                each.fresh and (each.value or 0) >= level for each in self._readings
-            )
+            self.passed = self.over_ms == self._lasts_ms and self._has_new_sample_over()
         return self.passed
+
+    def _has_new_sample_over(self) -> bool:
+        for reading in self._readings:
+            if reading.fresh and (reading.value or 0) >= self._level:
+                return True
+        return False
 
 
 class Source:
-    """If several chips give the temperature, the highest counts.
+    """A temperature that a zone follows. If several chips give it, the highest counts.
 
-    The `unbound` reading may be another GPU's. So it steers the fans, and raises no fault.
+    An unbound reading may be another GPU's. So it steers the fans, and raises no fault.
     """
+
+    # These take no heap until the source has been warm.
+    too_hot = False  # from the first sample on, since it only calls for air
+    warm = overheated = must_power_down = False  # these have lasted
+    feed_disagrees = False  # the feed's watts are not the part's, so it cuts no power
+    _hot_ms = 0
 
     def __init__(
         self,
-        readings: "list[Reading]",
-        unbound: "list[Reading]",
+        sensor: str,
+        part: "Part",
         required: bool,
-        critical: int,
-        warning: int,
-        power_down: int,
+        readings: "tuple[list[Reading], list[Reading], list[Reading]]",
+        levels: "LevelsRow",
     ) -> None:
-        """A level of 0 takes its default."""
-        self.sensor = readings[0].sensor
-        self.part, quantity = self.sensor.split(".")
+        """The readings are those measured on the board, those fed, and those fed unbound."""
+        measured, fed, unbound = readings
+        self.sensor = sensor
+        self.part = part
         self.required = required
-        self.critical = critical
-        self.warning = warning or critical - _WARNING_UNDER_CRITICAL
-        self.power_down = power_down or max(_POWER_DOWN[quantity], critical + HYSTERESIS)
-        if not _IDLE < critical < self.power_down:
-            raise ValueError("a critical temperature must be over 40, and under power_down")
+        self.warning, self.critical, self.power_down, self._stretch_from, self._stretch = levels
+        self.readings = measured + fed + unbound
+        self.measured_count, self._bound_count = len(measured), len(measured) + len(fed)
         self.value: int | None = None
-        self.smoothed = 0
-        self.readings = readings
-        self.chips = [reading for reading in readings if reading.source != "host"]
-        self.too_hot = False  # from the first sample on: it calls for air
-        self.warm = self.overheated = False  # these have lasted: they are faults
-        self.measured_power_down = self.fed_power_down = False
-        self._steering = readings + unbound
-        self._hot_ms = 0
-        self._thresholds: list[Threshold] = []  # only while it is warm, to spare the heap
+        self._smoothed = 0
+        self._thresholds: list[Threshold] | None = None  # only while it is warm
 
-    def update(self, elapsed_ms: int) -> None:
-        value = self.value = highest(self._steering)
+    def update(self, elapsed_ms: int) -> bool:
+        """Returns True if it has come, gone, jumped or crossed a level, so that zones must act."""
+        value = highest(self.readings)
+        changed = (value is None) != (self.value is None)
+        self.value = value
+        if value is not None and not -_NOT_NOISE < value - self._smoothed < _NOT_NOISE:
+            self._smoothed, changed = value, True
         if self._thresholds or (value is not None and value >= self.warning):
-            self._judge_levels(value, elapsed_ms)
-        if value is not None:
-            smoothed = self.smoothed
-            if -_NOT_NOISE < value - smoothed < _NOT_NOISE:
-                value = low_pass(smoothed, value, elapsed_ms, _SMOOTHING_MS)
-            self.smoothed = value
+            return self._judge_levels(elapsed_ms) or changed
+        return changed
 
-    def _judge_levels(self, value: int | None, elapsed_ms: int) -> None:
-        if value is None:
+    def _judge_levels(self, elapsed_ms: int) -> bool:
+        was_too_hot, was_warm = self.too_hot, self.warm
+        if self.value is None:
             self._hot_ms = max(0, self._hot_ms - elapsed_ms)
             self.too_hot = self._hot_ms > 0
         else:
-            self.too_hot = value >= self.critical - (HYSTERESIS if self.too_hot else 0)
+            self.too_hot = self.value >= self.critical - (HYSTERESIS if self.too_hot else 0)
             self._hot_ms = _HOT_AFTER_LOSS_MS if self.too_hot else 0
-        self._thresholds = self._thresholds or self._new_thresholds()
-        warning, critical, measured_limit, fed_limit = self._thresholds
-        self.warm = warning.update(elapsed_ms)
-        critical.update(elapsed_ms)
-        self.overheated = self.too_hot and critical.passed
-        self.measured_power_down = measured_limit.update(elapsed_ms)
-        self.fed_power_down = fed_limit.update(elapsed_ms)
-        if not self.too_hot and (value is None or warning.over_ms is None):
-            self._thresholds = []
+        self._update_thresholds(elapsed_ms)
+        return self.too_hot != was_too_hot or self.warm != was_warm
+
+    def _update_thresholds(self, elapsed_ms: int) -> None:
+        thresholds = self._thresholds = self._thresholds or self._new_thresholds()
+        self.warm = thresholds[_WARNING].update(elapsed_ms)
+        thresholds[_CRITICAL].update(elapsed_ms)
+        self.overheated = self.too_hot and thresholds[_CRITICAL].passed
+        by_feed = thresholds[_FED_POWER_DOWN].update(elapsed_ms) and not self.feed_disagrees
+        self.must_power_down = thresholds[_MEASURED_POWER_DOWN].update(elapsed_ms) or by_feed
+        value = self.value
+        is_cool = value is None or (value < self.warning and thresholds[_WARNING].over_ms is None)
+        if is_cool and not self.too_hot:
+            self._thresholds = None
 
     def _new_thresholds(self) -> list[Threshold]:
-        fed = [reading for reading in self.readings if reading.source == "host"]
+        bound = self.readings[: self._bound_count]
         return [
-            Threshold(self.readings, self.warning, _WARNING_HYSTERESIS, _LASTS_MS),
-            Threshold(self.readings, self.critical, HYSTERESIS, _LASTS_MS),
-            Threshold(self.chips, self.power_down, 0, _LASTS_MS),
-            Threshold(fed, self.power_down, 0, _FED_POWER_DOWN_LASTS_MS),
+            Threshold(bound, self.warning, _WARNING_HYSTERESIS, _LASTS_MS),
+            Threshold(bound, self.critical, HYSTERESIS, _LASTS_MS),
+            Threshold(bound[: self.measured_count], self.power_down, 0, _LASTS_MS),
+            Threshold(bound[self.measured_count :], self.power_down, 0, _FED_POWER_DOWN_LASTS_MS),
         ]
 
-    @property
     def shows_it_is_safe(self) -> bool:
         """True if the part has a temperature of its own, or no unbound GPU is in danger."""
-        value = self.value
-        return value is not None and (value < self.power_down or highest(self.readings) is not None)
+        if self.value is None:
+            return False
+        if self.value < self.power_down:
+            return True
+        return highest(self.readings[: self._bound_count]) is not None
+
+    def smooth(self, elapsed_ms: int) -> None:
+        if self.value is not None and self.value != self._smoothed:
+            self._smoothed = low_pass(self._smoothed, self.value, elapsed_ms, _SMOOTHING_MS)
 
     def on_die_scale(self) -> int:
-        """Stretches a sensor that reads under the die, so that one curve serves them both."""
-        if self.smoothed <= _IDLE or self.critical >= _DIE_CRITICAL:
-            return self.smoothed
-        return between(self.smoothed, _IDLE, _IDLE, self.critical, _DIE_CRITICAL)
+        """The smoothed value, stretched if the sensor reads under the die."""
+        over = self._smoothed - self._stretch_from
+        return self._stretch_from + scale(over, self._stretch) if over > 0 else self._smoothed
 
-    def reached(self, level: int) -> str:
-        return f"{self.sensor} reached {level / 1000:g} C"
+    def reached(self, level: int) -> "Reason":
+        return reasons.REACHED, self.sensor, level
 
     def report(self, faults: "FaultTable") -> None:
         if self.overheated:
-            faults.observe(self.part, kinds.OVERTEMPERATURE, self.reached(self.critical))
+            faults.observe(self.part.name, kinds.OVERTEMPERATURE, self.reached(self.critical))
         elif self.warm:
-            faults.observe(self.part, kinds.TEMPERATURE_HIGH, self.reached(self.warning))
+            faults.observe(self.part.name, kinds.TEMPERATURE_HIGH, self.reached(self.warning))
+
+    def report_lost(self, faults: "FaultTable") -> None:
+        if not self._is_withheld():  # which is a fault of its own
+            kind = kinds.SENSOR_LOST if self.measured_count else kinds.FEED_LOST
+            faults.observe(self.part.name, kind, self.sensor, _LOST_AFTER_TICKS)
+
+    def _is_withheld(self) -> bool:
+        for reading in self.readings:
+            if reading.implausible:
+                return True
+        return False

@@ -1,137 +1,216 @@
 """Zones: from temperatures to the duty that they ask for."""
 
 from sxmfw.common.readings import highest
-from sxmfw.cooling.control import Pid, SlowFall, duty_at
+from sxmfw.common.timers import Debounce
+from sxmfw.cooling.control import FeedForward, Pid, SlewLimiter
 from sxmfw.cooling.temperatures import HYSTERESIS
-from sxmproto.catalogue import faults as kinds
-from sxmproto.curve import FULL_DUTY
+from sxmproto.curve import FULL_DUTY, duty_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from sxmfw.common.readings import Reading
-    from sxmfw.cooling.control import Lead
     from sxmfw.cooling.temperatures import Source
     from sxmfw.faults.table import FaultTable
 
-_LOST_AFTER_TICKS = 3
+_FIRST_READING_MS = 3000  # a GPU or the host needs a moment to give its first reading
 _FAILSAFE_HOLD_MS = 1000  # so that a sensor that flickers does not make the fans hunt
+_LONGEST_WAIT_MS = 500  # for its turn, if ticks are slow
+_DUTY_PER_DEGREE_OF_RISE = 2  # about the slope of the usual curve
 
 
-class Standby:
+class FeedLostDuty:
     """The opt-in for a silent host: `duty`, for as long as a local sensor reads under `below`."""
 
-    def __init__(self, source: "Source", below: int, duty: int) -> None:
+    def __init__(self, readings: "list[Reading]", below: int, duty: int) -> None:
         self.duty = duty
-        self._source = source
+        self._readings = readings
         self._below = below
         self._cool = True
 
     def reads_cool(self) -> bool:
-        value = highest(self._source.chips)
+        value = highest(self._readings)
         if value is not None:
             self._cool = value < self._below - (0 if self._cool else HYSTERESIS)
         return value is not None and self._cool
 
 
+class Load:
+    """One part that a zone cools, with its temperatures and its power."""
+
+    def __init__(
+        self,
+        sources: "list[Source]",
+        in_any_zone: "list[Source]",
+        power: "list[Reading]",
+        feed_forward: int,
+    ) -> None:
+        """`in_any_zone` has all of a GPU's sources, and is empty for another part."""
+        self.sources = sources
+        self.rise = 0  # in temperature, still to come from a rise in power
+        self._part = sources[0].part
+        self._in_any_zone = in_any_zone
+        self._power = power
+        self._feed_forward = FeedForward(feed_forward)
+        self._running = Debounce(_FIRST_READING_MS)
+
+    def update(self, elapsed_ms: int) -> bool:
+        """Returns True if the power has stepped, so that the zone must act."""
+        if not (self._part.runs and self._running.reached):
+            self._running.update(self._part.runs, elapsed_ms)
+        return self._feed_forward.is_step(highest(self._power))
+
+    def expect(self, elapsed_ms: int) -> int | None:
+        """Advances the filters, and returns the temperature to which the part is heading."""
+        self.rise = self._feed_forward.update(highest(self._power), elapsed_ms)
+        for source in self.sources:
+            source.smooth(elapsed_ms)
+        hottest = self._hottest()
+        return None if hottest is None else hottest + self.rise
+
+    def _hottest(self) -> int | None:
+        hottest = None
+        for source in self.sources:
+            if source.value is not None:
+                value = source.on_die_scale()
+                if hottest is None or value > hottest:
+                    hottest = value
+        return hottest
+
+    def is_unwatched(self) -> bool:
+        """True for a GPU that has no temperature at all."""
+        return bool(self._in_any_zone) and not _any_has_a_value(self._in_any_zone)
+
+    def report_levels(self, faults: "FaultTable") -> None:
+        """A part that has overheated is not also reported as warm."""
+        overheated = False
+        for source in self.sources:
+            overheated = overheated or source.overheated
+        for source in self.sources:
+            if source.overheated or not overheated:
+                source.report(faults)
+
+    def report_lost(self, faults: "FaultTable", lost: "list[Source]") -> None:
+        if self._part.runs and self._running.reached:
+            for source in self.sources:
+                if source in lost:
+                    source.report_lost(faults)
+
+
+def _any_has_a_value(sources: "list[Source]") -> bool:
+    return any(source.value is not None for source in sources)
+
+
 class Zone:
+    """Its failsafe is judged in every tick, and so is its duty while an input changes fast.
+
+    Otherwise the filters and the curve, which take seconds to move, wait for the zone's turn.
+    """
+
     def __init__(
         self,
         name: str,
-        sources: "list[Source]",
-        leads: "dict[str, tuple[Lead, list[Reading]]]",
+        fan_names: list[str],
+        loads: list[Load],
         gains: tuple[int, int, int],
-        standby: Standby | None,
+        feed_lost: FeedLostDuty | None,
     ) -> None:
-        """`leads` has each part's feed-forward, and the readings of its power."""
         self.name = name
-        self.sources = sources
-        self.fans: list[str] = []
-        self.gpus: dict[str, list[Source]] = {}  # each one's temperatures, of any zone
+        self.fan_names = fan_names
+        self.sources = [source for load in loads for source in load.sources]
         self.points: list[list[int]] = []
         self.target: int | None = None
-        self.failsafe = self.blind = True
+        self.temperature: int | None = None  # what the curve or the PID is given
+        self.failsafe = self.sensor_lost = True
         self.duty = FULL_DUTY
-        self.least = 0  # what not even an override goes under
+        self.min_duty = 0  # not even an override goes under it
         self.too_hot = self.warm = False
-        self.troubled = False  # there is something to report
-        self._parts = [
-            (lead, power, [source for source in sources if source.part == part])
-            for part, (lead, power) in leads.items()
-        ]
+        self.lost: list[Source] = []
+        self._loads = loads
         self._gains = gains
-        self._standby = standby
-        self._lost: tuple[Source, ...] = ()
-        self._hold_ms = 0
+        self._feed_lost = feed_lost
+        self._only_feeds_lost = False
+        self._hold_ms = self._waited_ms = self._rise = 0
+        self._must_steer = True
         self._pid: Pid | None = None
-        self._output = SlowFall()
+        self._output = SlewLimiter()
 
     def follow(self, points: list[list[int]], target: int | None) -> None:
         """A change takes effect at once. With a target, the curve gives only the lowest duty."""
         if (points, target) != (self.points, self.target):
             self.points, self.target = points, target
-            self._pid, self._output = None, SlowFall()
+            self._pid, self._output, self._must_steer = None, SlewLimiter(), True
 
-    def update(self, elapsed_ms: int, emergency: bool) -> None:
-        """`emergency`: something other than the zone's levels calls for full speed."""
-        expected, steepest, too_hot, warm, missing = None, 0, False, False, False
-        for lead, power, sources in self._parts:
-            rise = lead.update(highest(power), elapsed_ms)
-            steepest = rise if rise > steepest else steepest
-            for source in sources:
-                source.update(elapsed_ms)
-                too_hot, warm = too_hot or source.too_hot, warm or source.warm
-                if source.value is None:
-                    missing = True
-                    continue
-                coming = source.on_die_scale() + rise
-                if expected is None or coming > expected:
-                    expected = coming
-        self._lost = self._find_lost(expected is None) if missing else ()
-        self.too_hot, self.warm = too_hot, warm
-        self.troubled = too_hot or warm or self._lost != ()
-        self._judge_blindness(elapsed_ms)
-        self.failsafe = emergency or too_hot or self._hold_ms > 0
-        # With no temperature and no failsafe, none of the zone's parts is fitted.
-        demand = self.points[0][1]
-        if expected is not None:
-            demand = self._demand(expected, steepest, elapsed_ms)
-        self.duty = self._output.follow(demand, elapsed_ms)
+    def review(self) -> None:
+        """Call before `update` in the first tick, and if any zone's source has changed."""
+        self._must_steer = True
+        self.too_hot = any(source.too_hot for source in self.sources)
+        self.warm = any(source.warm for source in self.sources)
+        self.lost = [each for each in self.sources if each.required and each.value is None]
+        if not self.lost:  # with nothing to go by, optional sources are missed too
+            for load in self._loads:
+                if load.is_unwatched() or not _any_has_a_value(self.sources):
+                    self.lost += load.sources
+        self._only_feeds_lost = not any(source.measured_count for source in self.lost)
 
-    def _find_lost(self, all_missing: bool) -> "tuple[Source, ...]":
-        lost = [each for each in self.sources if each.value is None and each.required]
-        if not lost:  # with nothing to go by, optional sources are missed too
-            unwatched = [gpu for gpu, own in self.gpus.items() if all(s.value is None for s in own)]
-            lost = [each for each in self.sources if each.part in unwatched or all_missing]
-        return tuple(lost)
+    def update(self, elapsed_ms: int, emergency: bool, has_turn: bool) -> None:
+        """`emergency`: something other than a lost source calls for full speed."""
+        if self.lost or self.sensor_lost or self._hold_ms or self._feed_lost:
+            self._judge_loss(elapsed_ms)
+        self.failsafe = emergency or self._hold_ms > 0
+        if self._has_stepped(elapsed_ms) or self._must_steer:
+            self._steer(elapsed_ms)  # the new input has not been there for the time waited
+        else:
+            self._waited_ms += elapsed_ms
+            if has_turn or self._waited_ms >= _LONGEST_WAIT_MS:
+                self._steer(self._waited_ms)
+                self._waited_ms = 0
+        self.duty = self._output.duty
 
-    def _judge_blindness(self, elapsed_ms: int) -> None:
-        self.blind, self.least = self._lost != (), 0
-        standby = self._standby
-        cool = standby and standby.reads_cool()
-        if standby and cool and self.blind and not any(source.chips for source in self._lost):
-            self.blind, self.least = False, standby.duty
-        if self.blind:
+    def _judge_loss(self, elapsed_ms: int) -> None:
+        self.sensor_lost, self.min_duty = bool(self.lost), 0
+        feed_lost = self._feed_lost
+        if feed_lost and feed_lost.reads_cool() and self.lost and self._only_feeds_lost:
+            self.sensor_lost, self.min_duty = False, feed_lost.duty
+        if self.sensor_lost:
             self._hold_ms = _FAILSAFE_HOLD_MS
         elif self._hold_ms:
             self._hold_ms = max(0, self._hold_ms - elapsed_ms)
 
-    def _demand(self, temperature: int, lead: int, elapsed_ms: int) -> int:
-        if self.target is None:
-            return duty_at(self.points, temperature)
-        error = temperature - self.target
-        if self._pid is None:  # starts from the curve, so that a reset under load is no dip
-            self._pid = Pid(self._gains, error, duty_at(self.points, temperature))
-        return self._pid.demand(error, lead, self.points[0][1], self._output.lagging, elapsed_ms)
+    def _has_stepped(self, elapsed_ms: int) -> bool:
+        stepped = False
+        for load in self._loads:
+            stepped = load.update(elapsed_ms) or stepped
+        return stepped
 
-    def report(self, faults: "FaultTable", should_answer: "Callable[[str], bool]") -> None:
-        hot = [source.part for source in self.sources if source.overheated]
-        for source in self.sources:
-            if source.overheated or source.part not in hot:
-                source.report(faults)
-        for source in self._lost:
-            withheld = any(each.implausible for each in source.readings)  # a fault of its own
-            if should_answer(source.part) and not withheld:
-                kind = kinds.SENSOR_LOST if source.chips else kinds.FEED_LOST
-                faults.observe(source.part, kind, source.sensor, _LOST_AFTER_TICKS)
+    def _steer(self, elapsed_ms: int) -> None:
+        self._must_steer = False
+        self._find_temperature(elapsed_ms)
+        if self.temperature is None:  # it is in a failsafe, or none of its parts is fitted
+            demand = self.points[0][1]
+        elif self.target is None:
+            demand = duty_at(self.points, self.temperature)
+        else:
+            demand = self._hold_target(self.temperature - self.target, elapsed_ms)
+        self._output.follow(demand, elapsed_ms)
+
+    def _find_temperature(self, elapsed_ms: int) -> None:
+        self.temperature, self._rise = None, 0
+        for load in self._loads:
+            expected = load.expect(elapsed_ms)
+            if expected is not None and (self.temperature is None or expected > self.temperature):
+                self.temperature = expected
+            if load.rise > self._rise:
+                self._rise = load.rise
+
+    def _hold_target(self, error: int, elapsed_ms: int) -> int:
+        if self._pid is None:  # starts from the curve, so that a reset under load is no dip
+            self._pid = Pid(self._gains, error, duty_at(self.points, self.temperature or 0))
+        # Far under the target the error hides a new load, so the feed-forward lifts the floor.
+        lowest = min(self.points[0][1] + self._rise * _DUTY_PER_DEGREE_OF_RISE, FULL_DUTY)
+        return self._pid.demand(error, lowest, self._output.above_ms > 0, elapsed_ms)
+
+    def report(self, faults: "FaultTable") -> None:
+        for load in self._loads:
+            if self.too_hot or self.warm:
+                load.report_levels(faults)
+            load.report_lost(faults, self.lost)

@@ -54,7 +54,7 @@ def build(
         power.fuses.append(
             protection.FuseRule(power, parts[part], readings[voltage], readings[current], hot_swap)
         )
-    power.heat = protection.HeatRule(power, parts, cooling)
+    power.heat = protection.HeatRule(power, cooling)
     power.gpus = [
         protection.GpuRule(power, gpu, at_slots(readings, voltages), at_slots(readings, powers))
         for gpu in cooling.gpus

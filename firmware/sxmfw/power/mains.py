@@ -46,7 +46,7 @@ class Mains:
 
     def fans_stand_still(self) -> bool:
         for fan in self._fans:
-            if fan.turning or not fan.stands_still:
+            if fan.turning or not fan.stands_still():
                 return False
         return bool(self._fans)
 
@@ -57,7 +57,7 @@ class Mains:
         if self._heard_ms > 0:
             return True
         for fan in self._fans:
-            if fan.driven:
+            if fan.is_driven():
                 return True
         return None
 

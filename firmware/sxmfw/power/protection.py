@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from sxmfw.common.errors import Reason
     from sxmfw.common.parts import Part
     from sxmfw.common.readings import Reading
-    from sxmfw.cooling.system import CooledGpu, Cooling
+    from sxmfw.cooling.gpus import CooledGpu
+    from sxmfw.cooling.system import Cooling
     from sxmfw.cooling.temperatures import Source
     from sxmfw.faults.latches import Latches
     from sxmfw.faults.table import FaultTable
@@ -228,34 +229,25 @@ class FuseRule:
 class HeatRule:
     """Cuts a part that has stayed at its `power_down` temperature."""
 
-    def __init__(self, power: "Power", parts: "list[Part]", cooling: "Cooling") -> None:
+    def __init__(self, power: "Power", cooling: "Cooling") -> None:
         self._power = power
-        self._parts = parts
         self._cooling = cooling
 
     def update(self, elapsed_ms: int) -> None:
-        for source in self._cooling.sources:
-            if source.measured_power_down or source.fed_power_down:
-                self._cut(source)
+        if self._cooling.too_hot:
+            for source in self._cooling.sources:
+                if source.must_power_down and source.part.may_be_on:
+                    self._cut(source)
 
     def too_hot_to_clear(self) -> "Source | None":
         for source in self._cooling.sources:
-            if source.part in self._power.latches.causes and self._is_believed(source):
+            if source.must_power_down and source.part.name in self._power.latches.causes:
                 return source
         return None
 
-    def _is_believed(self, source: "Source") -> bool:
-        """A feed whose watts are not the part's own may be another GPU's, and cuts nothing."""
-        for gpu in self._cooling.gpus:
-            if gpu.part.name == source.part and gpu.check.feed_disagrees:
-                return source.measured_power_down
-        return source.measured_power_down or source.fed_power_down
-
     def _cut(self, source: "Source") -> None:
-        for part in self._parts:
-            if part.name == source.part and part.may_be_on and self._is_believed(source):
-                reason = source.reached(source.power_down)
-                self._power.cut(part.name, kinds.OVERTEMPERATURE, reason, False)
+        reason = source.reached(source.power_down)
+        self._power.cut(source.part.name, kinds.OVERTEMPERATURE, reason, False)
 
 
 class GpuRule:
@@ -284,13 +276,13 @@ class GpuRule:
 
     def _has_no_temperature(self) -> bool:
         for source in self._gpu.sources:
-            if source.shows_it_is_safe:
+            if source.shows_it_is_safe():
                 return False
         return True
 
     def _has_no_air(self) -> bool:
         for fan in self._gpu.fans:
-            if not (fan.failed and fan.failure_confirmed):
+            if not (fan.failed and fan.failure_confirmed()):
                 return False
         return bool(self._gpu.fans)
 

@@ -1,7 +1,8 @@
 """Learns each fan's top speed, and the duties at which it stalls and starts. All at once."""
 
+from sxmfw.common.errors import RefusalError
 from sxmfw.tasks import preferences
-from sxmfw.tasks.job import JobError
+from sxmproto.catalogue.reasons import cooling as reasons
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
@@ -17,7 +18,7 @@ _START_WAIT_MS = 3000  # the specification allows a start pulse of 2 s
 def run(job: "Job", chosen: "list[Fan]") -> "Steps":
     fans = chosen or [fan for fan in job.board.cooling.fans if fan.has_tach]
     if not fans or not all(fan.has_tach for fan in fans):
-        raise JobError("a fan without a tach cannot be calibrated")
+        raise RefusalError(reasons.FAN_HAS_NO_TACH)
     job.require_idle()
     progress = {fan.name: 0 for fan in fans}
     tasks = [_calibrate(job, fan, progress) for fan in fans]
@@ -37,7 +38,7 @@ def _calibrate(job: "Job", fan: "Fan", progress: dict[str, int]) -> "Steps":
     yield from job.wait(_START_WAIT_MS)
     yield from job.settle([fan], 1)
     if not fan.turning:
-        raise JobError(f"{fan.name} does not turn at full duty; run `sxmctl board selftest`")
+        raise RefusalError(reasons.FAN_DOES_NOT_TURN, fan.name)
     learned = job.result[fan.name] = {"top": fan.speed.value}
     for index, duty in enumerate(_DESCENT):
         progress[fan.name] = 10 + 70 * index // len(_DESCENT)
@@ -62,4 +63,4 @@ def _find_start(job: "Job", fan: "Fan", lowest: int) -> "Steps":
         yield from job.wait(_START_WAIT_MS)
         if fan.turning:
             return
-    raise JobError(f"{fan.name} does not start again")
+    raise RefusalError(reasons.FAN_DOES_NOT_RESTART, fan.name)

@@ -1,16 +1,17 @@
 """A running job, and the guard under which it may slow the fans."""
 
 from sxmfw.common.errors import RefusalError
-from sxmfw.common.readings import highest, named
-from sxmproto.catalogue.reasons import system
+from sxmproto.catalogue.reasons import cooling as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
     from typing import Any
 
+    from sxmfw.common.parts import Part
     from sxmfw.controller import Controller
     from sxmfw.cooling.fans import Fan
+    from sxmfw.cooling.zones import Zone
 
     Steps = Generator[None, None, None]
 
@@ -20,10 +21,6 @@ _WARM_WITH_NO_POWER_READING = 50_000  # the temperature is then all that shows a
 _COMPARE_AFTER_MS = 2000
 _COMPARISONS = 15
 _TACH_RESOLUTION = 45_000
-
-
-class JobError(Exception):
-    """The job cannot go on. The message is for the user."""
 
 
 class Job:
@@ -39,23 +36,15 @@ class Job:
         self.controller = controller
         self.board = controller.board
         self._force = force
-        self._power = {
-            gpu.part.name: named(self.board.channels, gpu.part.name + ".power")
-            for gpu in self.board.cooling.gpus
-        }
         self._clock_ms = 0
         self._steps = run(self)
-
-    @property
-    def running(self) -> bool:
-        return self.state == "running"
 
     def summary(self) -> object:
         result = self.result if self.state == "done" else None
         return self.name, self.state, self.progress, self.reason or None, result
 
     def step(self, elapsed_ms: int) -> None:
-        if not self.running:
+        if self.state != "running":
             return
         self._clock_ms += elapsed_ms
         try:
@@ -65,43 +54,48 @@ class Job:
             self.end("done")
         except RefusalError as error:
             self.end("failed", error.args)
-        except (JobError, OSError) as error:
-            self.end("failed", (system.TEXT_BUSY, str(error)))
+        except OSError as error:
+            self.end("failed", (reasons.JOB_IO_ERROR, str(error)))
 
     def end(self, state: str, reason: "tuple[Any, ...]" = ()) -> None:
-        if self.running:
+        if self.state == "running":
             self.state, self.reason = state, reason
             for fan in self.board.cooling.fans:
                 fan.test_duty = None
 
     def require_idle(self) -> None:
-        """Raises JobError unless the fans can be slowed now."""
-        board = self.board
-        if board.power.fans_powered is False:
-            raise JobError(
-                "the fans have no 12 V; switch the supply on first, with `power on --until`"
-            )
-        if board.power.unfitted_on:
-            raise JobError("a part that is not fitted is on, and nothing watches it")
-        for fan in board.cooling.fans:
+        """Raises RefusalError unless the fans can be slowed now."""
+        power, cooling = self.board.power, self.board.cooling
+        if power.fans_powered is False:
+            raise RefusalError(reasons.FANS_UNPOWERED)
+        if power.unfitted_on:
+            raise RefusalError(reasons.UNFITTED_PART_ON)
+        for fan in cooling.fans:
             if fan.stalled and fan.test_duty is None:
-                raise JobError(f"{fan.name} has stalled")
-        for gpu, power in self._power.items():
-            if (watts := highest(power) or 0) > _LOADED_MW:
-                raise JobError(f"{gpu} is under load ({watts // 1000} W); stop its work first")
-        on = [part.name for part in board.parts if part.may_be_on]
-        for zone in board.cooling.zones:
-            live = [source for source in zone.sources if source.part in on]
-            for source in live:
-                unmetered = highest(self._power.get(source.part, [])) is None
-                limit = _WARM_WITH_NO_POWER_READING if unmetered else _WARM
+                raise RefusalError(reasons.FAN_HAS_STALLED, fan.name)
+        metered = []
+        for gpu in cooling.gpus:
+            milliwatts = gpu.power()
+            if milliwatts is not None:
+                if milliwatts > _LOADED_MW:
+                    raise RefusalError(reasons.GPU_UNDER_LOAD, gpu.part.name, milliwatts)
+                metered.append(gpu.part)
+        for zone in cooling.zones:
+            self._require_cool(zone, metered)
+
+    def _require_cool(self, zone: "Zone", metered: "list[Part]") -> None:
+        has_live_part = False
+        for source in zone.sources:
+            if source.part.may_be_on:
+                has_live_part = True
+                limit = _WARM if source.part in metered else _WARM_WITH_NO_POWER_READING
                 if source.too_hot or (source.value is not None and source.on_die_scale() >= limit):
-                    raise JobError(f"{source.part} is too warm; let it idle first")
-            if live and (zone.blind or zone.least) and not self._force:
-                way_out = "; if no GPU is working, use --force" if self.name == "selftest" else ""
-                raise JobError(
-                    f"zone {zone.name} lacks a temperature, so its fans stay up{way_out}"
-                )
+                    raise RefusalError(reasons.PART_TOO_WARM, source.part.name)
+        if has_live_part and (zone.sensor_lost or zone.min_duty) and not self._force:
+            reason = reasons.ZONE_LACKS_TEMPERATURE, zone.name
+            if self.name == "selftest":
+                raise RefusalError(reasons.FORCE_IF_IDLE, reason)
+            raise RefusalError(*reason)
 
     def wait(self, duration_ms: int) -> "Steps":
         until = self._clock_ms + duration_ms

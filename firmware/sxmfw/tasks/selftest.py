@@ -1,7 +1,7 @@
 """Gathers the evidence for a wiring check. The host compares it with the board file."""
 
+from sxmfw.common.errors import RefusalError
 from sxmfw.tasks import scan
-from sxmfw.tasks.job import JobError
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
@@ -25,8 +25,8 @@ def run(job: "Job") -> "Steps":
     job.result["latch"] = job.board.power.try_latch()
     try:
         yield from _spin_each(job)
-    except JobError as reason:
-        job.result["fans_skipped"] = str(reason)
+    except RefusalError as refusal:
+        job.result["fans_skipped"] = refusal.args
 
 
 def _chips(board: "Board") -> list[tuple[str, str, object, bool]]:

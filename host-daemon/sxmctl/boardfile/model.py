@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from sxmctl import curves
+from sxmctl import curves, levels
 from sxmctl.boardfile.chips import (
     CODED,
     BusName,
@@ -31,11 +31,6 @@ from sxmctl.boardfile.fields import ExpanderPin, Gpio, Name, ProfileName, Sectio
 from sxmproto import curve
 
 VERSION = 1
-
-# The V100's limits for die and memory. A heatsink reads well under the die.
-_DEFAULT_CRITICAL = {"memory_temperature": 85, "heatsink_temperature": 65}
-_DIE_CRITICAL = 83
-_CURVE_UNDER_A_TARGET: list[list[float]] = [[40, 25], [80, 100]]
 
 
 def _split_point(point: object) -> object:
@@ -77,9 +72,15 @@ class Fan(Section):
     tach: Gpio | None = None
     inverted: bool = Field(True, description="The pin drives a transistor that pulls PWM low")
     pulses_per_revolution: int = Field(2, ge=1, le=6)
-    min_duty: _Percent | None = Field(None, description="Never slower, in percent; 10 by default")
-    stall_rpm: int | None = Field(None, ge=60, le=10000, description="Slower is a stall; 200")
-    spin_up_ms: int | None = Field(None, ge=1000, le=20000, description="Time to start; 5000")
+    min_duty: _Percent | None = Field(
+        None, description=f"Never slower, in percent; {levels.MIN_DUTY} by default"
+    )
+    stall_rpm: int | None = Field(
+        None, ge=60, le=10000, description=f"Slower is a stall; {levels.STALL_RPM}"
+    )
+    spin_up_ms: int | None = Field(
+        None, ge=1000, le=20000, description=f"Time to start; {levels.SPIN_UP_MS}"
+    )
 
 
 class Source(Section):
@@ -92,7 +93,7 @@ class Source(Section):
     @model_validator(mode="after")
     def _fill_critical(self) -> "Source":
         if self.critical is None:
-            self.critical = _DEFAULT_CRITICAL.get(self.sensor.partition(".")[2], _DIE_CRITICAL)
+            self.critical = levels.levels_for(self.sensor.partition(".")[2]).critical
         if not (self.warning or 0) < self.critical < (self.power_down or math.inf):
             raise ValueError(
                 f"warning must be under critical ({self.critical:g}), and power_down over it"
@@ -108,9 +109,15 @@ _Source = Annotated[Source, BeforeValidator(_name_alone, json_schema_input_type=
 
 
 class Gains(Section):
-    p: float | None = Field(None, ge=0, le=20, description="Points of duty per °C; 3")
-    i: float | None = Field(None, ge=0, le=5, description="Points per °C and second; 0.08")
-    d: float | None = Field(None, ge=0, le=20, description="Points per °C a second; 0")
+    p: float | None = Field(
+        None, ge=0, le=20, description=f"Points of duty per °C; {levels.GAIN_P}"
+    )
+    i: float | None = Field(
+        None, ge=0, le=5, description=f"Points per °C and second; {levels.GAIN_I}"
+    )
+    d: float | None = Field(
+        None, ge=0, le=20, description=f"Points per °C a second; {levels.GAIN_D}"
+    )
 
 
 class FeedLost(Section):
@@ -126,7 +133,10 @@ class Zone(Section):
     target: _Target | None = Field(None, description="°C to hold with a PID, in place of the curve")
     pid: Gains | None = None
     feed_forward: float | None = Field(
-        None, ge=0, le=30, description="°C expected from each 100 W of new load; 10 by default"
+        None,
+        ge=0,
+        le=30,
+        description=f"°C expected from each 100 W of new load; {levels.FEED_FORWARD} by default",
     )
     feed_lost: FeedLost | None = Field(None, description="A lower duty for a silent host")
 
@@ -134,7 +144,7 @@ class Zone(Section):
     def _fill_curve(self) -> "Zone":
         if self.curve is None and self.target is None:
             raise ValueError("the key 'curve' is missing; a zone needs a curve or a target")
-        self.curve = self.curve or _CURVE_UNDER_A_TARGET
+        self.curve = self.curve or levels.CURVE_UNDER_A_TARGET
         return self
 
 

@@ -43,15 +43,9 @@ def parse_points(words: list[str]) -> list[list[float]]:
     return points
 
 
-def _duty_at(points: list[list[float]], celsius: float) -> float:
-    for (cool, least), (hot, most) in itertools.pairwise(points):
-        if celsius < hot:
-            return least + (most - least) * max(0, celsius - cool) / (hot - cool)
-    return points[-1][1]
-
-
 def low_curve_warning(points: list[list[float]]) -> str | None:
-    if (duty := _duty_at(points, _HOT)) >= _LEAST_WHEN_HOT:
+    duty = curve.duty_at(curves.from_units(points), _HOT * 1000) / 1000
+    if duty >= _LEAST_WHEN_HOT:
         return None
     advice = "`sxmctl fan curve ZONE --reset` goes back to the board file's"
     if 0 < points[-1][1] <= 1:

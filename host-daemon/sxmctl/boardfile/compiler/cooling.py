@@ -1,16 +1,45 @@
 """Compiles the plan's line for the zones and the fans."""
 
-from sxmctl import curves
-from sxmctl.boardfile.compiled import to_document
-from sxmctl.boardfile.compiler.layout import SlotMap
-from sxmctl.boardfile.model import BoardFile
+import math
+
+from sxmctl import curves, levels
+from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
+from sxmctl.boardfile.model import BoardFile, Fan, Gains, Source, Zone
+from sxmctl.levels import Levels
+from sxmproto.plan.cooling import (
+    CoolingSection,
+    FanRow,
+    FeedLostRow,
+    GpuRow,
+    LevelsRow,
+    LoadRow,
+    SourceRow,
+    TachRow,
+    ThermometerRow,
+    ZoneRow,
+)
 from sxmproto.plan.layout import ControlLaw
 from sxmproto.telemetry import to_milli
 
 
-def compile_section(board: BoardFile, slots: SlotMap) -> object:
-    document = to_document(board)
-    return [document["fans"], document["zones"], slots.gpus]
+def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
+    sources: list[SourceRow] = []
+    by_zone = {}
+    for name, zone in board.zones.items():
+        first = len(sources)
+        sources += [_source(each, slots) for each in _sources_of(zone, board, slots)]
+        by_zone[name] = range(first, len(sources))
+    zones = [
+        _zone(name, zone, _loads(by_zone[name], sources, slots), slots)
+        for name, zone in board.zones.items()
+    ]
+    return CoolingSection(
+        fans=[_fan(name, board.fans[name], slots) for name in slots.fans],
+        sources=sources,
+        zones=zones,
+        gpus=[_gpu(name, sources, zones, slots) for name in slots.gpus],
+        inlet=slots.of("inlet.temperature"),
+    )
 
 
 def control_laws(board: BoardFile) -> dict[str, ControlLaw]:
@@ -18,3 +47,134 @@ def control_laws(board: BoardFile) -> dict[str, ControlLaw]:
         name: (curves.from_units(zone.curve or ()), to_milli(zone.target) if zone.target else None)
         for name, zone in board.zones.items()
     }
+
+
+def sensor_levels(board: BoardFile) -> dict[str, Levels]:
+    """The levels of each temperature that a zone follows. If two zones differ, the lower counts."""
+    slots = SlotMap(board)
+    found: dict[str, Levels] = {}
+    for zone in board.zones.values():
+        for source in _sources_of(zone, board, slots):
+            own = _levels(source)
+            found[source.sensor] = Levels(*map(min, own, found.get(source.sensor, own)))
+    return found
+
+
+def _part_of(source: Source) -> str:
+    return source.sensor.partition(".")[0]
+
+
+def _levels(source: Source) -> Levels:
+    quantity = source.sensor.partition(".")[2]
+    return levels.levels_for(quantity, source.warning, source.critical, source.power_down)
+
+
+def _sources_of(zone: Zone, board: BoardFile, slots: SlotMap) -> list[Source]:
+    """The zone's sources on fitted parts, and then the implicit ones that no zone lists."""
+    listed = {each.sensor for other in board.zones.values() for each in other.sources}
+    own = [each for each in zone.sources if _part_of(each) in slots.parts]
+    gpus = [gpu for gpu in slots.gpus if gpu in map(_part_of, own)]
+    implicit = [f"{gpu}.{quantity}" for gpu in gpus for quantity in levels.IMPLICIT_SOURCES]
+    return own + [Source(sensor=each, required=False) for each in implicit if each not in listed]
+
+
+def _milli(given: float | None, default: float) -> int:
+    return to_milli(default if given is None else given)
+
+
+def _gpio(pin: str) -> int:
+    return int(pin.removeprefix("GP"))
+
+
+def _fan(name: str, fan: Fan, slots: SlotMap) -> FanRow:
+    tach = None
+    if fan.tach:
+        tach = TachRow(_gpio(fan.tach), fan.pulses_per_revolution, slots.of(f"{name}.speed")[0])
+    return FanRow(
+        name=name,
+        pwm_gpio=_gpio(fan.pwm),
+        inverted=fan.inverted,
+        duty_slot=slots.of(f"{name}.duty")[0],
+        tach=tach,
+        min_duty=_milli(fan.min_duty, levels.MIN_DUTY),
+        stall_speed=_milli(fan.stall_rpm, levels.STALL_RPM),
+        spin_up_ms=fan.spin_up_ms or levels.SPIN_UP_MS,
+    )
+
+
+def _source(source: Source, slots: SlotMap) -> SourceRow:
+    warning, critical, power_down = _levels(source)
+    return SourceRow(
+        sensor=source.sensor,
+        part=slots.parts.index(_part_of(source)),
+        required=source.required,
+        measured=slots.measured(source.sensor),
+        fed=slots.of(source.sensor, HOST),
+        unbound=slots.of(source.sensor, UNBOUND),
+        levels=LevelsRow(
+            warning=to_milli(warning),
+            critical=to_milli(critical),
+            power_down=to_milli(power_down),
+            stretch_from=to_milli(levels.IDLE),
+            stretch=math.ceil(round(levels.stretch(critical) * 1000, 6)),  # never too little
+        ),
+    )
+
+
+def _on_part(part: int, sources: list[SourceRow]) -> list[int]:
+    return [index for index, source in enumerate(sources) if source.part == part]
+
+
+def _loads(own: range, sources: list[SourceRow], slots: SlotMap) -> list[LoadRow]:
+    """Groups a zone's own sources by their part."""
+    return [
+        LoadRow(
+            sources=[index for index in _on_part(part, sources) if index in own],
+            in_any_zone=_on_part(part, sources) if slots.parts[part] in slots.gpus else [],
+            power=slots.of(f"{slots.parts[part]}.power"),
+        )
+        for part in dict.fromkeys(sources[index].part for index in own)
+    ]
+
+
+def _zone(name: str, zone: Zone, loads: list[LoadRow], slots: SlotMap) -> ZoneRow:
+    gains, given, feed_lost = zone.pid or Gains(), zone.feed_lost, None
+    if given and (measured := slots.measured(given.sensor)):
+        feed_lost = FeedLostRow(measured, to_milli(given.below), to_milli(given.duty))
+    return ZoneRow(
+        name=name,
+        fans=[slots.fans.index(fan) for fan in zone.fans if fan in slots.fans],
+        loads=loads,
+        feed_forward=_milli(zone.feed_forward, levels.FEED_FORWARD),
+        gains=(
+            _milli(gains.p, levels.GAIN_P),
+            _milli(gains.i, levels.GAIN_I),
+            _milli(gains.d, levels.GAIN_D),
+        ),
+        feed_lost=feed_lost,
+    )
+
+
+def _gpu(name: str, sources: list[SourceRow], zones: list[ZoneRow], slots: SlotMap) -> GpuRow:
+    part = slots.parts.index(name)
+    own = _on_part(part, sources)
+    cooled_by = [
+        index
+        for index, zone in enumerate(zones)
+        if any(load.sources[0] in own for load in zone.loads)
+    ]
+    watched = {
+        slot: index for index in own for slot in sources[index].measured + sources[index].fed
+    }
+    return GpuRow(
+        part=part,
+        sources=own,
+        zones=cooled_by,
+        fans=sorted({fan for index in cooled_by for fan in zones[index].fans}),
+        metered_power=slots.measured(f"{name}.power"),
+        fed_power=slots.of(f"{name}.power", HOST),
+        thermometers=[
+            ThermometerRow(slot, index, slots.all[slot].source, slot in sources[index].fed)
+            for slot, index in sorted(watched.items())
+        ],
+    )

@@ -2,4 +2,31 @@
 
 from sxmproto.catalogue.reasons import reason
 
+# Temperatures
 REACHED = reason(200, "{0} reached {1:milli} C")
+SENSOR_FROM_CHIP = reason(201, "{0} from {1}")
+FANS_OF_ZONE = reason(202, "{0:list}")
+
+# Fans
+STALLED_AT = reason(210, "at {0:whole}%")
+BEHIND_A_NOISY_TACH = reason(211, "behind a noisy tach")
+ODD_SPEED = reason(212, "{0:whole} rpm")
+ODD_AGAIN_AND_AGAIN = reason(213, "again and again")
+RAISED_MINIMUM = reason(214, "{0:whole}%")
+
+# Why a job may not slow the fans
+FANS_UNPOWERED = reason(
+    220, "the fans have no 12 V; switch the supply on first, with `power on --until`"
+)
+UNFITTED_PART_ON = reason(221, "a part that is not fitted is on, and nothing watches it")
+FAN_HAS_STALLED = reason(222, "{0} has stalled")
+GPU_UNDER_LOAD = reason(223, "{0} is under load ({1:whole} W); stop its work first")
+PART_TOO_WARM = reason(224, "{0} is too warm; let it idle first")
+ZONE_LACKS_TEMPERATURE = reason(225, "zone {0} lacks a temperature, so its fans stay up")
+FORCE_IF_IDLE = reason(226, "{0}; if no GPU is working, use --force", forcible=True)
+
+# Why a job failed
+FAN_HAS_NO_TACH = reason(230, "a fan without a tach cannot be calibrated")
+FAN_DOES_NOT_TURN = reason(231, "{0} does not turn at full duty; run `sxmctl board selftest`")
+FAN_DOES_NOT_RESTART = reason(232, "{0} does not start again")
+JOB_IO_ERROR = reason(233, "{0}")

@@ -1,0 +1,148 @@
+"""Checks each GPU's readings against one another: temperature against power, feed against meter."""
+
+from sxmfw.common.readings import highest
+from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import cooling as reasons
+from sxmproto.heating import HeatingCheck
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.common.parts import Part
+    from sxmfw.common.readings import Reading
+    from sxmfw.cooling.fans import Fan
+    from sxmfw.cooling.temperatures import Source
+    from sxmfw.cooling.zones import Zone
+    from sxmfw.faults.table import FaultTable
+
+CLOCK_MASK = 0xFFFFFF
+_MISMATCH_MW = 100_000
+_MISMATCH_MS = 3000  # longer than a fed value lags, and shorter than one takes to cut power
+
+
+class Thermometer:
+    """One reading of a GPU's temperature, and its heating check."""
+
+    _withheld: int | None = None
+
+    def __init__(
+        self, gpu: "CooledGpu", reading: "Reading", sensor: str, chip: str, powers: "list[Reading]"
+    ) -> None:
+        """`powers` has the most trusted first."""
+        self.gpu = gpu
+        self.reading = reading
+        self.sensor, self.chip = sensor, chip
+        self.check = HeatingCheck()
+        self._powers = powers
+        self._checked_at_ms = 0
+
+    def update(self, now_ms: int, inlet: int | None) -> None:
+        """`now_ms` wraps at CLOCK_MASK."""
+        check = self.check
+        self._apply_check((now_ms - self._checked_at_ms) & CLOCK_MASK, inlet)
+        self._checked_at_ms = now_ms
+        if check.implausible != self.reading.implausible:
+            self.reading.implausible, self._withheld = check.implausible, self.reading.value
+        if check.doubted or check.tries_less_air or self.gpu.is_suspect:
+            self.gpu.review()
+
+    def _apply_check(self, elapsed_ms: int, inlet: int | None) -> None:
+        self.check.update(self._value(), self._power(), elapsed_ms, inlet, self.gpu.air())
+
+    def _value(self) -> int | None:
+        return self._withheld if self.check.implausible else self.reading.value
+
+    def _power(self) -> int | None:
+        for reading in self._powers:
+            if reading.value is not None:
+                return reading.value
+        return None
+
+    def withhold(self) -> None:
+        """An implausible reading is missing to all but its check."""
+        if self.reading.fresh:
+            self._withheld = self.reading.value
+        self.reading.value = None
+
+
+class CooledGpu:
+    """A GPU with all that cools and measures it."""
+
+    def __init__(
+        self,
+        part: "Part",
+        sources: "list[Source]",
+        zones: "list[Zone]",
+        fans: "list[Fan]",
+        metered_power: "list[Reading]",
+        fed_power: "list[Reading]",
+    ) -> None:
+        self.part = part
+        self.sources = sources
+        self._zones = zones
+        self.fans = fans
+        self.thermometers: list[Thermometer] = []
+        self.doubted = False  # its zones must run at full speed
+        self.is_suspect = False  # a thermometer is doubted, or under test
+        self._metered_power = metered_power
+        self._fed_power = fed_power
+        self._heating_doubted = self._feed_disagrees = False
+        self._mismatch_ms = 0
+
+    def power(self) -> int | None:
+        return highest(self._metered_power + self._fed_power)
+
+    def air(self) -> int:
+        """Its fans' rpm in all. A fan with no known speed counts by its duty, on a like scale."""
+        air = 0
+        for fan in self.fans:
+            speed = fan.speed.value
+            air += (fan.duty.value or 0) // 10 if speed is None else speed // 1000
+        return air
+
+    def update(self, elapsed_ms: int) -> None:
+        """Call after the thermometers' checks, and before their readings are used."""
+        fed = highest(self._fed_power)
+        metered = None if fed is None else highest(self._metered_power)
+        if fed is not None and metered is not None and abs(fed - metered) >= _MISMATCH_MW:
+            self._note_mismatch(True, elapsed_ms)
+        elif self._feed_disagrees:
+            self._note_mismatch(False, elapsed_ms)
+        if self._heating_doubted:
+            self._withhold()
+        self.doubted = self._heating_doubted or self._mismatch_ms >= _MISMATCH_MS
+
+    def _note_mismatch(self, disagrees: bool, elapsed_ms: int) -> None:
+        if not disagrees:
+            self._mismatch_ms = 0
+        elif self._mismatch_ms or self._fed_power[0].fresh:  # a feed that has stopped is merely old
+            self._mismatch_ms = min(self._mismatch_ms + elapsed_ms, 2 * _MISMATCH_MS)
+        self._feed_disagrees = disagrees
+        for source in self.sources:
+            source.feed_disagrees = disagrees
+
+    def _withhold(self) -> None:
+        for each in self.thermometers:
+            if each.check.implausible:
+                each.withhold()
+
+    def review(self) -> None:
+        """One reading's test of less air would show nothing if another's doubt kept the fans up."""
+        tested = doubted = implausible = False
+        for each in self.thermometers:
+            tested = tested or each.check.tries_less_air
+            doubted = doubted or each.check.doubted
+            implausible = implausible or each.check.implausible
+        self.is_suspect = tested or doubted
+        self._heating_doubted = implausible if tested else doubted
+
+    def demand_full_speed(self) -> None:
+        for zone in self._zones:
+            zone.failsafe = True
+
+    def report(self, faults: "FaultTable") -> None:
+        for each in self.thermometers:
+            if each.check.implausible:
+                reason = reasons.SENSOR_FROM_CHIP, each.sensor, each.chip
+                faults.observe(self.part.name, kinds.SENSOR_IMPLAUSIBLE, reason)
+        if self._mismatch_ms == 2 * _MISMATCH_MS:
+            faults.observe(self.part.name, kinds.FEED_MISMATCH)

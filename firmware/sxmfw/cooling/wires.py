@@ -1,0 +1,70 @@
+"""The two signal wires of a 4-wire fan: its PWM input and its tach.
+
+Source: Intel, 4-Wire PWM Controlled Fans Specification, pp. 9-14: 25 kHz, high means run, and two
+pulses a revolution.
+"""
+
+from array import array
+
+from sxmproto.curve import FULL_DUTY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from sxmfw.hal import PulseCounter
+
+_HERTZ = 25_000
+_ALWAYS_HIGH = 65535
+_WINDOW_TICKS = 10
+_SHORTEST_WINDOW_MS = 300
+_RECENT_TICKS = 3 * _WINDOW_TICKS
+_COASTING_PERCENT = 85  # of its highest recent speed
+
+
+class FanPwm:
+    """Starts at full speed. `inverted`: the GPIO drives a transistor that pulls the wire low."""
+
+    def __init__(self, open_pwm: "Callable[[int, int], Any]", inverted: bool) -> None:
+        self._inverted = inverted
+        self._pwm = open_pwm(_HERTZ, 0 if inverted else _ALWAYS_HIGH)
+
+    def set_duty(self, duty: int) -> None:
+        high = duty // 10 * _ALWAYS_HIGH // (FULL_DUTY // 10)  # stays a small integer
+        self._pwm.duty_u16(_ALWAYS_HIGH - high if self._inverted else high)
+
+
+class Tachometer:
+    """Gives the speed from the pulses that were counted over the last second."""
+
+    def __init__(self, counter: "PulseCounter", pulses_per_revolution: int) -> None:
+        self._counter = counter
+        self._rpm_at_one_per_ms = 60_000 // pulses_per_revolution
+        # Rings with an entry for each tick. Times and counts are modulo 2^16.
+        self._times = array("H", [0] * _WINDOW_TICKS)
+        self._counts = array("H", [0] * _WINDOW_TICKS)
+        self._speeds = [0] * _RECENT_TICKS
+        self._tick = self._now_ms = -1
+
+    def read(self, elapsed_ms: int) -> int | None:
+        """Thousandths of an rpm, or None until enough time has passed to tell."""
+        count = self._counter.count()
+        if self._tick < 0:
+            self._counts = array("H", [count] * _WINDOW_TICKS)
+            self._tick = self._now_ms = 0
+            return None
+        self._tick = (self._tick + 1) % _RECENT_TICKS
+        self._now_ms = (self._now_ms + elapsed_ms) & 0xFFFF
+        oldest = self._tick % _WINDOW_TICKS
+        window_ms = (self._now_ms - self._times[oldest]) & 0xFFFF
+        pulses = (count - self._counts[oldest]) & 0xFFFF
+        self._times[oldest], self._counts[oldest] = self._now_ms, count
+        if window_ms < _SHORTEST_WINDOW_MS:
+            return None
+        speed = self._speeds[self._tick] = pulses * self._rpm_at_one_per_ms // window_ms * 1000
+        return speed
+
+    def is_coasting(self) -> bool:
+        """True if the speed is well under the highest of the last three seconds."""
+        return self._speeds[self._tick] < max(self._speeds) // 100 * _COASTING_PERCENT

@@ -1,0 +1,55 @@
+"""The levels of a temperature, and the defaults of fans and zones. Units are °C, percent and rpm.
+
+Each quantity's usual critical and power-down levels are in the catalogue. The rest is a judgement.
+"""
+
+from typing import NamedTuple
+
+from sxmproto.catalogue import quantities
+
+WARNING_UNDER_CRITICAL = 3
+POWER_DOWN_OVER_CRITICAL = 5  # at least
+IDLE = 40  # about where an idle die and its heatsink agree
+
+# A GPU's zones follow these quantities of it, even if no zone lists them.
+IMPLICIT_SOURCES = (quantities.MEMORY_TEMPERATURE.name, quantities.TEMPERATURE.name)
+
+MIN_DUTY = 10
+STALL_RPM = 200
+SPIN_UP_MS = 5000
+GAIN_P, GAIN_I, GAIN_D = 3, 0.08, 0
+FEED_FORWARD = 10  # °C for each 100 W
+CURVE_UNDER_A_TARGET: list[list[float]] = [[40, 25], [80, 100]]
+
+
+class Levels(NamedTuple):
+    warning: float
+    critical: float
+    power_down: float
+
+
+def levels_for(
+    quantity: str,
+    warning: float | None = None,
+    critical: float | None = None,
+    power_down: float | None = None,
+) -> Levels:
+    """The levels of a temperature, with a default for each one that is not given."""
+    known = quantities.BY_NAME.get(quantity)
+    usual = (known and known.limits) or quantities.TEMPERATURE.limits
+    assert usual
+    critical = critical or usual.critical
+    return Levels(
+        warning or critical - WARNING_UNDER_CRITICAL,
+        critical,
+        power_down or max(usual.power_down, critical + POWER_DOWN_OVER_CRITICAL),
+    )
+
+
+DIE_CRITICAL = levels_for(quantities.TEMPERATURE.name).critical
+MEMORY_CRITICAL = levels_for(quantities.MEMORY_TEMPERATURE.name).critical
+
+
+def stretch(critical: float) -> float:
+    """The die's degrees for each of a sensor's above `IDLE`, so that one curve serves them both."""
+    return max(1, (DIE_CRITICAL - IDLE) / (critical - IDLE))

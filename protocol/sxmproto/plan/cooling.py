@@ -1,0 +1,97 @@
+"""The plan's line for the fans and the zones.
+
+Temperatures, duties, speeds and gains are in thousandths. A name is only a label. A part is an
+index into the layout's parts; a fan, a source or a zone is an index into this line's lists.
+"""
+
+from typing import NamedTuple
+
+from sxmproto.plan.layout import Slots
+
+
+class TachRow(NamedTuple):
+    gpio: int
+    pulses_per_revolution: int
+    speed_slot: int
+
+
+class FanRow(NamedTuple):
+    name: str
+    pwm_gpio: int
+    inverted: bool
+    duty_slot: int
+    tach: TachRow | None
+    min_duty: int
+    stall_speed: int
+    spin_up_ms: int
+
+
+class LevelsRow(NamedTuple):
+    warning: int
+    critical: int
+    power_down: int
+    # Above `stretch_from`, a degree of this sensor counts as `stretch` degrees of a die.
+    stretch_from: int
+    stretch: int
+
+
+class SourceRow(NamedTuple):
+    """One temperature that a zone follows. A sensor in two zones has two rows."""
+
+    sensor: str
+    part: int
+    required: bool
+    measured: Slots  # by the board's chips
+    fed: Slots  # by the host
+    unbound: Slots  # by a host that does not know which GPU is which
+    levels: LevelsRow
+
+
+class LoadRow(NamedTuple):
+    """One part that a zone cools."""
+
+    sources: list[int]
+    in_any_zone: list[int]  # a GPU's sources, of which one must have a value; else empty
+    power: Slots
+
+
+class FeedLostRow(NamedTuple):
+    measured: Slots
+    below: int
+    duty: int
+
+
+class ZoneRow(NamedTuple):
+    name: str
+    fans: list[int]
+    loads: list[LoadRow]
+    feed_forward: int
+    gains: tuple[int, int, int]
+    feed_lost: FeedLostRow | None
+
+
+class ThermometerRow(NamedTuple):
+    """One reading of a GPU's temperature, to be checked against the GPU's power."""
+
+    slot: int
+    source: int
+    chip: str
+    is_fed: bool
+
+
+class GpuRow(NamedTuple):
+    part: int
+    sources: list[int]
+    zones: list[int]
+    fans: list[int]
+    metered_power: Slots
+    fed_power: Slots
+    thermometers: list[ThermometerRow]
+
+
+class CoolingSection(NamedTuple):
+    fans: list[FanRow]
+    sources: list[SourceRow]
+    zones: list[ZoneRow]
+    gpus: list[GpuRow]
+    inlet: Slots

@@ -8,6 +8,7 @@ from sxmctl.api.context import Daemon, TheBoard, errors
 from sxmctl.errors import ConflictError
 from sxmctl.selection import not_connected
 from sxmctl.state import views
+from sxmproto.catalogue import quantities
 
 router = APIRouter()
 
@@ -15,6 +16,23 @@ router = APIRouter()
 @router.get("/boards")
 async def list_boards(daemon: Daemon) -> list[views.Board]:
     return [board.view() for board in daemon.fleet.listed()]
+
+
+@router.get("/quantities")
+async def list_quantities() -> dict[str, views.Quantity]:
+    """What sensors can measure, in the order in which the dashboard shows it."""
+    known = sorted(
+        quantities.BY_NAME.values(), key=lambda q: q.dashboard.order if q.dashboard else 0
+    )
+    return {
+        each.name: views.Quantity(
+            unit=each.unit,
+            decimals=each.decimals,
+            has_levels=each.limits is not None,
+            dashboard=each.dashboard and views.Display(**each.dashboard._asdict()),
+        )
+        for each in known
+    }
 
 
 @router.get("/ports")

@@ -16,32 +16,22 @@ from sxmctl.gpus.messages import GpuView
 from sxmctl.link.replies import Power
 from sxmctl.state import views
 from sxmctl.state.fleet import Fleet
+from sxmproto.catalogue import quantities
 
 router = APIRouter()
 
+_Series = Iterator[tuple[str, dict[str, str], float]]  # the metric, the labels and the value
+
 _OLDEST_S = 0.25  # with no board to poll, the GPUs' series still change
 
-# By quantity: the metric, what to divide the sensor's value by, and the help text.
-_SENSOR_METRICS = {
-    "temperature": ("temperature_celsius", 1, "Temperature of the part; for a GPU, of its die."),
-    "memory_temperature": ("memory_temperature_celsius", 1, "Temperature of the GPU's memory."),
-    "heatsink_temperature": ("heatsink_temperature_celsius", 1, "Temperature of the heatsink."),
-    "voltage": ("voltage_volts", 1, "Voltage of the part's rail."),
-    "current": ("current_amperes", 1, "Current into the part."),
-    "power": ("power_watts", 1, "Power drawn by the part."),
-    "energy": (
-        "energy_joules_total",
-        1,
-        "Energy used by the GPU in all; it goes on across reboots.",
-    ),
-    "speed": ("fan_speed_rpm", 1, "Measured fan speed."),
-    "duty": ("fan_duty_ratio", 100, "Commanded fan duty, from 0 to 1."),
-}
 _HELP = {
     "up": "Whether the board answers.",
     "board_info": "The board's id and firmware version.",
     "power_state": "1 for the board's power state, 0 for the others.",
     "health": "1 for the board's health, 0 for the others.",
+    "part_info": "The kind of each fitted part.",
+    "sensor_level": "A level that the board judges the sensor by, in the sensor's unit.",
+    "zone_temperature_celsius": "The temperature that the zone's curve or PID is given.",
     "fuse_ok": "0 if the part's fuse has blown or its hot-swap controller has tripped.",
     "pcie_link_lanes": "Lanes that the switch port's link has trained to; 0 with it down.",
     "pcie_link_generation": "PCIe generation of the link, which is lower at idle.",
@@ -49,10 +39,18 @@ _HELP = {
     "gpu_throttled": "1 while the GPU lowers its clock for that reason.",
     "gpu_ecc_errors_total": "Memory errors since the driver was loaded.",
     "fault": "1 while the fault is active.",
-} | {name: text for name, _, text in _SENSOR_METRICS.values()}
+}
 
 
-def _series(board: views.Board) -> Iterator[tuple[str, dict[str, str], float]]:
+def _sensor_series(name: str, sensor: views.Sensor) -> _Series:
+    part, quantity = {"part": name.partition(".")[0]}, quantities.of(name)
+    if quantity and sensor.value is not None:
+        yield quantity.prometheus.name, part, round(sensor.value / quantity.prometheus.divisor, 5)
+    for level, value in sensor.levels or ():
+        yield "sensor_level", part | {"quantity": sensor.quantity, "level": level}, value
+
+
+def _series(board: views.Board) -> _Series:
     yield "up", {}, board.connected
     if not board.connected:
         return
@@ -61,11 +59,14 @@ def _series(board: views.Board) -> Iterator[tuple[str, dict[str, str], float]]:
         yield "power_state", {"state": state}, state == board.power
     for state in get_args(views.Health):
         yield "health", {"state": state}, state == board.health
+    for name, facts in board.parts.items():
+        if facts.fitted:
+            yield "part_info", {"part": name, "kind": facts.kind}, 1
     for name, sensor in board.sensors.items():
-        part, _, quantity = name.partition(".")
-        if sensor.value is not None and quantity in _SENSOR_METRICS:
-            metric, divisor, _ = _SENSOR_METRICS[quantity]
-            yield metric, {"part": part}, round(sensor.value / divisor, 5)
+        yield from _sensor_series(name, sensor)
+    for name, zone in board.zones.items():
+        if zone.temperature is not None:
+            yield "zone_temperature_celsius", {"zone": name}, zone.temperature
     for part, fuse in board.fuses.items():
         if fuse != "unknown":
             yield "fuse_ok", {"part": part}, fuse == "ok"
@@ -96,7 +97,8 @@ class _Collector:
         self._boards = boards
 
     def collect(self) -> Iterable[Metric]:
-        metrics = {name: _metric(name, text) for name, text in _HELP.items()}
+        of_sensors = {q.prometheus.name: q.prometheus.help for q in quantities.BY_NAME.values()}
+        metrics = {name: _metric(name, text) for name, text in (_HELP | of_sensors).items()}
         for board in self._boards:
             for name, labels, value in _series(board):
                 metrics[name].add_sample(f"sxmctl_{name}", {"board": board.name} | labels, value)

@@ -6,14 +6,14 @@ import { add, dutyAt, lowCurveWarning, parse, remove, spell } from "./curve.js";
 import { ask, attempt, toast } from "./dialog.js";
 import { button, byId, choice, html, show } from "./dom.js";
 import { digits } from "./format.js";
-import { valueOf, zoneTemperature } from "./parts.js";
+import { valueOf } from "./parts.js";
 import { accept } from "./watch.js";
 
 const OFF_CURVE = 5; // points of duty
 
 const field = byId("curve-text");
 const drafts = new Map(); // {points, text, problem}, by board and zone
-let board, file, zone;
+let board, zone;
 
 const keyOf = (name) => `${board.id}/${name}`;
 const draft = () => drafts.get(keyOf(zone));
@@ -38,7 +38,7 @@ function store(zones, method, body, question) {
       });
       drafts.delete(`${target.id}/${name}`);
       accept(changed);
-      if (board.id === changed.id) showCurve(changed, file);
+      if (board.id === changed.id) showCurve(changed);
     }
     toast(`The curve of ${zones.join(", ")} is stored on the board`);
   });
@@ -65,7 +65,7 @@ function operatingPoint() {
   const duties = board.zones[zone].fans
     .map((fan) => valueOf(board, `${fan}.duty`))
     .filter((duty) => duty !== null);
-  const degrees = zoneTemperature(board, file, zone);
+  const degrees = board.zones[zone].temperature;
   return degrees === null || !duties.length ? null : [degrees, Math.max(...duties)];
 }
 
@@ -122,8 +122,8 @@ function draw() {
   );
 }
 
-export function showCurve(current, boardFile) {
-  [board, file] = [current, boardFile];
+export function showCurve(current) {
+  board = current;
   if (!(zone in board.zones)) [zone] = Object.keys(board.zones);
   byId("curve").hidden = !zone;
   if (zone) draw();

@@ -4,20 +4,16 @@ import { html } from "./dom.js";
 
 export const MISSING = "–";
 
-export const QUANTITIES = {
-  temperature: { label: "Die", unit: "°C", decimals: 0 },
-  memory_temperature: { label: "Memory", unit: "°C", decimals: 0 },
-  heatsink_temperature: { label: "Heatsink", unit: "°C", decimals: 0 },
-  power: { label: "Watts", unit: "W", decimals: 0 },
-  current: { label: "Amps", unit: "A", decimals: 1 },
-  voltage: { label: "Volts", unit: "V", decimals: 2 },
-  duty: { label: "Duty", unit: "%", decimals: 0 },
-  speed: { label: "Speed", unit: "rpm", decimals: 0 },
-};
+/** Those that the dashboard shows, in order, as the daemon lists them. */
+export let QUANTITIES = {};
+
+export function keepQuantities(listed) {
+  QUANTITIES = Object.fromEntries(Object.entries(listed).filter(([, each]) => each.dashboard));
+}
 
 export function digits(value, quantity) {
   if (value == null) return MISSING;
-  return value.toFixed(QUANTITIES[quantity].decimals).replace(/^-(?=[0.]+$)/, "");
+  return value.toFixed(QUANTITIES[quantity].dashboard.decimals).replace(/^-(?=[0.]+$)/, "");
 }
 
 export function amount(value, quantity) {

@@ -18,7 +18,7 @@ function draw() {
   showHeadline(board);
   showFaults(board);
   showPicture(board, fileOf(board));
-  showCurve(board, fileOf(board));
+  showCurve(board);
   showEvents(board, eventsOf(board));
   showTrends(board);
 }

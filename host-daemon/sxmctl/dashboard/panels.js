@@ -2,23 +2,16 @@
 
 import { choice, html, show } from "./dom.js";
 import { QUANTITIES } from "./format.js";
-import { gpuSensors, isGpu, partOf, quantityOf } from "./parts.js";
+import { gpuSensors, partOf, quantityOf } from "./parts.js";
 import { erase, plot } from "./plot.js";
 
-// Each quantity, with the least span of its axis.
-const KINDS = {
-  Temperature: { temperature: 10, heatsink_temperature: 10, memory_temperature: 10 },
-  Power: { power: 50, current: 5 },
-  Fans: { duty: 20, speed: 2000 },
-  Voltage: { voltage: 0.6 },
-};
 const NUMBERED_HUES = 4;
 
 /** gpuN and fanN share a colour. */
-function hueOf(part) {
+function hueOf(part, board) {
   const number = part.match(/\d+$/)?.[0];
   if (number) return `--series-${number % NUMBERED_HUES}`;
-  return ["inlet", "input"].includes(part) ? "--series-plain" : "--series-other";
+  return ["inlet", "supply"].includes(board.parts[part]?.kind) ? "--series-plain" : "--series-other";
 }
 
 class Panel {
@@ -28,9 +21,8 @@ class Panel {
   #legend = html("div.legend");
   chart = html("div.chart", { role: "img" });
 
-  constructor(title, spans) {
+  constructor(title) {
     this.title = title;
-    this.spans = spans;
     this.element = html(
       "figure.panel",
       { hidden: true, "aria-label": title },
@@ -41,49 +33,51 @@ class Panel {
   }
 
   /** A low rail would flatten the 12 V ones, so it starts hidden. */
-  #isShown(part, { sensors }) {
+  #isShown(part, board) {
     return (
       this.#toggled.get(part) ??
-      (this.title !== "Voltage" || isGpu(part, sensors) || part === "input")
+      (this.title !== "Voltage" || ["gpu", "supply"].includes(board.parts[part]?.kind))
     );
   }
 
-  async draw(series) {
+  async draw(board, series) {
     const sensorsOf = (quantity) =>
       Object.keys(series.sensors)
         .filter((name) => quantityOf(name) === quantity)
         .sort();
     const hasGpuValues = (quantity) =>
-      gpuSensors(series.sensors, quantity).some((name) =>
+      gpuSensors(board, series.sensors, quantity).some((name) =>
         series.sensors[name].mean.some((each) => each !== null),
       );
-    const offered = Object.keys(this.spans).filter((quantity) => sensorsOf(quantity).length);
+    const offered = Object.keys(QUANTITIES).filter(
+      (quantity) => QUANTITIES[quantity].dashboard.chart === this.title && sensorsOf(quantity).length,
+    );
     this.element.hidden = !offered.length;
     if (!offered.length) return;
     const quantity = offered.includes(this.#chosen)
       ? this.#chosen
       : (offered.find(hasGpuValues) ?? offered[0]);
-    const { unit, decimals } = QUANTITIES[quantity];
+    const { unit, decimals, dashboard } = QUANTITIES[quantity];
     const lines = sensorsOf(quantity).map((name) => ({
       ...series.sensors[name],
       name: partOf(name),
-      hue: hueOf(partOf(name)),
+      hue: hueOf(partOf(name), board),
     }));
     const redrawAfter = (change) => () => {
       change();
-      this.draw(series);
+      this.draw(board, series);
     };
     const option = (each) =>
       choice(
-        QUANTITIES[each].label,
+        QUANTITIES[each].dashboard.label,
         each === quantity,
         redrawAfter(() => (this.#chosen = each)),
       );
     const key = ({ name, hue }) =>
       choice(
         [html("i", { style: `background: var(${hue})` }), name],
-        this.#isShown(name, series),
-        redrawAfter(() => this.#toggled.set(name, !this.#isShown(name, series))),
+        this.#isShown(name, board),
+        redrawAfter(() => this.#toggled.set(name, !this.#isShown(name, board))),
       );
     show(
       this.#head,
@@ -92,27 +86,28 @@ class Panel {
     );
     show(this.#legend, lines.map(key));
     this.chart.ariaLabel = `${this.title} in ${unit}, over time`;
-    const scale = { unit, decimals: unit === "°C" ? 1 : decimals, span: this.spans[quantity] };
+    const scale = { unit, decimals, span: dashboard.span };
     await plot(
       this.chart,
       series,
-      lines.filter(({ name }) => this.#isShown(name, series)),
+      lines.filter(({ name }) => this.#isShown(name, board)),
       scale,
     );
   }
 }
 
 export class Panels {
-  #panels = Object.entries(KINDS).map(([title, spans]) => new Panel(title, spans));
-  element = html(
-    "div.panels",
-    {},
-    this.#panels.map((panel) => panel.element),
-  );
+  #panels = [];
+  element = html("div.panels");
 
   /** `series` has `x`, and by sensor a `mean` for each x, and maybe a `min` and a `max`. */
-  async draw(series) {
-    await Promise.all(this.#panels.map((panel) => panel.draw(series)));
+  async draw(board, series) {
+    for (const { dashboard } of Object.values(QUANTITIES)) {
+      if (this.#panels.some((panel) => panel.title === dashboard.chart)) continue;
+      this.#panels.push(new Panel(dashboard.chart));
+      this.element.append(this.#panels.at(-1).element);
+    }
+    await Promise.all(this.#panels.map((panel) => panel.draw(board, series)));
   }
 
   close() {

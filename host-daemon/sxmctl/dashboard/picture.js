@@ -107,8 +107,8 @@ function sequence(steps) {
 }
 
 export function showPicture(board, file) {
-  const parts = partsOf(board, file);
-  const gpus = parts.filter((part) => isGpu(part, board.sensors));
+  const parts = partsOf(board);
+  const gpus = parts.filter((part) => isGpu(part, board));
   const links = file?.switch?.links ?? [];
   const hasRail = parts.includes("input");
   const socket = (part) => {
@@ -133,8 +133,8 @@ export function showPicture(board, file) {
       to && html("span.connector", {}, to),
     );
   });
-  const fitted = gpus.filter((part) => file?.parts[part]?.fitted !== false);
-  const gpuFans = fitted.flatMap((part) => fansOf(board, file, part));
+  const fitted = gpus.filter((part) => board.parts[part].fitted);
+  const gpuFans = fitted.flatMap((part) => fansOf(board, part));
   const otherFans = Object.keys(board.fans).filter((fan) => !gpuFans.includes(fan));
   const otherParts = parts.filter(
     (part) =>

@@ -43,7 +43,7 @@ async function fill(content, panels, board, event) {
       findings.map((each) => html("li", {}, each)),
     ),
   );
-  await panels.draw(seriesOf(recording, found));
+  await panels.draw(board, seriesOf(recording, found));
 }
 
 export async function explainEvent(board, event) {

@@ -2,11 +2,12 @@
 
 import { html, svg } from "./dom.js";
 import { QUANTITIES, amount, clock, digits } from "./format.js";
-import { fansOf, limitsOf, severityOf, valueOf } from "./parts.js";
+import { fansOf, severityOf, valueOf } from "./parts.js";
 
-const TEMPERATURES = ["temperature", "heatsink_temperature", "memory_temperature"];
 const GAUGE_FROM = 20;
 const GAUGE_PAST_CRITICAL = 7;
+const GAUGE_TO = 100; // for a sensor that has no levels
+const LEVELS = { normal: "ok", warning: "warning", critical: "critical" };
 const FULL_WATTS = 300;
 const DEAD_VOLTS = 2;
 const ARC = "M 17.1 81 A 43 43 0 1 1 82.9 81";
@@ -18,15 +19,16 @@ export function reading(board, sensor, quantity) {
   return html("span", { "data-sensor": sensor }, amount(valueOf(board, sensor), quantity));
 }
 
-function gauge(board, file, part, quantity) {
+function gauge(board, part, quantity) {
   const sensor = `${part}.${quantity}`;
   const value = valueOf(board, sensor);
-  const { warning, critical } = limitsOf(file, sensor);
-  const level = value >= critical ? "critical" : value >= warning ? "warning" : "ok";
-  const filled = percent((value - GAUGE_FROM) / (critical + GAUGE_PAST_CRITICAL - GAUGE_FROM));
+  const { levels, state } = board.sensors[sensor] ?? {};
+  const { unit, dashboard } = QUANTITIES[quantity];
+  const top = levels ? levels.critical + GAUGE_PAST_CRITICAL : GAUGE_TO;
+  const filled = percent((value - GAUGE_FROM) / (top - GAUGE_FROM));
   return html(
     "div.gauge",
-    { "data-level": value === null ? "unknown" : level },
+    { "data-level": LEVELS[state] ?? "unknown" },
     svg(
       "svg",
       { viewBox: "0 4 100 84", "aria-hidden": "true" },
@@ -35,7 +37,7 @@ function gauge(board, file, part, quantity) {
         svg("path", { d: ARC, pathLength: 100, "stroke-dasharray": `${filled} 200` }),
     ),
     html("b", { "data-sensor": sensor }, digits(value, quantity)),
-    html("span", {}, `°C ${QUANTITIES[quantity].label.toLowerCase()}`),
+    html("span", {}, `${unit} ${dashboard.label.toLowerCase()}`),
   );
 }
 
@@ -74,44 +76,42 @@ export function fanMeter(board, name) {
   return meter(label, values, valueOf(board, `${name}.duty`) / 100);
 }
 
-function condition(board, file, part) {
+function condition(board, file, part, temperatures) {
   const control = board.power_control;
   const step = file?.power?.sequence.find((each) => each.part === part)?.name;
   if (!board.connected) return ["unknown", "no data"];
   if (control?.latched.includes(part)) return ["critical", "cut off"];
-  const severity = severityOf(board, part, ...fansOf(board, file, part));
+  const severity = severityOf(board, part, ...fansOf(board, part));
   if (severity) return [severity, severity];
   // A GPU with no step of its own goes with the supply, which another's fault may have cut.
   const allCut = control && !Object.values(control.steps).includes(true);
   if (board.power === "off" || allCut || control?.steps[step] === false) return ["unknown", "off"];
   const volts = valueOf(board, `${part}.voltage`) ?? valueOf(board, "input.voltage");
   if (volts !== null && volts < DEAD_VOLTS) return ["unknown", "no power"];
-  const known = TEMPERATURES.some((quantity) => valueOf(board, `${part}.${quantity}`) !== null);
+  const known = temperatures.some((quantity) => valueOf(board, `${part}.${quantity}`) !== null);
   return known ? ["ok", "ok"] : ["unknown", "no data"];
 }
 
 export function tile(board, file, part) {
-  if (file?.parts[part]?.fitted === false) {
+  if (!board.parts[part].fitted) {
     return html("article.tile.vacant", { "aria-label": part }, html("h3", {}, part), "not fitted");
   }
   const has = (quantity) => `${part}.${quantity}` in board.sensors;
-  const temperatures = TEMPERATURES.filter(has);
+  const given = Object.keys(QUANTITIES).filter(has);
+  const temperatures = given.filter((each) => QUANTITIES[each].has_levels);
   const main =
     temperatures.find((each) => valueOf(board, `${part}.${each}`) !== null) ??
     temperatures[0] ??
     "temperature";
-  const others = [
-    ...temperatures.filter((each) => each !== main),
-    ...["voltage", "current"].filter(has),
-  ];
+  const others = given.filter((each) => each !== main && each !== "power");
   const fact = (quantity) =>
     html(
       "div.line",
       {},
-      html("span", {}, QUANTITIES[quantity].label),
+      html("span", {}, QUANTITIES[quantity].dashboard.label),
       reading(board, `${part}.${quantity}`, quantity),
     );
-  const [level, word] = condition(board, file, part);
+  const [level, word] = condition(board, file, part, temperatures);
   return html(
     "article.tile",
     { "aria-label": part, "data-state": level },
@@ -119,7 +119,7 @@ export function tile(board, file, part) {
     html(
       "div.temperatures",
       {},
-      gauge(board, file, part, main),
+      gauge(board, part, main),
       html("div.facts", {}, others.map(fact)),
     ),
     has("power") &&
@@ -128,6 +128,6 @@ export function tile(board, file, part) {
         reading(board, `${part}.power`, "power"),
         valueOf(board, `${part}.power`) / FULL_WATTS,
       ),
-    fansOf(board, file, part).map((fan) => fanMeter(board, fan)),
+    fansOf(board, part).map((fan) => fanMeter(board, fan)),
   );
 }

@@ -30,7 +30,7 @@ let turn = 0;
 const historyPath = (query) => `${boardPath(board, "history")}?since=${range.since}&${query}`;
 
 function energyNote(sensors) {
-  const meters = gpuSensors(sensors, "energy").map((name) => sensors[name]);
+  const meters = gpuSensors(board, sensors, "energy").map((name) => sensors[name]);
   const known = (values) => values.filter((value) => value !== null);
   const used = known(
     meters.map(({ min, max }) => (known(max).length ? known(max).at(-1) - known(min)[0] : null)),
@@ -79,7 +79,7 @@ async function refresh() {
     const series = await (range === LIVE ? live.series(board) : past());
     if (mine !== turn) return;
     [note, problem] = [series.note, null];
-    await panels.draw(series);
+    await panels.draw(board, series);
   } catch (error) {
     if (mine === turn) problem = error.message;
   }

@@ -2,6 +2,7 @@
 // many boards and tabs there are, and a daemon that hangs shows as a request that times out.
 
 import { boardPath, read } from "./api.js";
+import { keepQuantities } from "./format.js";
 import { withoutValues } from "./parts.js";
 
 const PERIOD_MS = 1000;
@@ -55,6 +56,8 @@ async function updateEvents(board) {
 
 async function poll() {
   try {
+    // A daemon that was away may have been upgraded.
+    if (state.daemon !== "live") keepQuantities(await read("quantities", PATIENCE));
     state.boards = await read("boards", PATIENCE);
     const board = chosenBoard();
     // A board that is found later must not take the place of the one that is being looked at.

@@ -58,6 +58,7 @@ class Hello(Greeting):
 class PartFacts(NamedTuple):
     kind: str
     fitted: bool
+    fans: tuple[str, ...] = ()
 
 
 class Levels(NamedTuple):
@@ -163,6 +164,7 @@ class ActiveFault(NamedTuple):
     severity: Severity
     detail: str
     latched: bool = False
+    labels: tuple[str, ...] = ()  # the names among its reasons' arguments, such as a sensor's
 
 
 class FaultEvent(NamedTuple):
@@ -176,17 +178,26 @@ class FaultEvent(NamedTuple):
     latched: bool = False
 
 
+def severity_of(kind: str) -> Severity:
+    """A kind that only a newer sxmctl knows counts as critical."""
+    known = faults.BY_NAME.get(kind)
+    return "warning" if known and known.severity == faults.WARNING else "critical"
+
+
 def _worded(kind: Any, reasons: Any) -> tuple[str, str, str]:
-    """A fault's kind, severity and detail. An unknown kind counts as critical."""
+    """Returns a fault's kind, severity and detail."""
     name = kind_name(kind)
-    severity = faults.BY_NAME[name].severity if name in faults.BY_NAME else faults.CRITICAL
-    return name, severity, "; ".join(map(in_words, reasons))
+    return name, severity_of(name), "; ".join(map(in_words, reasons))
+
+
+def _labels(reasons: list[Any]) -> list[str]:
+    return [each for why in reasons if isinstance(why, list) for each in why if type(each) is str]
 
 
 def _read_fault(row: Any) -> Any:
     match row:
         case [at_ms, part, kind, list(reasons), latched]:
-            return [at_ms, part, *_worded(kind, reasons), latched]
+            return [at_ms, part, *_worded(kind, reasons), latched, _labels(reasons)]
     return row
 
 

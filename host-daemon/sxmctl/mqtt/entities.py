@@ -11,21 +11,12 @@ from typing import Any
 
 from sxmctl.mqtt.topics import Topics
 from sxmctl.state import views
+from sxmproto.catalogue import quantities
 
 ON, OFF = "ON", "OFF"
 
 _LONGEST_STATE = 255  # Home Assistant shows a longer one as unknown
-_JOULES_PER_KWH = 3_600_000
-# By quantity: the device class, and the decimals to show.
-_QUANTITIES = {
-    "temperature": ("temperature", 1),
-    "memory_temperature": ("temperature", 1),
-    "heatsink_temperature": ("temperature", 1),
-    "voltage": ("voltage", 2),
-    "current": ("current", 1),
-    "power": ("power", 0),
-    "energy": ("energy", 3),
-}
+_OF_AN_UNKNOWN_QUANTITY = quantities.HomeAssistant(device_class=None, decimals=0)
 _POWER_STATES = ["off", "starting", "on", "stopping", "fault", "unmanaged"]
 _HEALTH_STATES = ["ok", "warning", "critical"]
 _PROBLEM = {"device_class": "problem"}
@@ -44,21 +35,17 @@ class Entity:
 
 
 def _sensor(key: str, sensor: views.Sensor) -> Entity:
-    quantity, value = key.partition(".")[2], sensor.value
-    device_class, decimals = _QUANTITIES.get(quantity, (None, 0))
+    quantity = quantities.of(key)
+    shown = quantity.home_assistant if quantity else _OF_AN_UNKNOWN_QUANTITY
     options = {
-        "state_class": "measurement",
-        "unit_of_measurement": sensor.unit,
-        "suggested_display_precision": decimals,
+        "state_class": shown.state_class,
+        "unit_of_measurement": shown.unit or sensor.unit,
+        "suggested_display_precision": shown.decimals,
+        "device_class": shown.device_class,
+        "icon": shown.icon,
     }
-    if device_class:
-        options["device_class"] = device_class
-    elif quantity in ("speed", "duty"):
-        options["icon"] = "mdi:fan"
-    if quantity == "energy":
-        options |= {"state_class": "total_increasing", "unit_of_measurement": "kWh"}
-        value = None if value is None else round(value / _JOULES_PER_KWH, 6)
-    return Entity("sensor", key, value, options)
+    value = None if sensor.value is None else round(sensor.value / shown.divisor, 6)
+    return Entity("sensor", key, value, {k: v for k, v in options.items() if v is not None})
 
 
 def _choice(key: str, value: str, choices: list[str]) -> Entity:

@@ -2,14 +2,12 @@
 
 import threading
 
-from sxmctl.link.replies import Severity
+from sxmctl.link.replies import severity_of
 from sxmctl.state import fault_text, views
 from sxmctl.state.flapping import DampedLog
 
 Key = tuple[str, str]  # a fault's part and kind
 Findings = dict[Key, str]  # the detail of each
-
-_CRITICAL = ("gpu-hot",)
 
 
 class FindingList:
@@ -33,7 +31,7 @@ class FindingList:
         self.active = {key: self._fault(*key, detail) for key, detail in found.items()}
 
     def _fault(self, part: str, kind: str, detail: str) -> views.Fault:
-        severity: Severity = "critical" if kind in _CRITICAL else "warning"
+        severity = severity_of(kind)
         text, known = fault_text.began(part, kind, detail), self.active.get((part, kind))
         since = known.since if known else self._log.change(part, kind, severity, text, active=True)
         return views.Fault(part=part, kind=kind, severity=severity, since=since, message=text)

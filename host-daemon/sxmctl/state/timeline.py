@@ -213,7 +213,7 @@ class Timeline:
         if self._missed_some:
             self._make_up_for_missed(state)
         faults = []
-        for at_ms, part, kind, severity, detail, latched in sorted(state.faults):
+        for at_ms, part, kind, severity, detail, latched, labels in sorted(state.faults):
             event = self._open.get((part, kind))
             since = event.since if event else _wall_time(at_ms, state.uptime_ms)
             faults.append(
@@ -224,6 +224,7 @@ class Timeline:
                     since=since,
                     message=fault_text.began(part, kind, detail, latched),
                     latched=latched,
+                    sensors=[each for each in labels if each.startswith(f"{part}.")],
                 )
             )
         return faults

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from sxmctl.boardfile.kinds import GPU, kind_of
 from sxmctl.state.recordings import Recording, Trigger
+from sxmproto.catalogue import quantities
 
 Series = list[tuple[float, float]]  # seconds before the fault, and the value; oldest first
 
@@ -10,11 +12,6 @@ _RECENT_S = 2.0
 _CONFIRMING_S = 0.25  # a blown fuse shows in three samples before it is a fault
 _COLLAPSED_V = 5.0  # lower than this, the supply is off rather than sagging
 _SAG_V = 11.4
-_TEMPERATURES = {
-    "temperature": "die",
-    "memory_temperature": "memory",
-    "heatsink_temperature": "heatsink",
-}
 
 
 def _series(recording: Recording, sensor: str, until: float) -> Series:
@@ -55,24 +52,29 @@ def _supply(recording: Recording, until: float) -> Iterator[str]:
 
 def _fans(recording: Recording, until: float) -> Iterator[str]:
     for sensor in recording.sensors:
-        if sensor.endswith(".speed") and (series := _series(recording, sensor, until)):
+        if quantities.of(sensor) is quantities.SPEED and (
+            series := _series(recording, sensor, until)
+        ):
             fan = sensor.partition(".")[0]
             if series[-1][1] == 0 and (change := _change(series, -1, 100)):
-                yield _format(fan, change, "rpm", 0)
+                yield _format(fan, change, quantities.SPEED.unit, 0)
             elif series[-1][1] == 0:
                 yield f"{fan} had stood still throughout"
 
 
 def _part(recording: Recording, part: str, until: float) -> Iterator[str]:
-    for quantity, place in _TEMPERATURES.items():
-        series = _series(recording, f"{part}.{quantity}", until)
-        if change := _change(series, 1, 3):
-            yield _format(f"{part}'s {place}" if part.startswith("gpu") else part, change, "°C", 0)
-        elif series and series[-1][0] > _RECENT_S:
+    is_gpu = kind_of(part, recording.sensors) == GPU
+    for quantity in quantities.BY_NAME.values():
+        if quantity.notable_rise is None:
+            continue
+        sensor = f"{part}.{quantity.name}"
+        series = _series(recording, sensor, until)
+        if change := _change(series, 1, quantity.notable_rise):
+            noun = (is_gpu and quantity.on_a_gpu) or quantity.name.replace("_", " ")
+            yield _format(f"{part}'s {noun}", change, quantity.unit, 0)
+        elif quantity.limits and series and series[-1][0] > _RECENT_S:
             ago, value = series[-1]
-            yield f"{part}.{quantity} was last read {ago:.1f} s before, at {value:.0f} °C"
-    if change := _change(_series(recording, f"{part}.power", until), 1, 50):
-        yield _format(f"{part}'s power", change, "W", 0)
+            yield f"{sensor} was last read {ago:.1f} s before, at {value:.0f} {quantity.unit}"
 
 
 def changes(recording: Recording, event: Trigger) -> list[str]:

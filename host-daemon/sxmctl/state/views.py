@@ -33,9 +33,24 @@ class Update(BaseModel):
     reason: str | None
 
 
+class Display(BaseModel):
+    label: str
+    decimals: int
+    chart: str = Field(description="The title of the panel that plots it")
+    span: float = Field(description="The least that the chart's axis covers")
+
+
+class Quantity(BaseModel):
+    unit: str
+    decimals: int = Field(description="As many as mean something")
+    has_levels: bool = Field(description="A zone can watch a sensor of it")
+    dashboard: Display | None
+
+
 class Part(BaseModel):
     kind: str = Field(description="`gpu`, `inlet`, `supply`, `fan` or `other`; more may come")
     fitted: bool
+    fans: list[str] = Field([], description="The fitted fans of the zones that watch it")
 
 
 class Levels(BaseModel):
@@ -100,6 +115,7 @@ class Fault(BaseModel):
     since: datetime
     message: str
     latched: bool = Field(False, description="It keeps power off until it is cleared")
+    sensors: list[str] = Field([], description="Those that caused it, if it names any")
 
 
 class Event(BaseModel):

@@ -1,25 +1,51 @@
 """The kinds of fault. docs/faults.md says when each is raised."""
 
 WARNING, CRITICAL = "warning", "critical"
+COOLING, POWER, CONTROLLER = "cooling", "power", "controller"
+
+
+class Scope:
+    """What a fault bears on: a subsystem of the board, and some of its own part's sensors."""
+
+    def __init__(self, subsystem: "str | None", *quantities: str, missing: bool = False) -> None:
+        """With `missing`, it bears on the sensors that have no value, of whatever quantity."""
+        self.subsystem = subsystem
+        self.quantities = quantities
+        self.missing = missing
+
+
+_BOARD_ONLY = Scope(None)
+_CONTROLLER = Scope(CONTROLLER)
+_COOLING = Scope(COOLING)
+_HEAT = Scope(COOLING, "temperature", "memory_temperature", "heatsink_temperature")
+_SPEED = Scope(COOLING, "speed")
+_POWER = Scope(POWER)
+_RAIL = Scope(POWER, "voltage", "current", "power")
+_VOLTAGE = Scope(POWER, "voltage")
 
 
 class Kind:
-    def __init__(self, number: int, name: str, severity: str, cause: str, advice: str) -> None:
+    def __init__(
+        self, number: int, name: str, severity: str, cause: str, advice: str, scope: Scope
+    ) -> None:
         """`cause` says what is wrong. `advice` says what follows from it, or what to do next."""
         self.number = number
         self.name = name
         self.severity = severity
         self.cause = cause
         self.advice = advice
+        self.scope = scope
 
 
 BY_NUMBER: dict[int, Kind] = {}
 BY_NAME: dict[str, Kind] = {}
 
 
-def _fault(number: int, name: str, severity: str, cause: str, advice: str = "") -> int:
+def _fault(
+    number: int, name: str, severity: str, cause: str, advice: str = "", scope: Scope = _BOARD_ONLY
+) -> int:
     assert number not in BY_NUMBER and name not in BY_NAME
-    BY_NUMBER[number] = BY_NAME[name] = Kind(number, name, severity, cause, advice)
+    BY_NUMBER[number] = BY_NAME[name] = Kind(number, name, severity, cause, advice, scope)
     return number
 
 
@@ -28,13 +54,21 @@ def _named(*numbers: int) -> tuple[tuple[int, str], ...]:
 
 
 # Sensors and cooling
-SENSOR_LOST = _fault(1, "sensor-lost", WARNING, "{part} lost a sensor{detail}", "check its wiring")
+SENSOR_LOST = _fault(
+    1,
+    "sensor-lost",
+    WARNING,
+    "{part} lost a sensor{detail}",
+    "check its wiring",
+    scope=Scope(None, missing=True),
+)
 SENSOR_IMPLAUSIBLE = _fault(
     2,
     "sensor-implausible",
     WARNING,
     "a temperature ignores its GPU's load{detail}",
     "it is frozen, or its sensor has come off, so the fans run at full speed",
+    scope=Scope(COOLING, missing=True),
 )
 SENSOR_ABSENT = _fault(
     3,
@@ -44,7 +78,12 @@ SENSOR_ABSENT = _fault(
     "wire it, or take it out of the board file",
 )
 FEED_LOST = _fault(
-    4, "feed-lost", WARNING, "the host sends no temperature for {part}", "its fans fail safe"
+    4,
+    "feed-lost",
+    WARNING,
+    "the host sends no temperature for {part}",
+    "its fans fail safe",
+    scope=Scope(COOLING, missing=True),
 )
 FEED_MISMATCH = _fault(
     5,
@@ -53,6 +92,7 @@ FEED_MISMATCH = _fault(
     "the host's watts for {part} are not those that the board measures",
     "its fans run at full speed. Two bindings may be crossed, or the feed frozen: see `sxmctl "
     "gpu list`",
+    scope=_COOLING,
 )
 BUS_STUCK = _fault(
     6,
@@ -60,6 +100,7 @@ BUS_STUCK = _fault(
     CRITICAL,
     "an I2C bus is held low{detail}",
     "fans run at full speed while it is being cleared",
+    scope=_CONTROLLER,
 )
 COOLING_CROSSED = _fault(
     7,
@@ -68,6 +109,7 @@ COOLING_CROSSED = _fault(
     "{part} overheated under a fast fan{detail} while others were slow",
     "every fan now follows the hottest GPU. Check for crossed fan plugs or bindings, and then "
     "its heatsink",
+    scope=_COOLING,
 )
 TEMPERATURE_HIGH = _fault(
     8,
@@ -75,12 +117,23 @@ TEMPERATURE_HIGH = _fault(
     WARNING,
     "{part} is getting hot{detail}",
     "check its airflow and its curve",
+    scope=_HEAT,
 )
 OVERTEMPERATURE = _fault(
-    9, "overtemperature", CRITICAL, "{part} is too hot{detail}", "every fan runs at full speed"
+    9,
+    "overtemperature",
+    CRITICAL,
+    "{part} is too hot{detail}",
+    "every fan runs at full speed",
+    scope=_HEAT,
 )
 FAN_STALL = _fault(
-    10, "fan-stall", CRITICAL, "{part} has stalled{detail}", "every fan runs at full speed"
+    10,
+    "fan-stall",
+    CRITICAL,
+    "{part} has stalled{detail}",
+    "every fan runs at full speed",
+    scope=_SPEED,
 )
 FAN_SLOW = _fault(
     11,
@@ -88,6 +141,7 @@ FAN_SLOW = _fault(
     CRITICAL,
     "{part} turns far too slowly for its duty{detail}",
     "every fan runs at full speed",
+    scope=_SPEED,
 )
 FAN_REVERSED = _fault(
     12,
@@ -95,6 +149,7 @@ FAN_REVERSED = _fault(
     WARNING,
     "{part} slows down as its duty rises",
     "it is driven the other way round. Change its `inverted` in the board file",
+    scope=_SPEED,
 )
 TACH_NOISE = _fault(
     13,
@@ -102,6 +157,7 @@ TACH_NOISE = _fault(
     WARNING,
     "{part}'s speed does not fit its duty{detail}",
     "check its tach and PWM wires, or run `sxmctl fan calibrate` if it is a new fan",
+    scope=_SPEED,
 )
 FAN_WEAK = _fault(
     14,
@@ -109,9 +165,14 @@ FAN_WEAK = _fault(
     WARNING,
     "{part} stalls at low duty, so its minimum was raised{detail}",
     "run `sxmctl fan calibrate`, or replace it",
+    scope=_SPEED,
 )
 COOLING_LOST = _fault(
-    15, "cooling-lost", CRITICAL, "{part} has no working fan{detail} and no temperature"
+    15,
+    "cooling-lost",
+    CRITICAL,
+    "{part} has no working fan{detail} and no temperature",
+    scope=_HEAT,
 )
 
 # Fuses and converters
@@ -121,34 +182,68 @@ FUSE_BLOWN = _fault(
     CRITICAL,
     "{part}'s fuse has blown{detail}",
     "find the short before replacing it",
+    scope=_RAIL,
 )
-OVERCURRENT = _fault(31, "overcurrent", CRITICAL, "{part} tripped on overcurrent{detail}")
-OVERPOWER = _fault(32, "overpower", CRITICAL, "{part} tripped on too much power{detail}")
-OVERVOLTAGE = _fault(33, "overvoltage", CRITICAL, "{part}'s rail went too high{detail}")
+OVERCURRENT = _fault(
+    31,
+    "overcurrent",
+    CRITICAL,
+    "{part} tripped on overcurrent{detail}",
+    scope=Scope(POWER, "current"),
+)
+OVERPOWER = _fault(
+    32,
+    "overpower",
+    CRITICAL,
+    "{part} tripped on too much power{detail}",
+    scope=Scope(POWER, "power"),
+)
+OVERVOLTAGE = _fault(
+    33, "overvoltage", CRITICAL, "{part}'s rail went too high{detail}", scope=_VOLTAGE
+)
 INPUT_OVERVOLTAGE = _fault(
-    34, "input-overvoltage", CRITICAL, "the supply to {part} went too high{detail}"
+    34, "input-overvoltage", CRITICAL, "the supply to {part} went too high{detail}", scope=_VOLTAGE
 )
 CONVERTER_OVERTEMPERATURE = _fault(
-    35, "converter-overtemperature", CRITICAL, "{part}'s converter overheated{detail}"
+    35,
+    "converter-overtemperature",
+    CRITICAL,
+    "{part}'s converter overheated{detail}",
+    scope=Scope(POWER, "voltage", "current", "power", "temperature"),
 )
 MOSFET_SHORTED = _fault(
-    36, "mosfet-shorted", CRITICAL, "{part}'s hot-swap MOSFET is shorted, and cannot cut the power"
+    36,
+    "mosfet-shorted",
+    CRITICAL,
+    "{part}'s hot-swap MOSFET is shorted, and cannot cut the power",
+    scope=_RAIL,
 )
-UNDERVOLTAGE = _fault(37, "undervoltage", CRITICAL, "{part}'s rail went too low{detail}")
+UNDERVOLTAGE = _fault(
+    37, "undervoltage", CRITICAL, "{part}'s rail went too low{detail}", scope=_VOLTAGE
+)
 INPUT_UNDERVOLTAGE = _fault(
-    38, "input-undervoltage", CRITICAL, "the supply to {part} went too low{detail}"
+    38, "input-undervoltage", CRITICAL, "the supply to {part} went too low{detail}", scope=_VOLTAGE
 )
 CONVERTER_OFF = _fault(
-    39, "converter-off", CRITICAL, "{part}'s converter is off, though it was told to be on"
+    39,
+    "converter-off",
+    CRITICAL,
+    "{part}'s converter is off, though it was told to be on",
+    scope=_RAIL,
 )
-POWER_NOT_GOOD = _fault(40, "power-not-good", CRITICAL, "{part}'s rail is out of regulation")
-CONVERTER_WARNING = _fault(41, "converter-warning", WARNING, "{part}'s converter warns{detail}")
+POWER_NOT_GOOD = _fault(
+    40, "power-not-good", CRITICAL, "{part}'s rail is out of regulation", scope=_VOLTAGE
+)
+CONVERTER_WARNING = _fault(
+    41, "converter-warning", WARNING, "{part}'s converter warns{detail}", scope=_RAIL
+)
 RAIL_SAG = _fault(
     42,
     "rail-sag",
     WARNING,
     "the 12 V feed is under 11.4 V",
     "check the supply, its cables and their lugs",
+    scope=_VOLTAGE,
 )
 
 # The board
@@ -158,10 +253,15 @@ POWER_STEP_FAILED = _fault(
     CRITICAL,
     "power-on timed out at a step{detail}",
     "it is off again until `sxmctl power on`",
+    scope=_POWER,
 )
-POWER_LOST = _fault(61, "power-lost", CRITICAL, "the board lost power{detail}")
+POWER_LOST = _fault(61, "power-lost", CRITICAL, "the board lost power{detail}", scope=_POWER)
 POWER_MISMATCH = _fault(
-    62, "power-mismatch", CRITICAL, "what is switched on differs from the board file{detail}"
+    62,
+    "power-mismatch",
+    CRITICAL,
+    "what is switched on differs from the board file{detail}",
+    scope=_POWER,
 )
 POWER_CONTROL_LOST = _fault(
     63,
@@ -169,9 +269,14 @@ POWER_CONTROL_LOST = _fault(
     CRITICAL,
     "the power expander cannot be used{detail}",
     "power is left as it is",
+    scope=_POWER,
 )
 POWER_FORCED_OFF = _fault(
-    64, "power-forced-off", CRITICAL, "the supply was forced off, since the expander failed{detail}"
+    64,
+    "power-forced-off",
+    CRITICAL,
+    "the supply was forced off, since the expander failed{detail}",
+    scope=_POWER,
 )
 CUT_ESCALATED = _fault(
     65,
@@ -179,6 +284,7 @@ CUT_ESCALATED = _fault(
     CRITICAL,
     "the whole supply was cut, since one GPU could not be cut alone{detail}",
     "every GPU is off",
+    scope=_POWER,
 )
 CANNOT_CUT_POWER = _fault(
     66,
@@ -186,6 +292,7 @@ CANNOT_CUT_POWER = _fault(
     CRITICAL,
     "{part}'s power must be cut, and the board cannot{detail}",
     "turn the supply off now",
+    scope=_POWER,
 )
 LATCHES_INVALID = _fault(
     67,
@@ -193,9 +300,14 @@ LATCHES_INVALID = _fault(
     CRITICAL,
     "the stored latches are unreadable",
     "nothing is turned on until `sxmctl power clear`",
+    scope=_POWER,
 )
 FLASH_FAILED = _fault(
-    68, "flash-failed", WARNING, "the controller could not write to its flash{detail}"
+    68,
+    "flash-failed",
+    WARNING,
+    "the controller could not write to its flash{detail}",
+    scope=_CONTROLLER,
 )
 BOARD_FILE_MISSING = _fault(
     69,
@@ -203,6 +315,7 @@ BOARD_FILE_MISSING = _fault(
     CRITICAL,
     "no board file yet, so fans run at full speed",
     "run `sxmctl board apply`",
+    scope=_CONTROLLER,
 )
 BOARD_FILE_INVALID = _fault(
     70,
@@ -210,9 +323,15 @@ BOARD_FILE_INVALID = _fault(
     CRITICAL,
     "the stored board file is unusable{detail}",
     "run `sxmctl board apply`",
+    scope=_CONTROLLER,
 )
 ROLLED_BACK = _fault(
-    71, "rolled-back", WARNING, "a trial failed{detail}", "the board runs what it ran before"
+    71,
+    "rolled-back",
+    WARNING,
+    "a trial failed{detail}",
+    "the board runs what it ran before",
+    scope=_CONTROLLER,
 )
 SETTINGS_INVALID = _fault(
     72,
@@ -220,6 +339,7 @@ SETTINGS_INVALID = _fault(
     WARNING,
     "a stored setting is unreadable{detail}",
     "the board file's is used, but a power policy that cannot be read counts as off",
+    scope=_CONTROLLER,
 )
 
 # The switch
@@ -281,6 +401,7 @@ GPU_HOT = _fault(
     CRITICAL,
     "an unbound GPU is too hot{detail}",
     "stop its load, and check its fan",
+    scope=_HEAT,
 )
 GPU_ECC = _fault(
     122,
@@ -331,6 +452,7 @@ BAD_MOUNT = _fault(
     WARNING,
     "{part} runs hotter per watt than the other GPUs{detail}",
     "check its heatsink's paste and screws, and its airflow",
+    scope=_HEAT,
 )
 RAIL_RESISTANCE = _fault(
     130,
@@ -338,6 +460,7 @@ RAIL_RESISTANCE = _fault(
     WARNING,
     "the voltage drop on {part} has grown{detail}",
     "turn the supply off, and check its lugs",
+    scope=_VOLTAGE,
 )
 HISTORY_FAILED = _fault(
     131,

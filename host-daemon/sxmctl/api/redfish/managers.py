@@ -8,6 +8,7 @@ from sxmctl.api.redfish import health
 from sxmctl.api.redfish.endpoint import board_ids, board_of, route
 from sxmctl.api.redfish.schemas import Json, collection, link, resource, timestamp
 from sxmctl.api.redfish.uris import CHASSIS, MANAGERS
+from sxmproto.catalogue import faults
 
 
 def _managers(request: Request) -> Json:
@@ -17,7 +18,7 @@ def _managers(request: Request) -> Json:
 def _manager(request: Request) -> Json:
     view = board_of(request).view()
     uri, chassis = f"{MANAGERS}/{view.id}", link(f"{CHASSIS}/{view.id}")
-    status = health.status(view, health.of_kinds(view, health.CONTROLLER_KINDS))
+    status = health.status(view, health.in_subsystem(view, faults.CONTROLLER))
     if not view.connected:
         status["Health"] = "Warning"  # as the event is; all else about the board is unknown
     return resource("Manager", uri, f"Controller of {view.name}") | {

@@ -7,16 +7,24 @@ from sxmctl.api.redfish.endpoint import board_of, route
 from sxmctl.api.redfish.schemas import Json, collection, link, resource
 from sxmctl.api.redfish.sensors import excerpt, physical_context
 from sxmctl.api.redfish.uris import CHASSIS
+from sxmctl.boardfile.kinds import INLET, SUPPLY
 from sxmctl.errors import NotFoundError
 from sxmctl.state import views
 from sxmctl.wording import unknown
+from sxmproto.catalogue import faults
+from sxmproto.catalogue.quantities import POWER, TEMPERATURE
 
 _THERMAL = CHASSIS + "/{board}/ThermalSubsystem"
 _FANS = f"{_THERMAL}/Fans"
 _THERMAL_METRICS = f"{_THERMAL}/ThermalMetrics"
 _POWER = CHASSIS + "/{board}/PowerSubsystem"
 _ENVIRONMENT = CHASSIS + "/{board}/EnvironmentMetrics"
-_INLET = "inlet.temperature"
+
+
+def _sensor_of(view: views.Board, kind: str, quantity: str) -> Json | None:
+    """Returns the first such sensor of a part of that kind."""
+    names = (f"{name}.{quantity}" for name, part in view.parts.items() if part.kind == kind)
+    return next((excerpt(view, name) for name in names if name in view.sensors), None)
 
 
 def _speed(view: views.Board, fan: str) -> Json:
@@ -28,7 +36,7 @@ def _speed(view: views.Board, fan: str) -> Json:
 def _thermal(request: Request) -> Json:
     view = board_of(request).view()
     return resource("ThermalSubsystem", _THERMAL.format(board=view.id), "Cooling") | {
-        "Status": health.status(view, health.of_kinds(view, health.THERMAL_KINDS)),
+        "Status": health.status(view, health.in_subsystem(view, faults.COOLING)),
         "Fans": link(_FANS.format(board=view.id)),
         "ThermalMetrics": link(_THERMAL_METRICS.format(board=view.id)),
     }
@@ -55,11 +63,11 @@ def _thermal_metrics(request: Request) -> Json:
     readings = [
         excerpt(view, name) | {"DeviceName": name, "PhysicalContext": physical_context(view, name)}
         for name, sensor in view.sensors.items()
-        if sensor.unit == "°C"
+        if sensor.unit == TEMPERATURE.unit
     ]
-    summary = {"Intake": excerpt(view, _INLET)} if _INLET in view.sensors else {}
+    intake = _sensor_of(view, INLET, TEMPERATURE.name)
     return resource("ThermalMetrics", _THERMAL_METRICS.format(board=view.id), "Temperatures") | {
-        "TemperatureSummaryCelsius": summary,
+        "TemperatureSummaryCelsius": {"Intake": intake} if intake else {},
         "TemperatureReadingsCelsius": readings,
     }
 
@@ -68,14 +76,14 @@ def _power(request: Request) -> Json:
     view = board_of(request).view()
     state = "StandbyOffline" if health.power_state(view) == "Off" else "Enabled"
     return resource("PowerSubsystem", _POWER.format(board=view.id), "Power") | {
-        "Status": health.status(view, health.of_kinds(view, health.POWER_KINDS), state)
+        "Status": health.status(view, health.in_subsystem(view, faults.POWER), state)
     }
 
 
 def _total_power(view: views.Board) -> Json | None:
-    if "input.power" in view.sensors:
-        return excerpt(view, "input.power")
-    parts = [sensor.value for sensor in view.sensors.values() if sensor.unit == "W"]
+    if supplied := _sensor_of(view, SUPPLY, POWER.name):
+        return supplied
+    parts = [sensor.value for sensor in view.sensors.values() if sensor.quantity == POWER.name]
     known = [watts for watts in parts if watts is not None]
     return {"Reading": round(sum(known), 3) if known == parts else None} if parts else None
 
@@ -84,8 +92,8 @@ def _environment(request: Request) -> Json:
     view = board_of(request).view()
     payload = resource("EnvironmentMetrics", _ENVIRONMENT.format(board=view.id), "Environment")
     payload["FanSpeedsPercent"] = [_speed(view, fan) | {"DeviceName": fan} for fan in view.fans]
-    if _INLET in view.sensors:
-        payload["TemperatureCelsius"] = excerpt(view, _INLET)
+    if intake := _sensor_of(view, INLET, TEMPERATURE.name):
+        payload["TemperatureCelsius"] = intake
     if power := _total_power(view):
         payload["PowerWatts"] = power
     return payload

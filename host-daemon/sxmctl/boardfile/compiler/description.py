@@ -6,13 +6,25 @@ from sxmctl.boardfile.model import BoardFile
 from sxmproto.telemetry import to_milli
 
 
+def _fans_of(part: str, board: BoardFile, slots: SlotMap) -> list[str]:
+    zones = [
+        zone
+        for zone in board.zones.values()
+        if any(source.sensor.partition(".")[0] == part for source in zone.sources)
+    ]
+    return [fan for fan in slots.fans if any(fan in zone.fans for zone in zones)]
+
+
 def describe(board: BoardFile, slots: SlotMap) -> dict[str, object]:
     """The daemon reads this as a `replies.Description`."""
     return {
         "profile": board.name,
         "channels": slots.channels,
         "meters": slots.gpus,
-        "parts": {name: [slots.kinds[name], part.fitted] for name, part in board.parts.items()},
+        "parts": {
+            name: [slots.kinds[name], part.fitted, _fans_of(name, board, slots)]
+            for name, part in board.parts.items()
+        },
         "levels": {
             sensor: [to_milli(level) for level in levels]
             for sensor, levels in sensor_levels(board).items()

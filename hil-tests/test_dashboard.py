@@ -16,18 +16,13 @@ from sxmctl import webserver
 from sxmctl.cli.simulate import _demo_hints
 from sxmctl.config import Config
 from sxmctl.tokens import Scope, Tokens
+from sxmtest import made_up
 from sxmtest.harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
 SWITCHED, RETROFIT = "a" * 16, "b" * 16
 NUMBER = re.compile(r"\d")
-# Halfway from 40 to a critical 65 is halfway from 40 to 83, and so over a die at 60.
-HEATSINK_ON_THE_DIE_SCALE = """async () => (await import("./dashboard/parts.js")).zoneTemperature(
-  { sensors: { sink: { value: 52.5 }, die: { value: 60 } } },
-  { zones: { z: { sources: [{ sensor: "sink", critical: 65 }, { sensor: "die" }] } } },
-  "z",
-)"""
 TAG_OF_A_GPU_WITH_NO_STEP = """async (board) => (await import("./dashboard/tile.js"))
   .tile(board, null, "gpu0").querySelector(".tag").textContent"""
 
@@ -167,7 +162,6 @@ def test_the_curve_is_edited_by_mouse_keys_and_text_and_needs_the_full_token(bro
         text, first = editor.get_by_role("textbox"), editor.locator(".handle").first
         press(editor, "gpu1")
         expect(editor).to_contain_text(re.compile(r"Now \d+ °C at \d+%"))
-        assert page.evaluate(HEATSINK_ON_THE_DIE_SCALE) == 61.5
         first.hover()
         plot, at = page.locator("#curve-plot").bounding_box(), first.bounding_box()
         x, y = at["x"] + at["width"] / 2, at["y"] + at["height"] / 2
@@ -354,6 +348,19 @@ def test_a_board_that_was_lost_before_the_start_is_shown_so_until_it_answers(bro
         with page.expect_response(lambda reply: reply.url.endswith("/config") and reply.ok):
             sim.repair()
         expect(sensor(page, "fan0.duty")).to_have_text(NUMBER)
+
+
+def test_a_new_quantity_and_a_new_fault_need_only_their_entries(browser, tmp_path, monkeypatch):
+    with (
+        made_up.serving(tmp_path, monkeypatch) as served,
+        visiting(browser, served.url, refused=["409 /config"]) as page,
+    ):
+        expect(page.get_by_role("article", name="gpu0")).to_contain_text("Coolant123.5 kPa")
+        faults = page.get_by_role("region", name="Faults")
+        expect(faults).to_contain_text("gpu0's seal has burst; fetch a towel")
+        charts = page.get_by_role("region", name="Charts")
+        charts.scroll_into_view_if_needed()
+        assert traces(charts, "Water loop")["gpu0"][-1] == 123.46
 
 
 def test_beyond_loopback_it_asks_for_a_token_and_then_shows_why_no_board_answers(

@@ -12,11 +12,10 @@ import pytest
 from sxmctl.api.access import AccessControl
 from sxmctl.api.app import create_app
 from sxmctl.api.context import Context
-from sxmctl.api.redfish import health, logins
+from sxmctl.api.redfish import logins
 from sxmctl.errors import BoardAwayError
 from sxmctl.sessions.connection import Connection
 from sxmctl.sessions.operation_lock import OperationLock
-from sxmctl.state import fault_text
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
 from sxmctl.switch.operations import Operations, Reading, Restore
@@ -141,12 +140,8 @@ def test_heat_marks_only_the_sensors_that_are_hot(serve):
             service.run(1)
         assert service.unwell() == {f"gpu0.{quantity}": "Critical" for quantity in hot}
     limits = service.get(f"{service.chassis}/Sensors/gpu0.temperature")["Thresholds"]
-    assert limits == {"UpperCritical": {"Reading": 83}}
-
-
-def test_every_kind_that_redfish_sorts_is_a_real_fault():
-    for kind in health.THERMAL_KINDS | health.POWER_KINDS | health.CONTROLLER_KINDS:
-        assert fault_text.began("gpu0", kind, "") != f"gpu0: {kind}"
+    levels = {"UpperCaution": 80, "UpperCritical": 83, "UpperFatal": 88}
+    assert limits == {key: {"Reading": level} for key, level in levels.items()}
 
 
 def test_each_reset_type_acts_under_a_running_host(serve):

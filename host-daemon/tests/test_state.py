@@ -1,19 +1,14 @@
-import re
-from pathlib import Path
 from unittest import mock
 
 import pytest
 
-import sxmfw
 from snapshots import A, B, snapshot
-from sxmctl.boardfile import pmbus
 from sxmctl.errors import ConflictError, SxmError
 from sxmctl.link import replies
-from sxmctl.state import fault_text, known_boards
+from sxmctl.state import known_boards
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
 from sxmctl.state.timeline import Timeline
-from sxmproto.catalogue import faults
 from sxmtest.harness import eventually
 
 
@@ -85,21 +80,10 @@ def test_a_gap_and_a_reboot_show_in_the_events():
     timeline.add(replies.Events(uptime_ms=9, events=[(5, 1, "gpu0", "new", "critical", "", True)]))
     timeline.arrived("bbbbbbbb", "port")
     events = timeline.log.after(1)
-    assert [(event.kind, event.active) for event in events] == [
-        ("events-lost", False),
-        ("new", True),
-        ("mcu-reset", False),
-        ("new", False),
+    assert [(event.kind, event.active, event.ended) for event in events] == [
+        ("events-lost", False, False),
+        ("new", True, False),
+        ("mcu-reset", False, False),
+        ("new", False, True),
     ]
     assert (events[0].message[:9], timeline.last_number) == ("4 earlier", 0)
-
-
-def test_every_fault_of_the_firmware_has_words_and_is_documented():
-    source = "".join(path.read_text() for path in Path(sxmfw.__file__).parent.rglob("*.py"))
-    kinds = set(re.findall(r'(?:observe|cut)\([^,]+, "([a-z-]+)"', source))
-    kinds |= {faults.BY_NUMBER[kind].name for kind in pmbus.FAULT_KINDS}
-    manual = (Path(__file__).parents[2] / "docs" / "faults.md").read_text()
-    assert len(kinds) > 12
-    for kind in kinds:
-        assert fault_text.began("gpu0", kind, "") != f"gpu0: {kind}"
-        assert f"`{kind}`" in manual

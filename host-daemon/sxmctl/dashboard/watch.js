@@ -56,9 +56,10 @@ async function updateEvents(board) {
 
 async function poll() {
   try {
+    const boards = await read("boards", PATIENCE);
     // A daemon that was away may have been upgraded.
     if (state.daemon !== "live") keepQuantities(await read("quantities", PATIENCE));
-    state.boards = await read("boards", PATIENCE);
+    state.boards = boards;
     const board = chosenBoard();
     // A board that is found later must not take the place of the one that is being looked at.
     if (board && !location.hash) history.replaceState(null, "", `#${board.id}`);

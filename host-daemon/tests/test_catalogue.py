@@ -80,7 +80,7 @@ def test_new_entries_show_in_the_history(served):
         found = served.get(f"{BOARD}/history?sensor=*.pressure&since=5m").json()["sensors"]
         return found["gpu0.pressure"]["mean"] and found["gpu0.pressure"]
 
-    assert eventually(series) == {"unit": "kPa"} | dict.fromkeys(("mean", "min", "max"), [123.46])
+    assert eventually(series) == {"unit": "kPa"} | {key: [123.46] for key in ("mean", "min", "max")}
     assert served.get(f"{BOARD}/events?before=99").json()[0]["message"] == MESSAGE
 
 

@@ -79,7 +79,7 @@ function note(now) {
       ? `Now ${digits(now[0], "temperature")} °C at ${digits(now[1], "duty")}%.`
       : "No current reading.",
     failsafe && "Failsafe: full speed, whatever the curve says.",
-    ahead && "Fans run ahead of a new load, and slow down gradually.",
+    ahead && "The fans slow down gradually.",
     held && "A fan is held at a fixed duty.",
     target !== null && `A target of ${target} °C is in use; applying a curve ends it.`,
     draft() ? "Edited, and not yet applied." : "Drag a point, or use the arrow keys on it.",

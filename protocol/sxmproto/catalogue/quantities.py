@@ -162,6 +162,20 @@ POWER = _add(
         notable_rise=50,
     )
 )
+# It is a quantity of its own so that no total of `power` counts the same watts twice.
+INPUT_POWER = _add(
+    Quantity(
+        "input_power",
+        "W",
+        decimals=1,
+        step=200,
+        prometheus=Prometheus("input_power_watts", "Power into the converter or the supply."),
+        redfish=Redfish("Power", "W"),
+        home_assistant=HomeAssistant("power", decimals=0),
+        dashboard=Dashboard(22, "Watts in", decimals=0, chart="Power", span=50),
+        heading="Watts in",
+    )
+)
 ENERGY = _add(
     Quantity(
         "energy",

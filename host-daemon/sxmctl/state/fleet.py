@@ -130,6 +130,8 @@ class Fleet:
                     self._known.note(to_known(snapshot, name))
         board.snapshot, board.linked = snapshot, True
         board.timeline.findings.set("names", self._names.findings)
+        if self._known:
+            board.timeline.findings.set("boards", self._known.findings)
         if self._memory:
             self._memory.note(board)
         return board

@@ -13,6 +13,7 @@ from sxmctl.demo_board import DEMO_ID
 from sxmctl.errors import SxmError
 from sxmctl.link.replies import Sensor
 from sxmctl.state import views
+from sxmctl.state.findings import Findings
 from sxmctl.storage import StoredFile
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,11 @@ class KnownBoards:
         self._saved = self.by_id
         self._changing, self._saving = threading.Lock(), threading.Lock()
         self._changed, self._stopping = threading.Event(), threading.Event()
+
+    @property
+    def findings(self) -> Findings:
+        problem = self._file.problem
+        return {("board", "boards-unreadable"): problem} if problem else {}
 
     def add_from(self, names_by_id: dict[str, str]) -> None:
         """Adds the boards of another record, which makes up for a file that is lost or behind."""

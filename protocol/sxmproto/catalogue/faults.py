@@ -479,6 +479,13 @@ RAILS_UNREADABLE = _fault(
     "the rails' estimates cannot be read{detail}",
     "the file is kept",
 )
+BOARDS_UNREADABLE = _fault(
+    134,
+    "boards-unreadable",
+    WARNING,
+    "the list of known boards cannot be read{detail}",
+    "the file is kept, and the boards that the history names are listed instead",
+)
 
 # A converter's faults that cut power. An undervoltage comes with a sag or a loss of mains, and so
 # must never latch.

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.link.replies import ScanResult, SelfTestResult
 from sxmctl.reasons import RefusedError
 from sxmctl.state import wiring
 from sxmtest.rig import edited
@@ -32,14 +34,19 @@ def run(board, name, **options):
     return board.state().job.result
 
 
+def scanned(board):
+    return wiring.read_scan(BoardFile(**board.file), ScanResult(**run(board, "scan")))
+
+
 def results(board, result="problem", **options):
-    checks = wiring.read_selftest(board.file, run(board, "selftest", **options)).checks
+    found = SelfTestResult(**run(board, "selftest", **options))
+    checks = wiring.read_selftest(BoardFile(**board.file), found).checks
     return {check.subject: check.message for check in checks if check.result == result}
 
 
 def test_a_scan_finds_each_chip_once_and_disturbs_nothing(miswired):
     board = miswired("pex8749")
-    scan = wiring.read_scan(board.file, run(board, "scan"))
+    scan = scanned(board)
     assert (len(scan.devices), scan.stuck) == (17, [])
     assert all(device.answers and device.chip for device in scan.devices)
     assert (board.events(), board.duties()) == ([], [25] * 4)
@@ -49,7 +56,7 @@ def test_a_scan_shows_strangers_absentees_and_a_stuck_channel(miswired):
     board = miswired("pex8749", ("channel: 6, address: 0x48", "channel: 4, address: 0x48"))
     board.board.buses["i2c1"].broken = True
     board.board.buses["i2c1"].hang(7)
-    scan = wiring.read_scan(board.file, run(board, "scan"))
+    scan = scanned(board)
     odd = [(d.channel, d.answers, d.part) for d in scan.devices if not (d.answers and d.chip)]
     assert (odd, scan.stuck) == ([(4, True, None), (6, False, "inlet")], ["i2c1 channel 7"])
 

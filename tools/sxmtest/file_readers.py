@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from sxmctl import config
-from sxmctl.boardfile import compiled, loading
+from sxmctl.boardfile import changes, compiled, loading
 from sxmctl.boardfile.sources import PROFILES
 from sxmctl.cli import doctor_view, switch_files
 from sxmctl.doctor import saved
@@ -44,8 +44,8 @@ def zipped(files, compression):
 
 def board_file(path):
     board = loading.load(path.read_bytes())
-    document = json.loads(compiled.compile_board(board))
-    compiled.power_wiring(document), compiled.watched_sensors(document)
+    compiled.compile_board(board)
+    changes.power_hazard(board, board), changes.cooling_hazard(board, board, ())
 
 
 def topology(path):

@@ -4,7 +4,9 @@ from fastapi import APIRouter
 
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard, errors
+from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import BoardAwayError, NotFoundError
+from sxmctl.link import replies
 from sxmctl.selection import pick_name
 from sxmctl.state import wiring
 from sxmctl.state.fleet import BoardState
@@ -15,27 +17,28 @@ reads = APIRouter()
 writes = APIRouter(**WRITES)
 
 
-def _result(name: str, document: wiring.Document, found: wiring.Document) -> Result:
+def _result(name: str, file: BoardFile, found: object) -> Result:
     try:
         if name == "scan":
-            return wiring.read_scan(document, found)
+            return wiring.read_scan(file, replies.ScanResult.model_validate(found))
         if name == "selftest":
-            return wiring.read_selftest(document, found)
-        return {fan: calibration(learned) for fan, learned in sorted(found.items())}
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            return wiring.read_selftest(file, replies.SelfTestResult.model_validate(found))
+        learned = replies.CalibrationResult.model_validate(found).root
+        return {fan: calibration(learned[fan]) for fan in sorted(learned)}
+    except (LookupError, ValueError):
         raise BoardAwayError("the firmware's result is malformed; run `sxmctl flash`") from None
 
 
 def _job(board: BoardState) -> Job:
     snapshot = board.snapshot
-    job, document = snapshot.status.state.job, snapshot.identity.document
-    if job is None or document is None:
+    job, file = snapshot.status.state.job, snapshot.identity.board_file
+    if job is None or file is None:
         raise NotFoundError("no job has run since the controller last started")
-    result = None if job.result is None else _result(job.name, document, job.result)
+    result = None if job.result is None else _result(job.name, file, job.result)
     return Job.model_validate(dict(job) | {"result": result})
 
 
-@reads.get("/boards/{id}/job", responses=errors(404, 422, 503))
+@reads.get("/boards/{id}/job", responses=errors(404, 409, 422, 503))
 async def get_job(daemon: Daemon, board: TheBoard) -> Job:
     """The running job, or else the last one."""
     daemon.supervisor.connection(board)  # a board that is away has no progress to show

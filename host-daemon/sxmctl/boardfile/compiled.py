@@ -27,40 +27,6 @@ def compile_board(board: BoardFile) -> bytes:
     return json.dumps(to_document(board), separators=(",", ":"), ensure_ascii=False).encode()
 
 
-def power_wiring(document: Document) -> object:
-    """The parts of a board file that must not change under running GPUs."""
-    power = document.get("power")
-    if not power:
-        return None
-    bus = document["buses"][power["expander"]["bus"]]
-    steps = {
-        step["enable"]: "part" not in step or document["parts"][step["part"]]["fitted"]
-        for step in power["sequence"]
-    }
-    return bus["sda"], bus["scl"], power["expander"], steps
-
-
-def fan_wiring(document: Document) -> set[tuple[str, str, bool]]:
-    """Each fitted fan's PWM pin and sense."""
-    fans = document["fans"].items()
-    return {(name, fan["pwm"], fan["inverted"]) for name, fan in fans if fan["fitted"]}
-
-
-def cutting_pins(document: Document) -> set[tuple[str, str]]:
-    """The pins that, if wrong, cut power or fail to: each with its job."""
-    pins = set(document.get("power", {}).get("latch", {}).items())
-    return pins | {
-        (name, part["overt"]) for name, part in document["parts"].items() if "overt" in part
-    }
-
-
-def watched_sensors(document: Document) -> set[str]:
-    sensors = {
-        source["sensor"] for zone in document["zones"].values() for source in zone["sources"]
-    }
-    return {name for name in sensors if document["parts"][name.partition(".")[0]]["fitted"]}
-
-
 class _Dumper(yaml.SafeDumper):
     def represent_mapping(self, tag: str, mapping: Any, flow_style: Any = None) -> yaml.MappingNode:
         node = super().represent_mapping(tag, mapping, flow_style)

@@ -116,7 +116,45 @@ class JobState(Record):
     state: Literal["running", "done", "failed", "cancelled"]
     progress: int
     reason: Words
-    result: dict[str, Any] | None
+    result: dict[str, Any] | None  # one of the three below, by the job's name
+
+
+class CalibrationResult(RootModel[dict[str, dict[str, Number]]]):
+    """What each fan has learned."""
+
+
+class Segment(NamedTuple):
+    bus: str
+    channel: int | None
+    addresses: list[int] | None  # None if it is held low
+
+
+class ScanResult(BaseModel):
+    segments: list[Segment]
+
+
+class ChipResult(NamedTuple):
+    part: str
+    chip: str
+    error: Words
+    powered: bool
+
+
+class SwitchResult(NamedTuple):
+    error: Words
+    in_reset: bool
+
+
+# By the fan that ran at full duty ("" for none), each fan's speed.
+Speeds = dict[str, dict[str, Number | None]]
+
+
+class SelfTestResult(ScanResult):
+    chips: list[ChipResult]
+    switch: SwitchResult | None = None
+    latch: str | None
+    speeds: Speeds = {}
+    fans_skipped: Words = ""
 
 
 class SwitchPort(NamedTuple):

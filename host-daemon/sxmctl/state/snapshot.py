@@ -7,7 +7,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from pydantic import ValidationError
+
 from sxmctl.boardfile.kinds import kinds_among
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.errors import ConflictError
 from sxmctl.link import replies
 from sxmctl.state import views
 from sxmctl.state.known_boards import KnownBoard
@@ -22,8 +26,16 @@ class Identity:
     device: str
     hello: replies.Hello
     description: replies.Description
-    document: dict[str, Any] | None
+    document: dict[str, Any] | None  # the stored board file, only to be passed on or compared
     slowdown: float = 1  # of an emulated chip
+
+    @functools.cached_property
+    def board_file(self) -> BoardFile | None:
+        """Raises ConflictError for a file that a newer sxmctl stored, and this one cannot read."""
+        try:
+            return BoardFile.model_validate(self.document) if self.document else None
+        except ValidationError:
+            raise ConflictError("this sxmctl cannot read the board's file; upgrade it") from None
 
     @functools.cached_property
     def channels(self) -> list[tuple[str, str]]:

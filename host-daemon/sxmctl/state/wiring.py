@@ -1,14 +1,13 @@
 """Compares what a scan or a self-test found with the board file, and says what is miswired."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from sxmctl.reasons import in_words
-
-Document = dict[str, Any]
-Speeds = dict[str, dict[str, int | None]]  # by the fan at full duty ("" for none), each tach
+from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
+from sxmctl.boardfile.model import BoardFile, Fan
+from sxmctl.link.replies import ScanResult, SelfTestResult, Speeds, SwitchResult
 
 _CLEAR_CHANGE = 0.2  # from 40% to full duty, a fan's speed changes by far more than this
 _LATCH_PROBLEMS = {
@@ -55,32 +54,36 @@ class SelfTest(BaseModel):
     checks: list[Check]
 
 
-def _place(chip: Document, bus: str | None = None) -> Place:
-    return Place(bus or chip["bus"], chip.get("channel"), chip["address"])
+def _place(chip: OnBus) -> Place:
+    return Place(chip.bus, chip.channel, chip.address)
 
 
-def _part_chips(document: Document) -> list[tuple[str, Document]]:
-    """In the firmware's order."""
-    parts = sorted(document["parts"].items())
-    return [(name, chip) for name, part in parts if part["fitted"] for chip in part["chips"]]
+def _part_chips(file: BoardFile) -> list[tuple[str, Chip]]:
+    """Returns the fitted parts' chips, in the firmware's order."""
+    parts = sorted(file.parts.items())
+    return [(name, chip) for name, part in parts if part.fitted for chip in part.chips]
 
 
-def _shared_chips(document: Document) -> dict[Place, str]:
-    buses = document["buses"].items()
-    chips = {_place(bus["mux"], name): bus["mux"]["chip"] for name, bus in buses if "mux" in bus}
-    if power := document.get("power"):
-        chips[_place(power["expander"])] = power["expander"]["chip"]
+def _shared_chips(file: BoardFile) -> dict[Place, str]:
+    buses = file.buses.items()
+    chips: dict[Place, str] = {
+        Place(name, None, bus.mux.address): bus.mux.chip for name, bus in buses if bus.mux
+    }
+    if file.power:
+        chips[_place(file.power.expander)] = file.power.expander.chip
     return chips
 
 
-def read_scan(document: Document, result: Document) -> Scan:
-    expected = {place: ("board", chip) for place, chip in _shared_chips(document).items()}
+def read_scan(file: BoardFile, result: ScanResult) -> Scan:
+    expected = {place: ("board", chip) for place, chip in _shared_chips(file).items()}
     expected |= {
-        _place(chip): (part, chip["chip"]) for part, chip in _part_chips(document) if "bus" in chip
+        _place(chip): (part, chip.chip)
+        for part, chip in _part_chips(file)
+        if isinstance(chip, OnBus)
     }
-    if switch := document.get("switch"):
-        expected[_place(switch)] = ("switch", switch["chip"])
-    segments = result["segments"]
+    if file.switch:
+        expected[_place(file.switch)] = ("switch", file.switch.chip)
+    segments = result.segments
     found = {Place(bus, channel, each) for bus, channel, some in segments for each in some or ()}
     devices = []
     for place in sorted(found | expected.keys(), key=Place.order):
@@ -103,28 +106,32 @@ def _silence(place: Place, strangers: list[Place]) -> str:
     return f"no answer at {place}; check its power, its address straps and its solder"
 
 
-def _check_chips(document: Document, result: Document) -> Iterator[Check]:
-    scan = read_scan(document, result)
+def _check_chips(file: BoardFile, result: SelfTestResult) -> Iterator[Check]:
+    scan = read_scan(file, result)
     answering = {Place(d.bus, d.channel, d.address): d for d in scan.devices if d.answers}
     strangers = [place for place, device in answering.items() if device.chip is None]
     for segment in scan.stuck:
         yield Check(subject=segment, result="problem", message="held low; look for a short")
-    for place, name in _shared_chips(document).items():
+    for place, name in _shared_chips(file).items():
         if place in answering:
             yield Check(subject=name, result="ok", message=f"answers at {place}")
         else:
             yield Check(subject=name, result="problem", message=_silence(place, strangers))
-    for (part, chip), row in zip(_part_chips(document), result["chips"], strict=True):
-        subject, (_, name, error, powered) = f"{part} {chip['chip']}", row
-        where = chip.get("pin") or ("bus" in chip and _place(chip))
-        if not where:
+    for (part, chip), (_, name, error, powered) in zip(
+        _part_chips(file), result.chips, strict=True
+    ):
+        if not isinstance(chip, OnBus | Thermistor):
             continue
+        subject, where = (
+            f"{part} {chip.chip}",
+            _place(chip) if isinstance(chip, OnBus) else chip.pin,
+        )
         if not error:
             yield Check(subject=subject, result="ok", message=f"answers at {where}")
         elif not powered:
             yield Check(subject=subject, result="skipped", message="it has no power yet")
         elif where in answering or isinstance(where, str):
-            yield Check(subject=subject, result="problem", message=f"at {where}: {in_words(error)}")
+            yield Check(subject=subject, result="problem", message=f"at {where}: {error}")
         elif name == "smbpbi" and not strangers:
             message = f"no answer at {where}; not every module has its SMBus pins"
             yield Check(subject=subject, result="skipped", message=message)
@@ -132,9 +139,9 @@ def _check_chips(document: Document, result: Document) -> Iterator[Check]:
             yield Check(subject=subject, result="problem", message=_silence(where, strangers))
 
 
-def _check_fan(name: str, fans: Document, speeds: Speeds) -> Check:
+def _check_fan(name: str, fans: dict[str, Fan], speeds: Speeds) -> Check:
     resting, alone = speeds[""], speeds[name]
-    pwm, tach = fans[name]["pwm"], fans[name].get("tach")
+    pwm, tach = fans[name].pwm, fans[name].tach
     before, after = (resting[name] or 0) // 1000, (alone[name] or 0) // 1000
     others = [
         other
@@ -142,14 +149,14 @@ def _check_fan(name: str, fans: Document, speeds: Speeds) -> Check:
         if other != name and (speed or 0) > (resting[other] or 0) * (1 + _CLEAR_CHANGE)
     ]
     if others:
-        tachs = " and ".join(f"{other}'s tach ({fans[other]['tach']})" for other in others)
+        tachs = " and ".join(f"{other}'s tach ({fans[other].tach})" for other in others)
         message = f"its PWM ({pwm}) speeds up {tachs}; the wires are crossed"
     elif tach is None:
         return Check(subject=name, result="skipped", message="it has no tach")
     elif after > before * (1 + _CLEAR_CHANGE):
         return Check(subject=name, result="ok", message=f"{before} rpm, and {after} at full duty")
     elif after < before * (1 - _CLEAR_CHANGE):
-        fix = f"set `inverted: {str(not fans[name]['inverted']).lower()}`"
+        fix = f"set `inverted: {str(not fans[name].inverted).lower()}`"
         message = f"it slows from {before} to {after} rpm as its duty rises; {fix}"
     elif after == 0:
         message = f"no pulses on {tach}; check that it turns, and its tach wire"
@@ -158,8 +165,8 @@ def _check_fan(name: str, fans: Document, speeds: Speeds) -> Check:
     return Check(subject=name, result="problem", message=message)
 
 
-def _check_switch(place: Place, reason: object, in_reset: bool) -> Check:
-    error = in_words(reason)
+def _check_switch(place: Place, result: SwitchResult) -> Check:
+    error, in_reset = result
     if not error:
         return Check(subject="switch", result="ok", message=f"answers at {place}")
     if in_reset:
@@ -168,21 +175,19 @@ def _check_switch(place: Place, reason: object, in_reset: bool) -> Check:
     return Check(subject="switch", result="problem", message=message)
 
 
-def read_selftest(document: Document, result: Document) -> SelfTest:
-    checks = list(_check_chips(document, result))
-    if result.get("switch"):
-        checks.append(_check_switch(_place(document["switch"]), *result["switch"]))
-    if result["latch"] == "ok":
+def read_selftest(file: BoardFile, result: SelfTestResult) -> SelfTest:
+    checks = list(_check_chips(file, result))
+    if file.switch and result.switch:
+        checks.append(_check_switch(_place(file.switch), result.switch))
+    if result.latch == "ok":
         checks.append(Check(subject="latch", result="ok", message="it sets and clears"))
-    elif problem := _LATCH_PROBLEMS.get(result["latch"]):
+    elif problem := _LATCH_PROBLEMS.get(result.latch or ""):
         checks.append(Check(subject="latch", result="problem", message=problem))
-    elif "latch" in document.get("power", {}):
+    elif file.power and file.power.latch:
         message = "it is tried only while the board is off and not latched"
         checks.append(Check(subject="latch", result="skipped", message=message))
-    if speeds := result.get("speeds"):
-        checks += [_check_fan(name, document["fans"], speeds) for name in sorted(speeds) if name]
+    if speeds := result.speeds:
+        checks += [_check_fan(name, file.fans, speeds) for name in sorted(speeds) if name]
     else:
-        checks.append(
-            Check(subject="fans", result="skipped", message=in_words(result["fans_skipped"]))
-        )
+        checks.append(Check(subject="fans", result="skipped", message=result.fans_skipped))
     return SelfTest(ok=all(check.result != "problem" for check in checks), checks=checks)

@@ -1,0 +1,53 @@
+"""Finds what in a new board file must not change under running GPUs."""
+
+from collections.abc import Collection
+
+from sxmctl.boardfile.model import BoardFile
+
+
+def _power_wiring(board: BoardFile) -> object:
+    if not (power := board.power):
+        return None
+    bus = board.buses[power.expander.bus]
+    steps = {step.enable: not step.part or board.parts[step.part].fitted for step in power.sequence}
+    return bus.sda, bus.scl, power.expander.model_dump(), steps
+
+
+def _cutting_pins(board: BoardFile) -> set[tuple[str, str]]:
+    """Returns the pins that, if wrong, cut power or fail to: each with its job."""
+    latch = board.power and board.power.latch
+    return set(latch or ()) | {
+        (name, part.overt) for name, part in board.parts.items() if part.overt
+    }
+
+
+def _fan_wiring(board: BoardFile) -> set[tuple[str, str, bool]]:
+    return {(name, fan.pwm, fan.inverted) for name, fan in board.fans.items() if fan.fitted}
+
+
+def _watched_sensors(board: BoardFile) -> set[str]:
+    sensors = {source.sensor for zone in board.zones.values() for source in zone.sources}
+    return {name for name in sensors if board.parts[name.partition(".")[0]].fitted}
+
+
+def power_hazard(old: BoardFile, new: BoardFile) -> str | None:
+    if _power_wiring(old) != _power_wiring(new) or not _cutting_pins(old) <= _cutting_pins(new):
+        return "changes the power wiring or what is fitted, and the GPUs may be running"
+    return None
+
+
+def cooling_hazard(old: BoardFile, new: BoardFile, answering: Collection[str]) -> str | None:
+    """`answering` are the sensors that have a value now."""
+    for name, _, _ in sorted(_fan_wiring(old) - _fan_wiring(new)):
+        if name in new.fans and new.fans[name].fitted:
+            return f"changes {name}'s pin or sense, and the GPUs may be running"
+    senses = {pin: inverted for _, pin, inverted in _fan_wiring(old)}
+    for name, pin, inverted in sorted(_fan_wiring(new)):
+        if senses.get(pin, inverted) != inverted:
+            return f"drives {pin} with the other sense, for {name}, and the GPUs may be running"
+    still_watched = {sensor.partition(".")[0] for sensor in _watched_sensors(new)}
+    for sensor in sorted(_watched_sensors(old)):
+        part = sensor.partition(".")[0]
+        if part not in still_watched and sensor in answering:
+            return f"stops cooling {part}, whose sensor answers: it may be running"
+    return None

@@ -157,7 +157,7 @@ def test_version_1_of_the_boards_file_opens_and_a_newer_one_is_left_alone(lab):
     file.write_text(newer := '{"version": 2, "boards": {}}')
     sim = start_board(lab, HERE)
     daemon = Daemon.start(lab, sim.link)
-    daemon.board()
+    daemon.board(lambda board: "boards-unreadable" in [each["kind"] for each in board["faults"]])
     stop(daemon)
     daemon = Daemon.start(lab, lab.folder / "no-port")
     assert "newer sxmctl" in lab.run("board", "forget", HERE, expect=1)

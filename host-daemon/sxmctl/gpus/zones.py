@@ -1,7 +1,6 @@
 """Looks up a board's GPUs: which fans cool each, and how hot each may get."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from sxmctl.boardfile.kinds import GPU
 from sxmctl.state.fleet import BoardState
@@ -23,22 +22,13 @@ def gpu_parts(board: BoardState) -> set[str]:
     return {name for name, part in parts.items() if part.kind == GPU and part.fitted}
 
 
-def _zones(board: BoardState) -> list[dict[str, Any]]:
-    return list((board.snapshot.identity.document or {}).get("zones", {}).values())
-
-
 def fans_of(board: BoardState, part: str) -> list[str]:
-    """Returns the fans of every zone that watches the part, whether they are fitted or not."""
-    return [
-        fan
-        for zone in _zones(board)
-        if any(source["sensor"].startswith(part + ".") for source in zone["sources"])
-        for fan in zone["fans"]
-    ]
+    """Returns the fitted fans of every zone that watches the part."""
+    return board.snapshot.identity.parts[part].fans
 
 
 def cooled_by(board: BoardState, fan: str) -> set[str]:
-    """Returns the GPU parts that a fan cools. A GPU that no zone watches may depend on any fan."""
+    """Returns the GPU parts that a fan cools. A GPU with no fan of its own may depend on any."""
     return {part for part in gpu_parts(board) if fan in (fans_of(board, part) or [fan])}
 
 

@@ -174,6 +174,18 @@ def test_a_clock_that_is_stretched_as_smbus_allows_is_waited_for(rig, addresses,
     assert None not in board.sensors().values()
 
 
+def test_every_gpu_is_heard_about_once_a_second_beside_a_slow_one_and_a_silent_one(rig):
+    board = rig()
+    post_boxes, asked = [board.board.chips[f"gpu{n}"][2] for n in range(4)], []
+    post_boxes[0].wired, post_boxes[1].polls_needed = False, 3
+    for each in post_boxes[2:]:
+        each.write = lambda data, write=each.write: (asked.append(data[2:4]), write(data))
+    for _ in range(20):
+        board.run(0.5)
+        assert None not in [board.sensors()[f"gpu{n}.memory_temperature"] for n in (1, 2, 3)]
+    assert asked.count(b"\x02\x00") >= 2 * 8
+
+
 def speeds_heard(board, bus="i2c1", seconds=2):
     """By address, the speeds of the transfers in the next few seconds."""
     wires, heard = board.board.buses[bus], {}

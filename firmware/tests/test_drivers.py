@@ -19,7 +19,7 @@ from sxmfw.common.readings import Reading
 from sxmfw.cooling.wires import Tachometer
 from sxmfw.power.tca9535 import Tca9535
 from sxmfw.sensing.registers import pec
-from sxmfw.sensing.smbpbi import Smbpbi
+from sxmfw.sensing.smbpbi import Rota, Smbpbi
 from sxmfw.sensing.thermistor import Thermistor
 
 LM25066 = {0x99: b"\3NSC", 0x9A: b"\10LM25066\0", 0xD9: b"\0"}
@@ -314,8 +314,10 @@ def test_a_broken_ntc_has_no_temperature(level, cause):
 
 def post_box(device, check_id=True):
     gpu = Smbpbi(Part("gpu0"), "smbpbi", [Reading(), Reading()])
-    gpu.connect(device, check_id)
-    gpu.step()
+    rota = Rota(1)
+    rota.transfers_left = 1000
+    gpu.connect(device, check_id, rota, 0)
+    gpu.poll(100)
     return gpu
 
 
@@ -324,7 +326,6 @@ def samples(gpu, ticks):
     found = []
     for _ in range(ticks):
         gpu.poll(100)
-        gpu.step()
         found += [tuple(each.value for each in gpu.readings)] * gpu.readings[0].fresh
     return found
 

@@ -6,7 +6,6 @@ from sxmfw.sensing.chip import Feed
 from sxmfw.sensing.sensors import Sensors
 from sxmproto.plan.sensing_codes import (
     FEED,
-    GPUS_PER_ROTA,
     REGISTER_CHIP,
     SLOW_KHZ,
     SMBPBI,
@@ -33,7 +32,7 @@ def build(
     sensors = Sensors()
     if not section:
         return sensors
-    buses, program_rows, tables, chips, order, feeds, names = section
+    buses, program_rows, tables, rotas, chips, order, feeds, names = section
     for slot, reading in enumerate(readings):  # TEMPORARY
         reading.sensor, reading.source = names[slot]
     for bus in map(_bus, buses):
@@ -44,6 +43,10 @@ def build(
         from sxmfw.sensing import build_programs
 
         programs = [build_programs.build_program(row) for row in program_rows]
+    if rotas:
+        from sxmfw.sensing.smbpbi import Rota
+
+        sensors.rotas = [Rota(size) for size in rotas]
     built = []
     for kind, part, name, slots, wiring in chips + feeds:
         identity = parts[part], name, at_slots(readings, slots)
@@ -52,10 +55,6 @@ def build(
         hal.unload(build_programs)
     sensors.chips = built[: len(chips)]
     sensors.polled = [built[index] for index in order] + built[len(chips) :]
-    for first in range(0, len(sensors.gpus), GPUS_PER_ROTA):
-        from sxmfw.sensing.smbpbi import Rota
-
-        sensors.rotas.append(Rota(sensors.gpus[first : first + GPUS_PER_ROTA]))
     return sensors
 
 
@@ -94,9 +93,9 @@ def _add_chip(
     if kind == SMBPBI:
         from sxmfw.sensing.smbpbi import Smbpbi
 
-        device, check_id = wiring
+        device, check_id, rota, place = wiring
         gpu = Smbpbi(*identity)
-        gpu.connect(device_at(sensors, device), check_id)
+        gpu.connect(device_at(sensors, device), check_id, sensors.rotas[rota], place)
         sensors.gpus.append(gpu)
         return gpu
     if kind == THERMISTOR:

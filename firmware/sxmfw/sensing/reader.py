@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from sxmfw.sensing.bus import Device
     from sxmfw.sensing.registers import Check, Program, Write
+    from sxmproto.plan.sensing import PowerRow
 
 _VOUT_FORMAT = 0x60  # bit 7 is the "relative" flag, which READ_VOUT ignores
 # With larger exponents, thousandths could pass 2^30.
@@ -27,7 +28,7 @@ _LARGEST_MA = 2_000_000
 
 class RegisterChip(Chip):
     vout_exponent = 0
-    register: Register  # the last one with readings that it has read
+    register: Register  # the last one that it has read
 
     def connect(self, device: "Device", program: "Program") -> None:
         self.device = device
@@ -39,9 +40,10 @@ class RegisterChip(Chip):
             self._start()
             return
         self.measure()
-        if self.program.power:
-            self._update_power()
-        if self.program.setup:  # it may have been reset, and have lost that
+        program = self.program
+        if program.power:
+            self._update_power(program.power)
+        if program.setup:  # it may have been reset, and have lost that
             self._require_all()
         self.error = None
 
@@ -57,14 +59,9 @@ class RegisterChip(Chip):
     def read(self, register: Register) -> None:
         """Fetches the register, and updates the readings that it holds."""
         self.device.read_into(register.command, register.reply)
-        if self.program.pec:
-            self._check_pec(register)
-        if register.block_size and register.reply[0] != register.block_size:
-            raise _wrong_size(register)
-        if register.fields:
-            self.register = register
-            if (wrong := _decode(self)) is not None:
-                raise ChipError(reasons.IMPOSSIBLE_VALUE, register.command[0], wrong)
+        self.register = register
+        if problem := _decode(self):
+            raise ChipError(*problem)
 
     def _require(self, check: "Check") -> None:
         register, mask, wanted = check
@@ -84,22 +81,14 @@ class RegisterChip(Chip):
             self.device.write(data)
             self._require(read_back)
 
-    def _check_pec(self, register: Register) -> None:
-        table = PEC_TABLE
-        address = self.device.address << 1
-        header = table[table[table[address] ^ register.command[0]] ^ (address | 1)]
-        if pec(register.reply, header):
-            raise ChipError(reasons.BAD_PEC, register.command[0])
-
-    def _update_power(self) -> None:
-        power, current, voltage = self.program.power  # type: ignore[misc]
-        power = self.readings[power]
-        current = self.readings[current].value
+    def _update_power(self, row: "PowerRow") -> None:
+        power, current, voltage = row
+        readings = self.readings
         if voltage is not None:
-            power.value = _milliwatts(self.readings[voltage].value, current)
-            power.fresh = True
-        elif current is None:  # the chip has computed it from a current that is out of range
-            power.value = None
+            readings[power].value = _milliwatts(readings[voltage].value, readings[current].value)
+            readings[power].fresh = True
+        elif readings[current].value is None:  # the chip's power comes from that bad current
+            readings[power].value = None
 
     def _start(self) -> None:
         self._identify()  # first: on another chip, the registers that follow may be commands
@@ -156,24 +145,32 @@ class RegisterChip(Chip):
         self.vout_exponent = exponent
 
 
-def _decode_for_ever() -> "Generator[int | None, RegisterChip, None]":
-    """Is sent a chip, and updates its readings from the register that it has just read.
+def _decode_for_ever() -> "Generator[tuple[int, ...] | None, RegisterChip, None]":
+    """Is sent a chip, checks the reply that it has just read, and updates its readings from it.
 
-    It answers with a raw value that cannot be, or else None. It is a generator since its frame is
-    too large for the stack: a function would allocate that at each call.
+    It answers with the reason why the reply cannot be right, or else None. It is a generator since
+    its frame is too large for the stack: a function would allocate that at each call.
     """
-    wrong = None
+    table = PEC_TABLE
+    problem: tuple[int, ...] | None = None
     while True:
-        chip = yield wrong
-        wrong = None
-        reply = chip.register.reply
-        readings = chip.readings
-        for field in chip.register.fields:
+        chip = yield problem
+        register, readings, problem = chip.register, chip.readings, None
+        reply, command = register.reply, register.command[0]
+        if chip.program.pec:
+            address = chip.device.address << 1
+            if pec(reply, table[table[table[address] ^ command] ^ (address | 1)]):
+                problem = reasons.BAD_PEC, command
+                continue
+        if register.block_size and reply[0] != register.block_size:
+            problem = reasons.WRONG_BLOCK_SIZE, command, reply[0], register.block_size
+            continue
+        for field in register.fields:
             (index, encoding, top, middle, bottom, impossible, shift, mask, sign,
              lowest, highest, keeps_zero, multiplier, offset, divisor) = field  # fmt: skip
             raw = reply[top] << 16 | reply[middle] << 8 | reply[bottom]
             if raw & impossible == impossible:
-                wrong = raw & 0xFFFF
+                problem = reasons.IMPOSSIBLE_VALUE, command, raw & 0xFFFF
             raw = (raw >> shift & mask ^ sign) - sign
             reading = readings[index]
             reading.fresh = True
@@ -200,11 +197,6 @@ def _thousandths(mantissa: int, exponent: int) -> int:
     if exponent >= 0:
         return mantissa * 1000 << exponent
     return (mantissa * 1000 + (1 << -exponent - 1)) >> -exponent
-
-
-def _wrong_size(register: Register) -> ChipError:
-    found, wanted = register.reply[0], register.block_size
-    return ChipError(reasons.WRONG_BLOCK_SIZE, register.command[0], found, wanted)
 
 
 def _milliwatts(millivolts: int | None, milliamps: int | None) -> int | None:

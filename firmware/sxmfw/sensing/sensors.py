@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from sxmfw.sensing.converter import Converter
     from sxmfw.sensing.smbpbi import Rota, Smbpbi
 
+_GPU_TRANSFERS_A_TICK = 3  # a step that has begun may go over
+
 
 class Sensors:
     def __init__(self) -> None:
@@ -28,13 +30,13 @@ class Sensors:
         self.polled: list[Chip] = []  # with every feed, in the order in which they are read
         self.bus_list: list[Bus] = []  # to loop over a dict's values would allocate
         self._elapsed_ms = 0
-        self._gc_due = False
         self._ticks = self._read_for_ever()
 
     def read(self, elapsed_ms: int, gc_due: bool) -> None:
         """`gc_due`: a collection is to follow, so the GPUs' slow SMBus waits for the next tick."""
         self._elapsed_ms = elapsed_ms
-        self._gc_due = gc_due
+        for rota in self.rotas:
+            rota.transfers_left = 0 if gc_due else _GPU_TRANSFERS_A_TICK
         next(self._ticks)
 
     def _read_for_ever(self) -> "Iterator[None]":
@@ -47,11 +49,6 @@ class Sensors:
                     chip.poll(self._elapsed_ms)
                 except (OSError, ChipError) as error:
                     chip.fail(error)
-            for rota in () if self._gc_due else self.rotas:
-                try:
-                    rota.step()
-                except (OSError, ChipError) as error:
-                    rota.fail(error)
             yield
 
     def report(self, faults: "FaultTable", elapsed_ms: int, holds_reset: bool | None) -> None:

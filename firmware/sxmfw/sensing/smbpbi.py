@@ -39,7 +39,6 @@ _POLLS = 5
 _PERIOD_MS = 1000
 _NEVER_ANSWERED_MS = 10_000
 _HOTTEST = 150_000
-_TRANSFERS_A_TICK = 3
 
 _BLOCK = bytearray(5)  # a count, and four bytes with the lowest first
 _BYTE = bytearray(1)
@@ -51,9 +50,9 @@ class Smbpbi(SlowChip):
     max_age_ms = 3000
     needs_12v = True
     has_answered = False
-    just_asked = False  # its last step ended with a new request
 
-    def connect(self, device: "Device", check_id: bool) -> None:
+    def connect(self, device: "Device", check_id: bool, rota: "Rota", place: int) -> None:
+        self._rota, self._place = rota, place
         self.absence = Debounce(_NEVER_ANSWERED_MS)
         self._device = device
         self._check_id = check_id
@@ -66,17 +65,21 @@ class Smbpbi(SlowChip):
             self.age(elapsed_ms)
         if self._wait_ms > 0:
             self._wait_ms -= elapsed_ms
+        if self._rota.turn == self._place and self._rota.transfers_left > 0:
+            transfers = self._step()
+            if self._polls_left < _POLLS:  # or else it has just asked, and keeps the turn
+                self._rota.pass_turn(transfers)
 
     def fail(self, error: Exception) -> None:
         """The last sample stays until it is too old."""
         self.started, self.error = False, reason_of(error)
+        self._rota.pass_turn(2)
 
     def ping(self) -> None:
         self._device.read_into(_VENDOR_ID_LOW, _BYTE)
 
-    def step(self) -> int:
+    def _step(self) -> int:
         """Takes the round one step further, and returns about how many transfers that took."""
-        self.just_asked = False
         if not self.started:
             self._start()
             return 2
@@ -98,14 +101,13 @@ class Smbpbi(SlowChip):
             if vendor != _NVIDIA:
                 raise ChipError(reasons.WRONG_ID, vendor, _NVIDIA)
         self._request = None
-        self._capabilities = self._wait_ms = 0
+        self._capabilities = self._polls_left = self._wait_ms = 0
         self.started = True
 
     def _send(self, request: bytes) -> None:
         self._device.write(request)
         self._request = request
         self._polls_left = _POLLS
-        self.just_asked = True
 
     def _collect(self, request: bytes) -> int:
         self._read_block(_COMMAND)
@@ -158,25 +160,11 @@ def _temperature() -> int | None:
 class Rota:
     """GPUs that take turns, since their SMBus is slow. One keeps the turn until its round ends."""
 
-    def __init__(self, gpus: list[Smbpbi]) -> None:
-        self._gpus = gpus
-        self.gpu = gpus[0]  # whose turn it is
+    def __init__(self, size: int) -> None:
+        self.turn = 0  # the place of the GPU that has it
+        self.transfers_left = 0  # in this tick
+        self._size = size
 
-    def step(self) -> None:
-        """If it raises OSError or ChipError, call `fail`."""
-        transfers = 0
-        for _ in range(len(self._gpus)):
-            transfers += self.gpu.step()
-            if self.gpu.just_asked:
-                return
-            self._pass_turn()
-            if transfers >= _TRANSFERS_A_TICK:
-                return
-
-    def fail(self, error: Exception) -> None:
-        self.gpu.fail(error)
-        self._pass_turn()
-
-    def _pass_turn(self) -> None:
-        gpus = self._gpus
-        self.gpu = gpus[(gpus.index(self.gpu) + 1) % len(gpus)]
+    def pass_turn(self, transfers: int) -> None:
+        self.transfers_left -= transfers
+        self.turn = (self.turn + 1) % self._size

@@ -129,6 +129,8 @@ class RegisterChipRow(NamedTuple):
 class SmbpbiRow(NamedTuple):
     device: DeviceRow
     check_id: bool
+    rota: int  # an index into the rotas
+    place: int  # in that rota
 
 
 class ThermistorRow(NamedTuple):
@@ -156,6 +158,7 @@ class Sensing(NamedTuple):
     buses: list[BusRow]
     programs: list[ProgramRow]
     tables: list[ThermistorTable]
+    rotas: list[int]  # how many GPUs take turns in each
     chips: list[ChipRow]  # those that the board file lists, in the order of their slots
     order: list[int]  # in which they are read, so that each mux channel is selected once
     feeds: list[ChipRow]  # those that it does not list

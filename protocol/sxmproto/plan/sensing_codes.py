@@ -2,7 +2,6 @@
 
 SLOW_KHZ = 100  # every chip takes this speed
 TRUNK = 8  # the place in a bus's speeds that follows the mux's eight channels
-GPUS_PER_ROTA = 4  # so many GPUs take turns, and together make one request in a tick
 
 # How a field's bits become a value.
 SCALED = 0

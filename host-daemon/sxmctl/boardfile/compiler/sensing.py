@@ -14,10 +14,12 @@ from sxmproto.plan import sensing_codes as codes
 
 Row = TypeVar("Row")
 
+_GPUS_PER_ROTA = 4  # with more, a round would take over a second
+
 
 def compile_section(board: BoardFile, slots: SlotMap) -> rows.Sensing:
     buses = [_bus(board, name, bus) for name, bus in sorted(board.buses.items())]
-    section = rows.Sensing(buses, [], [], [], [], [], [*slots.all])
+    section = rows.Sensing(buses, [], [], [], [], [], [], [*slots.all])
     for (part, index), own in slots.chips.items():
         chip = board.parts[part].chips[index]
         kind, wiring = _wiring(chip, section)
@@ -65,7 +67,9 @@ def _wiring(chip: Chip, section: rows.Sensing) -> tuple[int, rows.Wiring]:
             needs_12v = chip.definition.needs_12v
             return codes.REGISTER_CHIP, rows.RegisterChipRow(device_row(chip), program, needs_12v)
         case Smbpbi():
-            return codes.SMBPBI, rows.SmbpbiRow(device_row(chip), chip.check_id)
+            rota, place = divmod(sum(section.rotas), _GPUS_PER_ROTA)
+            section.rotas[rota:] = [place + 1]
+            return codes.SMBPBI, rows.SmbpbiRow(device_row(chip), chip.check_id, rota, place)
         case Thermistor():
             table = thermistor.table(chip.beta, chip.fixed_ohm / chip.nominal_ohm)
             index = _shared(section.tables, rows.ThermistorTable(*table))
@@ -75,7 +79,7 @@ def _wiring(chip: Chip, section: rows.Sensing) -> tuple[int, rows.Wiring]:
 
 def _place(chip: rows.ChipRow, buses: list[rows.BusRow]) -> tuple[str, int, int]:
     """Orders the chips by segment, the fastest first, so that a bus changes its speed least."""
-    if not isinstance(chip.wiring, rows.RegisterChipRow):
+    if not isinstance(chip.wiring, rows.RegisterChipRow | rows.SmbpbiRow):
         return "", 0, 0
     name, channel, _ = chip.wiring.device
     speeds = next(bus.speeds for bus in buses if bus.name == name)

@@ -91,6 +91,5 @@ def tick_ms(sensing: rows.Sensing, cost_ms: Callable[[rows.ProgramRow], float]) 
     read = [each for each in wired if isinstance(each, rows.RegisterChipRow)]
     total += sum(cost_ms(sensing.programs[each.program]) for each in read)
     total += len({each.device[:2] for each in read if each.device.channel is not None}) * selecting
-    gpus = sum(isinstance(each, rows.SmbpbiRow) for each in wired)
     rota_ms = _SMBPBI_TRANSFERS * _transfer_ms(1, _SMBPBI_BYTES) + 3 * selecting
-    return total + -(-gpus // codes.GPUS_PER_ROTA) * rota_ms
+    return total + len(sensing.rotas) * rota_ms

@@ -92,3 +92,14 @@ def test_an_adm1278s_trip_is_latched_and_undone(rig):
     board.client.power("on", force=True)
     board.run(4)
     assert (board.faults(), board.gpus("powered")) == (set(), [True] * 4)
+
+
+def test_a_generic_converter_is_asked_only_for_what_it_has_and_its_trip_is_named(rig):
+    board = rig(edits=[(CORE_CONVERTER, "{chip: pmbus, has_input_power: no, has_temperature: no,")])
+    converter, asked = board.board.chips["switch_core"][0], set()
+    read = converter.read
+    converter.read = lambda written: (asked.add(written[0]), read(written))[1]
+    board.inject("overcurrent", "switch_core")
+    board.run(1)
+    assert ("switch_core", "overcurrent") in board.faults()
+    assert {0x79, 0x7B} <= asked <= {0x20, 0x79, 0x7B, 0x8B, 0x8C}

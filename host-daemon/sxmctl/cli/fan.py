@@ -16,16 +16,19 @@ from sxmctl.cli.targets import Change, Targets, report
 from sxmctl.client.api import Api
 from sxmctl.durations import parse_seconds
 from sxmctl.errors import BadInputError
+from sxmctl.levels import levels_for
 from sxmctl.state.views import Board
 from sxmctl.wording import unknown
 from sxmproto import curve, messages
+from sxmproto.catalogue import quantities
+from sxmproto.telemetry import to_milli
 
 app = typer.Typer(help="Show and control the fans.")
 app.command()(jobs.calibrate)
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
-_HOT = 80  # °C, where a V100 is about to slow itself
-_LEAST_WHEN_HOT = 50
+_HOT = levels_for(quantities.TEMPERATURE.name).warning
+_MIN_DUTY_WHEN_HOT = 50
 
 
 def parse_points(words: list[str]) -> list[list[float]]:
@@ -44,14 +47,14 @@ def parse_points(words: list[str]) -> list[list[float]]:
 
 
 def low_curve_warning(points: list[list[float]]) -> str | None:
-    duty = curve.duty_at(curves.from_units(points), _HOT * 1000) / 1000
-    if duty >= _LEAST_WHEN_HOT:
+    duty = curve.duty_at(curves.from_units(points), to_milli(_HOT)) / 1000
+    if duty >= _MIN_DUTY_WHEN_HOT:
         return None
     advice = "`sxmctl fan curve ZONE --reset` goes back to the board file's"
     if 0 < points[-1][1] <= 1:
         meant = format_curve([[celsius, 100 * ratio] for celsius, ratio in points])
         advice = f"duties are in percent; did you mean {meant}?"
-    problem = f"this curve asks for only {duty:.3g}% at {_HOT} °C, so a busy GPU may overheat"
+    problem = f"this curve asks for only {duty:.3g}% at {_HOT:g} °C, so a busy GPU may overheat"
     return f"warning: {problem}\n{advice}"
 
 

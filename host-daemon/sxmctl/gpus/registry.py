@@ -8,7 +8,7 @@ from sxmctl.config import Binding
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.gpus.heat import Heat
 from sxmctl.gpus.messages import GpuReading
-from sxmctl.gpus.zones import Levels, critical_levels, gpu_parts
+from sxmctl.gpus.zones import CriticalLevels, critical_levels, gpu_parts
 from sxmctl.selection import pick_board, pick_name
 from sxmctl.state.fleet import Fleet
 
@@ -38,7 +38,7 @@ class Gpu:
     def is_hot(self, now: float) -> bool:
         return self.heat.is_hot and self.is_current(now)
 
-    def note(self, reading: GpuReading, sender: str, critical: Levels, now: float) -> None:
+    def note(self, reading: GpuReading, sender: str, critical: CriticalLevels, now: float) -> None:
         self.reading, self.sender, self.heard_at = reading, sender, now
         if reading.lost:
             return

@@ -3,17 +3,13 @@
 from collections.abc import Iterable
 
 from sxmctl.boardfile.kinds import GPU
+from sxmctl.levels import IMPLICIT_SOURCES, levels_for
 from sxmctl.state.fleet import BoardState
-from sxmproto.catalogue import quantities
 
-Levels = dict[str, float]  # °C, by quantity
+CriticalLevels = dict[str, float]  # °C, by quantity
 
 # The temperatures that a feed gives, and their critical levels where no zone sets one.
-_DEFAULT_CRITICAL: Levels = {
-    each.name: each.limits.critical
-    for each in (quantities.TEMPERATURE, quantities.MEMORY_TEMPERATURE)
-    if each.limits
-}
+_DEFAULT_CRITICAL = {quantity: levels_for(quantity).critical for quantity in IMPLICIT_SOURCES}
 
 
 def gpu_parts(board: BoardState) -> set[str]:
@@ -32,7 +28,7 @@ def cooled_by(board: BoardState, fan: str) -> set[str]:
     return {part for part in gpu_parts(board) if fan in (fans_of(board, part) or [fan])}
 
 
-def critical_levels(parts: Iterable[tuple[BoardState, str]]) -> Levels:
+def critical_levels(parts: Iterable[tuple[BoardState, str]]) -> CriticalLevels:
     """Returns the lowest critical levels that any of these parts has, or else the defaults."""
     watched = [
         (quantity, levels.critical)

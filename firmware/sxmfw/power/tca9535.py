@@ -84,33 +84,32 @@ class Tca9535:
 
     def _read_twice(self, register: int) -> int:
         """Returns a value on which two reads in a row agree. The first may be an earlier one."""
-        try:
-            value = self._read(register)
-        except OSError:
-            value = _NO_REPLY
+        value = self._read(register)
         return value if value == self._confirmed[register] else self._confirm(register, value)
 
     def _confirm(self, register: int, value: int) -> int:
         """Reads on after a first read that failed, or gave a new `value`."""
         last = self._confirmed[register] if value == _NO_REPLY else value
-        for tries_left in range(_TRIES - 1, -1, -1):
-            try:
-                value = self._read(register)
-            except OSError:
-                if not tries_left:
-                    raise
+        for _ in range(_TRIES):
+            value = self._read(register)
+            if value == _NO_REPLY:
                 continue
             if value == last:
                 self._confirmed[register] = value
                 return value
             self._device.slow_down()  # two reads differ
             last = value
+        if value == _NO_REPLY:
+            raise OSError
         raise ChipError(reasons.EXPANDER_READS_DIFFER, register)
 
     def _read(self, register: int) -> int:
-        self._register[0], reply = register, self._reply
-        self._device.read_into(self._register, reply)
-        return reply[1] << 8 | reply[0]
+        self._register[0] = register
+        try:
+            self._device.read_into(self._register, self._reply)
+        except OSError:
+            return _NO_REPLY
+        return self._reply[1] << 8 | self._reply[0]
 
     def _write(self, register: int, value: int) -> None:
         self._confirmed[register] = value  # so one read that agrees is enough

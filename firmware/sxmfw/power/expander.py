@@ -43,17 +43,21 @@ class ExpanderOutputs:
     def read(self, inputs: "Inputs") -> bool:
         driven = self._chip.driven_pins()
         levels = self._chip.output_levels() if driven else 0
-        on = levels & driven
-        setup = READY if driven == self._outputs else OTHER_PINS if driven else UNTOUCHED
-        # Set up for other pins, it may be taken over if all are low. A dead bus reads so too.
-        if setup != READY and (on or driven == _EVERY_PIN):
-            raise ChipError(reasons.EXPANDER_OTHER_PINS)
+        setup = READY
+        if driven != self._outputs:
+            # Set up for other pins, it may be taken over if all are low. A dead bus reads so too.
+            if levels & driven or driven == _EVERY_PIN:
+                raise ChipError(reasons.EXPANDER_OTHER_PINS)
+            levels, setup = 0, OTHER_PINS if driven else UNTOUCHED
         good = self._chip.input_levels() & self._good_pins
-        levels = levels - on if setup == READY else 0
-        same = on == inputs.on and good == inputs.good and setup == inputs.setup
-        if same and levels == self._host_bits and self._stored_request is not None:
+        if (
+            levels == inputs.on | self._host_bits
+            and good == inputs.good
+            and setup == inputs.setup
+            and self._stored_request is not None
+        ):
             return False
-        inputs.on, inputs.good, self._host_bits = on, good, levels
+        inputs.on, inputs.good, self._host_bits = levels & driven, good, levels & ~driven
         self._note_setup(inputs, setup)
         return True
 

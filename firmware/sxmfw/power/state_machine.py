@@ -1,24 +1,25 @@
 """The power state machine: pure functions from a state and inputs to the next state.
 
-                      the outputs were read
-          UNKNOWN ----------------------------> whichever state below fits them
+What is wanted is what was asked for, less what is latched off or has failed to start. The first
+read of the outputs ends UNKNOWN. That read, and any change to what is wanted or to what is on, such
+as a command or a cut, enter the phase that `heading` gives. From there the machine goes on alone:
 
-                  more is wanted            each wanted step has settled
-          OFF ------------------> STARTING ------------------------------> ON
-           ^                       ^  ^  ^-------- more is wanted ---------'
-           |        the pause ends |  |
-           |       PAUSED ---------'  '---- a command ---- HELD, FAILED
-           |         ^
-           |         | all is off, in a cycle
-           |         |
-           '----- STOPPING <---- nothing is wanted, and something is on
-        all is off   |
-                     '--> FAILED: all is off, after a step timed out
+    STARTING ---- every wanted step has settled ----> ON
+        |
+        '-------- a step timed out, and all is off --> FAILED
 
-          12 V is lost --> NO_MAINS --> STARTING when it is back, or OFF if the policy is `off`
+    STOPPING ---- all is off ----> OFF
+        |
+        '-------- in a cycle ----> PAUSED ---- the pause is over ----> STARTING
 
-What is wanted is what was asked for, less what is latched off or has failed to start. A cut is made
-at once in every state. docs/power.md lists every transition, and a test holds the code to it.
+    STARTING, ON, HELD, STOPPING ---- 12 V is lost ----> NO_MAINS
+
+    NO_MAINS ---- 12 V is back ----> STARTING
+        |
+        '-------- the policy is `off` ----> OFF
+
+Each arrow that leaves STOPPING, PAUSED or NO_MAINS also goes by `heading`, so a cut on the way can
+change where it ends; docs/power.md lists every case. A cut itself is made at once, in every phase.
 A set of steps is a mask of their enable pins. Nothing here reads a clock or touches the hardware.
 """
 
@@ -66,25 +67,25 @@ class Step:
 class Inputs:
     """All that the machine is told. Its functions never change these."""
 
-    def __init__(self) -> None:
-        # From the outputs
-        self.error: Reason | None = None  # while there is one, the others are as last seen
-        self.on = 0
-        self.good = -1  # the levels of the steps' `good` pins
-        self.setup = READY
-        self.was_reset = False  # they have just lost their state
-        self.stored_asked = 0  # what they held at the boot
-        self.stored_followed: bool | None = None
-        # From the rest of the board
-        self.measured: bool | None = None  # whether the sensors show 12 V; None if none can tell
-        self.fans_still = False
-        self.fans_told = False  # the fans have had a tick to prepare for the start
-        self.bad_rail: str | None = None  # a part that is on, and not up
-        self.host: int | None = None  # None if its PERST# is not wired
-        self.latched = 0
-        self.latches_unreadable = False
-        self.policy = "off"
-        self.on_trial = False
+    # From the outputs
+    error: "Reason | None" = None  # while there is one, the others are as last seen
+    on = 0
+    good = -1  # the levels of the steps' `good` pins
+    setup = READY
+    was_reset = False  # they have just lost their state
+    stored_asked = 0  # what they held at the boot
+    stored_followed: bool | None = None
+
+    # From the rest of the board
+    measured: bool | None = None  # whether the sensors show 12 V; None if none can tell
+    fans_still = False
+    fans_told = False  # the fans have had a tick to prepare for the start
+    bad_rail: str | None = None  # a part that is on, and not up
+    host: int | None = None  # None if its PERST# is not wired
+    latched = 0
+    latches_unreadable = False
+    policy = "off"
+    on_trial = False
 
 
 class State:
@@ -147,9 +148,11 @@ class Machine:
         """`enables` has every step's pin in order, also of the parts that are not fitted."""
         self.steps = steps
         self.supply = steps[0]
-        self.fitted = sum(step.enable for step in steps)
-        self.shared = sum(step.enable for step in steps if not step.gpu_steps)
         self._enables = enables
+        self.fitted = self.shared = 0  # all steps, and those that switch no single GPU
+        for step in steps:
+            self.fitted |= step.enable
+            self.shared |= 0 if step.gpu_steps else step.enable
 
     def observe(self, old: State, inputs: Inputs) -> State:
         """Takes in what the outputs show. Call it after they are read, and after a write."""

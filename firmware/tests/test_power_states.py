@@ -21,8 +21,8 @@ SEEDS, TICKS = 150, 200
 
 def machine_of(profile):
     board = load_source(profile)
-    control = compiler.compile_section(board, SlotMap(board)).control
-    return sm.Machine([sm.Step(row) for row in control.steps], control.outputs.enables)
+    steps, *masks = compiler.compile_section(board, SlotMap(board)).control.sequence
+    return sm.Machine([sm.Step(row) for row in steps], *masks)
 
 
 class Tick(NamedTuple):

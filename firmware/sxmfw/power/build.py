@@ -2,7 +2,7 @@
 
 from sxmfw.common.readings import at_slots
 from sxmfw.power import protection
-from sxmfw.power.interlock import HardwareLatch, Interlock, OvertLine
+from sxmfw.power.interlock import HardwareLatch, HostLine, Interlock, OvertLine
 from sxmfw.power.mains import Mains
 from sxmfw.power.system import PowerSystem
 
@@ -74,7 +74,10 @@ def _mains(
     inputs, rails, from_gpus, first_readings = (at_slots(readings, slots) for slots in row)
     chips = [chip for chip in sensors.chips if chip.readings[0] in first_readings]
     fans = [fan for fan in cooling.fans if fan.has_tach]
-    return Mains(up_mv, inputs, rails, from_gpus, chips, fans)
+    on_12v = [chip for chip in chips if chip.needs_12v]
+    converters = [chip for chip in on_12v if not chip.optional]
+    on_standby = [chip for chip in chips if not chip.needs_12v]
+    return Mains(up_mv, inputs, rails, from_gpus, on_12v, converters, on_standby, fans)
 
 
 def _switched(
@@ -83,17 +86,17 @@ def _switched(
     """Its modules are imported here, so that a board with no outputs does not hold them."""
     from sxmfw.power.control import SwitchedPower
     from sxmfw.power.expander import ExpanderOutputs
-    from sxmfw.power.host_line import HostLine
     from sxmfw.power.state_machine import Machine, Step
     from sxmfw.power.tca9535 import Tca9535
 
-    expander, step_rows, needs, gpu_steps, switch_needs, host_gpio, latch = row
-    bus, address, channel, enables = expander
-    steps = [Step(each) for each in step_rows]
+    expander, sequence, needs, gpu_steps, switch_needs, host_gpio, latch = row
+    steps, enables, fitted, shared = sequence
+    machine = Machine([Step(each) for each in steps], enables, fitted, shared)
+    bus, address, channel, pins = expander
     chip = Tca9535(sensors.buses[f"i2c{bus}"].device(address, channel))
     power = SwitchedPower(
-        Machine(steps, enables),
-        ExpanderOutputs(chip, enables, steps),
+        machine,
+        ExpanderOutputs(chip, machine, pins),
         None if host_gpio is None else HostLine(host_gpio),
         latches,
         [(part, needs[index]) for index, part in enumerate(parts)],

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sxmfw.common.parts import Part
     from sxmfw.faults.latches import Latches
     from sxmfw.flash.storage import WriteBudget
-    from sxmfw.power.host_line import HostLine
+    from sxmfw.power.interlock import HostLine
     from sxmfw.power.state_machine import Machine
 
     class Outputs(Protocol):

@@ -15,8 +15,9 @@ from sxmproto.catalogue.reasons import power as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.power.state_machine import Inputs, State, Step
+    from sxmfw.power.state_machine import Inputs, Machine, State
     from sxmfw.power.tca9535 import Tca9535
+    from sxmproto.plan.power import Pins
 
 _EVERY_PIN = 0xFFFF
 
@@ -24,19 +25,10 @@ _EVERY_PIN = 0xFFFF
 class ExpanderOutputs:
     """See `Outputs` in control.py for what each method must do."""
 
-    def __init__(self, chip: "Tca9535", enables: list[int], steps: "list[Step]") -> None:
-        """`enables` has every step's pin in order, also of the parts that are not fitted."""
+    def __init__(self, chip: "Tca9535", machine: "Machine", pins: "Pins") -> None:
         self._chip = chip
-        self._enables = enables
-        self._outputs = sum(enables)
-        self._fitted = self._good_pins = 0
-        for step in steps:
-            self._fitted |= step.enable
-            self._good_pins |= step.good
-        spare = _EVERY_PIN & ~self._outputs
-        self._host_up_bit = spare & -spare  # its lowest bit
-        spare -= self._host_up_bit
-        self._host_off_bit = spare & -spare
+        self._machine = machine
+        self._outputs, self._good_pins, self._host_up_bit, self._host_off_bit = pins
         self._host_bits = 0
         self._stored_request: int | None = None  # None until the registers have been adopted
 
@@ -67,9 +59,9 @@ class ExpanderOutputs:
             inputs.was_reset = was_ready and setup != READY
             return
         if setup == READY:
-            asked = self._fitted & ~self._chip.marked()
-            if asked & self._enables[0]:
-                inputs.stored_asked = asked | inputs.on & self._fitted
+            asked = self._machine.fitted & ~self._chip.marked()
+            if asked & self._machine.supply.enable:
+                inputs.stored_asked = asked | inputs.on & self._machine.fitted
             if self._host_bits and self._host_bits in (self._host_up_bit, self._host_off_bit):
                 inputs.stored_followed = self._host_bits == self._host_up_bit
         self._stored_request = 0
@@ -105,7 +97,7 @@ class ExpanderOutputs:
     def _switch(self, inputs: "Inputs", enables: int) -> None:
         """Pins that go off together still fall in the reverse of their order."""
         on, stages = inputs.on, []
-        for enable in reversed(self._enables):
+        for enable in reversed(self._machine.enables):
             if (on ^ enables) & enable:
                 on ^= enable
                 stages.append(on | self._host_bits)

@@ -1,15 +1,38 @@
-"""The lines that need no bus: each GPU's THERM_OVERT#, and the latch that forces the supply off."""
+"""The lines that need no bus: each GPU's THERM_OVERT#, the hardware latch, and PERST#."""
 
 from sxmfw import hal
+from sxmfw.power.state_machine import HOST_IN_RESET, HOST_OFF, HOST_UP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.common.parts import Part
 
 LATCH_TICKS_TO_NAME_A_GPU = 2  # by then, an edge that set the latch would have been reported
+_HOST_OFF_AFTER_MS = 5000  # a warm reset of the host must not drop the GPUs
+
+
+class HostLine:
+    """Whether the host runs, from its PERST#."""
+
+    def __init__(self, gpio: int) -> None:
+        self._line = hal.InputLine(gpio, pull_up=True)
+        self.up = not self._line.stays(0)
+        self._down_ms = 0
+
+    def sample(self, elapsed_ms: int) -> int:
+        """Returns HOST_UP, HOST_IN_RESET or HOST_OFF."""
+        if self._line.stays(0 if self.up else 1):  # a spike changes nothing, either way
+            self.up = not self.up
+        if self.up:
+            self._down_ms = 0
+            return HOST_UP
+        self._down_ms = min(self._down_ms + elapsed_ms, _HOST_OFF_AFTER_MS)
+        return HOST_OFF if self._down_ms == _HOST_OFF_AFTER_MS else HOST_IN_RESET
 
 
 class HardwareLatch:
+    """While it is set, it holds the supply off. THERM_OVERT# sets it with no help from the MCU."""
+
     def __init__(self, set_gpio: int, clear_gpio: int, sense_gpio: int) -> None:
         self._set, self._clear = set_gpio, clear_gpio
         self._sense = hal.InputLine(sense_gpio, pull_up=False)

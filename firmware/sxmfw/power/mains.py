@@ -19,19 +19,21 @@ class Mains:
         inputs: "list[Reading]",
         rails: "list[Reading]",
         from_gpus: "list[Reading]",
-        bus_chips: "list[Chip]",
+        on_12v: "list[Chip]",
+        converters: "list[Chip]",
+        on_standby: "list[Chip]",
         fans: "list[Fan]",
     ) -> None:
-        """The arguments are those of the plan's row, and the fans that have a tach."""
+        """The chips are those on a bus, by what powers them. The fans are those with a tach."""
         self.measured: bool | None = None  # None if no chip can tell
         self.millivolts: int | None = None
         self._up_mv = up_mv
         self._inputs = inputs
         self._rails = rails
         self._from_gpus = from_gpus
-        self._on_12v = [chip for chip in bus_chips if chip.needs_12v]
-        self._converters = [chip for chip in self._on_12v if not chip.optional]
-        self._on_standby = [chip for chip in bus_chips if not chip.needs_12v]
+        self._on_12v = on_12v
+        self._converters = converters  # those of them that must answer
+        self._on_standby = on_standby
         self._fans = fans
         self._heard_ms = 0
 

@@ -6,7 +6,6 @@ latch names.
 
 from sxmfw.common.parts import BOARD
 from sxmfw.common.readings import highest
-from sxmfw.common.timers import Debounce
 from sxmfw.power.interlock import LATCH_TICKS_TO_NAME_A_GPU
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import power as reasons
@@ -103,18 +102,22 @@ class OvertRule:
         self._line = line
         self._voltages = voltages
         self._currents = currents
-        self._running = Debounce(_OVERT_VALID_AFTER_MS)
-        self._low = Debounce(_METER_RECOVERS_MS)
+        self._running_ms = self._low_ms = 0
 
     def update(self, elapsed_ms: int) -> None:
         up = self._line.part.runs and self._power.levels.is_up(self._voltages)
         if up is None:
             up = self._power.supply is True
-        valid = self._running.update(up, elapsed_ms)
-        low = valid and self._line.low and not self._power.interlock.latch_ticks
-        self._low.update(low, elapsed_ms)
-        if low:
+        if not up:
+            self._running_ms = 0
+        elif self._running_ms < _OVERT_VALID_AFTER_MS:
+            self._running_ms += elapsed_ms
+        asserted = self._line.low and self._running_ms >= _OVERT_VALID_AFTER_MS
+        if asserted and not self._power.interlock.latch_ticks:
+            self._low_ms = min(self._low_ms + elapsed_ms, _METER_RECOVERS_MS)
             self._cut_if_powered()
+        else:
+            self._low_ms = 0
 
     def _cut_if_powered(self) -> None:
         """A GPU that has just lost its power holds the line low too.
@@ -122,7 +125,8 @@ class OvertRule:
         Unless its meter rules that out, a few ticks are allowed for a trip or a fuse to show.
         """
         power, currents = self._power, self._currents
-        if self._low.reached or not currents or (highest(currents) or 0) >= power.levels.powered_ma:
+        powered = not currents or (highest(currents) or 0) >= power.levels.powered_ma
+        if powered or self._low_ms == _METER_RECOVERS_MS:
             power.cut(self._line.part.name, kinds.OVERTEMPERATURE, (reasons.THERM_OVERT,), False)
 
 
@@ -192,11 +196,12 @@ class FuseRule:
             self._power.revision += 1
 
     def _judge(self) -> str:
-        load, levels = self._voltage.value, self._power.levels
+        load = self._voltage.value
         if load is None:
             return "unknown"  # a silent chip is a sensor fault, not a blown fuse
         if self._hot_swap and self._hot_swap.off:
             return "tripped" if self._hot_swap.faults else "unknown"
+        levels = self._power.levels
         if load >= levels.rail_up_mv:
             return "ok"
         current, supply = self._current.value, self._power.mains.millivolts
@@ -261,18 +266,23 @@ class GpuRule:
         self._power = power
         self._gpu = gpu
         self._powers = powers
-        self._sensor_lost = Debounce(_SENSOR_LOST_MS)
-        self._uncut = Debounce(_CUT_TAKES_MS)
+        self._sensor_lost_ms = self._uncut_ms = 0
 
     def update(self, elapsed_ms: int) -> None:
-        self._sensor_lost.update(self.part.may_be_on and self._has_no_temperature(), elapsed_ms)
+        if self.part.may_be_on and self._has_no_temperature():
+            self._sensor_lost_ms = min(self._sensor_lost_ms + elapsed_ms, _SENSOR_LOST_MS)
+        else:
+            self._sensor_lost_ms = 0
         if self._has_no_air():
             self._act_without_air()
-        # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
         power = self._power
-        uncut = self.part.name in power.latches.causes and power.levels.is_up(self.voltages) is True
-        if self._uncut.update(uncut, elapsed_ms):
-            power.cut_supply((reasons.STILL_HAS_12V, self.part.name))
+        if self.part.name in power.latches.causes and power.levels.is_up(self.voltages):
+            # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
+            self._uncut_ms = min(self._uncut_ms + elapsed_ms, _CUT_TAKES_MS)
+            if self._uncut_ms == _CUT_TAKES_MS:
+                power.cut_supply((reasons.STILL_HAS_12V, self.part.name))
+        else:
+            self._uncut_ms = 0
 
     def _has_no_temperature(self) -> bool:
         for source in self._gpu.sources:
@@ -289,7 +299,7 @@ class GpuRule:
     def _act_without_air(self) -> None:
         """A board that can cut waits for `power_down`. On another, the user needs that time."""
         power, gpu = self._power, self._gpu
-        if self._sensor_lost.reached:
+        if self._sensor_lost_ms == _SENSOR_LOST_MS:
             reason = (reasons.FAILED_FANS, sorted(fan.name for fan in gpu.fans))
             power.cut(gpu.part.name, kinds.COOLING_LOST, reason, False)
         elif not power.can_cut and self._is_loaded_or_warm():

@@ -144,15 +144,13 @@ def _wanted(state: State, inputs: Inputs) -> int:
 class Machine:
     """It holds only the board's sequence, which never changes."""
 
-    def __init__(self, steps: list[Step], enables: list[int]) -> None:
-        """`enables` has every step's pin in order, also of the parts that are not fitted."""
+    def __init__(self, steps: list[Step], enables: list[int], fitted: int, shared: int) -> None:
+        """The arguments are the fields of the plan's `Sequence`."""
         self.steps = steps
         self.supply = steps[0]
-        self._enables = enables
-        self.fitted = self.shared = 0  # all steps, and those that switch no single GPU
-        for step in steps:
-            self.fitted |= step.enable
-            self.shared |= 0 if step.gpu_steps else step.enable
+        self.enables = enables
+        self.fitted = fitted
+        self.shared = shared
 
     def observe(self, old: State, inputs: Inputs) -> State:
         """Takes in what the outputs show. Call it after they are read, and after a write."""
@@ -334,7 +332,7 @@ class Machine:
 
     def _last_of(self, pins: int) -> int:
         last = 0
-        for enable in self._enables:
+        for enable in self.enables:
             last = pins & enable or last
         return last
 

@@ -79,9 +79,14 @@ class PowerSystem:
 
     def rails_down(self) -> "list[Part]":
         """Returns the parts that are switched on, and known not to be up."""
-        down = [chip.part for chip in self.converters if chip.off or chip.out_of_regulation]
-        down += [gpu.part for gpu in self.gpus if self.levels.is_up(gpu.voltages) is False]
-        return [part for part in down if part.may_be_on]
+        down = []
+        for chip in self.converters:
+            if chip.part.may_be_on and (chip.off or chip.out_of_regulation):
+                down.append(chip.part)
+        for gpu in self.gpus:
+            if gpu.part.may_be_on and self.levels.is_up(gpu.voltages) is False:
+                down.append(gpu.part)
+        return down
 
     def rail_is_up(self, part: "Part") -> bool:
         """Returns True if the part runs, and nothing shows that its rail is down."""

@@ -57,11 +57,27 @@ class Step(NamedTuple):
     gpu_steps: int  # all steps of the GPU that this one switches; 0 if it switches no GPU
 
 
+class Sequence(NamedTuple):
+    steps: list[Step]  # the fitted ones, in order; the first switches the supply
+    enables: list[int]  # every step's pin in order, also of the parts that are not fitted
+    fitted: int
+    shared: int  # the fitted steps that switch no single GPU
+
+
+class Pins(NamedTuple):
+    """The expander's pins, as masks."""
+
+    outputs: int
+    good: int
+    host_up: int  # two that are no outputs, whose output bits store the host's state; 0 if none
+    host_off: int
+
+
 class Expander(NamedTuple):
     bus: int
     address: int
     channel: int | None
-    enables: list[int]  # every step's pin in order, also of the parts that are not fitted
+    pins: Pins
 
 
 class Latch(NamedTuple):
@@ -72,7 +88,7 @@ class Latch(NamedTuple):
 
 class Control(NamedTuple):
     outputs: Expander
-    steps: list[Step]  # the fitted ones, in order; the first switches the supply
+    sequence: Sequence
     needs: list[int]  # for each part, the steps that must be on for it to have power
     gpu_steps: list[int]  # for each part, the steps that cut it alone; 0 if only the supply does
     switch_needs: int  # the steps that must be on for the PCIe switch to have power

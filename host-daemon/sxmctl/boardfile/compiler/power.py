@@ -15,6 +15,7 @@ LEVELS = rows.Levels(
     powered_ma=1000,
     warm=60_000,
 )
+_EXPANDER_PINS = 16
 _SWITCH_CORE = "switch_core"  # the part whose step, if it has one, powers the PCIe switch
 
 
@@ -64,29 +65,39 @@ def _control(power: Power, slots: SlotMap) -> rows.Control:
     def gpu_steps(part: str | None) -> int:
         return steps_of(part) if part in slots.gpus else 0
 
-    expander, latch = power.expander, power.latch
+    steps = [
+        rows.Step(
+            name=step.name,
+            enable=_mask(step.enable),
+            good=_mask(step.good),
+            timeout_ms=step.timeout_ms,
+            delay_ms=step.delay_ms,
+            rails_good=bool(step.rails_good),
+            gpu_steps=gpu_steps(step.part),
+        )
+        for step in fitted
+    ]
+    latch = power.latch
     return rows.Control(
-        outputs=rows.Expander(
-            bus=int(expander.bus.removeprefix("i2c")),
-            address=expander.address,
-            channel=expander.channel,
+        outputs=_expander(power, steps),
+        sequence=rows.Sequence(
+            steps=steps,
             enables=[_mask(step.enable) for step in power.sequence],
+            fitted=sum(step.enable for step in steps),
+            shared=sum(step.enable for step in steps if not step.gpu_steps),
         ),
-        steps=[
-            rows.Step(
-                name=step.name,
-                enable=_mask(step.enable),
-                good=_mask(step.good),
-                timeout_ms=step.timeout_ms,
-                delay_ms=step.delay_ms,
-                rails_good=bool(step.rails_good),
-                gpu_steps=gpu_steps(step.part),
-            )
-            for step in fitted
-        ],
         needs=[supply | steps_of(part) for part in slots.parts],
         gpu_steps=[gpu_steps(part) for part in slots.parts],
         switch_needs=supply | steps_of(_SWITCH_CORE),
         host_gpio=_gpio(power.host_perst) if power.host_perst else None,
         latch=rows.Latch(*map(_gpio, (latch.set, latch.clear, latch.sense))) if latch else None,
     )
+
+
+def _expander(power: Power, steps: list[rows.Step]) -> rows.Expander:
+    """Other releases read the same registers, so the choice of the host's two pins is fixed."""
+    outputs = sum(_mask(step.enable) for step in power.sequence)
+    spare = [1 << pin for pin in range(_EXPANDER_PINS) if not outputs >> pin & 1] + [0, 0]
+    pins = rows.Pins(outputs, sum({step.good for step in steps}), spare[0], spare[1])
+    place = power.expander
+    return rows.Expander(int(place.bus.removeprefix("i2c")), place.address, place.channel, pins)

@@ -186,6 +186,16 @@ def test_every_gpu_is_heard_about_once_a_second_beside_a_slow_one_and_a_silent_o
     assert asked.count(b"\x02\x00") >= 2 * 8
 
 
+def test_a_board_that_is_off_tries_few_of_its_silent_chips_in_a_tick_but_leaves_none_out(rig):
+    board = rig()
+    board.client.power("off", force=True)
+    board.run(3)
+    board.board.transfers.clear()
+    board.run(2)
+    tries = [board.board.transfers[address] for address in (0x10, 0x11, 0x12, 0x13, 0x24, 0x4C)]
+    assert tries == pytest.approx([20, 4, 4, 4, 4, 2], abs=1)
+
+
 def speeds_heard(board, bus="i2c1", seconds=2):
     """By address, the speeds of the transfers in the next few seconds."""
     wires, heard = board.board.buses[bus], {}

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sxmfw.sensing.smbpbi import Rota, Smbpbi
 
 _GPU_TRANSFERS_A_TICK = 3  # a step that has begun may go over
+_TICKS_A_RETRY = 5
 
 
 class Sensors:
@@ -41,14 +42,24 @@ class Sensors:
 
     def _read_for_ever(self) -> "Iterator[None]":
         """Yields after each tick. As a function, it would allocate its large frame at each call."""
+        phase = 0
         while True:
             for bus in self.bus_list:
                 bus.begin_tick()
+            # A failed transfer is slow, and allocates. So once one chip has shown that there is no
+            # 12 V, the others that wait for it take turns, in case that one is just broken.
+            no_12v = False
+            turn = phase = (phase + 1) % _TICKS_A_RETRY
             for chip in self.polled:
+                if no_12v and _awaits_12v(chip):
+                    turn += 1
+                    if turn % _TICKS_A_RETRY:
+                        continue
                 try:
                     chip.poll(self._elapsed_ms)
                 except (OSError, ChipError) as error:
                     chip.fail(error)
+                    no_12v = no_12v or _awaits_12v(chip)
             yield
 
     def report(self, faults: "FaultTable", elapsed_ms: int, holds_reset: bool | None) -> None:
@@ -73,6 +84,11 @@ class Sensors:
     def converter_status(self) -> dict[str, object]:
         """By part, the status registers that show a fault, for a recording."""
         return {chip.part.name: chip.status for chip in self.converters if chip.status}
+
+
+def _awaits_12v(chip: "Chip") -> bool:
+    """True for a converter that is silent while its part is switched off."""
+    return chip.needs_12v and not (chip.started or chip.optional or chip.part.may_be_on)
 
 
 def _report_error(faults: "FaultTable", chip: "Chip") -> None:

@@ -67,7 +67,7 @@ class Smbpbi(SlowChip):
             self._wait_ms -= elapsed_ms
         if self._rota.turn == self._place and self._rota.transfers_left > 0:
             transfers = self._step()
-            if self._polls_left < _POLLS:  # or else it has just asked, and keeps the turn
+            if self._polls_left < _POLLS or not self.started:  # else it has just asked
                 self._rota.pass_turn(transfers)
 
     def fail(self, error: Exception) -> None:
@@ -81,6 +81,9 @@ class Smbpbi(SlowChip):
     def _step(self) -> int:
         """Takes the round one step further, and returns about how many transfers that took."""
         if not self.started:
+            if self._wait_ms > 0 and not self.part.may_be_on:
+                return 0  # a GPU that is switched off is tried only once in a period
+            self._wait_ms = _PERIOD_MS
             self._start()
             return 2
         if self._request:

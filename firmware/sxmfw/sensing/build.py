@@ -32,9 +32,7 @@ def build(
     sensors = Sensors()
     if not section:
         return sensors
-    buses, program_rows, tables, rotas, chips, order, feeds, names = section
-    for slot, reading in enumerate(readings):  # TEMPORARY
-        reading.sensor, reading.source = names[slot]
+    buses, program_rows, tables, rotas, chips, order, feeds = section
     for bus in map(_bus, buses):
         sensors.buses[bus.name] = bus
         sensors.bus_list.append(bus)

@@ -162,4 +162,3 @@ class Sensing(NamedTuple):
     chips: list[ChipRow]  # those that the board file lists, in the order of their slots
     order: list[int]  # in which they are read, so that each mux channel is selected once
     feeds: list[ChipRow]  # those that it does not list
-    names: list[tuple[str, str]]  # TEMPORARY

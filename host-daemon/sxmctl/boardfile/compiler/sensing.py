@@ -19,7 +19,7 @@ _GPUS_PER_ROTA = 4  # with more, a round would take over a second
 
 def compile_section(board: BoardFile, slots: SlotMap) -> rows.Sensing:
     buses = [_bus(board, name, bus) for name, bus in sorted(board.buses.items())]
-    section = rows.Sensing(buses, [], [], [], [], [], [], [*slots.all])
+    section = rows.Sensing(buses, programs=[], tables=[], rotas=[], chips=[], order=[], feeds=[])
     for (part, index), own in slots.chips.items():
         chip = board.parts[part].chips[index]
         kind, wiring = _wiring(chip, section)

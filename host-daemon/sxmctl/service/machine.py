@@ -58,7 +58,7 @@ def _execute(command: list[str]) -> "subprocess.CompletedProcess[str]":
 def run(command: list[str]) -> None:
     if (result := _execute(command)).returncode:
         cause = result.stderr.strip().partition("\n")[0] or f"exit status {result.returncode}"
-        raise SxmError(f"`{shlex.join(command)}` failed: {cause}\nmend that, and run this again")
+        raise SxmError(f"`{shlex.join(command)}` failed: {cause}\nfix that, and run this again")
 
 
 def is_active(unit: str) -> bool:

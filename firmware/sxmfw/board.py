@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sxmfw.faults.latches import Latches
     from sxmfw.power.system import PowerSystem
     from sxmfw.sensing.sensors import Sensors
-    from sxmfw.switch.manager import Switch
+    from sxmfw.switch.monitor import Switch
     from sxmproto.plan.layout import Layout
 
 

@@ -59,10 +59,7 @@ class Controller:
         self._cool(elapsed_ms)
         board.power.update(elapsed_ms)
         if board.switch:
-            power = board.power
-            board.switch.tick(elapsed_ms, power.switch_may_be_on(), power.holds_reset)
-            up = [part.name for part in board.parts if power.rail_is_up(part)]  # TEMPORARY
-            board.switch.report(self.faults, lambda part: part in up)
+            board.switch.tick(elapsed_ms, board.power, self.faults)
         self._report(elapsed_ms)
         self._record(elapsed_ms)
 

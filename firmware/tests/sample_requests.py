@@ -2,7 +2,7 @@
 
 from sxmproto import messages
 
-PLAN = {"splits": 145, "upstream": 0, "widths": [[0, 16], [8, 8]]}
+WANTED = {"splits": 145, "upstream": 0, "widths": [[0, 16], [8, 8]]}
 _DOCUMENTS = [
     (messages.EVENTS, {"after": 0}),
     (messages.SET_CURVE, {"zone": "gpu0", "points": [[40000, 25000], [80000, 100000]]}),
@@ -19,7 +19,7 @@ _DOCUMENTS = [
     (messages.SWITCH_TASK, {"task": "read", "width": 2, "least": 16}),
     (
         messages.SWITCH_TASK,
-        {"task": "write", "crc32": 0x59BC5767, "base_size": 4, "base_crc32": 1, "plan": PLAN},
+        {"task": "write", "crc32": 0x59BC5767, "base_size": 4, "base_crc32": 1, "expected": WANTED},
     ),
     (messages.BEGIN_UPDATE, {"size": 20, "sha256": "00"}),
     (messages.RESTART, {"into": "update", "force": False}),

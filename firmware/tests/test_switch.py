@@ -9,7 +9,7 @@ import pytest
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.reasons import RefusedError
 from sxmctl.switch.image import Entry, Image, crc_of
-from sxmctl.switch.operations import Reading, Restore
+from sxmctl.switch.messages import Reading, Restore
 from sxmfw.switch import pex87xx
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmtest.rig import edited

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from sxmctl.switch.image import Entry, Image
-from sxmctl.switch.operations import Reading
+from sxmctl.switch.messages import Reading
 from sxmsim.glitch import Effect, Glitch
 from sxmtest.switch_rig import started, watch_signatures
 

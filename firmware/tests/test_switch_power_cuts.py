@@ -19,7 +19,7 @@ TASK = {
     "task": "write",
     "base_size": len(OLD),
     "base_crc32": binascii.crc32(OLD),
-    "plan": {"splits": 0xD1, "upstream": None, "widths": [[16, 8], [17, 4], [18, 4]]},
+    "expected": {"splits": 0xD1, "upstream": None, "widths": [[16, 8], [17, 4], [18, 4]]},
 }
 SHARES = 7
 

@@ -6,7 +6,7 @@ import pytest
 
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.switch.image import Entry, Image
-from sxmctl.switch.operations import Reading
+from sxmctl.switch.messages import Reading
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmtest.switch_rig import started
 

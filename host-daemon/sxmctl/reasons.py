@@ -7,6 +7,7 @@ from typing import Any
 
 from sxmproto.catalogue import faults
 from sxmproto.catalogue.reasons import BY_NUMBER, FAILED, chips, cooling, power, switch, system
+from sxmproto.switch_chips import name_of
 
 # A reason's code in the API is its name in the catalogue, such as host-running.
 _CODES = {
@@ -40,6 +41,8 @@ class _Formatter(string.Formatter):
                 return str(value // 1000)
             case "kind":
                 return kind_name(value)
+            case "switch":
+                return name_of(value)
             case "list":
                 return ", ".join(map(in_words, value))
             case "stored":

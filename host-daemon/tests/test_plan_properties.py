@@ -9,6 +9,9 @@ import pytest
 from sxmctl.plan import files, graph, lanes, names, parallel, report, routes
 from sxmctl.switch import splits
 from sxmctl.switch.image import Image
+from sxmproto.switch_chips import family_of
+
+PEX8749 = family_of("pex8749")
 
 GPUS = ["gpu0", "gpu1", "gpu2", "gpu3"]
 NODES = [*GPUS, "sw0", "sw1", "sw2"]
@@ -73,11 +76,11 @@ def test_every_set_widths_line_gives_each_link_a_port_of_its_width(seed):
         widths.pop()
     (setup,) = lanes.switch_setups(behind_a_pex8749(widths[0], widths[1:]))
     words = setup.command.split()[3:]
-    codes, upstream = splits.parse(words[:3]), int(words[4]) if words[3:] else 0
-    splits.require_uplink(splits.with_splits(Image(), codes, None), upstream)
+    codes, upstream = splits.parse(PEX8749, words[:3]), int(words[4]) if words[3:] else 0
+    splits.require_uplink(PEX8749, splits.with_splits(PEX8749, Image(), codes, None), upstream)
     offered = {}
     for station, code in enumerate(codes):
-        offered |= splits.ports_of(station, code)
+        offered |= splits.ports_of(PEX8749, station, code)
     wanted = dict(zip(["host", *(f"gpu{n}" for n in range(12))], widths, strict=False))
     assert {each.to: offered.pop(each.port) for each in setup.ports} == wanted
     assert [each.port for each in setup.ports if each.to == "host"] == [upstream]

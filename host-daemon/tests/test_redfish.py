@@ -7,7 +7,8 @@ import pytest
 
 from served_rig import SESSIONS, serving
 from sxmctl.api.redfish import logins
-from sxmctl.switch.operations import Operations, Reading, Restore
+from sxmctl.switch.messages import Reading, Restore
+from sxmctl.switch.operations import Operations
 from sxmctl.tokens import Scope
 
 

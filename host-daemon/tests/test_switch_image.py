@@ -8,6 +8,9 @@ from sxmctl.cli.options import parse_address
 from sxmctl.errors import BadInputError
 from sxmctl.switch import annotation, splits
 from sxmctl.switch.image import Entry, Image, ImageError, crc_of, decode
+from sxmproto.switch_chips import family_of
+
+PEX8749 = family_of("pex8749")
 
 SMALLEST = bytes.fromhex("5a000600 c00091000000")
 choices = st.lists(st.sampled_from([None, 1, 2, 3, 4]), min_size=3, max_size=3)
@@ -28,13 +31,13 @@ def images(draw):
 def test_any_image_survives_byte_for_byte(data):
     image = decode(data, "x")
     assert image.encode() == data
-    assert len(annotation.diff(None, image)) >= len(image.entries)
+    assert len(annotation.diff(PEX8749, None, image)) >= len(image.entries)
 
 
 @given(images(), choices, st.integers(0, 2**32 - 1))
 def test_an_edit_changes_only_the_bits_asked_for(data, choice, live):
     before = decode(data, "x")
-    after = decode(splits.with_splits(before, choice, live).encode(), "x")
+    after = decode(splits.with_splits(PEX8749, before, choice, live).encode(), "x")
     added = len(after.entries) - len(before.entries)
     assert added == (before.register(0x300) is None and any(choice))
     mask = sum(7 << 3 * station for station, code in enumerate(choice) if code)
@@ -46,7 +49,7 @@ def test_an_edit_changes_only_the_bits_asked_for(data, choice, live):
             0,
         )
     assert (after.tail, after.flags, after.crc) == (before.tail, before.flags, before.crc and "ok")
-    codes = splits.codes_in(after.register(0x300) or 0)
+    codes = splits.codes_in(PEX8749, after.register(0x300) or 0)
     assert all(asked in (None, code) for asked, code in zip(choice, codes, strict=True))
 
 
@@ -72,7 +75,9 @@ def test_the_crc_is_the_sdks(body, crc):
 
 def test_the_smallest_image_for_the_backplane():
     assert (
-        splits.with_splits(Image(), splits.parse(["X16", "x8x8", "x8X8"]), None).encode()
+        splits.with_splits(
+            PEX8749, Image(), splits.parse(PEX8749, ["X16", "x8x8", "x8X8"]), None
+        ).encode()
         == SMALLEST
     )
 
@@ -111,7 +116,7 @@ def test_what_is_no_image_is_named(data, words):
 )
 def test_another_spelling_is_answered_with_the_right_one(word, hint):
     with pytest.raises(BadInputError, match=hint):
-        splits.parse(["keep", word, "keep"])
+        splits.parse(PEX8749, ["keep", word, "keep"])
 
 
 def test_addresses_as_people_write_them():

@@ -21,7 +21,8 @@ from sxmctl.boardfile.compiler import plan_files
 from sxmctl.client.api import JobName
 from sxmctl.flashing import archive, bundle
 from sxmctl.reasons import RefusedError
-from sxmctl.switch.operations import Operations, SetWidths
+from sxmctl.switch.messages import SetWidths
+from sxmctl.switch.operations import Operations
 from sxmctl.switch.status import status_of
 from sxmproto.catalogue.reasons import BUSY
 from sxmproto.messages import MAX_UPLOAD_CHUNK

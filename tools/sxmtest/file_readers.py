@@ -20,7 +20,10 @@ from sxmctl.state.explanation import explain
 from sxmctl.state.timeline import Timeline
 from sxmctl.switch import annotation, image, splits
 from sxmproto.recording import CHUNK
+from sxmproto.switch_chips import family_of
 from sxmtest import fake_runtime
+
+PEX8749 = family_of("pex8749")
 
 RECORDING = Path(__file__).parents[2] / "firmware/tests/stored/recording-1.rec"
 MODULES = {"sxmfw/entry.py": b"x = 1\n" * 9, "sxmproto/a.mpy": b"M\6"}
@@ -59,8 +62,10 @@ def eeprom_image(path):
     found = switch_files.read_image(path)
     assert found.encode() == path.read_bytes()
     switch_files.describe(found)
-    edited = splits.with_upstream(splits.with_splits(found, [1, 2, None], 0), 0, None)
-    annotation.diff(found, image.decode(edited.encode(), "the edit"))
+    edited = splits.with_upstream(
+        PEX8749, splits.with_splits(PEX8749, found, [1, 2, None], 0), 0, None
+    )
+    annotation.diff(PEX8749, found, image.decode(edited.encode(), "the edit"))
 
 
 def recording(path):
@@ -91,7 +96,9 @@ def _doctor(source):
 
 
 def _eeprom_images():
-    plain = splits.with_upstream(splits.with_splits(image.Image(), [1, 2, 2], None), 0, None)
+    plain = splits.with_upstream(
+        PEX8749, splits.with_splits(PEX8749, image.Image(), [1, 2, 2], None), 0, None
+    )
     checked = image.Image(flags=0x80, stored_crc=0, tail=b"vendor\xff")
     return [plain.encode(), checked.with_entry(0, image.Entry(8, 0x74, 0x83)).encode()]
 

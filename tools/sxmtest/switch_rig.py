@@ -5,7 +5,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from sxmctl.switch.operations import Operations, Restore, SetWidths
+from sxmctl.switch.messages import Restore, SetWidths
+from sxmctl.switch.operations import Operations
 from sxmctl.switch.status import status_of
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmtest.rig import Rig, edited, install

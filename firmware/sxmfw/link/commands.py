@@ -70,7 +70,7 @@ class Commands:
         if operation == messages.SWITCH_IMAGE:
             if not board.switch:
                 raise RefusalError(switch_reasons.NO_SWITCH)
-            return board.switch.image
+            return board.switch.take_image()
         return None
 
     def _change(self, operation: int, body: bytes) -> None:
@@ -102,7 +102,7 @@ class Commands:
     def _power(self, request: "dict[str, Any]") -> None:
         board, action = self._controller.board, request["action"]
         force = request.get("force") is True
-        if board.switch and board.switch.writing:
+        if board.switch and board.switch.is_writing():
             if action == "cycle":
                 raise RefusalError(reasons.EEPROM_BEING_WRITTEN)
             if action == "off" and not force:

@@ -7,34 +7,42 @@ Unconfirmed: whether the slave answers in reset, so silence is never taken for a
 Longer operations are generators. They yield a time to wait in milliseconds, or 0 to let others run.
 """
 
-import struct
-
 from sxmfw.common.errors import ChipError
-from sxmproto import switch_chips
+from sxmproto.catalogue.reasons import switch as reasons
+from sxmproto.catalogue.switch import BROADCOM_VENDOR, MAX_PORTS, PLX_VENDOR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator
-    from typing import Any, TypeVar
+    from collections.abc import Generator
+    from typing import Protocol
 
-    Result = TypeVar("Result")
+    from sxmproto.plan.switch import ChipRow, ChipTable
+
+    class Device(Protocol):
+        def read_into(self, command: bytes | bytearray, reply: bytes | bytearray) -> None: ...
+
+    Steps = Generator[int, None, None]
+    # Number, maximum width, width, generation, and uncorrectable and correctable errors.
     Port = tuple[int, int, int, int, int, int]
 
 WRITE, READ = 3, 4
+ID, EEPROM_CONTROL = 0x000, 0x260
+LOADED = 1  # the other results of a reset are 0, no EEPROM, and 3, blank or a bad CRC
+RETRY_MS = 300  # as the SDK waits
+ATTEMPTS = 5  # of which the second follows at once
+SAMPLE_SIZE = 8  # a read's command, and its reply
 
-_ID, _FIXED_ID = 0x000, 0xB78  # an EEPROM image can change the first one
+_FIXED_ID = 0xB78  # an EEPROM image can change the first id
 _REVISION = 8  # past the first id; it is 4 past the fixed one
 _LINK_CAPABILITY = 0x074
 _LINK_STATUS = 0x078
-_ENABLED_PORTS = 0x314
 _UNCORRECTABLE_STATUS = 0xFB8
 _CORRECTABLE_STATUS = 0xFC4
 _ALL_BYTES = 0x3C
-_RETRY_MS = (0, 300, 300, 300)  # the SDK waits 300 ms
 
 
 class SilentError(ChipError):
-    pass
+    """No switch answers."""
 
 
 def command(operation: int, port: int, offset: int) -> bytes:
@@ -43,113 +51,140 @@ def command(operation: int, port: int, offset: int) -> bytes:
     )
 
 
-def retried(
-    operation: "Callable[[], Generator[int, None, Result]]",
-) -> "Generator[int, None, Result]":
-    """The slave sometimes ignores a command. All of it is repeated: the chip may have reset."""
-    for wait_ms in _RETRY_MS:
-        try:
-            return (yield from operation())
-        except ChipError:
-            pass
-        yield wait_ms
-    return (yield from operation())
+class Live:
+    """What the switch runs now."""
 
+    load_result: int
+    address_width: int  # of the EEPROM; 0 unless an image was loaded
+    splits: int
+    upstream: int
+    ports: "list[Port]"
+    fingerprint: list[int]  # the load result, splits and uplink, which only a reset changes
 
-def name_of(identity: int) -> str | None:
-    """None if it is no switch at all."""
-    vendor, device = identity & 0xFFFF, identity >> 16
-    if vendor == switch_chips.PLX_VENDOR:
-        return f"PEX{device:04X}"
-    return (
-        switch_chips.OTHER_FAMILIES.get(device) if vendor == switch_chips.BROADCOM_VENDOR else None
-    )
+    # The reads that all of this came from. The first `urgent_size` bytes show resets and links.
+    samples = b""
+    urgent_size = 0
+
+    def widths(self, number: int) -> tuple[int, int]:
+        """Returns a port's maximum width and its trained width."""
+        for port in self.ports:
+            if port[0] == number:
+                return port[1], port[2]
+        return 0, 0
 
 
 class Pex87xx:
-    def __init__(self, device: "Any") -> None:
-        """`device`, if there is one, has write(data), and ask(command, length)."""
-        self.name: str | None = None
-        self._device = device
-        self._id_register = _ID
-        self._port_mask = 0  # none until the chip is known
+    identity: int | None = None  # the id register, if a switch has answered
+    id_register = ID
+    row: "ChipRow | None" = None  # only a chip that has one is written to
+
+    def __init__(self, device: "Device | None", table: "ChipTable") -> None:
+        self.device = device
+        self.table = table
+        self._command, self._reply = bytearray(4), bytearray(4)
+
+    def _ask(self, packet: bytes | bytearray) -> bool:
+        try:
+            if self.device:
+                self.device.read_into(packet, self._reply)
+                return True
+        except (OSError, ChipError):
+            pass
+        return False
 
     def read(self, offset: int, port: int = 0) -> int:
-        try:
-            if not self._device:
-                raise OSError
-            value: int = struct.unpack(">I", self._device.ask(command(READ, port, offset), 4))[0]
-        except (OSError, ChipError):
-            raise SilentError("the switch does not answer") from None
-        return value
+        if not self._ask(command(READ, port, offset)):
+            raise SilentError(reasons.SWITCH_SILENT)
+        return int.from_bytes(self._reply, "big")
 
-    def write(self, offset: int, value: int, port: int = 0) -> None:
-        if not self._port_mask:
-            raise ChipError("the switch has not been identified")
-        try:
-            self._device.write(command(WRITE, port, offset) + struct.pack(">I", value))
-        except (OSError, ChipError):
-            raise SilentError("the switch does not answer") from None
+    def still_holds(self, samples: bytes, at: int) -> bool:
+        """Repeats the read that begins at `at`, and compares the reply. It allocates nothing."""
+        for index in range(4):
+            self._command[index] = samples[at + index]
+        if not self._ask(self._command):
+            return False
+        for index in range(4):
+            if self._reply[index] != samples[at + 4 + index]:
+                return False
+        return True
 
     def fetch(self, offset: int, port: int = 0) -> "Generator[int, None, int]":
-        def attempt() -> "Generator[int, None, int]":
-            yield 0
-            value = self.read(offset, port)
-            for _ in range(2):  # a command that is dropped repeats the reply before it
-                value, before = self.read(offset, port), value
-                if value == before:
-                    return value
-            raise ChipError(f"the switch's register 0x{offset:03x} keeps changing")
+        """Reads until two replies agree, since a dropped command repeats the reply before it."""
+        for attempt in range(ATTEMPTS):
+            yield RETRY_MS if attempt > 1 else 0
+            try:
+                value = self.read(offset, port)
+                for _ in range(2):
+                    value, before = self.read(offset, port), value
+                    if value == before:
+                        return value
+                failure = ChipError(reasons.REGISTER_UNSTEADY, offset)
+            except SilentError as error:
+                failure = error
+        raise failure
 
-        return (yield from retried(attempt))
+    def _sample(
+        self, live: Live, offset: int, port: int = 0, urgent: bool = True
+    ) -> "Generator[int, None, int]":
+        value = yield from self.fetch(offset, port)
+        sample = command(READ, port, offset) + bytes(self._reply)
+        live.samples = sample + live.samples if urgent else live.samples + sample
+        live.urgent_size += SAMPLE_SIZE * urgent
+        return value
 
-    def read_name(self) -> str | None:
-        """None if it is no switch, or if two reads differ."""
-        name = name_of(self.read(_ID))
-        return name if name and name == name_of(self.read(_ID)) else None
+    def row_of(self, identity: int) -> "ChipRow | None":
+        for row in self.table[0]:
+            if identity == row[0] << 16 | PLX_VENDOR:
+                return row
+        return None
 
-    def answers_afresh(self) -> bool:
-        """Reads the register that gave the chip's id, and so changes what a lost read repeats."""
-        return _is_listed(self.read(self._id_register))
+    def is_a_switch(self, identity: int) -> bool:
+        vendor = identity & 0xFFFF
+        is_newer = vendor == BROADCOM_VENDOR and identity >> 16 in self.table[1]
+        return vendor == PLX_VENDOR or is_newer
 
-    def identify(self) -> "Generator[int, None, None]":
+    def _identify(self, live: Live) -> "Generator[int, None, ChipRow]":
+        self.identity = self.row = None
+        identity = yield from self._sample(live, ID)
+        self.id_register, revision_at = ID, ID + _REVISION
+        if identity & 0xFFFF != BROADCOM_VENDOR and not self.row_of(identity):
+            fixed = yield from self._sample(live, _FIXED_ID)
+            if self.row_of(fixed):
+                identity, self.id_register, revision_at = fixed, _FIXED_ID, _FIXED_ID + 4
+        if not self.is_a_switch(identity):
+            raise SilentError(reasons.NOT_A_SWITCH, identity)
+        self.identity, row = identity, self.row_of(identity)
+        if not row:
+            raise ChipError(reasons.UNKNOWN_SWITCH, identity)
+        if row[2] and (yield from self._sample(live, revision_at, 0, False)) & 0xFF in row[2]:
+            raise ChipError(reasons.UNKNOWN_REVISION, identity)
+        self.row = row
+        return row
+
+    def look(self) -> "Generator[int, None, Live]":
         """Raises ChipError for any chip but those in the table."""
-        self.name, self._port_mask = None, 0
-        identity = yield from self.fetch(_ID)
-        self._id_register, revision_at = _ID, _ID + _REVISION
-        if identity & 0xFFFF != switch_chips.BROADCOM_VENDOR and not _is_listed(identity):
-            fixed = yield from self.fetch(_FIXED_ID)
-            if _is_listed(fixed):
-                identity, self._id_register, revision_at = fixed, _FIXED_ID, _FIXED_ID + 4
-        self.name = name_of(identity)
-        if not self.name:
-            raise SilentError(f"what answers is no switch: its id reads 0x{identity:08x}")
-        if not _is_listed(identity):
-            raise ChipError(f"this is a {self.name}, which sxmctl cannot program")
-        mask, unknown_revisions = switch_chips.CHIPS[identity >> 16]
-        if unknown_revisions and (yield from self.fetch(revision_at)) & 0xFF in unknown_revisions:
-            raise ChipError(f"this {self.name} is of a revision that sxmctl cannot program")
-        self._port_mask = mask
-
-    def ports(self) -> "Generator[int, None, list[Port]]":
-        """Number, maximum width, width, generation, and uncorrectable and correctable errors."""
-        enabled = previous = yield from self.fetch(_ENABLED_PORTS)
-        found = []
-        for port in range(switch_chips.STATIONS * switch_chips.PORTS_PER_STATION):
-            if (enabled & self._port_mask) >> port & 1:
-                capability = yield from self.fetch(_LINK_CAPABILITY, port)
+        live = Live()
+        row = yield from self._identify(live)
+        _, port_mask, _, enabled_at, splits_at, split_mask, upstream_at, upstream_mask = row
+        control = yield from self._sample(live, EEPROM_CONTROL)
+        result = live.load_result = control >> 16 & 3
+        live.address_width = control >> 22 & 3 if result == LOADED else 0
+        live.splits = yield from self._sample(live, splits_at)
+        live.upstream = yield from self._sample(live, upstream_at)
+        live.fingerprint = [result, live.splits & split_mask, live.upstream & upstream_mask]
+        enabled = previous = yield from self._sample(live, enabled_at, 0, False)
+        live.ports = []
+        for port in range(MAX_PORTS):
+            if (enabled & port_mask) >> port & 1:
+                capability = yield from self._sample(live, _LINK_CAPABILITY, port, False)
                 widest = capability >> 4 & 0x3F
                 # A disabled port reads all ones, or repeats the reply before.
                 is_there = 0 < widest <= 16 and capability != previous
                 previous = capability
                 if is_there:
-                    status = yield from self.fetch(_LINK_STATUS, port)
-                    fatal = yield from self.fetch(_UNCORRECTABLE_STATUS, port)
-                    previous = yield from self.fetch(_CORRECTABLE_STATUS, port)
+                    status = yield from self._sample(live, _LINK_STATUS, port)
+                    fatal = yield from self._sample(live, _UNCORRECTABLE_STATUS, port, False)
+                    previous = yield from self._sample(live, _CORRECTABLE_STATUS, port, False)
                     width, generation = status >> 20 & 0x3F, status >> 16 & 15
-                    found.append((port, widest, width, generation, fatal, previous))
-        return found
-
-
-def _is_listed(identity: int) -> bool:
-    return identity & 0xFFFF == switch_chips.PLX_VENDOR and identity >> 16 in switch_chips.CHIPS
+                    live.ports.append((port, widest, width, generation, fatal, previous))
+        return live

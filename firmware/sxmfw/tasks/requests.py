@@ -73,7 +73,7 @@ class Requests:
             self._begin_update(size, sha256)
             return
         if operation == messages.STORE_BOARD:
-            upload = self._take_upload(request["crc32"])
+            upload = b"".join(self._take_upload(request["crc32"]))
             size = whole_number(request["source_size"], 1, messages.MAX_BOARD_SIZE)
             watched = request.get("watched") is True
             restarts.try_board_file(controller, upload[:size], upload[size:], watched, force)
@@ -110,7 +110,7 @@ class Requests:
         jobs.start(controller, request["name"], fans, request.get("force") is True)
 
     def _start_switch_task(self, request: "dict[str, Any]") -> None:
-        switch, image = self._controller.board.switch, b""
+        switch, image = self._controller.board.switch, []
         if not switch:
             raise RefusalError(switch_reasons.NO_SWITCH)
         if request["task"] == "write":
@@ -127,9 +127,10 @@ class Requests:
             raise RefusalError(reasons.UPLOAD_TOO_LARGE)
         self._upload.append(chunk)
 
-    def _take_upload(self, crc32: int) -> bytes:
-        pieces, self._upload = self._upload, []
-        whole = b"".join(pieces)
-        if binascii.crc32(whole) != crc32:
+    def _take_upload(self, crc32: int) -> list[bytes]:
+        pieces, self._upload, found = self._upload, [], 0
+        for piece in pieces:
+            found = binascii.crc32(piece, found)
+        if found != crc32:
             raise RefusalError(reasons.UPLOAD_INCOMPLETE)
-        return whole
+        return pieces

@@ -94,15 +94,15 @@ def refuse_under_a_job(controller: "Controller") -> None:
 def _refuse_under_a_write(controller: "Controller") -> None:
     """Also if forced: the EEPROM has no signature until the write ends."""
     switch = controller.board.switch
-    if switch and switch.writing:
+    if switch and switch.is_writing():
         raise RefusalError(reasons.EEPROM_BEING_WRITTEN)
 
 
 def _refuse_to_drop_a_change(controller: "Controller", force: bool) -> None:
     switch = controller.board.switch
-    if switch and switch.interrupted:
+    if switch and switch.is_interrupted():
         raise RefusalError(reasons.EEPROM_WRITE_UNFINISHED)
-    if switch and switch.unproven and not force:
+    if switch and switch.is_unproven() and not force:
         raise RefusalError(reasons.SWITCH_CHANGE_UNPROVEN)
 
 

@@ -19,7 +19,7 @@ def run(job: "Job") -> "Steps":
     yield from scan.run(job, _SCAN_SHARE)
     job.result["chips"] = _chips(job.board)
     job.result["switch"] = job.board.switch and (
-        job.board.switch.state()["error"],
+        job.board.switch.known.error,
         bool(job.board.power.holds_reset),
     )
     job.result["latch"] = job.board.power.try_latch()

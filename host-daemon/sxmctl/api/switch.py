@@ -8,8 +8,8 @@ from fastapi import APIRouter
 from sxmctl.api.context import WRITES, Context, Daemon, TheBoard, errors
 from sxmctl.errors import ConflictError
 from sxmctl.state.fleet import BoardState
-from sxmctl.switch.operations import Contents, Found, Operations, Reading, Restore, SetWidths
-from sxmctl.switch.planning import Plan
+from sxmctl.switch.messages import Contents, Found, Proposal, Reading, Restore, SetWidths
+from sxmctl.switch.operations import Operations
 from sxmctl.switch.status import Status
 
 reads = APIRouter()
@@ -32,11 +32,11 @@ def _operations(daemon: Context, board: BoardState) -> Iterator[Operations]:
         yield Operations(connection.command, links, daemon.folder / "switch-backups" / board.id)
 
 
-def _logged(board: BoardState, plan: Plan, written: bool) -> Plan:
-    if written and plan.changed:
-        backup = f"; the old image is in {plan.backup}" if plan.backup else ""
+def _logged(board: BoardState, proposal: Proposal, written: bool) -> Proposal:
+    if written and proposal.changed:
+        backup = f"; the old image is in {proposal.backup}" if proposal.backup else ""
         board.timeline.log.add("switch", "switch-change", "info", f"writing a new image{backup}")
-    return plan
+    return proposal
 
 
 @writes.post("/boards/{id}/switch/scan")
@@ -52,14 +52,14 @@ def read_eeprom(daemon: Daemon, board: TheBoard, body: Reading | None = None) ->
 
 
 @writes.put("/boards/{id}/switch/eeprom")
-def restore(daemon: Daemon, board: TheBoard, body: Restore) -> Plan:
+def restore(daemon: Daemon, board: TheBoard, body: Restore) -> Proposal:
     """Answers once the MCU has journalled the change; the switch's `writing` shows the rest."""
     with _operations(daemon, board) as operations:
         return _logged(board, operations.restore(body), not body.dry_run)
 
 
 @writes.put("/boards/{id}/switch/widths")
-def set_widths(daemon: Daemon, board: TheBoard, body: SetWidths) -> Plan:
+def set_widths(daemon: Daemon, board: TheBoard, body: SetWidths) -> Proposal:
     """Answers once the MCU has journalled the change; the switch's `writing` shows the rest."""
     with _operations(daemon, board) as operations:
         return _logged(board, operations.set_widths(body), not body.dry_run)

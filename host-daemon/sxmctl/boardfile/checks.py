@@ -13,7 +13,7 @@ from sxmctl.boardfile.kinds import GPU, INLET, SUPPLY, part_kinds
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Findings, LineOf, Location, Problem
 from sxmctl.wording import unknown
-from sxmproto.switch_chips import PORTS_PER_STATION, has_port
+from sxmproto.switch_chips import family_of, has_port
 
 _GPU_PEAK_AMPS = 30  # an SXM2 V100 passes 350 W in its peaks
 
@@ -307,13 +307,14 @@ def _check_links(board: BoardFile) -> Findings:
     links = board.switch.links if board.switch else []
     for index, link in enumerate(links):
         assert board.switch
-        location, station = ("switch", "links", index), link.port // PORTS_PER_STATION
-        beside = [each for each in links[: index + 1] if each.port // PORTS_PER_STATION == station]
+        per_station = family_of(board.switch.chip).ports_per_station
+        location, station = ("switch", "links", index), link.port // per_station
+        beside = [each for each in links[: index + 1] if each.port // per_station == station]
         if not has_port(board.switch.chip, link.port):
             yield location, f"a {board.switch.chip} has no port {link.port}"
         elif link.port in (each.port for each in beside[:-1]):
             yield location, f"port {link.port} is listed twice"
         elif sum(each.lanes for each in beside) > 16:
-            yield location, f"the ports from {station * PORTS_PER_STATION} share only 16 lanes"
+            yield location, f"the ports from {station * per_station} share only 16 lanes"
         elif link.to != "host" and link.to not in board.parts:
             yield location, unknown("part", link.to, ["host", *board.parts])

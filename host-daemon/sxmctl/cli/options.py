@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from sxmctl.errors import BadInputError
-from sxmproto.switch_chips import ADDRESS_GROUPS
+from sxmproto.catalogue.switch import ADDRESS_GROUPS
 
 DEFAULT_PORT = 8749
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"

@@ -11,12 +11,15 @@ from rich.console import Console
 from sxmctl.cli import options, power, switch_files
 from sxmctl.cli.output import console, print_json, show_progress
 from sxmctl.cli.switch_access import Access, OnThisHost, ThroughDaemon, reach
-from sxmctl.cli.switch_view import draw_plan, draw_status, format_change
-from sxmctl.client.api import board_path
-from sxmctl.client.received import Json
+from sxmctl.cli.switch_view import draw_proposal, draw_status, format_change
+from sxmctl.client.received import json_of
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.switch import splits
 from sxmctl.switch.image import ImageError, decode, is_blank
+from sxmctl.switch.messages import Proposal, Reading, Restore, SetWidths
+from sxmctl.switch.proposals import force_needed
+from sxmctl.switch.status import Status
+from sxmproto.switch_chips import DEFAULT_CHIP
 
 app = typer.Typer(help="Show and program the PCIe switch.")
 for command in (switch_files.decode, switch_files.new, switch_files.edit):
@@ -45,9 +48,9 @@ def status(
     """Show each port's width and speed, and how the last change went."""
     with reach(url, board, i2c, options.parse_address(address)) as switch:
         found = switch.status()
-    if i2c and found["problem"] and not found["last_change"]:
-        hint = "" if found["chip"] else "; check its power and host, or run `sxmctl switch scan`"
-        raise SxmError(found["problem"] + hint)
+    if i2c and found.problem and not found.last_change:
+        hint = "" if found.chip else "; check its power and host, or run `sxmctl switch scan`"
+        raise SxmError(found.problem + hint)
     if as_json:
         print_json(found)
     else:
@@ -65,12 +68,12 @@ def scan(
     """Find the switch's I2C address. A chip that cannot be told from one is sent four bytes."""
     options.parse_address(address)
     with reach(url, board, i2c, None) as switch:
-        found = switch.run("scan", {})
+        found = switch.scan()
     if as_json:
         print_json(found)
     else:
         for each in found:
-            typer.echo(f"{each['chip']} at 0x{each['address']:02x}")
+            typer.echo(f"{each.chip} at 0x{each.address:02x}")
     if not found:
         raise SxmError("no switch answers; it may be silent unless it has power and its host runs")
 
@@ -90,7 +93,8 @@ def backup(
         reach(url, board, i2c, options.parse_address(address)) as switch,
         Console(stderr=True).status("reading the EEPROM, at about 2 s for each KiB"),
     ):
-        data = bytes.fromhex(switch.run("read", {"address_width": address_width})["image"])
+        chip = switch.status().chip
+        data = bytes.fromhex(switch.read(Reading(address_width=address_width)).image)
     if is_blank(data):
         raise SxmError("the EEPROM is blank, so there is nothing to back up")
     switch_files.save(file, data)
@@ -99,61 +103,59 @@ def backup(
     except ImageError as error:
         raise SxmError(f"{error}; {file} has what could be read") from None
     if as_json:
-        print_json(switch_files.describe(image))
+        print_json(switch_files.describe(switch_files.family_named(chip or DEFAULT_CHIP), image))
     else:
         typer.echo(f"wrote {len(data)} bytes to {file}" + "; its CRC is bad" * (image.crc == "bad"))
 
 
-def _follow_write(switch: Access) -> Json:
+def _follow_write(switch: Access) -> Status:
     found = switch.status()
 
     def percents() -> Iterator[int]:
-        while found["writing"] is not None and not found["stuck"] and not found["problem"]:
-            yield found["writing"]
+        nonlocal found
+        while found.writing is not None and not found.stuck and not found.problem:
+            yield found.writing
             time.sleep(_POLL_S)
-            found.update(switch.status())
+            found = switch.status()
 
     show_progress("writing", percents())
     return found
 
 
 def _check_now(switch: Access, force: bool) -> ThroughDaemon:
-    if isinstance(switch, OnThisHost) or not switch.board.get("power_control"):
+    if isinstance(switch, OnThisHost) or not switch.board.power_control:
         raise BadInputError("--now needs a board that switches its own power; cycle it yourself")
-    if not force and switch.board["power_control"]["host_up"] is not False:
+    if not force and switch.board.power_control.host_up is not False:
         raise SxmError("--now cuts the power under a running host, which must reboot; add --force")
     return switch
 
 
-def _cycle_and_check(switch: ThroughDaemon) -> Json:
-    body = {"action": "cycle", "force": True}
-    board = switch.api.call("POST", board_path(switch.board["id"], "power"), json=body)
-    power.settled(switch.api, board["id"])
+def _cycle_and_check(switch: ThroughDaemon) -> Status:
+    switch.api.power(switch.board.id, "cycle", force=True)
+    power.settled(switch.api, switch.board.id)
     deadline = time.monotonic() + _VERDICT_S
-    while (found := switch.status())["last_change"] == "pending" and time.monotonic() < deadline:
+    while (found := switch.status()).last_change == "pending" and time.monotonic() < deadline:
         time.sleep(_POLL_S)
     return found
 
 
-def _report_unwritten(plan: Json, as_json: bool) -> None:
+def _report_unwritten(proposal: Proposal, as_json: bool) -> None:
     if as_json:
-        print_json(plan)
+        print_json(proposal)
         return
     notes = ["the EEPROM has that already"]
-    if plan["changed"]:
-        console.print(draw_plan(plan))
-        notes = [*(f"needs --force: {each}" for each in plan["needs_force"]), splits.UNCONFIRMED]
+    if proposal.changed:
+        console.print(draw_proposal(proposal))
+        notes = [*(f"needs --force: {each}" for each in proposal.needs_force), splits.UNCONFIRMED]
     typer.echo("\n".join([*notes, "nothing was written"]))
 
 
-def _get_consent(plan: Json, force: bool, now: bool, yes: bool, as_json: bool) -> None:
-    from sxmctl.switch.operations import force_needed
-
+def _get_consent(proposal: Proposal, force: bool, now: bool, yes: bool, as_json: bool) -> None:
     if not (as_json and yes):
-        Console(stderr=as_json, markup=False, highlight=False).print(draw_plan(plan))
-    if plan["needs_force"] and not force:
-        raise SxmError(force_needed(plan["needs_force"]))
-    warnings = [*(f"forced: {reason}" for reason in plan["needs_force"]), splits.UNCONFIRMED]
+        Console(stderr=as_json, markup=False, highlight=False).print(draw_proposal(proposal))
+    if proposal.needs_force and not force:
+        raise force_needed(proposal.needs_force)
+    warnings = [*(f"forced: {reason}" for reason in proposal.needs_force), splits.UNCONFIRMED]
     if not yes:
         question = "Write the EEPROM" + " and cycle the power" * now + "?"
         typer.confirm("\n".join([*warnings, question]), abort=True, err=True)
@@ -161,43 +163,44 @@ def _get_consent(plan: Json, force: bool, now: bool, yes: bool, as_json: bool) -
         typer.echo("\n".join(warnings))
 
 
-def _write(switch: Access, operation: str, body: Json) -> tuple[Json, Json]:
-    """The plan that was carried out, and the status afterwards."""
+def _write(switch: Access, request: SetWidths | Restore) -> tuple[Proposal, Status]:
+    """Returns what was carried out, and the status afterwards."""
     try:
         with Console(stderr=True).status("backing up the EEPROM"):
-            plan = switch.run(operation, body)
-        return plan, _follow_write(switch)
+            proposal = switch.change(request)
+        return proposal, _follow_write(switch)
     except KeyboardInterrupt:
         raise SxmError(f"interrupted; if the write has begun, {switch.finishes_alone}") from None
 
 
 def _change(
-    switch: Access, operation: str, body: Json, now: bool, yes: bool, as_json: bool
+    switch: Access, request: SetWidths | Restore, now: bool, yes: bool, as_json: bool
 ) -> None:
-    cycler = _check_now(switch, body["force"] or body["dry_run"]) if now else None
+    cycler = _check_now(switch, request.force or request.dry_run) if now else None
     with Console(stderr=True).status("reading the EEPROM"):
-        plan = switch.run(operation, body | {"dry_run": True})
-    if plan["changed"] and not body["dry_run"]:
-        _get_consent(plan, body["force"], now, yes, as_json)
-        plan, found = _write(switch, operation, body | {"based_on": plan["based_on"]})
-        if cycler and found["writing"] is None and found["last_change"] == "pending":
+        proposal = switch.change(request.model_copy(update={"dry_run": True}))
+    if proposal.changed and not request.dry_run:
+        _get_consent(proposal, request.force, now, yes, as_json)
+        request = request.model_copy(update={"based_on": proposal.based_on})
+        proposal, found = _write(switch, request)
+        if cycler and found.writing is None and found.last_change == "pending":
             found = _cycle_and_check(cycler)
-        _conclude(plan, found, now, as_json)
-    elif cycler and not body["dry_run"] and switch.status()["last_change"] == "pending":
+        _conclude(proposal, found, now, as_json)
+    elif cycler and not request.dry_run and switch.status().last_change == "pending":
         if not yes:
             typer.confirm("That is written, and pending. Cycle the power?", abort=True, err=True)
-        _conclude(plan, _cycle_and_check(cycler), True, as_json)
+        _conclude(proposal, _cycle_and_check(cycler), True, as_json)
     else:
-        _report_unwritten(plan, as_json)
+        _report_unwritten(proposal, as_json)
 
 
-def _conclude(plan: Json, found: Json, cycled: bool, as_json: bool) -> None:
+def _conclude(proposal: Proposal, found: Status, cycled: bool, as_json: bool) -> None:
     if as_json:
-        print_json(plan | {"switch": found})
-    elif plan["backup"]:
-        typer.echo(f"the old image is in {plan['backup']}")
+        print_json(json_of(proposal) | {"switch": found})
+    elif proposal.backup:
+        typer.echo(f"the old image is in {proposal.backup}")
     wanted = ("verified",) if cycled else ("pending", "verified")
-    if found["writing"] is not None or found["last_change"] not in wanted:
+    if found.writing is not None or found.last_change not in wanted:
         raise SxmError(f"the change is {format_change(found)}")
     if not as_json:
         typer.echo(f"the change is {format_change(found)}" + "; now reboot the host" * cycled)
@@ -219,12 +222,12 @@ def set_widths(
     as_json: options.Json = False,
 ) -> None:
     """Split each station's 16 lanes into ports, in the EEPROM, checked on the chip."""
-    splits.parse(widths)
-    body = {"widths": widths, "upstream": upstream, "address_width": address_width}
+    splits.check_words(widths)
+    request = SetWidths(
+        widths=widths, upstream=upstream, address_width=address_width, force=force, dry_run=dry_run
+    )
     with reach(url, board, i2c, options.parse_address(address)) as switch:
-        _change(
-            switch, "set_widths", body | {"force": force, "dry_run": dry_run}, now, yes, as_json
-        )
+        _change(switch, request, now, yes, as_json)
 
 
 @app.command()
@@ -243,6 +246,8 @@ def restore(
 ) -> None:
     """Write an image file to the EEPROM, also to a blank or corrupt one."""
     image = switch_files.read_image(file).without_padding()
-    body = {"image": image.encode().hex(), "address_width": address_width}
+    request = Restore(
+        image=image.encode().hex(), address_width=address_width, force=force, dry_run=dry_run
+    )
     with reach(url, board, i2c, options.parse_address(address)) as switch:
-        _change(switch, "restore", body | {"force": force, "dry_run": dry_run}, now, yes, as_json)
+        _change(switch, request, now, yes, as_json)

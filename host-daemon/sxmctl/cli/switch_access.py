@@ -3,26 +3,21 @@
 import contextlib
 import signal
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sxmctl.cli.choice import one_board
-from sxmctl.client.api import Api, board_path
-from sxmctl.client.received import Json, json_of
+from sxmctl.client.api import Api
+from sxmctl.client.received import Model, parse
 from sxmctl.errors import ConflictError, SxmError
 from sxmctl.reasons import RefusedError
 from sxmctl.storage import state_folder
+from sxmctl.switch.messages import Contents, Found, Proposal, Reading, Restore, SetWidths
+from sxmctl.switch.status import Status, status_of
 
 if TYPE_CHECKING:
     from sxmctl.link.client import Client
     from sxmctl.switch.adapter import Adapter
-
-_TIMEOUT_S = 900  # a backup of 128 KiB
-_ROUTES = {
-    "scan": ("POST", "scan"),
-    "read": ("POST", "eeprom"),
-    "restore": ("PUT", "eeprom"),
-    "set_widths": ("PUT", "widths"),
-}
+    from sxmctl.switch.operations import Operations
 
 
 class ThroughDaemon:
@@ -30,16 +25,26 @@ class ThroughDaemon:
 
     def __init__(self, url: str, wanted: str | None) -> None:
         self.api = Api(url)
-        self.board = json_of(one_board(self.api, wanted))
+        self.board = one_board(self.api, wanted)
 
-    def status(self) -> Json:
-        status: Json = self.api.call("GET", board_path(self.board["id"], "switch"))
-        return status
+    def status(self) -> Status:
+        return self.api.switch(self.board.id)
 
-    def run(self, operation: str, body: Json) -> Any:
-        method, route = _ROUTES[operation]
-        path = board_path(self.board["id"], "switch", route)
-        return self.api.call(method, path, json=body, timeout=_TIMEOUT_S)
+    def scan(self) -> list[Found]:
+        return self.api.scan_switch(self.board.id)
+
+    def read(self, request: Reading) -> Contents:
+        return self.api.read_eeprom(self.board.id, request)
+
+    def change(self, request: SetWidths | Restore) -> Proposal:
+        if isinstance(request, SetWidths):
+            return self.api.set_widths(self.board.id, request)
+        return self.api.restore_eeprom(self.board.id, request)
+
+
+def _as_received(answer: Model) -> Model:
+    """Gives it the JSON that a daemon would have sent, for `--json`."""
+    return parse(type(answer), answer.model_dump(mode="json"))
 
 
 class OnThisHost:
@@ -57,26 +62,30 @@ class OnThisHost:
         try:
             yield client
         except RefusedError as refusal:
-            raise ConflictError(refusal.reason) from None
+            raise ConflictError(refusal.reason, code=refusal.code, force=refusal.forcible) from None
 
-    def status(self) -> Json:
-        from sxmctl.switch.status import status_of
+    def _operations(self) -> "Operations":
+        from sxmctl.switch.operations import Operations
 
+        with self._lend() as client:
+            return Operations(self._lend, [], state_folder() / "switch-backups" / client.hello().id)
+
+    def status(self) -> Status:
         with self._lend() as client:
             state = client.state().switch
         assert state
-        return status_of(state).model_dump()
+        return _as_received(status_of(state))
 
-    def run(self, operation: str, body: Json) -> Any:
-        from sxmctl.switch.operations import Operations, Reading, Restore, SetWidths
+    def scan(self) -> list[Found]:
+        return [_as_received(each) for each in self._operations().scan()]
 
-        with self._lend() as client:
-            stem = state_folder() / "switch-backups" / client.hello().id
-        operations = Operations(self._lend, [], stem)
-        if operation == "scan":
-            return [each.model_dump() for each in operations.scan()]
-        model = {"read": Reading, "restore": Restore, "set_widths": SetWidths}[operation]
-        return getattr(operations, operation)(model(**body)).model_dump(mode="json")
+    def read(self, request: Reading) -> Contents:
+        return self._operations().read(request)
+
+    def change(self, request: SetWidths | Restore) -> Proposal:
+        if isinstance(request, SetWidths):
+            return _as_received(self._operations().set_widths(request))
+        return _as_received(self._operations().restore(request))
 
 
 Access = ThroughDaemon | OnThisHost

@@ -12,16 +12,26 @@ from sxmctl.errors import BadInputError
 from sxmctl.switch import annotation, splits
 from sxmctl.switch.image import MAX_FILE_SIZE, Image
 from sxmctl.switch.image import decode as decode_image
-from sxmctl.switch.planning import used_up_gaps
-from sxmproto.switch_chips import SPLIT_REGISTER
+from sxmctl.switch.proposals import risks_to_vendor_data
+from sxmctl.wording import unknown
+from sxmproto.switch_chips import DEFAULT_CHIP, Family, chip_names, family_of, last_port
 
 Splits = Annotated[
     list[str],
     typer.Argument(metavar="SPLIT SPLIT SPLIT", help="x16, x8x8, x8x4x4, x4x4x4x4 or keep."),
 ]
 Upstream = Annotated[
-    int | None, typer.Option(metavar="PORT", min=0, max=21, help="Make this port the uplink.")
+    int | None,
+    typer.Option(metavar="PORT", min=0, max=last_port(), help="Make this port the uplink."),
 ]
+Chip = Annotated[str, typer.Option(metavar="NAME", help="The switch that the image is for.")]
+
+
+def family_named(chip: str) -> Family:
+    try:
+        return family_of(chip)
+    except KeyError:
+        raise BadInputError(unknown("switch", chip, chip_names())) from None
 
 
 def read_image(path: Path) -> Image:
@@ -41,34 +51,35 @@ def save(path: Path, data: bytes) -> None:
     path.write_bytes(data)
 
 
-def describe(image: Image) -> dict[str, object]:
-    register = image.register(SPLIT_REGISTER)
+def describe(family: Family, image: Image) -> dict[str, object]:
+    register = image.register(family.split_register)
     return {
         "crc": image.crc,
-        "widths": None if register is None else splits.names_in(register),
-        "upstream": splits.upstream_of(image),
+        "widths": None if register is None else splits.names_in(family, register),
+        "upstream": splits.upstream_of(family, image),
         "tail": image.tail.hex(),
         "entries": [each._asdict() for each in image.entries],
-        "notes": [annotation.meaning(each) for each in image.entries],
+        "notes": [annotation.meaning(family, each) for each in image.entries],
     }
 
 
-def decode(file: Path, as_json: options.Json = False) -> None:
+def decode(file: Path, chip: Chip = DEFAULT_CHIP, as_json: options.Json = False) -> None:
     """List an image's register writes, and what the known ones mean."""
-    image = read_image(file)
+    family, image = family_named(chip), read_image(file)
     if as_json:
-        print_json(describe(image))
+        print_json(describe(family, image))
         return
     listing = table("Target", "Offset", "Value", "Meaning")
     for each in image.entries:
         numbers = f"0x{each.offset:03x}", f"0x{each.value:08x}"
-        listing.add_row(annotation.target(each), *numbers, annotation.meaning(each))
+        listing.add_row(annotation.target(family, each), *numbers, annotation.meaning(family, each))
     console.print(listing if image.entries else "no entries")
     tail = annotation.tail_lines(image.without_padding())
     typer.echo("\n".join([f"CRC: {image.crc or 'not used'}", *tail]))
 
 
 def _write_edited(
+    family: Family,
     before: Image | None,
     out: Path,
     words: list[str],
@@ -76,26 +87,32 @@ def _write_edited(
     as_json: bool,
     force: bool = False,
 ) -> None:
-    image = splits.with_splits(before or Image(), splits.parse(words), None)
-    image = splits.with_upstream(image, upstream, None)
+    image = splits.with_splits(family, before or Image(), splits.parse(family, words), None)
+    image = splits.with_upstream(family, image, upstream, None)
     image = image.laid_out_like(before or Image())
-    if not force and (doubts := used_up_gaps(before or Image(), image)):
-        raise BadInputError(f"{doubts[0]}; --force edits it")
+    for risk in risks_to_vendor_data(family, before or Image(), image):
+        if not force:
+            raise BadInputError(f"{risk}; --force edits it", force=True)
+        typer.echo(f"forced: {risk}", err=True)
     if before is None and not image.entries:
         raise BadInputError("a new image has nothing to keep; name the splits")
-    splits.require_uplink(image, splits.upstream_of(image))
+    splits.require_uplink(family, image, splits.upstream_of(family, image))
     save(out, image.encode())
     if as_json:
-        print_json(describe(image))
+        print_json(describe(family, image))
     else:
-        typer.echo("\n".join([*annotation.diff(before, image), f"wrote {out}"]))
+        typer.echo("\n".join([*annotation.diff(family, before, image), f"wrote {out}"]))
 
 
 def new(
-    out: Path, widths: Splits, upstream: Upstream = None, as_json: options.Json = False
+    out: Path,
+    widths: Splits,
+    upstream: Upstream = None,
+    chip: Chip = DEFAULT_CHIP,
+    as_json: options.Json = False,
 ) -> None:
     """Write the smallest image that sets these splits."""
-    _write_edited(None, out, widths, upstream, as_json)
+    _write_edited(family_named(chip), None, out, widths, upstream, as_json)
 
 
 def edit(
@@ -104,12 +121,15 @@ def edit(
     widths: Splits,
     upstream: Upstream = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even with a bad CRC, or a gap used up.")
+        bool, typer.Option("--force", help="Even with a bad CRC, or a risk to vendor data.")
     ] = False,
+    chip: Chip = DEFAULT_CHIP,
     as_json: options.Json = False,
 ) -> None:
     """Copy an image with other splits. All else stays, in its order."""
     image = read_image(source)
     if image.crc == "bad" and not force:
-        raise BadInputError(f"{source} has a bad CRC, which an edit would hide; --force edits it")
-    _write_edited(image, out, widths, upstream, as_json, force)
+        raise BadInputError(
+            f"{source} has a bad CRC, which an edit would hide; --force edits it", force=True
+        )
+    _write_edited(family_named(chip), image, out, widths, upstream, as_json, force)

@@ -1,10 +1,11 @@
-"""The switch and a plan, for the terminal."""
+"""The switch and a proposed change, for the terminal."""
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from sxmctl.cli.output import table
-from sxmctl.client.received import Json
+from sxmctl.switch.messages import Layout, Proposal
+from sxmctl.switch.status import PortErrors, Status
 
 _LAST_CHANGE = {
     "pending": "pending: it takes effect, and is checked, at the switch's next reset; reboot the "
@@ -17,53 +18,53 @@ _LAST_CHANGE = {
 }
 
 
-def format_change(status: Json) -> str:
-    if status["stuck"]:
-        return f"stuck: {status['reason']}; it will be tried again"
-    if status["writing"] is not None:
-        return "being written" + (
-            f", and waiting: {status['problem']}" if status["problem"] else ""
-        )
-    return _LAST_CHANGE.get(status["last_change"], "gone: {reason}").format(**status)
+def format_change(status: Status) -> str:
+    if status.stuck:
+        return f"stuck: {status.reason}; it will be tried again"
+    if status.writing is not None:
+        return "being written" + (f", and waiting: {status.problem}" if status.problem else "")
+    return _LAST_CHANGE.get(status.last_change or "", "gone: {reason}").format(reason=status.reason)
 
 
-def draw_status(status: Json) -> RenderableType:
+def _format_errors(errors: PortErrors) -> str:
+    latched = {"uncorrectable": errors.uncorrectable, "correctable": errors.correctable}
+    return ", ".join(f"{kind} 0x{bits:x}" for kind, bits in latched.items() if bits)
+
+
+def draw_status(status: Status) -> RenderableType:
     lines: list[RenderableType] = []
-    if status["problem"]:
-        lines.append(Text(status["problem"], "yellow"))
+    if status.problem:
+        lines.append(Text(status.problem, "yellow"))
     else:
-        facts = f"  {' '.join(status['widths'])}  EEPROM {status['eeprom']}"
-        lines.append(Text.assemble((status["chip"], "bold"), facts))
-    if status["last_change"]:
+        facts = f"  {' '.join(status.widths or ())}  EEPROM {status.eeprom}"
+        lines.append(Text.assemble((status.chip or "", "bold"), facts))
+    if status.last_change:
         lines.append(Text(f"last change {format_change(status)}"))
-    elif status["reason"]:
-        lines.append(Text(status["reason"], "yellow"))
-    if status["ports"]:
-        errors = {each["port"]: each for each in status["errors"]}
+    elif status.reason:
+        lines.append(Text(status.reason, "yellow"))
+    if status.ports:
+        errors = {each.port: each for each in status.errors}
         listing = table("Port", "", "Maximum", "Link", "Errors latched")
-        for port in status["ports"]:
-            latched = errors.get(port["port"], {})
+        for port in status.ports:
             listing.add_row(
-                str(port["port"]),
-                "uplink" if port["port"] == status["upstream"] else "",
-                f"x{port['max_width']}",
-                f"x{port['width']} Gen{port['generation']}" if port["width"] else "down",
-                ", ".join(
-                    f"{key} 0x{bits:x}" for key, bits in latched.items() if key != "port" and bits
-                ),
+                str(port.port),
+                "uplink" if port.port == status.upstream else "",
+                f"x{port.max_width}",
+                f"x{port.width} Gen{port.generation}" if port.width else "down",
+                _format_errors(errors[port.port]) if port.port in errors else "",
             )
         lines += ["", listing]
     return Group(*lines)
 
 
-def draw_plan(plan: Json) -> RenderableType:
-    def cell(layout: Json, port: str) -> str:
-        lanes = layout["ports"].get(port)
-        return f"x{lanes}{' uplink' * (int(port) == layout['upstream'])}" if lanes else "-"
+def draw_proposal(proposal: Proposal) -> RenderableType:
+    def cell(layout: Layout, port: int) -> str:
+        lanes = layout.ports.get(port)
+        return f"x{lanes}{' uplink' * (port == layout.upstream)}" if lanes else "-"
 
-    before, after = plan["before"], plan["after"]
+    before, after = proposal.before, proposal.after
     listing = table("Port", "Now", "After")
-    for port in sorted(before["ports"].keys() | after["ports"].keys(), key=int):
-        listing.add_row(port, cell(before, port), cell(after, port))
-    changes = [Text(line, "green" if line[0] == "+" else "red") for line in plan["diff"]]
+    for port in sorted(before.ports.keys() | after.ports.keys()):
+        listing.add_row(str(port), cell(before, port), cell(after, port))
+    changes = [Text(line, "green" if line[0] == "+" else "red") for line in proposal.diff]
     return Group(listing, "", *changes)

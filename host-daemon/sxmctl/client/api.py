@@ -13,6 +13,7 @@ from sxmctl.client.received import Json, parse, parse_list
 from sxmctl.client.transport import Transport
 from sxmctl.state.firmware import FirmwareStatus
 from sxmctl.state.views import Board, Event, Port
+from sxmctl.switch.status import Status
 
 if TYPE_CHECKING:
     from sxmctl.gpus.messages import Feed, FeedReply, GpuView
@@ -20,12 +21,14 @@ if TYPE_CHECKING:
     from sxmctl.history.records import PastBoard
     from sxmctl.state.explanation import Explanation
     from sxmctl.state.jobs import Job
+    from sxmctl.switch.messages import Contents, Found, Proposal, Reading, Restore, SetWidths
 
 PowerAction = Literal["on", "off", "cycle", "clear"]
 JobName = Literal["calibrate", "scan", "selftest"]
 
 _PATIENT = httpx.Timeout(None, connect=3)  # for what the daemon itself gives up on
 _FEED_TIMEOUT_S = 3.0
+_SWITCH_TIMEOUT_S = 900  # a backup of 128 KiB
 
 
 def board_path(board_id: str, *segments: str) -> str:
@@ -124,6 +127,33 @@ class Api(Transport):
 
     def stop_job(self, board_id: str) -> "Job":
         return self._job("DELETE", board_id)
+
+    def switch(self, board_id: str) -> Status:
+        return parse(Status, self.call("GET", board_path(board_id, "switch")))
+
+    def _switch_task(self, method: str, board_id: str, route: str, body: "Reading | None") -> Any:
+        path, document = board_path(board_id, "switch", route), body.model_dump() if body else {}
+        return self.call(method, path, json=document, timeout=_SWITCH_TIMEOUT_S)
+
+    def scan_switch(self, board_id: str) -> "list[Found]":
+        from sxmctl.switch.messages import Found
+
+        return parse_list(Found, self._switch_task("POST", board_id, "scan", None))
+
+    def read_eeprom(self, board_id: str, request: "Reading") -> "Contents":
+        from sxmctl.switch.messages import Contents
+
+        return parse(Contents, self._switch_task("POST", board_id, "eeprom", request))
+
+    def restore_eeprom(self, board_id: str, request: "Restore") -> "Proposal":
+        from sxmctl.switch.messages import Proposal
+
+        return parse(Proposal, self._switch_task("PUT", board_id, "eeprom", request))
+
+    def set_widths(self, board_id: str, request: "SetWidths") -> "Proposal":
+        from sxmctl.switch.messages import Proposal
+
+        return parse(Proposal, self._switch_task("PUT", board_id, "widths", request))
 
     def events(
         self, board_id: str, *, after: int, limit: int, before: int | None = None

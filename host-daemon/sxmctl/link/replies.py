@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, RootModel, field_validat
 
 from sxmctl.reasons import from_stored, in_words, is_forcible, kind_name
 from sxmproto.catalogue import faults
+from sxmproto.switch_chips import name_of
 
 Power = Literal["off", "starting", "on", "stopping", "fault", "unmanaged", "unknown"]
 Severity = Literal["info", "warning", "critical"]
@@ -175,17 +176,26 @@ class LiveSwitch(Record):
     ports: list[SwitchPort]
 
 
-class SwitchTask(Record):
-    name: str
-    state: Literal["running", "done", "failed"]
-    error: Words
-    found: list[tuple[int, str]] = []
-    chip: str | None = None
+# It is sent as its id register.
+SwitchName = Annotated[
+    str, BeforeValidator(lambda sent: name_of(sent) if type(sent) is int else sent)
+]
+
+
+class SwitchFindings(Record):
+    found: list[tuple[int, SwitchName]] = []  # by a scan, with their addresses
+    chip: SwitchName | None = None  # whose EEPROM was read
     live: LiveSwitch | None = None
 
 
+class SwitchTask(Record):
+    state: Literal["running", "done", "failed"]
+    error: Words = ""
+    findings: SwitchFindings = SwitchFindings()
+
+
 class SwitchState(Record):
-    chip: str | None
+    chip: SwitchName | None
     error: Words
     live: LiveSwitch | None
     phase: Phase | None

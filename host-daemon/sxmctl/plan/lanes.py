@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from sxmctl.plan import graph
 from sxmctl.plan.design import Design, Link
 from sxmctl.switch import splits
-from sxmproto.switch_chips import SPLITS, STATIONS
+from sxmproto.switch_chips import family_of
 
+_PEX8749 = family_of("pex8749")
 _BLOCK_LANES = 16
-_NARROWEST_PORT = min(min(widths) for widths in SPLITS.values())
+_NARROWEST_PORT = min(min(widths) for widths in _PEX8749.splits.values())
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,13 @@ def _pack(links: list[Link]) -> list[list[Link]]:
     return blocks
 
 
+def _split_name(code: int) -> str:
+    return splits.name_of(_PEX8749.splits[code])
+
+
 def _split_code(block: list[Link]) -> int:
     wanted = tuple(map(_port_lanes, block))
-    return next(code for code, widths in SPLITS.items() if widths[: len(wanted)] == wanted)
+    return next(code for code, widths in _PEX8749.splits.items() if widths[: len(wanted)] == wanted)
 
 
 def _pcie_links(design: Design, name: str) -> list[Link]:
@@ -52,7 +57,7 @@ def _pcie_links(design: Design, name: str) -> list[Link]:
 def host_slots(design: Design) -> list[str | None]:
     """Returns the bifurcation of each of the fewest x16 slots that hold the CPUs' links."""
     blocks = [block for cpu in design.named("cpu") for block in _pack(_pcie_links(design, cpu))]
-    return [splits.NAMES[_split_code(block)] if len(block) > 1 else None for block in blocks]
+    return [_split_name(_split_code(block)) if len(block) > 1 else None for block in blocks]
 
 
 def switch_setups(design: Design) -> list[SwitchSetup]:
@@ -69,21 +74,23 @@ def _setup(switch: str, links: list[Link], depths: dict[str, int]) -> SwitchSetu
         return SwitchSetup(switch, None, [], problem)
     # The uplink goes as near to port 0 as it can, which is where the shipped profile has it.
     blocks = _pack([*uplinks, *(link for link in links if link not in uplinks)])
-    if len(blocks) > STATIONS:
-        needed, there = sum(map(_port_lanes, links)), STATIONS * _BLOCK_LANES
+    if len(blocks) > _PEX8749.stations:
+        needed, there = sum(map(_port_lanes, links)), _PEX8749.stations * _BLOCK_LANES
         problem = (
             f"no known split has a port under x{_NARROWEST_PORT}, "
             f"so its {len(links)} links would take {needed} lanes of {there}"
         )
         return SwitchSetup(switch, None, [], problem)
     blocks.sort(key=lambda block: uplinks[0] not in block)
-    blocks += [[] for _ in range(STATIONS - len(blocks))]
+    blocks += [[] for _ in range(_PEX8749.stations - len(blocks))]
     codes = [_split_code(block) for block in blocks]
     ports = [
         Port(port, link.lanes, link.other_end(switch))
         for station, block in enumerate(blocks)
-        for port, link in zip(splits.ports_of(station, codes[station]), block, strict=False)
+        for port, link in zip(
+            splits.ports_of(_PEX8749, station, codes[station]), block, strict=False
+        )
     ]
-    command = "sxmctl switch set-widths " + " ".join(splits.NAMES[code] for code in codes)
+    command = "sxmctl switch set-widths " + " ".join(_split_name(code) for code in codes)
     upstream = ports[blocks[0].index(uplinks[0])].port
     return SwitchSetup(switch, f"{command} --upstream {upstream}" if upstream else command, ports)

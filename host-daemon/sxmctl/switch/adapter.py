@@ -21,9 +21,14 @@ from sxmctl.reasons import RefusedError
 from sxmctl.storage import write_private
 from sxmfw.common.errors import RefusalError
 from sxmfw.faults.table import FaultTable
-from sxmfw.switch.manager import Switch
+from sxmfw.switch.facts import Facts
+from sxmfw.switch.monitor import Switch
+from sxmfw.switch.pex87xx import Pex87xx
+from sxmfw.switch.programming import journal
 from sxmproto import messages, telemetry
 from sxmproto.catalogue.reasons import system
+from sxmproto.catalogue.switch import MAX_IMAGE_SIZE
+from sxmproto.switch_chips import FAMILIES, chip_table
 
 _WORK_S = 0.08  # at a time, so that a daemon's poll comes back
 _IDLE_S = 0.02
@@ -36,14 +41,12 @@ class _Device:
     def __init__(self, bus: smbus2.SMBus, address: int) -> None:
         self._bus, self._address = bus, address
 
-    def write(self, data: bytes) -> None:
-        self._bus.i2c_rdwr(smbus2.i2c_msg.write(self._address, data))
-
-    def ask(self, command: bytes, length: int) -> bytes:
-        writes = [smbus2.i2c_msg.write(self._address, command)] if command else []
-        reply = smbus2.i2c_msg.read(self._address, length)
-        self._bus.i2c_rdwr(*writes, reply)
-        return bytes(reply)
+    def read_into(self, command: bytes | bytearray, reply: bytes | bytearray) -> None:
+        writes = [smbus2.i2c_msg.write(self._address, bytes(command))] if command else []
+        reads = [smbus2.i2c_msg.read(self._address, len(reply))] if reply else []
+        self._bus.i2c_rdwr(*writes, *reads)
+        if reads:
+            memoryview(reply)[:] = bytes(reads[0])
 
 
 def _has_a_driver(bus: smbus2.SMBus, address: int) -> bool:
@@ -54,6 +57,28 @@ def _has_a_driver(bus: smbus2.SMBus, address: int) -> bool:
     except OSError as error:
         return error.errno == errno.EBUSY
     return False
+
+
+class _Bus:
+    def __init__(self, bus: smbus2.SMBus, address: int) -> None:
+        self._bus, self._address = bus, address
+
+    def device(self, address: int, channel: int | None) -> _Device | None:
+        """Spares a chip that has a Linux driver, unless the user gave its address."""
+        is_taken = address != self._address and _has_a_driver(self._bus, address)
+        return None if is_taken or address == NO_ADDRESS else _Device(self._bus, address)
+
+
+class _UnseenPower:
+    """The host has no line that shows the card's power or its reset."""
+
+    holds_reset: bool | None = None
+
+    def switch_may_be_on(self) -> bool:
+        return True
+
+    def rail_is_up(self, part: object) -> bool:
+        return True
 
 
 class _Folder:
@@ -67,6 +92,10 @@ class _Folder:
             return file.read(limit)
         return None
 
+    def read_in_pieces(self, name: str, size: int) -> list[bytes]:
+        data = self.read(name, MAX_IMAGE_SIZE) or b""
+        return [data[at : at + size] for at in range(0, len(data), size)]
+
     def write_in_steps(self, name: str, pieces: Iterable[bytes]) -> Iterable[None]:
         write_private(self._path / name, b"".join(pieces))
         return ()
@@ -78,12 +107,12 @@ def board_id(device: str, address: int) -> str:
 
 class Adapter:
     def __init__(self, bus: smbus2.SMBus, address: int, identity: str, folder: Path) -> None:
-        def connect(at: int) -> _Device | None:
-            spared = at == NO_ADDRESS or (at != address and _has_a_driver(bus, at))
-            return None if spared else _Device(bus, at)
-
+        segment = _Bus(bus, address)
+        chip = Pex87xx(segment.device(address, None), chip_table(FAMILIES))
+        known = Facts(chip, (segment, None, []), _Folder(folder), None)
+        journal.load(known)
         self.boot_id = messages.ANY_BOOT
-        self._switch = Switch(connect, _Folder(folder), address, None, [])
+        self._switch = Switch(known, [], unload=lambda package: None)
         self._faults = FaultTable()
         self._hello = {
             "product": messages.PRODUCT,
@@ -100,27 +129,32 @@ class Adapter:
     def _work(self) -> None:
         elapsed_ms = int(time.monotonic() * 1000) - self._ticked_ms
         self._ticked_ms += elapsed_ms
-        self._switch.tick(elapsed_ms, True, None)
+        self._switch.tick(elapsed_ms, _UnseenPower(), self._faults)
         until = time.monotonic() + _WORK_S
         while self._switch.work() and time.monotonic() < until:
             pass
-        self._switch.report(self._faults, lambda part: True)
         self._faults.settle(elapsed_ms)
 
     def catch_up(self) -> None:
         """Resumes or verifies the last change, as an MCU would have done in the meantime."""
         self._work()
-        while not self._switch.up_to_date:
+        while not self._switch.is_up_to_date():
             time.sleep(_IDLE_S)
             self._work()
 
     def finish_writing(self) -> None:
         """The EEPROM has no signature until then, and nothing else would go on with it."""
-        while self._switch.writing:
+        while self._switch.is_writing():
             self._work()
             time.sleep(_IDLE_S)
 
     def request(self, operation: int, body: bytes = b"") -> bytes:
+        try:
+            return self._answer(operation, body)
+        except RefusalError as refusal:
+            raise RefusedError(*refusal.args) from None
+
+    def _answer(self, operation: int, body: bytes) -> bytes:
         match operation:
             case messages.TELEMETRY:
                 self._work()
@@ -133,13 +167,10 @@ class Adapter:
                 self._upload = self._upload[:offset] + chunk
                 return b""
             case messages.SWITCH_TASK:
-                try:
-                    self._switch.request(json.loads(body), self._upload)
-                except RefusalError as refusal:
-                    raise RefusedError(*refusal.args) from None
+                self._switch.request(json.loads(body), [self._upload] if self._upload else [])
                 return b""
             case messages.SWITCH_IMAGE:
-                return self._switch.image
+                return b"".join(self._switch.take_image())
         return messages.pack_json(self._document(operation, body))
 
     def _document(self, operation: int, body: bytes) -> object:

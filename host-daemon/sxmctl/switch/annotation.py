@@ -4,11 +4,10 @@ import difflib
 
 from sxmctl.switch import splits
 from sxmctl.switch.image import Entry, Image
-from sxmproto.switch_chips import SPLIT_REGISTER, UPSTREAM_MASK, UPSTREAM_REGISTER
+from sxmproto.switch_chips import Family
 
 LINK_CAPABILITY = 0x074
 
-_LAST_PORT = 21
 _TARGETS = {
     **{0x20 + n: f"A-LUT {n}" for n in range(4)},
     **{0x28 + n: f"DMA {n}" for n in range(4)},
@@ -32,27 +31,29 @@ _OF_ANY_PORT = {
 _OF_PORT_0 = {
     0x260: "EEPROM control",
     0x268: "EEPROM clock",
-    0x314: "enabled ports",
     0x350: "debug control",
     0x354: "management port",
     0x358: "virtual switches",
 }
 
 
-def target(entry: Entry) -> str:
-    if entry.port <= _LAST_PORT:
+def target(family: Family, entry: Entry) -> str:
+    if entry.port <= family.ports[-1]:
         return f"port {entry.port}"
     return _TARGETS.get(entry.port, f"code 0x{entry.port:02x}")
 
 
-def meaning(entry: Entry) -> str:
+def meaning(family: Family, entry: Entry) -> str:
     port, offset, value = entry
-    if (port, offset) == (0, SPLIT_REGISTER):
-        return "lane splits (unconfirmed codes): " + " ".join(splits.names_in(value))
-    if (port, offset) == (0, UPSTREAM_REGISTER):
-        nt = [f", NT port {value >> at & UPSTREAM_MASK}" for at in (8, 16) if value >> at + 5 & 1]
-        return f"upstream port {value & UPSTREAM_MASK}" + "".join(nt)
-    if port > _LAST_PORT:
+    if (port, offset) == (0, family.split_register):
+        return "lane splits (unconfirmed codes): " + " ".join(splits.names_in(family, value))
+    if (port, offset) == (0, family.upstream_register):
+        mask = family.upstream_mask
+        nt = [f", NT port {value >> at & mask}" for at in (8, 16) if value >> at + 5 & 1]
+        return f"upstream port {value & mask}" + "".join(nt)
+    if (port, offset) == (0, family.enabled_register):
+        return "enabled ports"
+    if port > family.ports[-1]:
         return ""
     if offset == LINK_CAPABILITY:
         return f"link capability: x{value >> 4 & 0x3F}, Gen{value & 15}"
@@ -66,17 +67,18 @@ def tail_lines(image: Image) -> list[str]:
     ]
 
 
-def _lines(image: Image | None) -> list[str]:
+def _lines(family: Family, image: Image | None) -> list[str]:
     if image is None:
         return []
     lines = [
-        f"{target(each)} 0x{each.offset:03x} = 0x{each.value:08x}  {meaning(each)}".rstrip()
+        f"{target(family, each)} 0x{each.offset:03x} = 0x{each.value:08x}  "
+        f"{meaning(family, each)}".rstrip()
         for each in image.entries
     ]
     lines += [f"CRC 0x{image.stored_crc:08x}"] if image.stored_crc is not None else []
     return lines + tail_lines(image)
 
 
-def diff(before: Image | None, after: Image) -> list[str]:
-    changes = difflib.unified_diff(_lines(before), _lines(after), n=0)
+def diff(family: Family, before: Image | None, after: Image) -> list[str]:
+    changes = difflib.unified_diff(_lines(family, before), _lines(family, after), n=0)
     return [f"{line[0]} {line[1:]}" for line in list(changes)[2:] if line[0] in "+-"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sxmctl.switch.image import ERASED, Image
-from sxmproto.switch_chips import MAX_IMAGE_SIZE, MAX_PART_SIZE
+from sxmproto.catalogue.switch import MAX_IMAGE_SIZE, MAX_PART_SIZE
 
 _SMALLEST_PART = 128
 _WORD = 4
@@ -38,6 +38,6 @@ def before_and_after(part: bytes, replaced: int, image: Image) -> tuple[bytes, b
     new = image.encode().ljust(replaced, ERASED)
     old = part * (len(new) // len(part) + 1)
     changed = [at + 1 for at, byte in enumerate(new) if byte != old[at]]
-    end = max([len(image.encode()) - len(image.tail), *changed])
+    end = max([image.tail_from, *changed])
     end += -end % _WORD
     return old[:end], (new + old[len(new) :])[:end]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from sxmctl.errors import BadInputError
-from sxmproto.switch_chips import MAX_PART_SIZE, SIGNATURE
+from sxmproto.catalogue.switch import MAX_PART_SIZE, SIGNATURE
 
 MAX_FILE_SIZE = MAX_PART_SIZE
 ERASED = b"\xff"
@@ -79,17 +79,21 @@ class Image:
         return found.span() if found else (len(self.tail), len(self.tail))
 
     @property
+    def tail_from(self) -> int:
+        return len(self.encode()) - len(self.tail)
+
+    @property
     def fixed_from(self) -> int:
         """Bytes before the first gap follow the entries. Those after it have a fixed address."""
-        return len(self.encode()) - len(self.tail) + self._gap()[1]
+        return self.tail_from + self._gap()[1]
 
     @property
     def gap_from(self) -> int:
-        return len(self.encode()) - len(self.tail) + self._gap()[0]
+        return self.tail_from + self._gap()[0]
 
     def tail_by_place(self) -> dict[int | None, bytes]:
         """Each run of data after a gap by its address, and under None what follows the entries."""
-        first, gaps = len(self.encode()) - len(self.tail), list(_GAP.finditer(self.tail))
+        first, gaps = self.tail_from, list(_GAP.finditer(self.tail))
         ends = [*(gap.start() for gap in gaps), len(self.tail)]
         runs: dict[int | None, bytes] = {None: self.tail[: ends[0]]}
         for gap, end in zip(gaps, ends[1:], strict=True):

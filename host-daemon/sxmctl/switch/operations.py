@@ -7,18 +7,19 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Any
 
 from sxmctl.errors import BadInputError, ConflictError, SxmError
 from sxmctl.link.client import Client
-from sxmctl.link.replies import SwitchTask
+from sxmctl.link.replies import SwitchFindings
+from sxmctl.reasons import in_words
 from sxmctl.storage import write_private
-from sxmctl.switch import contents, planning, splits
+from sxmctl.switch import contents, proposals, splits
 from sxmctl.switch.image import decode, is_blank
-from sxmctl.switch.planning import Plan, Situation
-from sxmproto.switch_chips import MAX_IMAGE_SIZE, MAX_PART_SIZE, STATIONS
+from sxmctl.switch.messages import Change, Contents, Found, Proposal, Reading, Restore, SetWidths
+from sxmctl.switch.proposals import Situation, force_needed
+from sxmproto.catalogue.reasons.switch import EEPROM_CHANGED
+from sxmproto.catalogue.switch import MAX_IMAGE_SIZE, MAX_PART_SIZE
 
 TASK_TIMEOUT_S = 120
 _POLL_S = 0.05
@@ -29,40 +30,6 @@ _NO_WIDTH = (
 _OUT_OF_REACH = f"the file differs from the EEPROM past byte {MAX_IMAGE_SIZE}"
 
 
-class Reading(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-    address_width: int | None = Field(None, ge=1, le=3, description="For a blank or corrupt part")
-
-
-class Change(Reading):
-    force: bool = False
-    dry_run: bool = False
-    based_on: int | None = Field(None, description="A dry run's; refused if the EEPROM has changed")
-
-
-class SetWidths(Change):
-    widths: list[str] = Field(
-        max_length=8,
-        description="For each station: x16, x8x8, x8x4x4, x4x4x4x4 or keep",
-        examples=[["x16", "x8x8", "keep"]],
-        json_schema_extra={"minItems": STATIONS, "maxItems": STATIONS},  # `parse` has the words
-    )
-    upstream: int | None = Field(None, ge=0, le=21)
-
-
-class Restore(Change):
-    image: Annotated[str, Field(pattern="^([0-9a-fA-F]{2})*$", description="In hex")]
-
-
-class Found(BaseModel):
-    address: int
-    chip: str
-
-
-class Contents(BaseModel):
-    image: str = Field(description="All of the part, in hex, without its erased end")
-
-
 @dataclass
 class Operations:
     lend: Callable[[], AbstractContextManager[Client]]
@@ -70,7 +37,7 @@ class Operations:
     backup_stem: Path
     pause: Callable[[float], None] = time.sleep
 
-    def _run(self, request: dict[str, Any], image: bytes = b"") -> SwitchTask:
+    def _run(self, request: dict[str, Any], image: bytes = b"") -> SwitchFindings:
         with self.lend() as client:
             client.start_switch_task(request, image)
         deadline = time.monotonic() + TASK_TIMEOUT_S
@@ -81,25 +48,25 @@ class Operations:
             if task and task.state == "failed":
                 raise ConflictError(f"{task.error}; nothing was written")
             if task and task.state == "done":
-                return task
+                return task.findings
             self.pause(_POLL_S)
         raise SxmError("the switch's task has not finished; see `sxmctl switch status`")
 
     def scan(self) -> list[Found]:
         return [Found(address=at, chip=chip) for at, chip in self._run({"task": "scan"}).found]
 
-    def _read(self, width: int | None, least: int, start: int = 0) -> tuple[SwitchTask, bytes]:
-        task = self._run({"task": "read", "width": width, "least": least, "start": start})
+    def _read(self, width: int | None, least: int, start: int = 0) -> tuple[SwitchFindings, bytes]:
+        findings = self._run({"task": "read", "width": width, "least": least, "start": start})
         with self.lend() as client:
-            return task, client.switch_image()
+            return findings, client.switch_image()
 
     def _look(self, request: Reading, least: int = 0) -> Situation:
         """Reads the image, and `least` bytes or more, up to a long gap."""
-        task, held = self._read(request.address_width, least)
-        assert task.chip and task.live
-        if not task.live.address_width and not is_blank(held):
+        findings, held = self._read(request.address_width, least)
+        assert findings.chip and findings.live
+        if not findings.live.address_width and not is_blank(held):
             raise BadInputError(_NO_WIDTH)
-        return Situation(task.chip, task.live, held, self.links)
+        return Situation(findings.chip, findings.live, held, self.links)
 
     def _read_part(self, now: Situation, limit: int) -> bytes:
         """All that the EEPROM holds in its first `limit` bytes, or the page that they end in."""
@@ -110,57 +77,62 @@ class Operations:
             min(limit, contents.reach(width)),
         )
         if data[: len(now.held)] != now.held[: len(data)]:
-            raise ConflictError("the EEPROM has changed since it was read; try again")
+            raise ConflictError(in_words((EEPROM_CHANGED,)))
         return data
 
     def read(self, request: Reading) -> Contents:
         now = self._look(request)
         return Contents(image=contents.trimmed(self._read_part(now, MAX_PART_SIZE), now.held).hex())
 
-    def set_widths(self, request: SetWidths) -> Plan:
-        choice, now = splits.parse(request.widths), self._look(request)
-        return self._carry_out(now, planning.plan_widths(now, choice, request.upstream), request)
+    def set_widths(self, request: SetWidths) -> Proposal:
+        splits.check_words(request.widths)
+        now = self._look(request)
+        choice = splits.parse(now.family, request.widths)
+        return self._carry_out(now, proposals.for_widths(now, choice, request.upstream), request)
 
-    def restore(self, request: Restore) -> Plan:
+    def restore(self, request: Restore) -> Proposal:
         image = decode(bytes.fromhex(request.image), "the image").without_padding()
         data, rest = image.encode(), b""
         if image.gap_from <= MAX_IMAGE_SIZE < len(data):  # a backup of a larger part
             image, rest = decode(data[:MAX_IMAGE_SIZE], "").without_padding(), data[MAX_IMAGE_SIZE:]
         size = len(image.encode())
         now = self._look(request, size if size <= MAX_IMAGE_SIZE else 0)
-        plan = planning.plan_restore(now, image)
+        proposal = proposals.for_restore(now, image)
         if rest and not self._read_part(now, len(data)).startswith(rest, MAX_IMAGE_SIZE):
-            if not (plan.changed and request.force):
-                advice = "; --force writes those" * plan.changed
+            if not (proposal.changed and request.force):
+                advice = "; --force writes those" * proposal.changed
                 text = f"{_OUT_OF_REACH}, and {MAX_IMAGE_SIZE} can be written{advice}"
-                raise BadInputError(text, code="image-too-large", force=plan.changed)
-            plan.needs_force.append(_OUT_OF_REACH)
-        return self._carry_out(now, plan, request)
+                raise BadInputError(text, code="image-too-large", force=proposal.changed)
+            proposal.needs_force.append(_OUT_OF_REACH)
+        return self._carry_out(now, proposal, request)
 
-    def _carry_out(self, now: Situation, plan: Plan, request: Change) -> Plan:
+    def _carry_out(self, now: Situation, proposal: Proposal, request: Change) -> Proposal:
         """Returns once the change is in the journal. From there it finishes by itself."""
-        plan.based_on = binascii.crc32(now.held)
-        if request.based_on not in (None, plan.based_on):
+        proposal.based_on = binascii.crc32(now.held)
+        if request.based_on not in (None, proposal.based_on):
             raise ConflictError("the EEPROM has changed since that plan was made; try again")
-        if plan.changed and not now.live.address_width:
+        if proposal.changed and not now.live.address_width:
             raise BadInputError(_NO_WIDTH)
-        if request.dry_run or not plan.changed:
-            return plan
-        if plan.needs_force and not request.force:
-            raise ConflictError(force_needed(plan.needs_force), code="risky-image", force=True)
-        part, image = self._read_part(now, MAX_IMAGE_SIZE), decode(bytes.fromhex(plan.image), "")
+        if request.dry_run or not proposal.changed:
+            return proposal
+        if proposal.needs_force and not request.force:
+            raise force_needed(proposal.needs_force)
+        part, image = (
+            self._read_part(now, MAX_IMAGE_SIZE),
+            decode(bytes.fromhex(proposal.image), ""),
+        )
         if not is_blank(part):
-            plan.backup = str(self._back_up(contents.trimmed(part, now.held)))
+            proposal.backup = str(self._back_up(contents.trimmed(part, now.held)))
         old, new = contents.before_and_after(part, len(now.held), image)
         task = {
             "task": "write",
             "width": request.address_width,
             "base_size": len(new),
             "base_crc32": binascii.crc32(old),
-            "plan": planning.expectation(now, image),
+            "expected": proposals.expectation(now, image),
         }
         self._run(task, new)
-        return plan
+        return proposal
 
     def _back_up(self, held: bytes) -> Path:
         stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{binascii.crc32(held):08x}"
@@ -172,7 +144,3 @@ class Operations:
                 f"cannot back up to {path}: {error.strerror}; nothing was written"
             ) from None
         return path
-
-
-def force_needed(reasons: list[str]) -> str:
-    return "; ".join(reasons) + "; use --force to write it anyway"

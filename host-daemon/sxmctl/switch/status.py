@@ -6,15 +6,14 @@ from pydantic import BaseModel, Field
 
 from sxmctl.link.replies import SwitchState
 from sxmctl.switch import splits
-from sxmproto.switch_chips import UPSTREAM_MASK
+from sxmproto.catalogue import switch as phases
+from sxmproto.switch_chips import chip_names, family_of
 
 LastChange = Literal["pending", "verified", "rolled-back", "unverified"]
 
-_UNDER_WAY = ("writing", "restoring")
 _LAST_CHANGE: dict[str | None, str | None] = {
-    **dict.fromkeys(_UNDER_WAY, "pending"),
-    "checked": "pending",
-    "abandoned": None,
+    **dict.fromkeys(phases.WRITE_IS_DUE, "pending"),
+    phases.ABANDONED: None,
 }
 _LOAD_RESULTS = {0: "absent", 1: "loaded", 3: "not loaded"}
 
@@ -47,7 +46,7 @@ class Status(BaseModel):
 
 
 def status_of(state: SwitchState) -> Status:
-    under_way = state.phase in _UNDER_WAY
+    under_way = state.phase in phases.WRITE_IS_DUE
     status = Status.model_validate(
         {
             "chip": state.chip,
@@ -58,9 +57,12 @@ def status_of(state: SwitchState) -> Status:
             "stuck": state.stuck,
         }
     )
-    if live := state.live:
-        status.upstream = live.upstream & UPSTREAM_MASK
-        status.widths = splits.names_of({port.number: port.max_width for port in live.ports})
+    if (live := state.live) and state.chip and state.chip.lower() in chip_names():
+        family = family_of(state.chip)
+        status.upstream = live.upstream & family.upstream_mask
+        status.widths = splits.names_of(
+            family, {port.number: port.max_width for port in live.ports}
+        )
         status.eeprom = _LOAD_RESULTS.get(live.load_result, "not loaded")
         status.ports = [
             Port(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -23,6 +23,7 @@ from sxmctl.boardfile import yaml_tree
 from sxmctl.boardfile.definition import MEASURES, ChipDefinition, Option
 from sxmctl.boardfile.fields import NAME_PATTERN, Address, Gpio, Name, Section, error_at
 from sxmctl.wording import unknown
+from sxmproto import switch_chips
 from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.plan.sensing_codes import SLOW_KHZ
 
@@ -97,14 +98,20 @@ class Expander(OnBus):
         return _FAST_MODE_KHZ  # TI's product page for the TCA9535
 
 
+if TYPE_CHECKING:
+    SwitchChip = str
+else:
+    SwitchChip = Literal[tuple(switch_chips.chip_names())]
+
+
 class Link(Section):
-    port: int = Field(ge=0, le=21)
+    port: int = Field(ge=0, le=switch_chips.last_port())
     lanes: Annotated[Literal[4, 8, 16], BeforeValidator(_lanes)]
     to: Name = Field(description="A part, or host")
 
 
 class PcieSwitch(OnBus):
-    chip: Literal["pex8749", "pex8748", "pex8747"]
+    chip: SwitchChip
     address_width: int | None = Field(None, ge=1, le=3, description="Its EEPROM's address bytes")
     links: list[Link] = Field([], max_length=12, description="How its ports are wired")
 

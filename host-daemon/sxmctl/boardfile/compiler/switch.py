@@ -1,29 +1,45 @@
 """Compiles the plan's line for the PCIe switch."""
 
-from sxmctl.boardfile.chips import OnBus
-from sxmctl.boardfile.compiled import to_document
+from sxmctl.boardfile.chips import OnBus, PcieSwitch
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.model import BoardFile
+from sxmproto.plan.switch import LinkRow, SwitchSection
+from sxmproto.switch_chips import chip_table, family_of
+
+_TRAINING_MS = 5000
 
 
-def compile_section(board: BoardFile, slots: SlotMap) -> object:
-    document = to_document(board)
-    return document.get("switch") and [
-        document["switch"],
-        [
+def compile_section(board: BoardFile, slots: SlotMap) -> SwitchSection | None:
+    switch = board.switch
+    if not switch:
+        return None
+    indexes: dict[str, int | None] = {part: index for index, part in enumerate(slots.parts)}
+    link_ends = indexes | {"host": None}
+    return SwitchSection(
+        bus=switch.bus,
+        channel=switch.channel,
+        address=switch.address,
+        taken=_taken_addresses(board, switch),
+        address_width=switch.address_width,
+        table=chip_table([family_of(switch.chip)]),
+        links=[
+            LinkRow(link.port, link.lanes, link_ends[link.to])
+            for link in switch.links
+            if link.to in link_ends
+        ],
+        training_ms=_TRAINING_MS,
+    )
+
+
+def _taken_addresses(board: BoardFile, switch: PcieSwitch) -> list[int]:
+    """A transfer on the mux's trunk also reaches whichever branch is connected."""
+    chips = [chip for part in board.parts.values() for chip in part.chips]
+    return sorted(
+        {
             chip.address
-            for part in slots.parts
-            for chip in board.parts[part].chips
-            if isinstance(chip, OnBus) and _shares_a_segment(board, chip)
-        ]
-        + (
-            [board.power.expander.address]
-            if board.power and _shares_a_segment(board, board.power.expander)
-            else []
-        ),
-    ]
-
-
-def _shares_a_segment(board: BoardFile, chip: OnBus) -> bool:
-    assert board.switch
-    return chip.bus == board.switch.bus and chip.channel in (board.switch.channel, None)
+            for chip in (*chips, board.power and board.power.expander)
+            if isinstance(chip, OnBus)
+            and chip.bus == switch.bus
+            and (switch.channel is None or chip.channel in (switch.channel, None))
+        }
+    )

@@ -3,7 +3,8 @@
 A reason travels as its number and its arguments. In its text, `{0}` is an argument as it is, or
 another reason in words. `{0:milli}` is one in thousandths, `{0:whole}` the same rounded down,
 `{0:kind}` a fault's name, `{0:list}` several joined by commas, `{0:stored}` the text that the
-launcher stored for a trial, and `{0:04x}` is as in Python.
+launcher stored for a trial, `{0:switch}` the name of a PCIe switch with that id,
+and `{0:04x}` is as in Python.
 """
 
 # The classes of refusal, which decide the HTTP status and the exit code.

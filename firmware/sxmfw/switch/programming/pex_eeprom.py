@@ -9,16 +9,19 @@ agree, each write is read back, and what a command with one flipped bit could hi
 import struct
 
 from sxmfw.common.errors import ChipError
-from sxmfw.switch.pex87xx import retried
-from sxmproto.switch_chips import UPSTREAM_REGISTER
+from sxmfw.switch.pex87xx import ATTEMPTS, EEPROM_CONTROL, RETRY_MS, WRITE, SilentError, command
+from sxmproto.catalogue.reasons import switch as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
+    from typing import TypeVar
 
-    from sxmfw.switch.pex87xx import Pex87xx, Result
+    from sxmfw.switch.pex87xx import Pex87xx
 
-CONTROL = 0x260
+    Result = TypeVar("Result")
+
+CONTROL = EEPROM_CONTROL
 _DATA = 0x264
 _THIRD_ADDRESS_BYTE = 0x26C
 
@@ -33,7 +36,6 @@ _WRITING = 0x71
 _WRITE_ENABLED = 0x02
 _ALL_PROTECTED = 0x0C
 
-LOADED = 1
 _COMMAND_POLLS = 8
 _WRITE_POLLS = 100  # 60 ms or more at 400 kHz, for a write cycle of about 5
 _AFTER_CRC_ERROR_MS = 50
@@ -43,9 +45,17 @@ class WriteError(ChipError):
     """The switch answers, but its EEPROM does not take data."""
 
 
-def load_result(control: int) -> int:
-    """At the last reset: 0 no EEPROM, 1 (LOADED) a valid image, 3 blank or a bad CRC."""
-    return control >> 16 & 3
+def retried(
+    operation: "Callable[[], Generator[int, None, Result]]",
+) -> "Generator[int, None, Result]":
+    """The slave sometimes ignores a command. All of it is repeated: the chip may have reset."""
+    for attempt in range(ATTEMPTS - 1):
+        try:
+            return (yield from operation())
+        except ChipError:
+            pass
+        yield RETRY_MS if attempt else 0
+    return (yield from operation())
 
 
 def address_width(control: int) -> int:
@@ -54,7 +64,10 @@ def address_width(control: int) -> int:
 
 class Eeprom:
     def __init__(self, chip: "Pex87xx", width: int) -> None:
+        if not chip.row:
+            raise ChipError(reasons.SWITCH_UNIDENTIFIED)
         self._chip = chip
+        _, _, _, _, _, _, self._upstream_register, _ = chip.row
         self._width = width
         self._setup = 0
         self._upstream: int | None = None
@@ -111,13 +124,13 @@ class Eeprom:
 
         def attempt() -> "Generator[int, None, Result]":
             if self._upstream is None:
-                self._upstream = yield from chip.fetch(UPSTREAM_REGISTER)
+                self._upstream = yield from chip.fetch(self._upstream_register)
             result = yield from operation()
-            if chip.read(UPSTREAM_REGISTER) != self._upstream:
-                found = yield from chip.fetch(UPSTREAM_REGISTER)
+            if chip.read(self._upstream_register) != self._upstream:
+                found = yield from chip.fetch(self._upstream_register)
                 if found in self._sent and found != self._upstream:
-                    chip.write(UPSTREAM_REGISTER, self._upstream)
-                    raise ChipError("a command went to another register")
+                    self._set(self._upstream_register, self._upstream)
+                    raise ChipError(reasons.COMMAND_ASTRAY)
                 self._upstream = found  # a reset has loaded it
             return result
 
@@ -126,12 +139,12 @@ class Eeprom:
 
     def _try_write_enable(self) -> "Generator[int, None, None]":
         if (yield from self._wait_idle(0)) & _ALL_PROTECTED == _ALL_PROTECTED:
-            raise WriteError("the EEPROM is write-protected by its status register")
+            raise WriteError(reasons.EEPROM_LOCKED)
         self._send(_WRITE_ENABLE)
         status = self._send(_READ_STATUS)
         self._send(_WRITE_DISABLE)
         if not status & _WRITE_ENABLED:
-            raise WriteError("the EEPROM is write-protected or absent, or its jumper is fitted")
+            raise WriteError(reasons.EEPROM_NOT_ENABLED)
 
     def _read(self, word: int) -> "Generator[int, None, bytes]":
         yield from self._wait_idle(word)
@@ -141,14 +154,14 @@ class Eeprom:
         # Both are made to differ between the two reads. In CONTROL or in the third address byte,
         # each a bit away, these values start nothing and select the same word.
         for stale in (0x11001100, 0x12001200):
-            chip.write(_DATA, stale | word >> _WORD_BITS)
+            self._set(_DATA, stale | word >> _WORD_BITS)
             self._send(_READ_DATA, word)
-            if values and not chip.answers_afresh():
-                raise ChipError("the switch repeats its last reply")
+            if values and not chip.row_of(chip.read(chip.id_register)):
+                raise ChipError(reasons.REPLY_REPEATED)
             values.append(chip.read(_DATA))
             yield 0
         if values[0] != values[1]:
-            raise ChipError("two reads of the EEPROM differ")
+            raise ChipError(reasons.EEPROM_READS_DIFFER)
         return struct.pack("<I", values[0])
 
     def _count_same(self, word: int, most: int, data: bytes) -> "Generator[int, None, int]":
@@ -169,15 +182,15 @@ class Eeprom:
     def _write(self, word: int, data: bytes) -> "Generator[int, None, None]":
         chip, value = self._chip, struct.unpack("<I", data)[0]
         # Before writing is enabled: in CONTROL, one bit away, data could be any command.
-        chip.write(_DATA, value)
+        self._set(_DATA, value)
         yield from self._wait_idle(word)
         # No yield in these steps: a reset of the switch between them would change the width.
         self._send(_WRITE_ENABLE)
         if chip.read(_DATA) != value:  # that it keeps its value so long is unconfirmed
-            chip.write(_DATA, value)
+            self._set(_DATA, value)
         self._send(_WRITE_DATA, word)
         if (yield from self._read(word)) != data:
-            raise WriteError("the EEPROM is write-protected, worn out, or of another address width")
+            raise WriteError(reasons.WORD_NOT_TAKEN)
 
     def _wait_idle(self, word: int) -> "Generator[int, None, int]":
         """Also prepares the address of `word`. Returns the EEPROM's status byte."""
@@ -191,25 +204,33 @@ class Eeprom:
         if address_width(control) != self._width:  # it learns the width only from a signature
             self._control(_OVERRIDE)
             if not chip.read(CONTROL) & _OVERRIDE:
-                raise ChipError("the switch does not take the address-width override")
+                raise ChipError(reasons.OVERRIDE_NOT_TAKEN)
             self._setup |= _OVERRIDE
             self._control(self._setup)
         if self._width == 3:
             upper = yield from chip.fetch(_THIRD_ADDRESS_BYTE)
             if upper & 0xFF != word >> _WORD_BITS:
-                chip.write(_THIRD_ADDRESS_BYTE, upper & ~0xFF | word >> _WORD_BITS)
+                self._set(_THIRD_ADDRESS_BYTE, upper & ~0xFF | word >> _WORD_BITS)
                 if (yield from chip.fetch(_THIRD_ADDRESS_BYTE)) & 0xFF != word >> _WORD_BITS:
-                    raise ChipError("the switch does not take the third address byte")
+                    raise ChipError(reasons.THIRD_BYTE_NOT_TAKEN)
         for _ in range(_WRITE_POLLS):
             status = self._send(_READ_STATUS)
             yield 0
             if not status & _WRITING:
                 return status
-        raise WriteError("the EEPROM stays busy; check that one is fitted")
+        raise WriteError(reasons.EEPROM_STAYS_BUSY)
+
+    def _set(self, offset: int, value: int) -> None:
+        if not self._chip.row or not self._chip.device:
+            raise ChipError(reasons.SWITCH_UNIDENTIFIED)
+        try:
+            self._chip.device.read_into(command(WRITE, 0, offset) + struct.pack(">I", value), b"")
+        except (OSError, ChipError):
+            raise SilentError(reasons.SWITCH_SILENT) from None
 
     def _control(self, value: int) -> None:
         self._sent.add(value)
-        self._chip.write(CONTROL, value)
+        self._set(CONTROL, value)
 
     def _start(self, operation: int, word: int) -> None:
         self._control(self._setup | operation << 13 | word & 0x1FFF | (word >> 13 & 1) << 20)
@@ -219,7 +240,7 @@ class Eeprom:
         for _ in range(_COMMAND_POLLS):
             control = self._chip.read(CONTROL)
             if address_width(control) != self._width:
-                raise ChipError("the switch lost its address width")
+                raise ChipError(reasons.ADDRESS_WIDTH_LOST)
             if not control & _RUNNING:
                 return control >> 24
-        raise ChipError("the switch's EEPROM controller stays busy")
+        raise ChipError(reasons.CONTROLLER_STAYS_BUSY)

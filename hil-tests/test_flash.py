@@ -37,6 +37,13 @@ def old_sim(lab, runtime, old_release):
     return sim
 
 
+def old_lab(lab, old_release):
+    """Runs the commands of release 0.3.1, with the same state folder."""
+    made = Lab(lab.folder, SXMCTL)
+    made.environment = lab.environment | {"PYTHONPATH": os.pathsep.join(old_release.python_path)}
+    return made
+
+
 def firmware(daemon):
     return daemon.http.get(daemon.path("firmware")).json()
 
@@ -70,12 +77,10 @@ def test_0_3_1_is_upgraded_with_no_daemon(lab, old_sim):
 
 
 def test_0_3_1_is_upgraded_once_its_daemon_has_been_restarted(lab, old_sim, old_release):
-    old_lab = Lab(lab.folder, SXMCTL)
-    old_lab.environment["PYTHONPATH"] = os.pathsep.join(old_release.python_path)
-    with contextlib.closing(old_lab):
-        old = Daemon.start(old_lab, old_sim.link)
+    with contextlib.closing(old_lab(lab, old_release)) as before:
+        old = Daemon.start(before, old_sim.link)
         name = old.board()["name"]
-        assert "restart it" in lab.run("flash", "--force", "--url", old.url, expect=1)
+        assert "restart it" in lab.run("flash", "--url", old.url, expect=1)
         assert firmware(old)["update"] is None
 
     daemon = Daemon.start(lab, old_sim.link)
@@ -90,6 +95,18 @@ def test_0_3_1_is_upgraded_once_its_daemon_has_been_restarted(lab, old_sim, old_
     assert "it ran 0.3.1" in lab.run("flash", "--board", "all")
     assert (firmware(daemon)["build"], losses(old_sim)) == (bundle.build_id(), [0] * 4)
     assert "sxmctl flash" not in lab.run("status")
+
+
+@pytest.mark.only_on("micropython")
+@pytest.mark.thorough
+def test_0_3_1_can_be_flashed_back_through_the_new_daemon(lab, old_sim, old_release):
+    sim, daemon = old_sim, Daemon.start(lab, old_sim.link)
+    daemon.board()
+    lab.run("flash", "--board", "all")
+    assert "it ran" in old_lab(lab, old_release).run("flash", "--force", "--board", "all")
+    assert (firmware(daemon)["version"], losses(sim)) == ("0.3.1", [0] * 4)
+    lab.run("power", "off", "--force", "--yes")
+    assert not any(gpu["powered"] for gpu in sim.truth()["gpus"].values())
 
 
 def test_the_simulators_state_from_0_3_1_opens(lab, runtime, old_release):

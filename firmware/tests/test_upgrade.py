@@ -97,17 +97,22 @@ def test_a_loaded_board_is_upgraded_and_loses_no_gpu(old_board, serve):
     assert daemon.board.view().sensors["gpu0.power"].value == pytest.approx(300, rel=0.02)
 
 
+def change_the_switch(old_release, board, folder):
+    client, switch = old_release.client(board), old_release.module("sxmctl.switch.operations")
+    links = board.board.document["switch"]["links"]
+    switch.Operations(
+        lambda: contextlib.nullcontext(client), links, folder / "backup", board.run
+    ).set_widths(switch.SetWidths(widths=["keep", "keep", "x8x4x4"], force=True))
+    board.time_until(lambda: client.state().switch.phase == "pending", limit=200, step=0.1)
+
+
 def test_all_that_0_3_1_stored_survives_both_outcomes(old_release, old_board, serve, tmp_path):
     board = old_board(files={"settings.json": CALIBRATED})
-    client, switch = old_release.client(board), old_release.module("sxmctl.switch.operations")
+    client = old_release.client(board)
     client.set_curve("gpu0", CURVE)
     client.set_target("gpu1", 70_000)
     client.set_policy("follow-host")
-    links = board.board.document["switch"]["links"]
-    switch.Operations(
-        lambda: contextlib.nullcontext(client), links, tmp_path / "backup", board.run
-    ).set_widths(switch.SetWidths(widths=["keep", "keep", "x8x4x4"], force=True))
-    board.time_until(lambda: client.state().switch.phase == "pending", limit=200, step=0.1)
+    change_the_switch(old_release, board, tmp_path)
     board.inject("overcurrent", "gpu2")
     board.run(2)
     stored, daemon = data_files(board), serve(board)
@@ -115,6 +120,8 @@ def test_all_that_0_3_1_stored_survives_both_outcomes(old_release, old_board, se
     during_the_trial(daemon, lambda: board.inject("mcu-reset"))
     assert daemon.update(firmware()) == ("rolled-back", "it hung, or lost its power")
     assert (client.hello().version, client.state().switch.phase) == (OLD, "pending")
+    daemon.run(5)
+    assert daemon.faults() == {OUTDATED, ("board", "rolled-back"), ("gpu2", "overcurrent")}
     assert data_files(board) == stored
     assert daemon.update(firmware()) == DONE
     daemon.run(2)
@@ -250,7 +257,7 @@ def test_an_update_with_a_wrong_plan_is_rolled_back(old_board, serve, monkeypatc
     assert all(words in text for text in (reason, fault.message, *daemon.events("firmware-update")))
 
 
-@pytest.mark.parametrize(("damage", "part"), [("overcurrent", "gpu2"), ("fuse-blown", "gpu1")])
+@pytest.mark.parametrize(("damage", "part"), [("overcurrent", "gpu2"), ("overtemperature", "gpu1")])
 def test_0_3_1_honours_what_a_failed_trial_wrote(old_release, old_board, serve, damage, part):
     board = old_board()
     daemon, seen = serve(board), {}
@@ -293,6 +300,38 @@ def test_0_3_1_honours_what_a_failed_trial_wrote(old_release, old_board, serve, 
     assert state.recordings and shelf.has_all(state.recordings)
     client.power("clear")
     assert board.stored("latches.json")["causes"] == {}
+
+
+def test_0_3_1_reads_the_switch_journal_of_a_failed_trial(old_release, old_board, serve, tmp_path):
+    board = old_board()
+    change_the_switch(old_release, board, tmp_path)
+    daemon, journal = serve(board), board.stored("switch.json")
+
+    def prove_the_change_and_fail():
+        SwitchRig(board, tmp_path).warm_reset()
+        board.inject("mcu-reset")
+
+    during_the_trial(daemon, prove_the_change_and_fail)
+    assert daemon.update(firmware())[0] == "rolled-back"
+    assert board.stored("switch.json") != journal
+    assert old_release.client(board).state().switch.phase == "verified"
+    assert ("switch", "switch-journal-invalid") not in daemon.faults()
+
+
+@pytest.mark.parametrize("only", [None, "gpu1"])
+def test_what_the_user_left_off_stays_off(old_release, old_board, serve, only):
+    board = old_board()
+    client = old_release.client(board)
+    client.power("off", force=True)
+    board.run(5)
+    if only:
+        client.power("on", only=only)
+    daemon = serve(board)
+    daemon.run(3)
+    before = board.gpus("powered"), board.gpus("power_losses")
+    assert (daemon.update(firmware()), sum(before[0])) == (DONE, bool(only))
+    daemon.run(10)
+    assert (board.gpus("powered"), board.gpus("power_losses")) == before
 
 
 STAGES = {
@@ -398,3 +437,20 @@ def test_a_stored_file_that_cannot_be_compiled_is_reported(rig, serve, caplog):
     warnings = [each.message for each in caplog.records if each.levelno == logging.WARNING]
     assert ["cannot be compiled (parts" in each for each in warnings] == [True]
     assert (daemon.board.connected, board.mcu.boots) == (True, 1)
+    flash.write_board_file(board.flash, board.board.document)
+    for path in board.flash.glob("?/plan-*"):
+        path.unlink()
+    board.inject("mcu-reset")
+    daemon.run(5)
+    assert daemon.board.view().profile == "retrofit"
+
+
+def test_a_plan_is_sent_again_after_one_failed_write(rig, serve):
+    board, failures = without_its_plan(rig("retrofit")), [OSError(5)] * 2
+
+    def fail(action, name):
+        if action == "wb" and failures:  # the firmware itself tries twice
+            raise failures.pop()
+
+    board.on_flash = fail
+    assert (serve(board).board.view().profile, failures) == ("retrofit", [])

@@ -1,7 +1,6 @@
 """Compiles the board file that an MCU stores, for an update or for firmware that has no plan."""
 
 import logging
-from collections import Counter
 
 from pydantic import ValidationError
 
@@ -48,25 +47,28 @@ class PlanRestorer:
     """
 
     def __init__(self) -> None:
-        self._attempts: Counter[str] = Counter()  # by board, since it last ran a plan
+        # By board, since it last ran a plan: the attempts left for each file that it has stored.
+        self._attempts: dict[str, dict[bytes, int]] = {}
 
     def restore(self, client: Client, board_id: str, device: str) -> bool:
         """Returns True if the board is about to restart with the plan."""
         if client.describe().profile:
-            del self._attempts[board_id]
+            self._attempts.pop(board_id, None)
             return False
-        while self._attempts[board_id] < _MOST_ATTEMPTS:
-            self._attempts[board_id] += 1
+        try:
+            source = client.read_board_source()
+        except RefusedError:  # the board's own fault says why it cannot read the file
+            return False
+        left = self._attempts.setdefault(board_id, {})
+        while source and left.setdefault(source, _MOST_ATTEMPTS):
+            left[source] -= 1
             try:
-                if not (source := client.read_board_source()):
-                    del self._attempts[board_id]
-                    return False
                 (plan,) = compile_stored(source).values()
                 client.store_board(source, plan)
             except (UncompilableError, RefusedError) as error:
-                if self._attempts[board_id] == _MOST_ATTEMPTS:
+                if not left[source]:
                     log.warning("%s: %s; run `sxmctl board apply`", device, error)
             else:
-                self._attempts[board_id] = _MOST_ATTEMPTS
+                left[source] = 0
                 return True
         return False

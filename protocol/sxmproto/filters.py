@@ -1,17 +1,17 @@
 """Integer arithmetic that the firmware and the daemon share.
 
-Each product is split in two, because MicroPython takes an integer beyond 2^30 from the heap.
+MicroPython takes an integer beyond 2^30 from the heap, so products are kept under that.
 """
 
 
 def low_pass(value: int, target: int, elapsed_ms: int, lag_ms: int) -> int:
-    """One step of a first-order filter. It rounds away from `value`, and so reaches the target."""
-    gap = target - value
-    if not gap:
-        return value
-    total_ms = lag_ms + elapsed_ms
-    rest = gap % total_ms * elapsed_ms + (total_ms - 1 if gap > 0 else 0)
-    return value + gap // total_ms * elapsed_ms + rest // total_ms
+    """One step of a first-order filter. It rounds away from `value`, and so reaches the target.
+
+    The product stays small for a gap of 350 W, in thousandths, over three seconds.
+    """
+    if target > value:
+        return value - (value - target) * elapsed_ms // (lag_ms + elapsed_ms)
+    return value + (target - value) * elapsed_ms // (lag_ms + elapsed_ms)
 
 
 def scale(value: int, thousandths: int) -> int:

@@ -43,176 +43,29 @@ def _usual_power(temperature: int, watts_per_degree: int) -> int:
     return IDLE_MW + over_idle * watts_per_degree if over_idle > 0 else IDLE_MW
 
 
-class _Movement:
-    """Finds a frozen reading: one that stays put while the power rises, or the air falls.
-
-    One that has not changed at all through a large step is frozen. Otherwise more air may just be
-    making up for more power. So if it goes on unchanged, it is tested: the extra air is taken away
-    for a moment, which must warm it. One that only jitters is frozen after two minutes of full air.
-    """
-
-    _air_before_test = 0
-
-    def __init__(self, now: "HeatingCheck") -> None:
-        """It may be frozen already, so it counts as having moved at the power that it suggests.
-
-        Water cools far better than air. So only a reading near an idle one is held against it.
-        """
-        self.frozen = False
-        self._moved_to = self._changed_to = now.temperature
-        self._moved_at_power = min(now.recent, _usual_power(now.temperature, _AIR_COOLED))
-        self._changed_at_power = min(now.recent, _usual_power(now.temperature, _WATER_COOLED))
-        self._has_evidence = now.recent - self._changed_at_power >= _STEP_MW
-        # An MCU reset must not give a frozen reading all its time again.
-        self._still_ms = _HEAD_START_MS if now.recent - self._moved_at_power >= _STEP_MW else 0
-        self._moved_at_air = self._least_air = self._settled_at_power = 0
-        self._unchanged_ms = self.test_ms = 0
-
-    def update(self, now: "HeatingCheck", elapsed_ms: int) -> bool:
-        """Returns True while the reading is doubted."""
-        if self._unchanged_ms < _TEST_AFTER_MS:
-            self._unchanged_ms += elapsed_ms
-        if now.temperature != self._changed_to and -_WILD < now.temperature - now.slewed < _WILD:
-            self._note_change(now)
-        elif now.recent < self._changed_at_power:
-            self._changed_at_power = now.recent
-        rise = self._rise(now)
-        if now.slewed != self._moved_to:
-            self._judge_move(now, rise)
-        if rise < _RISE_MW and not self._still_ms and not self.test_ms:
-            return self.frozen
-        self._still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
-        self._step_test(now, elapsed_ms)
-        self.frozen = self.frozen or self._is_proven_frozen(now, rise)
-        return self.frozen or (self._still_ms >= _DOUBTED_MS and not self.test_ms)
-
-    def _note_change(self, now: "HeatingCheck") -> None:
-        """A reading that only creeps under a steady load has settled, however soon that is."""
-        is_steady = -_SAME_MW < now.recent - self._changed_at_power < _SAME_MW
-        self._settled_at_power = now.recent * (is_steady and self._unchanged_ms >= _CREEPING_MS)
-        self._changed_to, self._changed_at_power = now.temperature, now.recent
-        self._unchanged_ms = self.test_ms = 0
-
-    def _rise(self, now: "HeatingCheck") -> int:
-        """The rise in power since it last moved. Under load, a tenth less air is a tenth more."""
-        recent, air = now.recent, now.absorbed_air
-        if recent < self._moved_at_power and now.absorbed < self._moved_at_power:
-            self._moved_at_power = recent if recent > now.absorbed else now.absorbed
-        if not self._moved_at_air:
-            self._moved_at_air = air
-        if air < self._least_air or not self._least_air:
-            self._least_air = air
-        rise = recent - self._moved_at_power
-        if self._moved_at_air and recent >= _LOADED_MW:
-            rise += recent // 100 * (100 - 100 * self._least_air // self._moved_at_air)
-        return rise
-
-    def _judge_move(self, now: "HeatingCheck", rise: int) -> None:
-        """A change counts as a move from a degree for each 100 W on, within limits."""
-        move = abs(now.slewed - self._moved_to)
-        is_enough = move >= _LARGEST_MOVE or (move >= _SMALLEST_MOVE and move >= rise // 100)
-        if is_enough or not self._has_evidence:
-            self._moved_to = now.slewed
-            self._moved_at_power = max(now.absorbed, self._settled_at_power)
-            self._moved_at_air = self._least_air = now.absorbed_air
-            self._has_evidence, self.frozen = True, False
-            self._still_ms = self.test_ms = 0
-
-    def _step_test(self, now: "HeatingCheck", elapsed_ms: int) -> None:
-        """The test counts only if the fans slow down. With no sight of them, it must read cool."""
-        if not self.test_ms:
-            is_due = self._still_ms >= _TEST_AFTER_MS and self._unchanged_ms >= _TEST_AFTER_MS
-            if is_due and self._has_evidence and (now.air > 0 or now.slewed < _WARM):
-                self.test_ms, self._air_before_test = 1, now.air
-        elif self.test_ms > _FANS_SLOW_DOWN_MS and now.air > self._air_before_test * 3 // 4:
-            self._unchanged_ms = self.test_ms = 0
-        else:
-            self.test_ms = min(self.test_ms + elapsed_ms, _TEST_MS)
-
-    def _is_proven_frozen(self, now: "HeatingCheck", rise: int) -> bool:
-        step, still_ms = now.recent - self._changed_at_power, self._still_ms
-        ignored_a_step = step >= _STEP_MW and still_ms >= _IMPLAUSIBLE_MS
-        only_jitters = rise >= _STEP_MW and still_ms == _LONGEST_DOUBT_MS and now.slewed < _WARM
-        return ignored_a_step or self.test_ms == _TEST_MS or (only_jitters and self._has_evidence)
-
-
-class _Warmth:
-    """Finds a sensor that has come off, or a feed that has dropped to a cool value.
-
-    Under load it is no warmer than at idle and near the room, or it has fallen far with no less
-    power and no more air.
-    """
-
-    _coldest = 0
-
-    def __init__(self) -> None:
-        self.detached = False
-        self._at_idle: int | None = None
-        self._cold_ms = self._fallen_ms = 0
-        self._peak = self._peak_power = self._peak_air = 0
-
-    def update(self, now: "HeatingCheck", room: int, elapsed_ms: int) -> bool:
-        """Returns True while the reading is doubted."""
-        has_fallen = now.temperature <= self._peak - _FALL and self._is_too_cool(now)
-        if self.detached:
-            self._await_warming(now, has_fallen)
-            return self.detached
-        if now.recent <= IDLE_MW and now.absorbed <= IDLE_MW:
-            self._at_idle = now.slewed
-        self._follow_peak(now, elapsed_ms)
-        if self._cold_ms or now.temperature < room + _OVER_ROOM:
-            self._count_cold(now, room, elapsed_ms)
-        if self._fallen_ms or has_fallen:
-            self._count_fallen(now, has_fallen, elapsed_ms)
-        if self._cold_ms == _IMPLAUSIBLE_MS or self._fallen_ms == _FALLEN_MS:
-            self.detached, self._coldest = True, now.temperature
-        return self.detached or self._cold_ms >= _DOUBTED_MS
-
-    def _is_too_cool(self, now: "HeatingCheck") -> bool:
-        usual = _usual_power(now.temperature, _AIR_COOLED)
-        return now.recent >= _LOADED_MW and now.recent - usual >= _TOO_COOL_MW
-
-    def _await_warming(self, now: "HeatingCheck", has_fallen: bool) -> None:
-        """A detached sensor warms again once it is put back."""
-        self._coldest = min(self._coldest, now.temperature)
-        if min(now.slewed, now.temperature) >= self._coldest + _LARGEST_MOVE and not has_fallen:
-            self.detached, self._cold_ms, self._fallen_ms = False, 0, 0
-
-    def _count_cold(self, now: "HeatingCheck", room: int, elapsed_ms: int) -> None:
-        lowest = min(
-            (room if self._at_idle is None else self._at_idle) + _OVER_IDLE, room + _OVER_ROOM
-        )
-        too_cold = now.recent >= _LOADED_MW and now.temperature < lowest
-        self._cold_ms = _count(self._cold_ms, too_cold, elapsed_ms, _IMPLAUSIBLE_MS)
-
-    def _count_fallen(self, now: "HeatingCheck", has_fallen: bool, elapsed_ms: int) -> None:
-        same_load = min(now.recent, now.absorbed) >= self._peak_power - _SAME_MW
-        unexplained = has_fallen and same_load and now.air <= self._peak_air * 11 // 10
-        self._fallen_ms = _count(self._fallen_ms, unexplained, elapsed_ms, _FALLEN_MS)
-
-    def _follow_peak(self, now: "HeatingCheck", elapsed_ms: int) -> None:
-        """Peaks rise at once and fade slowly. The air is that which led up to the peak."""
-        warmth = now.slewed if now.slewed < now.temperature else now.temperature
-        if warmth > self._peak:
-            self._peak, self._peak_air = warmth, now.absorbed_air
-        else:
-            self._peak = low_pass(self._peak, warmth, elapsed_ms, _PEAK_MS)
-            self._peak_air = low_pass(self._peak_air, now.air, elapsed_ms, _PEAK_MS)
-        if now.absorbed >= self._peak_power:
-            self._peak_power = now.absorbed
-        else:
-            self._peak_power = low_pass(self._peak_power, now.absorbed, elapsed_ms, _PEAK_MS)
-
-
 class HeatingCheck:
-    """Follows one temperature and its GPU's power and air, and applies both rules to them."""
+    """Follows one temperature, with its GPU's power and air, and applies two rules to it.
 
-    _movement: _Movement | None = None  # the rules begin with the first sample
-    _warmth: _Warmth
+    A reading is frozen if it stays put while the power rises, or the air falls. One that has not
+    changed at all through a large step is frozen for certain. Otherwise more air may just be making
+    up for more power. So if it goes on unchanged, it is tested: the extra air is taken away for a
+    moment, which must warm it. One that only jitters is frozen after two minutes of full air.
 
-    def __init__(self) -> None:
-        self.doubted = self.implausible = False
-        self.tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
+    A reading is detached if its sensor has come off, or its feed has dropped to a cool value. Under
+    load it is then no warmer than at idle and near the room, or it has fallen far with no less
+    power and no more air.
+
+    An MCU holds twenty of these. So it is one object, and a class's default, which takes no heap,
+    is replaced only when it changes.
+    """
+
+    doubted = implausible = False
+    tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
+    _age_ms = -1  # until the first sample
+    _frozen = _detached = False
+    _still_ms = _test_ms = _air_before_test = 0
+    _cold_ms = _fallen_ms = _coldest = 0
+    _at_idle: int | None = None
 
     def update(
         self,
@@ -228,38 +81,182 @@ class HeatingCheck:
         A gap in either reading changes nothing, so that it cannot acquit a frozen one.
         """
         if temperature is None or power is None:
-            self.doubted, self.tries_less_air = self.implausible, False
+            if self.doubted or self.tries_less_air:
+                self.doubted, self.tries_less_air = self.implausible, False
             return self.doubted
-        self.temperature, self.air = temperature, air
-        if self._movement is None:
+        self._temperature, self._air = temperature, air
+        if self._age_ms < 0:
             self._begin(power)
         self._filter(power, elapsed_ms)
-        self._judge(_ROOM if inlet is None else inlet, elapsed_ms)
+        self._check_movement(elapsed_ms)
+        self._check_warmth(_ROOM if inlet is None else inlet, elapsed_ms)
+        self._conclude()
         return self.doubted
 
     def _begin(self, power: int) -> None:
-        self.slewed = self.temperature
-        self.recent = self.absorbed = power  # over the last seconds, and as the heatsink feels it
-        self.absorbed_air = self._age_ms = 0
-        self._movement, self._warmth = _Movement(self), _Warmth()
+        """It may be frozen already, so it counts as having moved at the power that it suggests.
+
+        Water cools far better than air. So only a reading near an idle one is held against it.
+        """
+        self._slewed = self._moved_to = self._changed_to = self._temperature
+        self._recent = self._absorbed = power  # over a few seconds, and as the heatsink feels it
+        self._moved_at_power = min(power, _usual_power(self._temperature, _AIR_COOLED))
+        self._changed_at_power = min(power, _usual_power(self._temperature, _WATER_COOLED))
+        self._has_evidence = power - self._changed_at_power >= _STEP_MW
+        # An MCU reset must not give a frozen reading all its time again.
+        self._still_ms = _HEAD_START_MS if power - self._moved_at_power >= _STEP_MW else 0
+        self._age_ms = self._unchanged_ms = self._settled_at_power = 0
+        self._absorbed_air = self._moved_at_air = self._least_air = 0
+        self._peak = self._peak_power = self._peak_air = 0
 
     def _filter(self, power: int, elapsed_ms: int) -> None:
         step = elapsed_ms // 2  # half a degree a second, so that one wild sample is no movement
-        gap = self.temperature - self.slewed
-        self.slewed += step if gap > step else -step if gap < -step else gap
-        self.recent = low_pass(self.recent, power, elapsed_ms, _RECENT_MS)
-        self.absorbed = low_pass(self.absorbed, power, elapsed_ms, _ABSORBED_MS)
+        gap = self._temperature - self._slewed
+        self._slewed += step if gap > step else -step if gap < -step else gap
+        self._recent = low_pass(self._recent, power, elapsed_ms, _RECENT_MS)
+        self._absorbed = low_pass(self._absorbed, power, elapsed_ms, _ABSORBED_MS)
         if self._age_ms < _FANS_SETTLE_MS:  # they ran at full speed until there was a reading
             self._age_ms += elapsed_ms
         else:
-            before = self.absorbed_air or self.air
-            self.absorbed_air = low_pass(before, self.air, elapsed_ms, _ABSORBED_MS)
+            before = self._absorbed_air or self._air
+            self._absorbed_air = low_pass(before, self._air, elapsed_ms, _ABSORBED_MS)
 
-    def _judge(self, inlet: int, elapsed_ms: int) -> None:
-        movement = self._movement
-        assert movement
+    def _conclude(self) -> None:
+        is_suspect = self._still_ms >= _DOUBTED_MS or self._cold_ms >= _DOUBTED_MS
+        if not (is_suspect or self._detached or self.doubted or self.tries_less_air):
+            return
+        self.implausible = self._frozen or self._detached
+        is_still = self._still_ms >= _DOUBTED_MS and not self._test_ms
+        self.doubted = self.implausible or is_still or self._cold_ms >= _DOUBTED_MS
+        self.tries_less_air = self._test_ms > 0 and not self.doubted
+
+    # Is it frozen?
+
+    def _check_movement(self, elapsed_ms: int) -> None:
+        temperature = self._temperature
+        if temperature != self._changed_to and -_WILD < temperature - self._slewed < _WILD:
+            self._note_change(elapsed_ms)
+        else:
+            if self._unchanged_ms < _TEST_AFTER_MS:
+                self._unchanged_ms += elapsed_ms
+            if self._recent < self._changed_at_power:
+                self._changed_at_power = self._recent
+        rise = self._rise()
+        move = self._slewed - self._moved_to
+        if move and not (self._has_evidence and -_SMALLEST_MOVE < move < _SMALLEST_MOVE):
+            self._judge_move(abs(move), rise)
+        if rise >= _RISE_MW or self._still_ms or self._test_ms:
+            self._judge_stillness(rise, elapsed_ms)
+
+    def _note_change(self, elapsed_ms: int) -> None:
+        """A reading that only creeps under a steady load has settled, however soon that is."""
+        creeps = self._unchanged_ms + elapsed_ms >= _CREEPING_MS
+        is_steady = -_SAME_MW < self._recent - self._changed_at_power < _SAME_MW
+        self._settled_at_power = self._recent if creeps and is_steady else 0
+        self._changed_to, self._changed_at_power = self._temperature, self._recent
+        self._unchanged_ms = 0
+        if self._test_ms:
+            self._test_ms = 0
+
+    def _rise(self) -> int:
+        """The rise in power since it last moved. Under load, a tenth less air is a tenth more."""
+        recent, air = self._recent, self._absorbed_air
+        if recent < self._moved_at_power and self._absorbed < self._moved_at_power:
+            self._moved_at_power = recent if recent > self._absorbed else self._absorbed
+        if not self._moved_at_air:
+            self._moved_at_air = air
+        if air < self._least_air or not self._least_air:
+            self._least_air = air
+        rise = recent - self._moved_at_power
+        if self._moved_at_air and recent >= _LOADED_MW:
+            rise += recent // 100 * (100 - 100 * self._least_air // self._moved_at_air)
+        return rise
+
+    def _judge_move(self, move: int, rise: int) -> None:
+        """To have moved, it must change by a degree for each 100 W, within limits."""
+        if move >= _LARGEST_MOVE or move >= rise // 100 or not self._has_evidence:
+            self._moved_to = self._slewed
+            self._moved_at_power = max(self._absorbed, self._settled_at_power)
+            self._moved_at_air = self._least_air = self._absorbed_air
+            self._has_evidence, self._still_ms = True, 0
+            if self._frozen or self._test_ms:
+                self._frozen, self._test_ms = False, 0
+
+    def _judge_stillness(self, rise: int, elapsed_ms: int) -> None:
+        self._still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
+        if self._still_ms < _IMPLAUSIBLE_MS and not self._test_ms:
+            return
+        self._step_test(elapsed_ms)
+        ignored_a_step = (
+            self._recent - self._changed_at_power >= _STEP_MW and self._still_ms >= _IMPLAUSIBLE_MS
+        )
+        only_jitters = (
+            rise >= _STEP_MW and self._still_ms == _LONGEST_DOUBT_MS and self._slewed < _WARM
+        )
+        if ignored_a_step or self._test_ms == _TEST_MS or (only_jitters and self._has_evidence):
+            self._frozen = True
+
+    def _step_test(self, elapsed_ms: int) -> None:
+        """The test counts only if the fans slow down. With no sight of them, it must read cool."""
+        if not self._test_ms:
+            is_due = self._still_ms >= _TEST_AFTER_MS and self._unchanged_ms >= _TEST_AFTER_MS
+            if is_due and self._has_evidence and (self._air > 0 or self._slewed < _WARM):
+                self._test_ms, self._air_before_test = 1, self._air
+        elif self._test_ms > _FANS_SLOW_DOWN_MS and self._air > self._air_before_test * 3 // 4:
+            self._unchanged_ms = self._test_ms = 0
+        else:
+            self._test_ms = min(self._test_ms + elapsed_ms, _TEST_MS)
+
+    # Is it detached?
+
+    def _check_warmth(self, inlet: int, elapsed_ms: int) -> None:
+        has_fallen = self._temperature <= self._peak - _FALL and self._is_too_cool()
+        if self._detached:
+            self._await_warming(has_fallen)
+            return
+        if self._recent <= IDLE_MW and self._absorbed <= IDLE_MW:
+            self._at_idle = self._slewed
+        self._follow_peak(elapsed_ms)
         room = inlet if inlet < _WARMEST_ROOM else _WARMEST_ROOM
-        self.doubted = self._warmth.update(self, room, elapsed_ms)
-        self.doubted = movement.update(self, elapsed_ms) or self.doubted
-        self.implausible = movement.frozen or self._warmth.detached
-        self.tries_less_air = movement.test_ms > 0 and not self.doubted
+        if self._cold_ms or (self._temperature < room + _OVER_ROOM and self._recent >= _LOADED_MW):
+            self._count_cold(room, elapsed_ms)
+        if self._fallen_ms or has_fallen:
+            self._count_fallen(has_fallen, elapsed_ms)
+
+    def _is_too_cool(self) -> bool:
+        usual = _usual_power(self._temperature, _AIR_COOLED)
+        return self._recent >= _LOADED_MW and self._recent - usual >= _TOO_COOL_MW
+
+    def _follow_peak(self, elapsed_ms: int) -> None:
+        """Peaks rise at once and fade slowly. The air is that which led up to the peak."""
+        warmth = self._slewed if self._slewed < self._temperature else self._temperature
+        if warmth > self._peak:
+            self._peak, self._peak_air = warmth, self._absorbed_air
+        else:
+            self._peak = low_pass(self._peak, warmth, elapsed_ms, _PEAK_MS)
+            self._peak_air = low_pass(self._peak_air, self._air, elapsed_ms, _PEAK_MS)
+        if self._absorbed >= self._peak_power:
+            self._peak_power = self._absorbed
+        else:
+            self._peak_power = low_pass(self._peak_power, self._absorbed, elapsed_ms, _PEAK_MS)
+
+    def _count_cold(self, room: int, elapsed_ms: int) -> None:
+        at_idle = room if self._at_idle is None else self._at_idle
+        too_cold = self._temperature < min(at_idle + _OVER_IDLE, room + _OVER_ROOM)
+        too_cold = too_cold and self._recent >= _LOADED_MW
+        self._cold_ms = _count(self._cold_ms, too_cold, elapsed_ms, _IMPLAUSIBLE_MS)
+        if self._cold_ms == _IMPLAUSIBLE_MS:
+            self._detached, self._coldest = True, self._temperature
+
+    def _count_fallen(self, has_fallen: bool, elapsed_ms: int) -> None:
+        same_load = min(self._recent, self._absorbed) >= self._peak_power - _SAME_MW
+        unexplained = has_fallen and same_load and self._air <= self._peak_air * 11 // 10
+        self._fallen_ms = _count(self._fallen_ms, unexplained, elapsed_ms, _FALLEN_MS)
+        if self._fallen_ms == _FALLEN_MS:
+            self._detached, self._coldest = True, self._temperature
+
+    def _await_warming(self, has_fallen: bool) -> None:
+        """A detached sensor warms again once it is put back."""
+        self._coldest = min(self._coldest, self._temperature)
+        if min(self._slewed, self._temperature) >= self._coldest + _LARGEST_MOVE and not has_fallen:
+            self._detached, self._cold_ms, self._fallen_ms = False, 0, 0

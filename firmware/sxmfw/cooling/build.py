@@ -11,7 +11,7 @@ from sxmfw.cooling.zones import FeedLostDuty, Load, Zone
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import TypeVar
+    from typing import Any, TypeVar
 
     from sxmfw.common.parts import Part
     from sxmfw.common.readings import Reading
@@ -34,10 +34,6 @@ def build(
     return Cooling(builder.zones, builder.fans, builder.sources, gpus, at_slots(readings, inlet))
 
 
-def _pick(items: "list[T]", indexes: list[int]) -> "list[T]":
-    return [items[index] for index in indexes]
-
-
 class _Builder:
     def __init__(self, parts: "list[Part]", readings: "list[Reading]") -> None:
         self.fans: list[Fan] = []
@@ -45,10 +41,20 @@ class _Builder:
         self.zones: list[Zone] = []
         self._parts = parts
         self._readings = readings
-        self._chips: dict[str, str] = {}  # so that each name is held once
+        self._held: list[Any] = []
+
+    def _once(self, item: "T") -> "T":
+        """Equal lists and names are held only once. Nothing may change them afterwards."""
+        if item not in self._held:
+            self._held.append(item)
+        held: T = self._held[self._held.index(item)]
+        return held
+
+    def _pick(self, items: "list[T]", indexes: list[int]) -> "list[T]":
+        return self._once([items[index] for index in indexes])
 
     def _at(self, slots: list[int]) -> "list[Reading]":
-        return at_slots(self._readings, slots)
+        return self._pick(self._readings, slots)
 
     def fan(self, row: "FanRow", number: int) -> Fan:
         name, gpio, inverted, duty_slot, tach_row, min_duty, stall_speed, spin_up_ms = row
@@ -72,7 +78,10 @@ class _Builder:
         name, fan_indexes, load_rows, feed_forward, gains, feed_lost_row = row
         loads = [
             Load(
-                _pick(self.sources, own), _pick(self.sources, every), self._at(power), feed_forward
+                self._pick(self.sources, own),
+                self._pick(self.sources, every),
+                self._at(power),
+                feed_forward,
             )
             for own, every, power in load_rows
         ]
@@ -80,8 +89,10 @@ class _Builder:
         if feed_lost_row:
             measured, below, duty = feed_lost_row
             feed_lost = FeedLostDuty(self._at(measured), below, duty)
-        fans = _pick(self.fans, fan_indexes)
-        zone = Zone(name, [fan.name for fan in fans], loads, gains, feed_lost)
+        fans = self._pick(self.fans, fan_indexes)
+        sources = self._once([source for load in loads for source in load.sources])
+        names = [fan.name for fan in fans]
+        zone = Zone(name, names, sources, loads, self._once(gains), feed_lost)
         for fan in fans:
             fan.zones.append(zone)
         return zone
@@ -90,9 +101,9 @@ class _Builder:
         part, sources, zones, fans, metered, fed, thermometer_rows = row
         gpu = CooledGpu(
             self._parts[part],
-            _pick(self.sources, sources),
-            _pick(self.zones, zones),
-            _pick(self.fans, fans),
+            self._pick(self.sources, sources),
+            self._pick(self.zones, zones),
+            self._pick(self.fans, fans),
             self._at(metered),
             self._at(fed),
         )
@@ -102,7 +113,7 @@ class _Builder:
                 gpu,
                 self._readings[slot],
                 self.sources[source].sensor,
-                self._chips.setdefault(chip, chip),
+                self._once(chip),
                 fed_first if is_fed else metered_first,
             )
             for slot, source, chip, is_fed in thermometer_rows

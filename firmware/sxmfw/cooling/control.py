@@ -11,7 +11,6 @@ _LEAK_MS_PER_STEP = 50  # a point in 50 s, so that the deadband does not keep a 
 
 _POWER_SMOOTHING_MS = 1000
 _HEATSINK_LAG_MS = 30_000
-_STEP_MW = 10_000
 
 
 class SlewLimiter:
@@ -42,12 +41,6 @@ class FeedForward:
     def __init__(self, per_100_watts: int) -> None:
         self._per_100_watts = per_100_watts
         self._recent = self._absorbed = 0
-
-    def is_step(self, power: int | None) -> bool:
-        """True if that power is far from the recent one."""
-        if power is None:
-            return False
-        return not -_STEP_MW < (power if power > IDLE_MW else IDLE_MW) - self._recent < _STEP_MW
 
     def update(self, power: int | None, elapsed_ms: int) -> int:
         if power is None:

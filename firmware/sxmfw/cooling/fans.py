@@ -106,16 +106,18 @@ class Fan:
             if speed and speed > self.check.range.highest and self.test_duty is None:
                 self.speed.value = None
 
-    def judge(self, elapsed_ms: int, powered: bool | None) -> bool:
-        """Returns `failed`. `powered` is None while nothing shows whether the fan has its 12 V."""
-        if self.is_settled and powered and self.turning and self.test_duty is None:
-            speed, duty = self.speed.value, self.duty.value
-            if speed and duty and self.check.range.can_skip(speed, duty, elapsed_ms):
-                return False
+    def can_skip(self, elapsed_ms: int) -> bool:
+        """True if a fan that has power runs as it did, so that `judge` can wait for its turn."""
+        speed, duty = self.speed.value, self.duty.value
+        if self.is_settled and self.turning and speed and duty and self.test_duty is None:
+            return self.check.range.can_skip(speed, duty, elapsed_ms)
+        return False
+
+    def judge(self, elapsed_ms: int, powered: bool | None) -> None:
+        """`powered` is None while nothing shows whether the fan has its 12 V."""
         self._judge_stall(elapsed_ms, powered)
         self._judge_speed(elapsed_ms, powered)
         self._sum_up()
-        return self.failed
 
     def _judge_speed(self, elapsed_ms: int, powered: bool | None) -> None:
         speed, duty = self._counted, self.duty.value

@@ -19,8 +19,8 @@ _MISMATCH_MW = 100_000
 _MISMATCH_MS = 3000  # longer than a fed value lags, and shorter than one takes to cut power
 
 
-class Thermometer:
-    """One reading of a GPU's temperature, and its heating check."""
+class Thermometer(HeatingCheck):
+    """The heating check of one reading of a GPU's temperature."""
 
     _withheld: int | None = None
 
@@ -28,28 +28,26 @@ class Thermometer:
         self, gpu: "CooledGpu", reading: "Reading", sensor: str, chip: str, powers: "list[Reading]"
     ) -> None:
         """`powers` has the most trusted first."""
-        self.gpu = gpu
-        self.reading = reading
         self.sensor, self.chip = sensor, chip
-        self.check = HeatingCheck()
+        self._gpu = gpu
+        self._reading = reading
         self._powers = powers
         self._checked_at_ms = 0
 
-    def update(self, now_ms: int, inlet: int | None) -> None:
+    def check(self, now_ms: int, inlet: int | None) -> None:
         """`now_ms` wraps at CLOCK_MASK."""
-        check = self.check
-        self._apply_check((now_ms - self._checked_at_ms) & CLOCK_MASK, inlet)
+        self.update(
+            self._withheld if self.implausible else self._reading.value,
+            self._power(),
+            (now_ms - self._checked_at_ms) & CLOCK_MASK,
+            inlet,
+            self._gpu.air(),
+        )
         self._checked_at_ms = now_ms
-        if check.implausible != self.reading.implausible:
-            self.reading.implausible, self._withheld = check.implausible, self.reading.value
-        if check.doubted or check.tries_less_air or self.gpu.is_suspect:
-            self.gpu.review()
-
-    def _apply_check(self, elapsed_ms: int, inlet: int | None) -> None:
-        self.check.update(self._value(), self._power(), elapsed_ms, inlet, self.gpu.air())
-
-    def _value(self) -> int | None:
-        return self._withheld if self.check.implausible else self.reading.value
+        if self.doubted or self.tries_less_air or self._gpu.is_suspect:
+            if self.implausible != self._reading.implausible:
+                self._reading.implausible, self._withheld = self.implausible, self._reading.value
+            self._gpu.review()
 
     def _power(self) -> int | None:
         for reading in self._powers:
@@ -59,9 +57,9 @@ class Thermometer:
 
     def withhold(self) -> None:
         """An implausible reading is missing to all but its check."""
-        if self.reading.fresh:
-            self._withheld = self.reading.value
-        self.reading.value = None
+        if self._reading.fresh:
+            self._withheld = self._reading.value
+        self._reading.value = None
 
 
 class CooledGpu:
@@ -103,7 +101,11 @@ class CooledGpu:
         """Call after the thermometers' checks, and before their readings are used."""
         fed = highest(self._fed_power)
         metered = None if fed is None else highest(self._metered_power)
-        if fed is not None and metered is not None and abs(fed - metered) >= _MISMATCH_MW:
+        if (
+            fed is not None
+            and metered is not None
+            and not -_MISMATCH_MW < fed - metered < _MISMATCH_MW
+        ):
             self._note_mismatch(True, elapsed_ms)
         elif self._feed_disagrees:
             self._note_mismatch(False, elapsed_ms)
@@ -122,16 +124,16 @@ class CooledGpu:
 
     def _withhold(self) -> None:
         for each in self.thermometers:
-            if each.check.implausible:
+            if each.implausible:
                 each.withhold()
 
     def review(self) -> None:
         """One reading's test of less air would show nothing if another's doubt kept the fans up."""
         tested = doubted = implausible = False
         for each in self.thermometers:
-            tested = tested or each.check.tries_less_air
-            doubted = doubted or each.check.doubted
-            implausible = implausible or each.check.implausible
+            tested = tested or each.tries_less_air
+            doubted = doubted or each.doubted
+            implausible = implausible or each.implausible
         self.is_suspect = tested or doubted
         self._heating_doubted = implausible if tested else doubted
 
@@ -141,7 +143,7 @@ class CooledGpu:
 
     def report(self, faults: "FaultTable") -> None:
         for each in self.thermometers:
-            if each.check.implausible:
+            if each.implausible:
                 reason = reasons.SENSOR_FROM_CHIP, each.sensor, each.chip
                 faults.observe(self.part.name, kinds.SENSOR_IMPLAUSIBLE, reason)
         if self._mismatch_ms == 2 * _MISMATCH_MS:

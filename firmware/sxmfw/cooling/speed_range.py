@@ -8,12 +8,13 @@ from sxmproto.filters import low_pass
 
 _LOWEST_TOP = 1_000_000  # of any fan that could cool a GPU
 _USUAL_HIGHEST_TOP = 20_000_000  # a faster fan must first show that it follows its duty
-_SAMPLE_MS = 1000
+_SAMPLE_MS = 950  # a second, less the ticks' jitter
 _STEADY_SAMPLES = 2
 _SAME_DUTY = 3000
 _TACH_STEP = 60_000
 _MUCH_MORE_DUTY = 40_000
 _UNCHANGED_DUTY = 1000
+_LONGEST_SKIP_MS = 600
 
 
 def _lowest(speed: int, at_duty: int, duty: int) -> int:
@@ -38,7 +39,8 @@ class SpeedRange:
         """Call for a fan that has lost its power or its drive."""
         self.lowest, self.unexpected = 0, False
         self._lagged_duty = self._sample_ms = self._steady_samples = 0
-        self._last_speed = self._last_duty = 0
+        self._last_speed = self._last_duty = 0  # at the last sample
+        self._skipped_ms = self._duty = 0  # since the last update, and at it
         self._steady_speed = self._steady_duty = 0  # a duty of 0: it has not been steady
         self._duty_has_dipped = False
 
@@ -67,24 +69,25 @@ class SpeedRange:
         return self._best_speed < speed <= _USUAL_HIGHEST_TOP
 
     def can_skip(self, speed: int, duty: int, elapsed_ms: int) -> bool:
-        """True if a steady fan is as it was at its last sample, and the next is not due.
+        """True if the duty is the same, and the speed still fits what the last update found.
 
-        It then counts the time, and `update` need not be called.
+        It then counts the time, and `update` need not be called in this tick.
         """
-        if (
-            self._steady_samples == _STEADY_SAMPLES
-            and self._sample_ms + elapsed_ms < _SAMPLE_MS
-            and -_UNCHANGED_DUTY < duty - self._lagged_duty < _UNCHANGED_DUTY
-            and abs(speed - self._steady_speed) <= speed // 20 + _TACH_STEP
-        ):
-            self._sample_ms += elapsed_ms
-            return True
-        return False
+        if speed < self.lowest or not -_UNCHANGED_DUTY < duty - self._duty < _UNCHANGED_DUTY:
+            return False
+        if self._steady_duty and not -speed < 8 * (speed - self._steady_speed) < speed:
+            return False
+        if self._skipped_ms + elapsed_ms >= _LONGEST_SKIP_MS:
+            return False
+        self._skipped_ms += elapsed_ms
+        return True
 
     def update(self, speed: int, duty: int, elapsed_ms: int) -> None:
         """Sets `lowest` and `unexpected`. Call `sample` after it."""
-        self._sample_ms += elapsed_ms
-        self._lagged_duty = low_pass(self._lagged_duty, duty, elapsed_ms, self._lag_ms)
+        lagged = low_pass(self._lagged_duty, self._duty, self._skipped_ms, self._lag_ms)
+        self._lagged_duty = low_pass(lagged, duty, elapsed_ms, self._lag_ms)
+        self._sample_ms += self._skipped_ms + elapsed_ms
+        self._skipped_ms, self._duty = 0, duty
         reached = self._lagged_duty if self._lagged_duty < duty else duty
         self.lowest = self._lowest_at(reached) if reached > self._unjudged_up_to else 0
         self.unexpected = (

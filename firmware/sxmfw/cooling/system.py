@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # The heating checks take turns. A whole second would sample a pulsing load always at one phase.
 _HEATING_PERIOD_MS = 700
-_ZONE_TURNS = 4  # a steady zone works out its duty in one tick of so many
+_TURNS = 5  # a steady zone or fan has its slow rules run in one tick of so many
 
 
 class Cooling:
@@ -56,13 +56,13 @@ class Cooling:
         self._checks_due += min(elapsed_ms, _HEATING_PERIOD_MS) * count
         while self._checks_due >= _HEATING_PERIOD_MS:
             self._checks_due -= _HEATING_PERIOD_MS
-            self._thermometers[self._next_check].update(self._now_ms, inlet)
+            self._thermometers[self._next_check].check(self._now_ms, inlet)
             self._next_check = (self._next_check + 1) % count
 
     def decide(self, elapsed_ms: int, fans_powered: bool | None, emergency: bool) -> None:
         """`fans_powered` is None while nothing shows whether the fans have their 12 V."""
         self._judge_fans(elapsed_ms, fans_powered)
-        self._judge_sources(elapsed_ms)
+        self._sense(elapsed_ms)
         if self._must_review:
             self._review()
         # The air of a GPU that is too hot may come from any fan.
@@ -75,24 +75,28 @@ class Cooling:
         self._must_review = False
 
     def _judge_fans(self, elapsed_ms: int, powered: bool | None) -> None:
+        """A fan's turn follows that of the zone of its number, which may have changed its duty."""
+        may_test = self._no_test_runs()
         self.fan_failed = False
-        self._permit_tests()
-        for index in range(len(self.fans)):  # a loop over the list would need a larger frame
-            if self.fans[index].judge(elapsed_ms, powered):
-                self.fan_failed = True
+        index = len(self.fans)
+        while index:  # a `for` would need a larger frame
+            index -= 1
+            fan = self.fans[index]
+            if not powered or index % _TURNS == self._turn or not fan.can_skip(elapsed_ms):
+                fan.check.may_test = may_test
+                fan.judge(elapsed_ms, powered)
+                self.fan_failed = self.fan_failed or fan.failed
 
-    def _permit_tests(self) -> None:
+    def _no_test_runs(self) -> bool:
         """Tests begin together or wait, or crossed tach wires would show each the other's steps."""
-        may_test = True
         for fan in self.fans:
             if fan.check.test:
-                may_test = False
-        for fan in self.fans:
-            fan.check.may_test = may_test
+                return False
+        return True
 
-    def _judge_sources(self, elapsed_ms: int) -> None:
-        for source in self.sources:
-            if source.update(elapsed_ms):
+    def _sense(self, elapsed_ms: int) -> None:
+        for zone in self.zones:
+            if zone.sense(elapsed_ms):
                 self._must_review = True
 
     def _review(self) -> None:
@@ -104,11 +108,11 @@ class Cooling:
             self._lost = self._lost or bool(zone.lost)
 
     def _update_zones(self, elapsed_ms: int, emergency: bool) -> None:
-        self._turn = (self._turn + 1) % _ZONE_TURNS
+        self._turn = (self._turn + 1) % _TURNS
         index = len(self.zones)
         while index:
             index -= 1
-            self.zones[index].update(elapsed_ms, emergency, index % _ZONE_TURNS == self._turn)
+            self.zones[index].update(elapsed_ms, emergency, index % _TURNS == self._turn)
 
     def _give_air_to_doubted_gpus(self) -> None:
         for gpu in self.gpus:

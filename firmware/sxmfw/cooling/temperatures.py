@@ -21,6 +21,7 @@ _LOST_AFTER_TICKS = 3
 _FED_POWER_DOWN_LASTS_MS = 5000
 _SMOOTHING_MS = 5000
 _NOT_NOISE = 4000  # a change this large is followed at once
+STEADY, JUMPED, CHANGED = 0, 1, 2  # the last: it has come, gone or crossed a level
 _WARNING, _CRITICAL, _MEASURED_POWER_DOWN, _FED_POWER_DOWN = 0, 1, 2, 3
 
 
@@ -90,18 +91,18 @@ class Source:
         self._smoothed = 0
         self._thresholds: list[Threshold] | None = None  # only while it is warm
 
-    def update(self, elapsed_ms: int) -> bool:
-        """Returns True if it has come, gone, jumped or crossed a level, so that zones must act."""
+    def update(self, elapsed_ms: int) -> int:
+        """Returns STEADY, JUMPED or CHANGED."""
         value = highest(self.readings)
-        changed = (value is None) != (self.value is None)
+        news = STEADY if (value is None) == (self.value is None) else CHANGED
         self.value = value
         if value is not None and not -_NOT_NOISE < value - self._smoothed < _NOT_NOISE:
-            self._smoothed, changed = value, True
-        if self._thresholds or (value is not None and value >= self.warning):
-            return self._judge_levels(elapsed_ms) or changed
-        return changed
+            self._smoothed, news = value, news or JUMPED
+        is_warm = self._thresholds or (value is not None and value >= self.warning)
+        return CHANGED if is_warm and self._judge_levels(elapsed_ms) else news
 
     def _judge_levels(self, elapsed_ms: int) -> bool:
+        """Returns True if it has crossed one."""
         was_too_hot, was_warm = self.too_hot, self.warm
         if self.value is None:
             self._hot_ms = max(0, self._hot_ms - elapsed_ms)

@@ -3,7 +3,7 @@
 from sxmfw.common.readings import highest
 from sxmfw.common.timers import Debounce
 from sxmfw.cooling.control import FeedForward, Pid, SlewLimiter
-from sxmfw.cooling.temperatures import HYSTERESIS
+from sxmfw.cooling.temperatures import CHANGED, HYSTERESIS
 from sxmproto.curve import FULL_DUTY, duty_at
 
 TYPE_CHECKING = False
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 _FIRST_READING_MS = 3000  # a GPU or the host needs a moment to give its first reading
 _FAILSAFE_HOLD_MS = 1000  # so that a sensor that flickers does not make the fans hunt
-_LONGEST_WAIT_MS = 500  # for its turn, if ticks are slow
+_LONGEST_WAIT_MS = 600  # for its turn, if ticks are slow
+_STEP_MW = 10_000
 _DUTY_PER_DEGREE_OF_RISE = 2  # about the slope of the usual curve
 
 
@@ -41,7 +42,7 @@ class Load:
         self,
         sources: "list[Source]",
         in_any_zone: "list[Source]",
-        power: "list[Reading]",
+        powers: "list[Reading]",
         feed_forward: int,
     ) -> None:
         """`in_any_zone` has all of a GPU's sources, and is empty for another part."""
@@ -49,7 +50,8 @@ class Load:
         self.rise = 0  # in temperature, still to come from a rise in power
         self._part = sources[0].part
         self._in_any_zone = in_any_zone
-        self._power = power
+        self._powers = powers
+        self._power = 0  # as the feed-forward last saw it
         self._feed_forward = FeedForward(feed_forward)
         self._running = Debounce(_FIRST_READING_MS)
 
@@ -57,15 +59,16 @@ class Load:
         """Returns True if the power has stepped, so that the zone must act."""
         if not (self._part.runs and self._running.reached):
             self._running.update(self._part.runs, elapsed_ms)
-        return self._feed_forward.is_step(highest(self._power))
+        power = highest(self._powers)
+        return power is not None and not -_STEP_MW < power - self._power < _STEP_MW
 
     def expect(self, elapsed_ms: int) -> int | None:
         """Advances the filters, and returns the temperature to which the part is heading."""
-        self.rise = self._feed_forward.update(highest(self._power), elapsed_ms)
+        power = highest(self._powers)
+        self.rise, self._power = self._feed_forward.update(power, elapsed_ms), power or 0
         for source in self.sources:
             source.smooth(elapsed_ms)
-        hottest = self._hottest()
-        return None if hottest is None else hottest + self.rise
+        return self._hottest()
 
     def _hottest(self) -> int | None:
         hottest = None
@@ -74,7 +77,7 @@ class Load:
                 value = source.on_die_scale()
                 if hottest is None or value > hottest:
                     hottest = value
-        return hottest
+        return None if hottest is None else hottest + self.rise
 
     def is_unwatched(self) -> bool:
         """True for a GPU that has no temperature at all."""
@@ -97,7 +100,10 @@ class Load:
 
 
 def _any_has_a_value(sources: "list[Source]") -> bool:
-    return any(source.value is not None for source in sources)
+    for source in sources:
+        if source.value is not None:
+            return True
+    return False
 
 
 class Zone:
@@ -110,13 +116,14 @@ class Zone:
         self,
         name: str,
         fan_names: list[str],
+        sources: "list[Source]",
         loads: list[Load],
         gains: tuple[int, int, int],
         feed_lost: FeedLostDuty | None,
     ) -> None:
         self.name = name
         self.fan_names = fan_names
-        self.sources = [source for load in loads for source in load.sources]
+        self.sources = sources
         self.points: list[list[int]] = []
         self.target: int | None = None
         self.temperature: int | None = None  # what the curve or the PID is given
@@ -140,17 +147,30 @@ class Zone:
             self.points, self.target = points, target
             self._pid, self._output, self._must_steer = None, SlewLimiter(), True
 
+    def sense(self, elapsed_ms: int) -> bool:
+        """Updates the sources. Returns True if one has come, gone or crossed a level."""
+        changed = False
+        for index in range(len(self.sources)):  # a loop over the list would need a larger frame
+            if news := self.sources[index].update(elapsed_ms):
+                self._must_steer, changed = True, changed or news == CHANGED
+        return changed
+
     def review(self) -> None:
         """Call before `update` in the first tick, and if any zone's source has changed."""
         self._must_steer = True
-        self.too_hot = any(source.too_hot for source in self.sources)
-        self.warm = any(source.warm for source in self.sources)
-        self.lost = [each for each in self.sources if each.required and each.value is None]
+        self.too_hot = self.warm = False
+        self.lost = []
+        for source in self.sources:
+            self.too_hot, self.warm = self.too_hot or source.too_hot, self.warm or source.warm
+            if source.required and source.value is None:
+                self.lost.append(source)
         if not self.lost:  # with nothing to go by, optional sources are missed too
             for load in self._loads:
                 if load.is_unwatched() or not _any_has_a_value(self.sources):
                     self.lost += load.sources
-        self._only_feeds_lost = not any(source.measured_count for source in self.lost)
+        self._only_feeds_lost = True
+        for source in self.lost:
+            self._only_feeds_lost = self._only_feeds_lost and not source.measured_count
 
     def update(self, elapsed_ms: int, emergency: bool, has_turn: bool) -> None:
         """`emergency`: something other than a lost source calls for full speed."""

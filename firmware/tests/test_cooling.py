@@ -6,6 +6,7 @@ from pytest import approx
 from sxmctl.link.channel import SilentError
 from sxmproto import curve
 from sxmproto.curve import duty_at
+from sxmsim.chips.base import NackError
 
 IDLE = [25.0] * 4
 FED = {f"gpu{n}": [40_000, 39_000, 42_000] for n in range(4)}
@@ -328,8 +329,78 @@ def test_a_first_tick_that_fails_leaves_no_fan_slow(rig):
         files={"settings.json": b'{"version":1,"curves":{},"fans":{"fan3":{"start":10000}}}'},
         seconds=0,
     )
-    source, step = board.flash / "a/sxmfw/controller.py", "        self._record(elapsed_ms)\n"
-    source.write_text(source.read_text().replace(step, "        assert not board.fans\n"))
+    write_pwm, refused = board.mcu._on_pwm, []
+
+    def fail_once_it_is_slowed(gpio, hertz, level):
+        write_pwm(gpio, hertz, level)
+        if gpio == 9 and level and not refused:
+            refused.append(level)
+            raise NackError
+
+    board.mcu._on_pwm = fail_once_it_is_slowed
     board.run(1)
     board.connect()
+    assert len(refused) == 1
     assert (board.faults(), board.duties()) == ({("board", "board-file-invalid")}, [100] * 4)
+
+
+@pytest.mark.parametrize("ticks", range(5))
+@pytest.mark.parametrize("reading", [[60_000, None, 42_000], [40_000, None, 300_000]])
+def test_a_jump_in_temperature_or_power_does_not_wait_for_the_zones_turn(rig, ticks, reading):
+    board = rig("retrofit")
+    for _ in range(4):
+        board.client.feed(FED)
+        board.run(1)
+    board.run(ticks / 10)
+    assert board.duties() == IDLE
+    board.client.feed(FED | {"gpu2": reading})
+    board.run(0.11)
+    assert board.duties()[2] > 28
+
+
+def test_a_zones_control_temperature_is_in_the_telemetry_and_leaves_the_revision_alone(rig):
+    board = rig("retrofit")
+    described = board.client.describe()
+    sizes = len(described.channels), len(described.meters), len(described.zones)
+    assert board.client.telemetry(*sizes).zone_temperatures == (None,) * 4
+    revisions = set()
+    for celsius in (50_000, 60_000):
+        for _ in range(3):
+            board.client.feed(FED | {"gpu1": [celsius, None, None]})
+            board.run(1)
+        reply = board.client.telemetry(*sizes)
+        revisions.add(reply.revision)
+        by_zone = dict(zip(described.zones, reply.zone_temperatures, strict=True))
+        assert by_zone == dict.fromkeys(FED, 40_000) | {"gpu1": celsius}
+    assert len(revisions) == 1
+
+
+def test_the_revision_changes_with_each_state_that_no_command_sets(rig):
+    board = rig("passive", seconds=8)
+    board.client.set_override("fan0", 30_000, 500)
+    board.run(0.2)
+    revision = board.client.telemetry(0).revision
+    board.run(0.5)
+    assert board.state().fans["fan0"].override is None
+    assert board.client.telemetry(0).revision != revision
+    revision = board.client.telemetry(0).revision
+    board.client.feed({"gpu1": [120_000, None, None]})  # one sample, so it raises no fault
+    board.run(0.2)
+    assert (board.state().zones["gpu0"].failsafe, board.faults()) == (True, set())
+    assert board.client.telemetry(0).revision != revision
+
+
+@pytest.mark.parametrize(
+    ("kind", "part", "seconds", "detail"),
+    [
+        ("fan-stall", "fan1", 2, "at 25%"),
+        ("sensor-frozen", "gpu1", 30, "gpu1.temperature from host"),
+    ],
+)
+def test_a_faults_detail_is_put_into_words(rig, kind, part, seconds, detail):
+    board = rig("retrofit")
+    board.run_fed(8)
+    board.inject(kind, part)
+    board.load(300 if part == "gpu1" else 42, "gpu1")
+    board.run_fed(seconds)
+    assert detail in board.state().faults[0].detail.split("; ")

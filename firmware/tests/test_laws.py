@@ -3,7 +3,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from sxmfw.cooling.control import FeedForward, Pid, SlewLimiter
-from sxmproto.filters import low_pass
+from sxmfw.cooling.speed_range import SpeedRange
+from sxmproto.curve import duty_at
+from sxmproto.filters import low_pass, scale
+from sxmproto.heating import HeatingCheck
 
 duties = st.integers(0, 100_000)
 ticks = st.integers(0, 2000)
@@ -64,3 +67,53 @@ def test_a_demand_within_the_deadband_hardly_moves_the_output():
     output = SlewLimiter()
     output.follow(70_000, 100)
     assert [output.follow(67_000, 100) for _ in range(300)][-1] == 69_400
+
+
+@given(st.integers(-(10**6), 10**6), st.integers(0, 20_000))
+def test_scaling_rounds_the_exact_product(value, thousandths):
+    assert scale(value, thousandths) == (value * thousandths + 500) // 1000
+
+
+class Small(int):
+    """An integer whose results must all be ones that MicroPython holds without the heap."""
+
+
+def _checked(name):
+    def operation(*operands):
+        result = getattr(int, name)(*operands)
+        assert -(2**30) <= result < 2**30
+        return Small(result)
+
+    return operation
+
+
+for _name in ("add", "sub", "mul", "floordiv", "mod"):
+    for _method in (f"__{_name}__", f"__r{_name}__"):
+        setattr(Small, _method, _checked(_method))
+
+
+def extremes(low, high):
+    return (st.sampled_from([low, high]) | st.integers(low, high)).map(Small)
+
+
+long_ticks = extremes(15, 2700)  # a tick of 2 s, after a wait for its turn
+
+
+@given(st.lists(st.tuples(extremes(-40_000, 150_000), extremes(0, 350_000), long_ticks)))
+def test_no_law_needs_a_large_integer(steps):
+    pid, feed_forward = Pid((20_000, 5000, 20_000), 0, 50_000), FeedForward(30_000)
+    heating, output = HeatingCheck(), SlewLimiter()
+    for temperature, power, elapsed_ms in steps:
+        expected = temperature + feed_forward.update(power, elapsed_ms)
+        duty_at([[-40_000, 0], [150_000, 100_000]], expected)
+        output.follow(pid.demand(expected - 40_000, 0, False, elapsed_ms), elapsed_ms)
+        heating.update(temperature, power, elapsed_ms, None, Small(8 * 18_000))
+
+
+@given(st.lists(st.tuples(extremes(0, 30_000_000), extremes(1, 100_000), long_ticks)))
+def test_no_believable_speed_needs_a_large_integer(steps):
+    limits = SpeedRange(5000)
+    for speed, duty, elapsed_ms in steps:
+        limits.can_skip(speed, duty, elapsed_ms)
+        limits.update(speed, duty, elapsed_ms)
+        limits.learn(speed, duty)

@@ -55,17 +55,28 @@ class HeatingCheck:
     load it is then no warmer than at idle and near the room, or it has fallen far with no less
     power and no more air.
 
-    An MCU holds twenty of these. So it is one object, and a class's default, which takes no heap,
-    is replaced only when it changes.
+    An MCU holds twenty of these. So all that only a suspect reading needs is a default of the
+    class, which takes no heap. Such a default is slow to read, and `is_calm` spares that.
     """
 
     doubted = implausible = False
     tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
-    _age_ms = -1  # until the first sample
     _frozen = _detached = False
-    _still_ms = _test_ms = _air_before_test = 0
-    _cold_ms = _fallen_ms = _coldest = 0
-    _at_idle: int | None = None
+    _test_ms = _air_before_test = _cold_ms = _fallen_ms = _coldest = 0
+
+    def __init__(self) -> None:
+        self.is_calm = True  # no flag above is set, and no timer above runs
+        self._age_ms = -1  # until the first sample
+        self._temperature = self._slewed = 0
+        self._recent = self._absorbed = 0  # power over a few seconds, and as the heatsink feels it
+        self._air = self._absorbed_air = 0
+        # When it last changed at all, and when it last moved by enough to count.
+        self._changed_to = self._changed_at_power = self._settled_at_power = self._unchanged_ms = 0
+        self._moved_to = self._moved_at_power = self._moved_at_air = self._least_air = 0
+        self._still_ms = 0
+        self._has_evidence = False
+        self._peak = self._peak_power = self._peak_air = 0
+        self._at_idle: int | None = None
 
     def update(
         self,
@@ -81,7 +92,7 @@ class HeatingCheck:
         A gap in either reading changes nothing, so that it cannot acquit a frozen one.
         """
         if temperature is None or power is None:
-            if self.doubted or self.tries_less_air:
+            if not self.is_calm:
                 self.doubted, self.tries_less_air = self.implausible, False
             return self.doubted
         self._temperature, self._air = temperature, air
@@ -90,8 +101,7 @@ class HeatingCheck:
         self._filter(power, elapsed_ms)
         self._check_movement(elapsed_ms)
         self._check_warmth(_ROOM if inlet is None else inlet, elapsed_ms)
-        self._conclude()
-        return self.doubted
+        return not self.is_calm and self._conclude()
 
     def _begin(self, power: int) -> None:
         """It may be frozen already, so it counts as having moved at the power that it suggests.
@@ -99,15 +109,13 @@ class HeatingCheck:
         Water cools far better than air. So only a reading near an idle one is held against it.
         """
         self._slewed = self._moved_to = self._changed_to = self._temperature
-        self._recent = self._absorbed = power  # over a few seconds, and as the heatsink feels it
+        self._recent = self._absorbed = power
         self._moved_at_power = min(power, _usual_power(self._temperature, _AIR_COOLED))
         self._changed_at_power = min(power, _usual_power(self._temperature, _WATER_COOLED))
         self._has_evidence = power - self._changed_at_power >= _STEP_MW
         # An MCU reset must not give a frozen reading all its time again.
         self._still_ms = _HEAD_START_MS if power - self._moved_at_power >= _STEP_MW else 0
-        self._age_ms = self._unchanged_ms = self._settled_at_power = 0
-        self._absorbed_air = self._moved_at_air = self._least_air = 0
-        self._peak = self._peak_power = self._peak_air = 0
+        self._age_ms = 0
 
     def _filter(self, power: int, elapsed_ms: int) -> None:
         step = elapsed_ms // 2  # half a degree a second, so that one wild sample is no movement
@@ -121,14 +129,13 @@ class HeatingCheck:
             before = self._absorbed_air or self._air
             self._absorbed_air = low_pass(before, self._air, elapsed_ms, _ABSORBED_MS)
 
-    def _conclude(self) -> None:
-        is_suspect = self._still_ms >= _DOUBTED_MS or self._cold_ms >= _DOUBTED_MS
-        if not (is_suspect or self._detached or self.doubted or self.tries_less_air):
-            return
+    def _conclude(self) -> bool:
         self.implausible = self._frozen or self._detached
         is_still = self._still_ms >= _DOUBTED_MS and not self._test_ms
         self.doubted = self.implausible or is_still or self._cold_ms >= _DOUBTED_MS
         self.tries_less_air = self._test_ms > 0 and not self.doubted
+        self.is_calm = not (self.doubted or self._test_ms or self._cold_ms or self._fallen_ms)
+        return self.doubted
 
     # Is it frozen?
 
@@ -145,7 +152,7 @@ class HeatingCheck:
         move = self._slewed - self._moved_to
         if move and not (self._has_evidence and -_SMALLEST_MOVE < move < _SMALLEST_MOVE):
             self._judge_move(abs(move), rise)
-        if rise >= _RISE_MW or self._still_ms or self._test_ms:
+        if rise >= _RISE_MW or self._still_ms or not self.is_calm:
             self._judge_stillness(rise, elapsed_ms)
 
     def _note_change(self, elapsed_ms: int) -> None:
@@ -155,7 +162,7 @@ class HeatingCheck:
         self._settled_at_power = self._recent if creeps and is_steady else 0
         self._changed_to, self._changed_at_power = self._temperature, self._recent
         self._unchanged_ms = 0
-        if self._test_ms:
+        if not self.is_calm:
             self._test_ms = 0
 
     def _rise(self) -> int:
@@ -179,13 +186,14 @@ class HeatingCheck:
             self._moved_at_power = max(self._absorbed, self._settled_at_power)
             self._moved_at_air = self._least_air = self._absorbed_air
             self._has_evidence, self._still_ms = True, 0
-            if self._frozen or self._test_ms:
+            if not self.is_calm:
                 self._frozen, self._test_ms = False, 0
 
     def _judge_stillness(self, rise: int, elapsed_ms: int) -> None:
         self._still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
-        if self._still_ms < _IMPLAUSIBLE_MS and not self._test_ms:
+        if self._still_ms < _DOUBTED_MS and self.is_calm:
             return
+        self.is_calm = False
         self._step_test(elapsed_ms)
         ignored_a_step = (
             self._recent - self._changed_at_power >= _STEP_MW and self._still_ms >= _IMPLAUSIBLE_MS
@@ -211,17 +219,18 @@ class HeatingCheck:
 
     def _check_warmth(self, inlet: int, elapsed_ms: int) -> None:
         has_fallen = self._temperature <= self._peak - _FALL and self._is_too_cool()
-        if self._detached:
+        if not self.is_calm and self._detached:
             self._await_warming(has_fallen)
             return
         if self._recent <= IDLE_MW and self._absorbed <= IDLE_MW:
             self._at_idle = self._slewed
         self._follow_peak(elapsed_ms)
         room = inlet if inlet < _WARMEST_ROOM else _WARMEST_ROOM
-        if self._cold_ms or (self._temperature < room + _OVER_ROOM and self._recent >= _LOADED_MW):
+        may_be_cold = self._temperature < room + _OVER_ROOM and self._recent >= _LOADED_MW
+        if has_fallen or may_be_cold or not self.is_calm:
             self._count_cold(room, elapsed_ms)
-        if self._fallen_ms or has_fallen:
             self._count_fallen(has_fallen, elapsed_ms)
+            self.is_calm = False
 
     def _is_too_cool(self) -> bool:
         usual = _usual_power(self._temperature, _AIR_COOLED)

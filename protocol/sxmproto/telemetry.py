@@ -1,6 +1,7 @@
 """The telemetry reply: 32-bit integers, each within MicroPython's small ones.
 
-After the header comes a value for each channel, and then megajoules and millijoules for each meter.
+After the header comes a value for each channel, then megajoules and millijoules for each meter, and
+last the control temperature of each zone.
 """
 
 REVISION, LAST_EVENT, UPTIME_S, UPTIME_MS, HEADER_LENGTH = 0, 1, 2, 3, 4

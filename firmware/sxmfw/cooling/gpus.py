@@ -28,6 +28,7 @@ class Thermometer(HeatingCheck):
         self, gpu: "CooledGpu", reading: "Reading", sensor: str, chip: str, powers: "list[Reading]"
     ) -> None:
         """`powers` has the most trusted first."""
+        super().__init__()
         self.sensor, self.chip = sensor, chip
         self._gpu = gpu
         self._reading = reading
@@ -37,14 +38,14 @@ class Thermometer(HeatingCheck):
     def check(self, now_ms: int, inlet: int | None) -> None:
         """`now_ms` wraps at CLOCK_MASK."""
         self.update(
-            self._withheld if self.implausible else self._reading.value,
+            self._reading.value if self.is_calm or not self.implausible else self._withheld,
             self._power(),
             (now_ms - self._checked_at_ms) & CLOCK_MASK,
             inlet,
             self._gpu.air(),
         )
         self._checked_at_ms = now_ms
-        if self.doubted or self.tries_less_air or self._gpu.is_suspect:
+        if self._gpu.is_suspect or not self.is_calm:
             if self.implausible != self._reading.implausible:
                 self._reading.implausible, self._withheld = self.implausible, self._reading.value
             self._gpu.review()
@@ -99,28 +100,26 @@ class CooledGpu:
 
     def update(self, elapsed_ms: int) -> None:
         """Call after the thermometers' checks, and before their readings are used."""
-        fed = highest(self._fed_power)
-        metered = None if fed is None else highest(self._metered_power)
-        if (
-            fed is not None
-            and metered is not None
-            and not -_MISMATCH_MW < fed - metered < _MISMATCH_MW
-        ):
-            self._note_mismatch(True, elapsed_ms)
-        elif self._feed_disagrees:
-            self._note_mismatch(False, elapsed_ms)
+        if self._feed_disagrees or self._fed_power[0].fresh:  # one that has stopped is merely old
+            self._compare_feed(elapsed_ms)
         if self._heating_doubted:
             self._withhold()
         self.doubted = self._heating_doubted or self._mismatch_ms >= _MISMATCH_MS
 
-    def _note_mismatch(self, disagrees: bool, elapsed_ms: int) -> None:
-        if not disagrees:
+    def _compare_feed(self, elapsed_ms: int) -> None:
+        fed, metered = highest(self._fed_power), highest(self._metered_power)
+        if fed is None or metered is None or abs(fed - metered) < _MISMATCH_MW:
             self._mismatch_ms = 0
-        elif self._mismatch_ms or self._fed_power[0].fresh:  # a feed that has stopped is merely old
+            if self._feed_disagrees:
+                self._tell_sources(False)
+        else:
             self._mismatch_ms = min(self._mismatch_ms + elapsed_ms, 2 * _MISMATCH_MS)
-        self._feed_disagrees = disagrees
+            self._tell_sources(True)
+
+    def _tell_sources(self, feed_disagrees: bool) -> None:
+        self._feed_disagrees = feed_disagrees
         for source in self.sources:
-            source.feed_disagrees = disagrees
+            source.feed_disagrees = feed_disagrees
 
     def _withhold(self) -> None:
         for each in self.thermometers:

@@ -94,12 +94,16 @@ class Source:
     def update(self, elapsed_ms: int) -> int:
         """Returns STEADY, JUMPED or CHANGED."""
         value = highest(self.readings)
-        news = STEADY if (value is None) == (self.value is None) else CHANGED
+        if value is None:
+            news = STEADY if self.value is None else CHANGED
+        elif -_NOT_NOISE < value - self._smoothed < _NOT_NOISE:
+            news = CHANGED if self.value is None else STEADY
+        else:
+            self._smoothed, news = value, CHANGED if self.value is None else JUMPED
         self.value = value
-        if value is not None and not -_NOT_NOISE < value - self._smoothed < _NOT_NOISE:
-            self._smoothed, news = value, news or JUMPED
-        is_warm = self._thresholds or (value is not None and value >= self.warning)
-        return CHANGED if is_warm and self._judge_levels(elapsed_ms) else news
+        if self._thresholds or (value is not None and value >= self.warning):
+            return CHANGED if self._judge_levels(elapsed_ms) else news
+        return news
 
     def _judge_levels(self, elapsed_ms: int) -> bool:
         """Returns True if it has crossed one."""

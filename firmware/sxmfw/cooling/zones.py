@@ -3,7 +3,7 @@
 from sxmfw.common.readings import highest
 from sxmfw.common.timers import Debounce
 from sxmfw.cooling.control import FeedForward, Pid, SlewLimiter
-from sxmfw.cooling.temperatures import CHANGED, HYSTERESIS
+from sxmfw.cooling.temperatures import CHANGED, HYSTERESIS, STEADY
 from sxmproto.curve import FULL_DUTY, duty_at
 
 TYPE_CHECKING = False
@@ -137,6 +137,7 @@ class Zone:
         self._feed_lost = feed_lost
         self._only_feeds_lost = False
         self._hold_ms = self._waited_ms = self._rise = 0
+        self._news = STEADY  # of its sources, in this tick
         self._must_steer = True
         self._pid: Pid | None = None
         self._output = SlewLimiter()
@@ -149,11 +150,11 @@ class Zone:
 
     def sense(self, elapsed_ms: int) -> bool:
         """Updates the sources. Returns True if one has come, gone or crossed a level."""
-        changed = False
-        for index in range(len(self.sources)):  # a loop over the list would need a larger frame
-            if news := self.sources[index].update(elapsed_ms):
-                self._must_steer, changed = True, changed or news == CHANGED
-        return changed
+        self._news = STEADY
+        for source in self.sources:
+            if news := source.update(elapsed_ms):
+                self._news |= news
+        return self._news >= CHANGED
 
     def review(self) -> None:
         """Call before `update` in the first tick, and if any zone's source has changed."""
@@ -177,7 +178,7 @@ class Zone:
         if self.lost or self.sensor_lost or self._hold_ms or self._feed_lost:
             self._judge_loss(elapsed_ms)
         self.failsafe = emergency or self._hold_ms > 0
-        if self._has_stepped(elapsed_ms) or self._must_steer:
+        if self._has_stepped(elapsed_ms) or self._news or self._must_steer:
             self._steer(elapsed_ms)  # the new input has not been there for the time waited
         else:
             self._waited_ms += elapsed_ms

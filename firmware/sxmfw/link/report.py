@@ -17,6 +17,7 @@ class Report:
         self._controller = controller
         board = self._board = controller.board
         length = telemetry.HEADER_LENGTH + len(board.channels) + 2 * len(board.meters)
+        length += len(board.cooling.zones)
         self._numbers = array("i", range(length))
         self._last_facts: object = None
 
@@ -49,6 +50,7 @@ class Report:
         numbers[telemetry.UPTIME_MS] = faults.uptime.ms
         self._copy_values(numbers)
         self._copy_energy(numbers, telemetry.HEADER_LENGTH + len(self._board.channels))
+        self._copy_zones(numbers)
         return bytes(numbers)
 
     def _copy_values(self, numbers: "array[int]") -> None:
@@ -62,6 +64,12 @@ class Report:
             numbers[at] = meter.megajoules
             numbers[at + 1] = telemetry.MISSING if meter.millijoules is None else meter.millijoules
             at += 2
+
+    def _copy_zones(self, numbers: "array[int]") -> None:
+        at = len(numbers) - len(self._board.cooling.zones)
+        for zone in self._board.cooling.zones:
+            numbers[at] = telemetry.MISSING if zone.temperature is None else zone.temperature
+            at += 1
 
     def _facts(self) -> object:
         """All of the state that can change without a command, in a form quick to compare."""

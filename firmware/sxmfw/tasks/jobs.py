@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool) -> None:
-    if controller.job:
+    if controller.job and controller.job.state == "running":
         raise RefusalError(reasons.JOB_RUNNING, controller.job.name)
     if not controller.board.name:
         raise RefusalError(reasons.NO_BOARD_FILE)

@@ -66,10 +66,12 @@ class Client:
     def describe(self) -> replies.Description:
         return _parse(replies.Description, self._channel.request(messages.DESCRIBE))
 
-    def telemetry(self, channels: int, meters: int = 0) -> replies.Telemetry:
+    def telemetry(self, channels: int, meters: int = 0, zones: int = 0) -> replies.Telemetry:
         count = telemetry.HEADER_LENGTH + channels + 2 * meters
         try:
-            numbers = struct.unpack_from(f"<{count}i", self._channel.request(messages.TELEMETRY))
+            numbers = struct.unpack_from(
+                f"<{count + zones}i", self._channel.request(messages.TELEMETRY)
+            )
         except struct.error:
             raise LinkError("the firmware's telemetry reply is too short") from None
         end = telemetry.HEADER_LENGTH + channels
@@ -77,12 +79,13 @@ class Client:
             None if number == telemetry.MISSING else number
             for number in numbers[telemetry.HEADER_LENGTH : end]
         ]
-        for whole, rest in zip(numbers[end::2], numbers[end + 1 :: 2], strict=True):
+        for whole, rest in zip(numbers[end:count:2], numbers[end + 1 : count : 2], strict=True):
             total = whole * telemetry.MILLIJOULES_A_MEGAJOULE + rest
             values.append(None if rest == telemetry.MISSING else total)
         uptime_ms = numbers[telemetry.UPTIME_S] * 1000 + numbers[telemetry.UPTIME_MS]
         revision, last_event = numbers[telemetry.REVISION], numbers[telemetry.LAST_EVENT]
-        return replies.Telemetry(revision, last_event, values, uptime_ms)
+        by_zone = tuple(None if each == telemetry.MISSING else each for each in numbers[count:])
+        return replies.Telemetry(revision, last_event, values, uptime_ms, by_zone)
 
     def state(self) -> replies.State:
         return _parse(replies.State, self._channel.request(messages.STATE))

@@ -61,7 +61,7 @@ class OldClient(Client):
     def __init__(self, channel: Requester) -> None:
         super().__init__(_Requester(channel))
 
-    def telemetry(self, channels: int, meters: int = 0) -> replies.Telemetry:
+    def telemetry(self, channels: int, meters: int = 0, zones: int = 0) -> replies.Telemetry:
         """Gives the state's revision alone: no events, and every value missing."""
         try:
             (revision,) = struct.unpack_from("<I", self._channel.request(messages.TELEMETRY))

@@ -74,6 +74,7 @@ class Description(BaseModel):
     profile: str | None = None
     channels: list[tuple[Sensor, str]] = []  # sensor, source
     meters: list[Part] = []
+    zones: list[str] = []
     parts: dict[Part, PartFacts] = {}
     levels: dict[Sensor, Levels] = {}  # of the sensors that a zone watches
 
@@ -83,6 +84,7 @@ class Telemetry(NamedTuple):
     last_event: int
     values: list[int | None]  # of the channels, and then the meters' millijoules
     uptime_ms: int
+    zone_temperatures: tuple[int | None, ...] = ()
 
 
 class Board(RootModel[dict[str, Any]]):

@@ -91,8 +91,8 @@ class Connection:
     def _refresh(self) -> BoardState:
         asked_at = time.monotonic()
         description = self._identity.description
-        counts = len(description.channels), len(description.meters)
-        revision, last_event, values, uptime_ms = self._client.telemetry(*counts)
+        counts = len(description.channels), len(description.meters), len(description.zones)
+        revision, last_event, values, uptime_ms, by_zone = self._client.telemetry(*counts)
         for index, part in enumerate(description.meters, len(description.channels)):
             values[index] = self._timeline.energy.carry(self._boot_id, part, values[index])
         while self._timeline.last_number < last_event:
@@ -104,6 +104,7 @@ class Connection:
             state = self._client.state()
             self._status = Status(state, datetime.now(UTC), self._timeline.faults(state))
             self._revision = revision
+        zones = dict(zip(description.zones, by_zone, strict=True))
         return self._fleet.publish(
-            Snapshot(self._identity, self._status, values, asked_at, uptime_ms / 1000)
+            Snapshot(self._identity, self._status, values, asked_at, uptime_ms / 1000, zones)
         )

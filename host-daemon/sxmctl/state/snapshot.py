@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -74,6 +74,7 @@ class Snapshot:
     # When the request was first sent, so that a delayed reply cannot pass for a fresh one.
     asked_at: float
     clock_s: float = 0  # the board's own, where it tells it
+    zone_temperatures: dict[str, int | None] = field(default_factory=dict)
 
 
 def to_known(snapshot: Snapshot, name: str) -> KnownBoard:
@@ -112,6 +113,11 @@ def calibration(learned: dict[str, int]) -> views.Calibration | None:
     return views.Calibration(
         top_speed=units["top"], stall_duty=units.get("stall"), start_duty=units.get("start")
     )
+
+
+def _zone_temperature(snapshot: Snapshot, zone: str) -> float | None:
+    milli = snapshot.zone_temperatures.get(zone)
+    return None if milli is None else round(from_milli(milli), 1)
 
 
 def _state(value: float | None, levels: views.Levels | None) -> views.SensorState | None:
@@ -192,6 +198,7 @@ def render(
                 target=zone.target and from_milli(zone.target),
                 failsafe=zone.failsafe if connected else None,
                 fans=zone.fans,
+                temperature=_zone_temperature(snapshot, key) if connected else None,
             )
             for key, zone in sorted(state.zones.items())
         },

@@ -21,6 +21,7 @@ def describe(board: BoardFile, slots: SlotMap) -> dict[str, object]:
         "profile": board.name,
         "channels": slots.channels,
         "meters": slots.gpus,
+        "zones": list(board.zones),
         "parts": {
             name: [slots.kinds[name], part.fitted, _fans_of(name, board, slots)]
             for name, part in board.parts.items()

@@ -16,6 +16,7 @@ _FIRST_READING_MS = 3000  # a GPU or the host needs a moment to give its first r
 _FAILSAFE_HOLD_MS = 1000  # so that a sensor that flickers does not make the fans hunt
 _LONGEST_WAIT_MS = 600  # for its turn, if ticks are slow
 _STEP_MW = 10_000
+_CLIMBING = 500  # of the feed-forward, in one step
 _DUTY_PER_DEGREE_OF_RISE = 2  # about the slope of the usual curve
 
 
@@ -52,23 +53,31 @@ class Load:
         self._in_any_zone = in_any_zone
         self._powers = powers
         self._power = 0  # as the feed-forward last saw it
+        self._is_climbing = False
         self._feed_forward = FeedForward(feed_forward)
         self._running = Debounce(_FIRST_READING_MS)
 
     def update(self, elapsed_ms: int) -> bool:
-        """Returns True if the power has stepped, so that the zone must act."""
+        """Returns True if the power has just stepped, so that the zone must act."""
         if not (self._part.runs and self._running.reached):
             self._running.update(self._part.runs, elapsed_ms)
+        if self._is_climbing:
+            return True
         power = highest(self._powers)
         return power is not None and not -_STEP_MW < power - self._power < _STEP_MW
 
     def expect(self, elapsed_ms: int) -> int | None:
         """Advances the filters, and returns the temperature to which the part is heading."""
-        power = highest(self._powers)
-        self.rise, self._power = self._feed_forward.update(power, elapsed_ms), power or 0
+        self._follow_power(elapsed_ms)
         for source in self.sources:
             source.smooth(elapsed_ms)
         return self._hottest()
+
+    def _follow_power(self, elapsed_ms: int) -> None:
+        power = highest(self._powers)
+        rise = self._feed_forward.update(power, elapsed_ms)
+        self._is_climbing = rise > self.rise + _CLIMBING
+        self.rise, self._power = rise, power or 0
 
     def _hottest(self) -> int | None:
         hottest = None

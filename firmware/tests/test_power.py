@@ -173,3 +173,18 @@ def test_a_corrected_board_file_retries_a_failed_start(rig):
     assert board.faults() == {("board", "power-step-failed")}
     store(board, read_source("pex8749").decode().replace("policy: off", "policy: on"))
     assert (board.client.state().power, board.faults()) == ("on", set())
+
+
+def test_each_change_that_no_command_makes_is_announced_in_the_telemetry(rig):
+    board = rig(edits=[("    overt:", "    #")])
+
+    def changes_after(action):
+        before = board.client.telemetry(len(board.channels))[0]
+        action()
+        board.run(0.1)
+        return board.client.telemetry(len(board.channels))[0] != before
+
+    assert not changes_after(lambda: board.run(1))
+    assert changes_after(lambda: board.set_host(False))
+    assert changes_after(lambda: board.inject("converter-off", "gpu2"))  # too soon for a fault
+    assert board.state().fuses["gpu2"] == "unknown"

@@ -288,3 +288,32 @@ def test_energy_is_the_integral_of_power_and_starts_again_at_a_boot(rig):
     board.repair()
     board.reset()
     assert joules()[0] < 300
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [  # output, polarity and direction, each with port 0 first
+        ("on", {}, "ff06 0000 00f9"),
+        ("on", {"only": "gpu1"}, "2f06 d000 00f9"),
+        ("on", {"until": "clocks"}, "0f00 f006 00f9"),
+        ("follow-host", {}, "ff07 0000 00f9"),
+    ],
+)
+def test_the_expanders_registers_mean_what_other_releases_adopt(rig, name, options, expected):
+    board = rig(files=policy("off"), seconds=1)
+    board.client.power("on", **options)
+    board.client.set_policy(name)
+    board.run(3)
+    assert board.board.expander.registers[2:] == bytes.fromhex(expected)
+    board.set_host(False)
+    board.client.power("off", force=True)
+    board.run(6)
+    host_off = "08" if name == "follow-host" else "00"
+    assert board.board.expander.registers[2:] == bytes.fromhex(f"00{host_off} ff06 00f9")
+
+
+def test_a_refusal_says_what_is_wrong_with_the_expander(rig):
+    board = rig()
+    apply(board, "passive")
+    with pytest.raises(RefusedError, match=r"used \(its outputs are not the board file's\)"):
+        board.client.power("on")

@@ -240,9 +240,10 @@ def test_a_stuck_expander_bus_cannot_prevent_a_cut(rig, at_boot):
     assert board.gpus("powered") == ALL_ON
 
 
-def test_one_failed_read_of_the_expander_does_not_widen_a_cut(rig):
+@pytest.mark.parametrize("transfers", [1, 4])  # one transfer, and each try of one read
+def test_one_failed_read_of_the_expander_does_not_widen_a_cut(rig, transfers):
     board = rig()
-    expander, errors = board.board.expander, [NackError]
+    expander, errors = board.board.expander, [NackError] * transfers
     read = expander.read
 
     def failing_once(written):
@@ -254,6 +255,43 @@ def test_one_failed_read_of_the_expander_does_not_widen_a_cut(rig):
     board.inject("overcurrent", "gpu2")
     board.run(1)
     assert (errors, board.gpus("powered")) == ([], NOT_GPU2)
+
+
+def refuse(written):
+    raise NackError
+
+
+def test_the_hardware_latch_is_cleared_only_with_every_enable_low(rig):
+    board = rig()
+    expander, switching, enabled = board.board.expander, board.board.switching, []
+    read, pulse = expander.read, switching.pulse
+    expander.read = lambda written: (refuse if written == b"\0" else read)(written)  # its inputs
+    board.inject("overcurrent", "gpu2")
+    board.run(1)
+    assert (board.board.supply.up, expander.drives_high("P04")) == (False, True)
+    switching.pulse = lambda pin: (enabled.append(expander.drives_high("P04")), pulse(pin))[1]
+    board.client.power("clear")
+    assert enabled[-1] is False
+
+
+def test_therm_overt_cuts_a_gpu_whose_meter_is_silent_once_it_has_lasted(rig):
+    board = rig(edits=NO_LATCH)
+    board.board.chips["gpu2"][0].read = refuse
+    board.run(1)
+    read_pin = board.board.read_pin
+    board.board.read_pin = lambda pin: pin != "GP18" and read_pin(pin)
+    assert 0.3 <= board.time_until(lambda: board.gpus("powered") == NOT_GPU2) <= 0.5
+
+
+def test_a_gpu_has_time_to_release_therm_overt_after_its_power_comes(rig):
+    board = rig(edits=NO_LATCH, seconds=0)
+    read_pin = board.board.read_pin
+    board.board.read_pin = lambda pin: pin != "GP17" and read_pin(pin)
+    board.time_until(lambda: board.board.expander.drives_high("P12"))
+    board.run(0.35)
+    board.board.read_pin = read_pin
+    board.run(2)
+    assert (board.gpus("powered"), board.gpus("power_losses")) == (ALL_ON, [0] * 4)
 
 
 def test_a_hardware_latch_that_stays_set_is_not_reported_as_cleared(rig):

@@ -1,9 +1,9 @@
 """Carries out the requests that are too rare to stay in memory. None of them turns power off."""
 
-import binascii
 import json
 
 from sxmfw.common.errors import RefusalError
+from sxmfw.tasks import pieces
 from sxmproto import curve, messages
 from sxmproto.catalogue.reasons import switch as switch_reasons
 from sxmproto.catalogue.reasons import system as reasons
@@ -73,10 +73,10 @@ class Requests:
             self._begin_update(size, sha256)
             return
         if operation == messages.STORE_BOARD:
-            upload = b"".join(self._take_upload(request["crc32"]))
             size = whole_number(request["source_size"], 1, messages.MAX_BOARD_SIZE)
+            source, compiled = pieces.cut(self._take_upload(request["crc32"]), size)
             watched = request.get("watched") is True
-            restarts.try_board_file(controller, upload[:size], upload[size:], watched, force)
+            restarts.try_board_file(controller, source, compiled, watched, force)
         elif request["into"] == "update":
             self._updating().require_done()
             restarts.try_update(controller)
@@ -128,9 +128,7 @@ class Requests:
         self._upload.append(chunk)
 
     def _take_upload(self, crc32: int) -> list[bytes]:
-        pieces, self._upload, found = self._upload, [], 0
-        for piece in pieces:
-            found = binascii.crc32(piece, found)
-        if found != crc32:
+        upload, self._upload = self._upload, []
+        if pieces.crc32(upload) != crc32:
             raise RefusalError(reasons.UPLOAD_INCOMPLETE)
-        return pieces
+        return upload

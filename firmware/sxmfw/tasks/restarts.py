@@ -1,13 +1,12 @@
 """The requests that end in a restart: a new board file, an update, the REPL and the bootloader."""
 
-import binascii
 import json
 import os
 
 from sxmfw.common.errors import RefusalError
 from sxmfw.flash import storage
 from sxmfw.flash.boot_record import BOARD_FILE, FIRMWARE, on_trial
-from sxmfw.tasks import plan_file, trial
+from sxmfw.tasks import pieces, plan_file, trial
 from sxmfw.tasks.settings_file import section
 from sxmproto import plan
 from sxmproto.catalogue import faults as kinds
@@ -22,21 +21,22 @@ if TYPE_CHECKING:
 
 
 def try_board_file(
-    controller: "Controller", source: bytes, compiled: bytes, watched: bool, force: bool
+    controller: "Controller", source: list[bytes], compiled: list[bytes], watched: bool, force: bool
 ) -> None:
     """The plan is stored first, under its own name, so one rename can later keep them both."""
     _refuse_under_a_write(controller)
-    lines = plan_file.split(compiled)
-    if not json.loads(lines[plan.SWITCH]):
+    header = pieces.line(compiled, plan.HEADER)
+    plan_file.check(header, pieces.crc32(pieces.cut(compiled, len(header) + 1)[1]))
+    if not json.loads(pieces.line(compiled, plan.SWITCH)):
         _refuse_to_drop_a_change(controller, force)
-    changes = _settings_under(controller, json.loads(lines[plan.LAYOUT]))
+    changes = _settings_under(controller, json.loads(pieces.line(compiled, plan.LAYOUT)))
     end_trial(controller)
     slot = controller.launcher.slot
     for name in os.listdir(slot):
         if name.startswith("plan-") and f"{slot}/{name}" != controller.board.plan_file:
             os.remove(f"{slot}/{name}")
-    storage.write(f"{slot}/{plan.file_name(binascii.crc32(source))}", compiled)
-    storage.write(storage.NEW_BOARD, source)
+    storage.write(f"{slot}/{plan.file_name(pieces.crc32(source))}", *compiled)
+    storage.write(storage.NEW_BOARD, *source)
     fatal = [kinds.BOARD_FILE_INVALID]
     if watched and not force and controller.board.name:
         fatal += trial.not_yet_seen(controller, [kinds.POWER_CONTROL_LOST])

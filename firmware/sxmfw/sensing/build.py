@@ -32,7 +32,7 @@ def build(
     sensors = Sensors()
     if not section:
         return sensors
-    buses, program_rows, tables, rotas, chips, order, feeds = section
+    buses, program_rows, tables, rotas, chips, schedule, feeds = section
     for bus in map(_bus, buses):
         sensors.buses[bus.name] = bus
         sensors.bus_list.append(bus)
@@ -52,7 +52,9 @@ def build(
     if program_rows:
         hal.unload(build_programs)
     sensors.chips = built[: len(chips)]
-    sensors.polled = [built[index] for index in order] + built[len(chips) :]
+    sensors.schedule = [
+        (built[at], built[at].poll, period, phase) for at, period, phase in schedule
+    ]
     return sensors
 
 
@@ -105,4 +107,5 @@ def _add_chip(
         return thermistor
     feed = Feed(*identity)
     (sensors.feeds if kind == FEED else sensors.unbound_feeds)[feed.part.name] = feed
+    sensors.feed_list.append(feed)
     return feed

@@ -29,45 +29,74 @@ class Bus:
         self.port = port
         self.speeds = speeds + [SLOW_KHZ]
         self.segment = TRUNK  # the index in `speeds` of what is connected
-        self.channel: int | None = None  # the one that has been selected in this tick
+        self.ready_for: int | None = None  # the channel, or TRUNK, whose chips need no `prepare`
+        self._selected: int | None = None  # the channel that has been selected in this tick
         self.mux: Device | None = None
         self.stuck = False
         self._reset_gpio: int | None = None
-        self._mux_verified = False
+        self._mux_address, self._mux_verified = 0, False
         self._was_held = self._held = False  # a line was low: in the last tick or this; in this
 
     def add_mux(self, address: int, reset_gpio: int | None) -> None:
-        self.mux, self._reset_gpio = self.device(address), reset_gpio
+        self.mux, self._mux_address, self._reset_gpio = self.device(address), address, reset_gpio
         self._reset_mux()
 
     def device(self, address: int, channel: int | None = None) -> "Device":
-        return Device(self, address, channel)
+        return Device(self, address, TRUNK if channel is None else channel)
 
     def begin_tick(self) -> None:
-        self.channel = None  # selected anew, in case the mux was disturbed
+        self._selected = self.ready_for = None  # selected anew, in case the mux was disturbed
         self._was_held = self._held
         self._held = False
         if self.stuck or self.port.held_low():  # or else a transfer would wait for its time-out
             self._recover()
 
     def leave_branches(self) -> None:
-        self.channel = None
+        self._selected = self.ready_for = None
         if self.mux:
             try:
                 self.mux.write(b"\0")
-                self.segment = TRUNK
+                self.segment, self.ready_for = TRUNK, None
             except OSError:
                 self._reset_mux()
 
-    def select(self, channel: int) -> None:
-        self.channel = None
+    def prepare(self, channel: int, slow: bool) -> None:
+        """Connects the channel, unless that is TRUNK, and sets the speed."""
+        if self.stuck:  # or else every chip would cost a time-out
+            raise StuckError(reasons.BUS_HELD_LOW)
+        if channel != self._selected and channel != TRUNK:
+            self._selected = self.ready_for = None
+            if not self._switch_mux(channel):
+                self._connect(channel)
+            if self._was_held:  # a branch that is held low is found without waiting for a time-out
+                self.check_lines()
+            self._selected = channel
+        khz = SLOW_KHZ if slow else self.speeds[self.segment]
+        if khz != self.port.khz:
+            self.port.set_speed(khz)
+        self.ready_for = None if slow else channel
+
+    def slow_down(self, segment: int) -> None:
+        """Keeps the segment at 100 kHz from now on."""
+        self.speeds[segment], self.ready_for = SLOW_KHZ, None
+
+    def _switch_mux(self, channel: int) -> bool:
+        """The short way, for a mux that has been working. Returns False if it did not do."""
+        if not self._mux_verified or self.port.khz > self.speeds[self.segment]:
+            return False
         try:
-            self._connect(channel)
+            if self.port.i2c.writeto(self._mux_address, _CONTROL_BYTES[channel], True):
+                self.segment = channel
+                return True
         except OSError:
-            self._reconnect(channel)
-        if self._was_held:  # a branch that is held low is found without waiting for a time-out
-            self.check_lines()
-        self.channel = channel
+            pass
+        self._note_mux_failure()
+        return False
+
+    def _note_mux_failure(self) -> None:
+        if self.mux:
+            self.mux.note_failure()
+        self._reset_mux()  # no line is low, so it is the mux itself that does not answer
 
     def check_lines(self) -> None:
         """Raises StuckError if a line is low, after trying to free it."""
@@ -82,29 +111,29 @@ class Bus:
             self.port.clear()
         if self.mux and held:  # the branch must not take the next chip along
             self._reset_mux()
-        self.channel = None
+        self._selected = self.ready_for = None
         self.stuck = held and self.port.held_low()
         return held
 
     def _connect(self, channel: int) -> None:
+        """Selects the channel and reads that back. A mux that does not answer gets one reset."""
         if not self.mux:
             return
-        self.mux.read_into(_CONTROL_BYTES[channel], b"")
-        self.segment = channel
-        if not self._mux_verified:
-            if self.mux.read(None, 1) != _CONTROL_BYTES[channel]:
-                self.segment = _UNKNOWN
-                raise ChipError(reasons.MUX_DOES_NOT_HOLD)
-            self._mux_verified = True
-
-    def _reconnect(self, channel: int) -> None:
-        self._reset_mux()  # no line is low, so it is the mux itself that does not answer
-        self._connect(channel)
+        try:
+            self.mux.write(_CONTROL_BYTES[channel])
+        except OSError:
+            self._reset_mux()
+            self.mux.write(_CONTROL_BYTES[channel])
+        self.segment, self.ready_for = channel, None
+        if self.mux.read(None, 1) != _CONTROL_BYTES[channel]:
+            self._reset_mux()
+            raise ChipError(reasons.MUX_DOES_NOT_HOLD)
+        self._mux_verified = True
 
     def _reset_mux(self) -> None:
         """Disconnects every channel, if the reset pin is wired."""
         self._mux_verified = False
-        self.segment = _UNKNOWN
+        self.segment, self.ready_for = _UNKNOWN, None
         if self._reset_gpio is not None:
             hal.pulse(self._reset_gpio, 0)
 
@@ -116,7 +145,7 @@ class Device:
     a higher speed and then answers at 100 kHz, the wires are blamed, and their segment stays slow.
     """
 
-    def __init__(self, bus: Bus, address: int, channel: int | None) -> None:
+    def __init__(self, bus: Bus, address: int, channel: int) -> None:
         self.address = address
         self._bus = bus
         self._i2c = bus.port.i2c
@@ -139,39 +168,31 @@ class Device:
 
         It allocates nothing.
         """
-        bus = self._bus
-        if bus.stuck:  # or else every chip would cost a time-out
-            raise StuckError(reasons.BUS_HELD_LOW)
-        if self._channel != bus.channel and self._channel is not None:
-            bus.select(self._channel)
-        khz = bus.speeds[bus.segment] if self._suspect is None else SLOW_KHZ
-        if khz != bus.port.khz:
-            bus.port.set_speed(khz)
-        self._command = command  # as an argument, it would make `_transfer` allocate its frame
-        self._transfer(reply)
+        if self._suspect is not None or self._bus.ready_for != self._channel:
+            self._bus.prepare(self._channel, self._suspect is not None)
+        try:
+            self._transfer(command, reply)
+        except OSError:
+            self.note_failure()
+            raise
         if self._suspect is not None:
-            bus.speeds[self._suspect] = SLOW_KHZ
+            self._bus.slow_down(self._suspect)
             self._suspect = None
+
+    def _transfer(self, command: bytes | bytearray, reply: bytes | bytearray) -> None:
+        # MicroPython reports a refused byte by a short count, not by an error. Its readfrom_mem
+        # ignores that count and returns zeros, which read as 0 degrees.
+        if command and self._i2c.writeto(self.address, command, not reply) != len(command):
+            raise OSError
+        if reply:
+            self._i2c.readfrom_into(self.address, reply)
 
     def slow_down(self) -> None:
         """Keeps its segment at 100 kHz from now on. Call it after a reply that cannot be right."""
-        self._bus.speeds[self._bus.segment] = SLOW_KHZ
+        self._bus.slow_down(self._bus.segment)
 
-    def _transfer(self, reply: bytes | bytearray) -> None:
-        try:
-            # MicroPython reports a refused byte by a short count, not by an error. Its
-            # readfrom_mem ignores that count and returns zeros, which read as 0 degrees.
-            if self._command and self._i2c.writeto(self.address, self._command, not reply) != len(
-                self._command
-            ):
-                raise OSError
-            if reply:
-                self._i2c.readfrom_into(self.address, reply)
-        except OSError:
-            self._note_failure()
-            raise
-
-    def _note_failure(self) -> None:
+    def note_failure(self) -> None:
+        """Raises StuckError if that is because a line is low."""
         bus = self._bus
         self._suspect = bus.segment if bus.port.khz > SLOW_KHZ else _UNKNOWN
         bus.check_lines()

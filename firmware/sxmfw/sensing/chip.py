@@ -13,8 +13,6 @@ _LARGEST = 0x3FFFFFFF  # what telemetry can carry
 
 
 class Chip:
-    error: "Reason | None" = None  # why it has given nothing since its last sample
-    started = False  # it has passed the checks that come before its first read, and after an error
     needs_12v = False  # it is silent while the supply is off, and that is no fault
     optional = False  # its silence is a fault only where a zone depends on it
 
@@ -22,6 +20,8 @@ class Chip:
         self.part = part
         self.name = name
         self.readings = readings
+        self.error: Reason | None = None  # why it has given nothing since its last sample
+        self.started = False  # it has passed the checks that come first, and again after an error
 
     def poll(self, elapsed_ms: int) -> None:
         """Updates the readings. If it raises OSError or ChipError, call `fail`."""
@@ -42,7 +42,10 @@ class SlowChip(Chip):
 
     optional = True
     max_age_ms = 0
-    left_ms = 0  # until the sample is too old
+
+    def __init__(self, part: "Part", name: str, readings: "list[Reading]") -> None:
+        super().__init__(part, name, readings)
+        self.left_ms = 0  # until the sample is too old
 
     def publish(self, values: "list[int | None]") -> None:
         self.left_ms = self.max_age_ms
@@ -70,13 +73,15 @@ class Feed(SlowChip):
 
     def accept(self, values: "list[int | None]") -> None:
         """Takes a value for each reading. They show from the next tick on."""
+        self.left_ms = self.max_age_ms
         self._sample = [
             value if value is None or -_LARGEST <= value <= _LARGEST else None for value in values
         ]
 
     def poll(self, elapsed_ms: int) -> None:
+        """Call in every tick in which `left_ms` is over 0."""
         if self._sample:
             self.publish(self._sample)
             self._sample = None
-        elif self.left_ms > 0:
+        else:
             self.age(elapsed_ms)

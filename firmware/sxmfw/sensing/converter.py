@@ -1,7 +1,7 @@
 """A chip that supplies a rail: its status, and clearing and restarting it after a trip."""
 
 from sxmfw.common.errors import ChipError
-from sxmfw.sensing.reader import RegisterChip
+from sxmfw.sensing.reader import RegisterChip, fetch
 from sxmproto.catalogue.reasons import chips as reasons
 
 TYPE_CHECKING = False
@@ -45,8 +45,9 @@ class Converter(RegisterChip):
         if self.program.takes_turns:
             self._read_in_turn()
         else:
-            for register in self.reads:
-                self.read(register)
+            self.due = self.reads
+            if error := fetch(self):
+                raise error
         word = self.reads[0].value()
         if word != self._word or not self._calm:
             self._update_status(word)

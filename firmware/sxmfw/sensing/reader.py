@@ -25,15 +25,17 @@ _LARGEST_LINEAR11_EXPONENT = 10
 _LARGEST_MV = 500_000
 _LARGEST_MA = 2_000_000
 
+_ALONE = [Register(0, 0, 0)]  # reused, to read one register without allocating
+
 
 class RegisterChip(Chip):
     vout_exponent = 0
-    register: Register  # the last one that it has read
 
     def connect(self, device: "Device", program: "Program") -> None:
         self.device = device
         self.program = program
         self.reads = program.reads  # a register may say that others apply
+        self.due = self.reads  # the registers that `fetch` reads
 
     def poll(self, elapsed_ms: int) -> None:
         if not self.started:  # reading waits a tick: a chip that has just been powered reads zero
@@ -53,15 +55,14 @@ class RegisterChip(Chip):
             self.device.slow_down()
 
     def measure(self) -> None:
-        for register in self.reads:
-            self.read(register)
+        self.due = self.reads
+        if error := fetch(self):
+            raise error
 
     def read(self, register: Register) -> None:
-        """Fetches the register, and updates the readings that it holds."""
-        self.device.read_into(register.command, register.reply)
-        self.register = register
-        if problem := _decode(self):
-            raise ChipError(*problem)
+        _ALONE[0], self.due = register, _ALONE
+        if error := fetch(self):
+            raise error
 
     def _require(self, check: "Check") -> None:
         register, mask, wanted = check
@@ -145,45 +146,52 @@ class RegisterChip(Chip):
         self.vout_exponent = exponent
 
 
-def _decode_for_ever() -> "Generator[tuple[int, ...] | None, RegisterChip, None]":
-    """Is sent a chip, checks the reply that it has just read, and updates its readings from it.
+def _fetch_for_ever() -> "Generator[Exception | None, RegisterChip, None]":
+    """Is sent a chip, reads the registers that are due, and updates its readings from them.
 
-    It answers with the reason why the reply cannot be right, or else None. It is a generator since
-    its frame is too large for the stack: a function would allocate that at each call.
+    It answers with the error, or else None. It is a generator since its frame is too large for the
+    stack: a function would allocate that at each call.
     """
     table = PEC_TABLE
-    problem: tuple[int, ...] | None = None
+    failure: Exception | None = None
     while True:
-        chip = yield problem
-        register, readings, problem = chip.register, chip.readings, None
-        reply, command = register.reply, register.command[0]
-        if chip.program.pec:
-            address = chip.device.address << 1
-            if pec(reply, table[table[table[address] ^ command] ^ (address | 1)]):
-                problem = reasons.BAD_PEC, command
-                continue
-        if register.block_size and reply[0] != register.block_size:
-            problem = reasons.WRONG_BLOCK_SIZE, command, reply[0], register.block_size
-            continue
-        for field in register.fields:
-            (index, encoding, top, middle, bottom, impossible, shift, mask, sign,
-             lowest, highest, keeps_zero, multiplier, offset, divisor) = field  # fmt: skip
-            raw = reply[top] << 16 | reply[middle] << 8 | reply[bottom]
-            if raw & impossible == impossible:
-                problem = reasons.IMPOSSIBLE_VALUE, command, raw & 0xFFFF
-            raw = (raw >> shift & mask ^ sign) - sign
-            reading = readings[index]
-            reading.fresh = True
-            if encoding == LINEAR11:
-                reading.value = _linear11(raw)
-            elif encoding == ULINEAR16:
-                reading.value = _thousandths(raw, chip.vout_exponent)
-            elif keeps_zero and not raw:
-                reading.value = 0
-            elif lowest <= raw <= highest:
-                reading.value = (raw * multiplier + offset) // divisor
-            else:
-                reading.value = None
+        chip = yield failure
+        device, readings, failure = chip.device, chip.readings, None
+        try:
+            for register in chip.due:
+                command, reply = register.command, register.reply
+                device.read_into(command, reply)
+                if chip.program.pec:
+                    address = device.address << 1
+                    crc = table[table[table[address] ^ command[0]] ^ (address | 1)]
+                    for byte in reply:
+                        crc = table[crc ^ byte]
+                    if crc:
+                        raise ChipError(reasons.BAD_PEC, command[0])
+                if register.block_size and reply[0] != register.block_size:
+                    size = register.block_size
+                    raise ChipError(reasons.WRONG_BLOCK_SIZE, command[0], reply[0], size)
+                for field in register.fields:
+                    (index, encoding, top, middle, bottom, impossible, shift, mask, sign,
+                     lowest, highest, keeps_zero, multiplier, offset, divisor) = field  # fmt: skip
+                    raw = reply[top] << 16 | reply[middle] << 8 | reply[bottom]
+                    if raw & impossible == impossible:
+                        raise ChipError(reasons.IMPOSSIBLE_VALUE, command[0], raw & 0xFFFF)
+                    raw = (raw >> shift & mask ^ sign) - sign
+                    reading = readings[index]
+                    reading.fresh = True
+                    if encoding == LINEAR11:
+                        reading.value = _linear11(raw)
+                    elif encoding == ULINEAR16:
+                        reading.value = _thousandths(raw, chip.vout_exponent)
+                    elif keeps_zero and not raw:
+                        reading.value = 0
+                    elif lowest <= raw <= highest:
+                        reading.value = (raw * multiplier + offset) // divisor
+                    else:
+                        reading.value = None
+        except (OSError, ChipError) as error:
+            failure = error
 
 
 def _linear11(word: int) -> int | None:
@@ -208,6 +216,6 @@ def _milliwatts(millivolts: int | None, milliamps: int | None) -> int | None:
     return millivolts * (milliamps // 1000) + millivolts * (milliamps % 1000) // 1000
 
 
-_decoder = _decode_for_ever()
-next(_decoder)
-_decode = _decoder.send
+_fetcher = _fetch_for_ever()
+next(_fetcher)
+fetch = _fetcher.send

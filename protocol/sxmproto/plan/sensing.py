@@ -154,11 +154,19 @@ class ChipRow(NamedTuple):
     wiring: Wiring
 
 
+class ScheduleRow(NamedTuple):
+    """The chip is read in the ticks whose number, divided by `period`, leaves `phase`."""
+
+    chip: int  # an index into the chips
+    period: int
+    phase: int
+
+
 class Sensing(NamedTuple):
     buses: list[BusRow]
     programs: list[ProgramRow]
     tables: list[ThermistorTable]
     rotas: list[int]  # how many GPUs take turns in each
     chips: list[ChipRow]  # those that the board file lists, in the order of their slots
-    order: list[int]  # in which they are read, so that each mux channel is selected once
+    schedule: list[ScheduleRow]  # in an order that selects each mux channel once
     feeds: list[ChipRow]  # those that it does not list

@@ -8,7 +8,6 @@ class Reading:
     fresh = False  # it got a new sample in this tick
     implausible = False  # its value is withheld
 
-    sensor = source = ""  # TEMPORARY
 
 
 def highest(readings: list[Reading]) -> int | None:

@@ -46,8 +46,9 @@ def build(
 
         sensors.rotas = [Rota(size) for size in rotas]
     built = []
+    names: dict[str, str] = {}  # so that chips of one name share its string
     for kind, part, name, slots, wiring in chips + feeds:
-        identity = parts[part], name, at_slots(readings, slots)
+        identity = parts[part], names.setdefault(name, name), at_slots(readings, slots)
         built.append(_add_chip(sensors, kind, identity, wiring, programs, tables))
     if program_rows:
         hal.unload(build_programs)

@@ -150,7 +150,8 @@ class Device:
         self._bus = bus
         self._i2c = bus.port.i2c
         self._channel = channel
-        self._suspect: int | None = _UNKNOWN  # the segment to blame; None while the chip answers
+        self._failed = True  # it has not answered yet, or not since its last failure
+        self._suspect = _UNKNOWN  # the segment to blame for that
 
     def write(self, data: bytes) -> None:
         self.read_into(data, b"")
@@ -168,16 +169,16 @@ class Device:
 
         It allocates nothing.
         """
-        if self._suspect is not None or self._bus.ready_for != self._channel:
-            self._bus.prepare(self._channel, self._suspect is not None)
+        if self._failed or self._bus.ready_for != self._channel:
+            self._bus.prepare(self._channel, self._failed)
         try:
             self._transfer(command, reply)
         except OSError:
             self.note_failure()
             raise
-        if self._suspect is not None:
+        if self._failed:
             self._bus.slow_down(self._suspect)
-            self._suspect = None
+            self._failed = False
 
     def _transfer(self, command: bytes | bytearray, reply: bytes | bytearray) -> None:
         # MicroPython reports a refused byte by a short count, not by an error. Its readfrom_mem
@@ -194,5 +195,6 @@ class Device:
     def note_failure(self) -> None:
         """Raises StuckError if that is because a line is low."""
         bus = self._bus
+        self._failed = True
         self._suspect = bus.segment if bus.port.khz > SLOW_KHZ else _UNKNOWN
         bus.check_lines()

@@ -20,6 +20,4 @@ class ChipError(Exception):
 
 def reason_of(error: Exception) -> "Reason":
     """Why a chip could not be used. An OSError from the bus means that it did not answer."""
-    if isinstance(error, ChipError) and isinstance(error.args[0], str):  # TEMPORARY
-        return error.args[0]
     return error.args if isinstance(error, ChipError) else (reasons.NO_ANSWER,)

@@ -9,7 +9,6 @@ class Reading:
     implausible = False  # its value is withheld
 
 
-
 def highest(readings: list[Reading]) -> int | None:
     found = None
     for reading in readings:
@@ -29,7 +28,3 @@ def first(readings: list[Reading]) -> int | None:
 
 def at_slots(readings: list[Reading], slots: list[int]) -> list[Reading]:
     return [readings[slot] for slot in slots]
-
-
-def named(readings: list[Reading], sensor: str) -> list[Reading]:  # TEMPORARY
-    return [each for each in readings if each.sensor == sensor and each.source != "unbound"]

@@ -32,21 +32,3 @@ class Uptime:
     def total_ms(self) -> int:
         """This may allocate, so it is not for a steady tick."""
         return self.seconds * 1000 + self.ms
-
-
-class HeldFor:  # TEMPORARY: use Debounce
-    def __init__(self, limit_ms: int) -> None:
-        self._limit_ms = limit_ms
-        self._held_ms: dict[str, int] = {}
-
-    def update(self, part: str, holds: bool, elapsed_ms: int) -> bool:
-        if not holds:
-            self._held_ms[part] = 0
-            return False
-        held_ms = self._held_ms.get(part, 0) + elapsed_ms
-        reached = held_ms >= self._limit_ms
-        self._held_ms[part] = self._limit_ms if reached else held_ms
-        return reached
-
-    def reached(self, part: str) -> bool:
-        return self._held_ms[part] == self._limit_ms

@@ -70,6 +70,8 @@ class Bus:
                 self._connect(channel)
             if self._was_held:  # a branch that is held low is found without waiting for a time-out
                 self.check_lines()
+            if not self._mux_verified:
+                self._verify(channel)
             self._selected = channel
         khz = SLOW_KHZ if slow else self.speeds[self.segment]
         if khz != self.port.khz:
@@ -116,7 +118,7 @@ class Bus:
         return held
 
     def _connect(self, channel: int) -> None:
-        """Selects the channel and reads that back. A mux that does not answer gets one reset."""
+        """Selects the channel with every check. A mux that does not answer gets one reset."""
         if not self.mux:
             return
         try:
@@ -125,10 +127,12 @@ class Bus:
             self._reset_mux()
             self.mux.write(_CONTROL_BYTES[channel])
         self.segment, self.ready_for = channel, None
-        if self.mux.read(None, 1) != _CONTROL_BYTES[channel]:
+
+    def _verify(self, channel: int) -> None:
+        if self.mux and self.mux.read(None, 1) != _CONTROL_BYTES[channel]:
             self._reset_mux()
             raise ChipError(reasons.MUX_DOES_NOT_HOLD)
-        self._mux_verified = True
+        self._mux_verified = self.mux is not None
 
     def _reset_mux(self) -> None:
         """Disconnects every channel, if the reset pin is wired."""
@@ -171,22 +175,25 @@ class Device:
         """
         if self._failed or self._bus.ready_for != self._channel:
             self._bus.prepare(self._channel, self._failed)
-        try:
-            self._transfer(command, reply)
-        except OSError:
-            self.note_failure()
-            raise
+        self._command = command  # as an argument, it would make `_transfer` allocate its frame
+        self._transfer(reply)
         if self._failed:
             self._bus.slow_down(self._suspect)
             self._failed = False
 
-    def _transfer(self, command: bytes | bytearray, reply: bytes | bytearray) -> None:
-        # MicroPython reports a refused byte by a short count, not by an error. Its readfrom_mem
-        # ignores that count and returns zeros, which read as 0 degrees.
-        if command and self._i2c.writeto(self.address, command, not reply) != len(command):
-            raise OSError
-        if reply:
-            self._i2c.readfrom_into(self.address, reply)
+    def _transfer(self, reply: bytes | bytearray) -> None:
+        try:
+            # MicroPython reports a refused byte by a short count, not by an error. Its
+            # readfrom_mem ignores that count and returns zeros, which read as 0 degrees.
+            if self._command and self._i2c.writeto(self.address, self._command, not reply) != len(
+                self._command
+            ):
+                raise OSError
+            if reply:
+                self._i2c.readfrom_into(self.address, reply)
+        except OSError:
+            self.note_failure()
+            raise
 
     def slow_down(self) -> None:
         """Keeps its segment at 100 kHz from now on. Call it after a reply that cannot be right."""

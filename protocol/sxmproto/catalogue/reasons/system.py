@@ -87,8 +87,3 @@ PLAN_DAMAGED = reason(72, "its compiled plan is damaged", INVALID)
 BAD_SETTING = reason(73, "{0}: {1}")
 LATCH_UNSAVED = reason(74, "the latch")
 RECORDING_UNSAVED = reason(75, "a recording")
-
-# TEMPORARY: for refusals that are still sentences
-TEXT_BUSY = reason(90, "{0}")
-TEXT_INVALID = reason(91, "{0}", INVALID)
-TEXT_NOT_FOUND = reason(92, "{0}", NOT_FOUND)

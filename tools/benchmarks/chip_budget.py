@@ -17,6 +17,7 @@ from typing import get_args
 from benchmarks.chip_run import ChipRun
 from benchmarks.chip_trace import Period, Record
 from benchmarks.report import at_least, at_most, row
+from sxmctl.boardfile.chips import Link
 from sxmctl.boardfile.compiler import plan_files
 from sxmctl.client.api import JobName
 from sxmctl.flashing import archive, bundle
@@ -146,7 +147,7 @@ def _measure_update(run: ChipRun) -> Rows:
 
 
 def _change_switch(run: ChipRun) -> None:
-    links = run.board.document["switch"]["links"]
+    links = [Link(**link) for link in run.board.document["switch"]["links"]]
     with tempfile.TemporaryDirectory(prefix="sxmctl-") as folder:
         backup = Path(folder, "backup")
         operations = Operations(

@@ -5,6 +5,7 @@ import json
 import tempfile
 from pathlib import Path
 
+from sxmctl.boardfile.chips import Link
 from sxmctl.switch.messages import Restore, SetWidths
 from sxmctl.switch.operations import Operations
 from sxmctl.switch.status import status_of
@@ -18,7 +19,7 @@ class SwitchRig:
     def __init__(self, board, folder):
         self.board, self.chip = board, board.board.pcie_switch
         self.eeprom = self.chip.eeprom
-        links = board.board.document["switch"]["links"]
+        links = [Link(**link) for link in board.board.document["switch"]["links"]]
         self.operations = Operations(
             lambda: contextlib.nullcontext(board.client), links, folder / "backup", board.run
         )

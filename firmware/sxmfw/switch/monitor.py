@@ -141,7 +141,7 @@ class Switch:
     def _note_reset(self, powered: bool) -> None:
         known = self.known
         known.reset_seen = (known.reset_seen or PERST) if powered else POWER_CYCLE
-        self._up_ms = self._backoff_ms = self._retry_ms = self._poll_ms = 0
+        self._up_ms = self._backoff_ms = self._retry_ms = self._poll_ms = self._polled_size = 0
         if known.error != (reasons.SWITCH_IN_RESET,) or (known.live and not self._steps):
             known.error = (reasons.SWITCH_IN_RESET,)
             if not self._steps:
@@ -194,7 +194,8 @@ class Switch:
             self._step(self._steps)
         elif self._poll_ms <= 0 and (self._request or self._up_ms >= _LOAD_MS):
             live = self.known.live
-            if not live or self._request or self._change_has_work() or not self._poll(live):
+            has_work = self._request or (not self._polled_size and self._change_has_work())
+            if has_work or not live or not self._poll(live):
                 self._steps, self._poll_ms, self._polled_size = self._round(), _POLL_MS, 0
         elif self._package and self._unload_ms <= 0:
             self._unload(self._package)
@@ -285,7 +286,10 @@ class Switch:
         attempts_left = _IMPORT_ATTEMPTS
         while not self._tasks:
             try:
-                yield from self._import()
+                from sxmfw.switch import programming
+
+                self._package = programming
+                self._tasks = yield from programming.load(self.known)
             except Exception:  # what it has imported stays, so the next attempt goes on from there
                 attempts_left -= 1
                 if not attempts_left:
@@ -294,34 +298,6 @@ class Switch:
         if not self._tasks.image:
             self._unload_ms = _IDLE_MS
         return self._tasks
-
-    def _import(self) -> "Steps":
-        """Each module comes after those that it imports, so that a step loads only one."""
-        from sxmfw.switch import programming
-
-        self._package = programming
-        from sxmfw.switch.programming import image  # noqa: F401
-
-        yield 0
-        from sxmfw.switch.programming import journal  # noqa: F401
-
-        yield 0
-        from sxmfw.switch.programming import pex_eeprom  # noqa: F401
-
-        yield 0
-        from sxmfw.switch.programming import transfers  # noqa: F401
-
-        yield 0
-        from sxmfw.switch.programming import programmer  # noqa: F401
-
-        yield 0
-        from sxmfw.switch.programming import scan  # noqa: F401
-
-        yield 0
-        from sxmfw.switch.programming.tasks import Tasks
-
-        self._tasks = Tasks(self.known)
-        yield 0
 
     def facts(self) -> int:
         """A number that changes whenever the state does."""

@@ -39,6 +39,7 @@ _LINK_STATUS = 0x078
 _UNCORRECTABLE_STATUS = 0xFB8
 _CORRECTABLE_STATUS = 0xFC4
 _ALL_BYTES = 0x3C
+_BUS_ERRORS = OSError, ChipError
 
 
 class SilentError(ChipError):
@@ -88,7 +89,7 @@ class Pex87xx:
             if self.device:
                 self.device.read_into(packet, self._reply)
                 return True
-        except (OSError, ChipError):
+        except _BUS_ERRORS:
             pass
         return False
 

@@ -27,7 +27,8 @@ async def get_switch(daemon: Daemon, board: TheBoard) -> Status:
 @contextlib.contextmanager
 def _operations(daemon: Context, board: BoardState) -> Iterator[Operations]:
     connection = daemon.supervisor.connection(board)
-    links = (board.snapshot.identity.document or {}).get("switch", {}).get("links", [])
+    board_file = board.snapshot.identity.board_file
+    links = board_file.switch.links if board_file and board_file.switch else []
     with daemon.supervisor.operation_lock.hold(board, "with another request to its switch"):
         yield Operations(connection.command, links, daemon.folder / "switch-backups" / board.id)
 

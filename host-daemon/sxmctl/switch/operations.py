@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sxmctl.errors import BadInputError, ConflictError, SxmError
 from sxmctl.link.client import Client
@@ -21,6 +21,9 @@ from sxmctl.switch.proposals import Situation, force_needed
 from sxmproto.catalogue.reasons.switch import EEPROM_CHANGED
 from sxmproto.catalogue.switch import MAX_IMAGE_SIZE, MAX_PART_SIZE
 
+if TYPE_CHECKING:
+    from sxmctl.boardfile.chips import Link
+
 TASK_TIMEOUT_S = 120
 _POLL_S = 0.05
 _NO_WIDTH = (
@@ -33,7 +36,7 @@ _OUT_OF_REACH = f"the file differs from the EEPROM past byte {MAX_IMAGE_SIZE}"
 @dataclass
 class Operations:
     lend: Callable[[], AbstractContextManager[Client]]
-    links: list[dict[str, Any]]
+    links: "list[Link]"
     backup_stem: Path
     pause: Callable[[float], None] = time.sleep
 

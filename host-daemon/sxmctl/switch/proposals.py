@@ -1,7 +1,7 @@
 """From what is asked and what the switch holds and runs, to an image and the reasons against it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.link.replies import LiveSwitch
@@ -11,13 +11,16 @@ from sxmctl.switch.messages import Layout, Proposal, Widths
 from sxmproto.catalogue.switch import MAX_IMAGE_SIZE
 from sxmproto.switch_chips import Family, family_of, has_port
 
+if TYPE_CHECKING:
+    from sxmctl.boardfile.chips import Link
+
 
 @dataclass(frozen=True)
 class Situation:
     chip: str
     live: LiveSwitch
     held: bytes  # in the EEPROM
-    links: list[dict[str, Any]]  # the board file's wiring
+    links: "list[Link]"  # the board file's wiring
 
     @property
     def family(self) -> Family:
@@ -80,7 +83,7 @@ def _layout(now: Situation, image: Image) -> Layout:
             ports |= splits.ports_of(now.family, station, code)
     upstream, held = splits.upstream_of(now.family, image), now.held_image()
     if upstream is None:  # then the straps decide, which the board's wiring should follow
-        wired = [link["port"] for link in now.links if link["to"] == "host"]
+        wired = [link.port for link in now.links if link.to == "host"]
         was_set = held is not None and splits.upstream_of(now.family, held) is not None
         upstream = wired[0] if was_set and wired else now.upstream
     return Layout(upstream=upstream, ports=ports)
@@ -94,9 +97,9 @@ def _hazards(now: Situation, image: Image, after: Layout, stations: list[int]) -
     elif uplink < before:
         found.append(f"it narrows the uplink from x{before}" + (f" to x{uplink}" if uplink else ""))
     for link in now.links:
-        port, lanes = link["port"], link["lanes"]
+        port, lanes = link.port, link.lanes
         if now.family.station_of(port) in stations and after.ports.get(port) != lanes:
-            found.append(f"the board file wires port {port} as x{lanes}, to {link['to']}")
+            found.append(f"the board file wires port {port} as x{lanes}, to {link.to}")
     for entry in image.entries:
         stated = entry.value >> 4 & 0x3F
         moves = now.family.station_of(entry.port) in stations and entry.port in after.ports

@@ -67,6 +67,14 @@ def test_the_programmer_comes_one_module_a_step_and_is_gone_while_a_change_waits
     assert (imports.loaded(), switch.status().last_change) == (set(), "verified")
 
 
+def test_the_programmer_also_goes_if_the_switch_is_silent(switch, imports):
+    switch.chip._hung = True
+    with pytest.raises(ConflictError, match="does not answer"):
+        switch.operations.read(Reading())
+    switch.board.run(8)
+    assert imports.loaded() == set()
+
+
 @pytest.mark.parametrize(
     ("module", "error"), [("image", OSError), ("pex_eeprom", MemoryError), ("tasks", ImportError)]
 )

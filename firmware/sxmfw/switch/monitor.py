@@ -220,8 +220,8 @@ class Switch:
         try:
             wait_ms = next(steps)
             self._wait_ms = wait_ms and wait_ms + _TICK_MS
-        except StopIteration:
-            self._steps = None
+        except StopIteration:  # the next round waits for a tick, however long this one took
+            self._steps, self._poll_ms = None, max(1, self._poll_ms)
         self._publish()
 
     def _change_has_work(self) -> bool:

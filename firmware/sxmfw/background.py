@@ -34,6 +34,10 @@ class Background:
             self.restart_wanted = self._requests.restart_wanted
             self._unload_in_ms = _IDLE_UPDATE_MS if self._requests.installer else _IDLE_MS
 
+    def has_news(self) -> bool:
+        """True if a request may have brought work, which then need not wait for the next tick."""
+        return self._requests is not None
+
     def work(self) -> bool:
         """Does one step of the switch's work or of an update, if there is any to do."""
         switch = self._controller.board.switch

@@ -23,6 +23,9 @@ _I2C_TIMEOUT_US = 40_000
 _SETTLE_US = 200
 _READ_LIMIT = 64
 _NEWLINE = 10
+# "Writable" promises only one free byte, and a write that does not fit stalls for 500 ms. TinyUSB
+# drains its buffer 64 bytes at a time (cdc_device.c), so with whole packets it promises 64.
+PACKET = 64
 _EDGE_COUNTER_HZ = 100_000
 
 
@@ -165,10 +168,11 @@ class UsbSerial:
         self._line, self._byte = bytearray(longest_line + 1), bytearray(1)
         self._length = 0  # of the line so far; it stops at one more than the longest
         self._input: Any = sys.stdin.buffer
+        self._output = sys.stdout.buffer
         self._readable = select.poll()
         self._readable.register(self._input, select.POLLIN)
         self._writable = select.poll()
-        self._writable.register(sys.stdout.buffer, select.POLLOUT)
+        self._writable.register(self._output, select.POLLOUT)
 
     def read_line(self, wait_ms: int) -> bytes | None:
         """Takes what has come, and returns a line once it is whole, unless it is too long.
@@ -195,9 +199,15 @@ class UsbSerial:
         self._length = length
         return None
 
-    def write(self, packet: bytes | memoryview, wait_ms: int) -> bool:
-        """Returns False, and writes nothing, if the port has no room within that time."""
-        for _ in self._writable.ipoll(wait_ms):
-            sys.stdout.buffer.write(packet)
-            return True
-        return False
+    def write(self, data: memoryview, start: int, wait_ms: int) -> int:
+        """Writes whole packets from `start` on, while there is room. Returns where it stopped."""
+        poll, write, end = self._writable.ipoll, self._output.write, len(data)
+        while start < end:
+            for _ in poll(wait_ms):
+                break
+            else:
+                break
+            write(data[start : start + PACKET])
+            start += PACKET
+            wait_ms = 0
+        return start

@@ -51,21 +51,21 @@ class Loop:
 
     def _use_spare_time(self, tick: hal.Stopwatch, until_ms: int, link_only: bool) -> None:
         until_ms = max(until_ms, tick.elapsed_ms() + _LEAST_SPARE_MS)
+        may_have_work = not link_only
         while (left_ms := until_ms - tick.elapsed_ms()) > 0:
-            if not link_only:
-                if self._controller.save_recording():
-                    self._garbage += _OF_WORK
-                    continue
-                if self._work(tick):
-                    self._garbage += _OF_WORK
-                    left_ms = 0
-            if self._server.step(left_ms):
+            if may_have_work and self._controller.save_recording():
+                self._garbage += _OF_WORK
+                continue
+            may_have_work = may_have_work and self._work(tick)
+            if self._server.step(0 if may_have_work else left_ms):
                 self._garbage += _OF_A_REQUEST
+                may_have_work = not link_only and (may_have_work or self._background.has_news())
 
     def _work(self, tick: hal.Stopwatch) -> bool:
         """Does a few milliseconds of background work, between two looks at the link."""
         if not self._background.work():
             return False
+        self._garbage += _OF_WORK
         until_ms = tick.elapsed_ms() + _WORK_MS
         while tick.elapsed_ms() < until_ms and self._background.work():
             pass

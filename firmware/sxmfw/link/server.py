@@ -1,6 +1,7 @@
 """Frames, retries and paging."""
 
 from sxmfw.common.errors import RefusalError
+from sxmfw.hal import PACKET
 from sxmproto import framing, messages
 
 TYPE_CHECKING = False
@@ -10,10 +11,6 @@ if TYPE_CHECKING:
     from sxmfw.hal import UsbSerial
 
     Reply = bytes | list[bytes]  # whole, or already in pages
-
-# "Writable" promises only one free byte, and a write that does not fit stalls for 500 ms. TinyUSB
-# drains its buffer 64 bytes at a time (cdc_device.c), so with whole packets it promises 64.
-_PACKET = 64
 
 
 class Server:
@@ -25,46 +22,32 @@ class Server:
         self._answer = answer
         self._later_pages: list[bytes] = []
         self._last_request = b""
-        # The last reply: its first packet, which is padded with newlines, and the whole ones after.
-        self._head, self._rest = b"", memoryview(b"")
-        self._unsent = 0  # bytes at its end
+        self._reply = memoryview(b"")
+        self._sent = self._size = 0  # of that reply, in bytes
 
     def step(self, wait_ms: int) -> bool:
         """Does one short piece of work, and waits up to `wait_ms` for it. True if a line came."""
         line = None
-        if not self._unsent:
+        if self._sent == self._size:
             line = self._port.read_line(wait_ms)
             if not line:
                 return False
             self._receive(framing.decode(line) or b"")
             wait_ms = 0
-        self._send(wait_ms)
+        self._sent = self._port.write(self._reply, self._sent, wait_ms)
         return line is not None
-
-    def _send(self, wait_ms: int) -> None:
-        while self._unsent:
-            start = len(self._rest) - self._unsent
-            packet = self._head if start < 0 else self._rest[start : start + _PACKET]
-            if not self._port.write(packet, wait_ms):
-                return
-            self._unsent -= _PACKET
-            wait_ms = 0
 
     def _receive(self, payload: bytes) -> None:
         if payload != self._last_request:  # a retry gets the same reply, and does not act again
             request = messages.unpack_request(payload)
             if request is None:
                 return
-            self._cut_into_packets(self._respond(request))
-            self._last_request = payload
+            line = self._respond(request)
+            # The padding is at least the one newline that a frame begins with.
+            self._reply = memoryview(b"\n" * (PACKET - len(line) % PACKET) + line)
+            self._last_request, self._size = payload, len(self._reply)
         if payload:
-            self._unsent = _PACKET + len(self._rest)
-
-    def _cut_into_packets(self, line: bytes) -> None:
-        """The padding is at least the one newline that a frame begins with."""
-        size = len(line) % _PACKET
-        self._head = b"\n" * (_PACKET - size) + line[:size]
-        self._rest = memoryview(line)[size:]
+            self._sent = 0
 
     def _respond(self, request: tuple[int, int, bytes, bytes]) -> bytes:
         operation, request_id, boot_id, body = request

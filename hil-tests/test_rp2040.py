@@ -1,6 +1,6 @@
 """The very UF2 that `flash --output` makes, on the emulated chip.
 
-A second of the chip's time takes twenty, so the tests of the pex8749 share one boot.
+The emulator is slower than the chip, so the tests of the pex8749 share one boot.
 """
 
 import itertools
@@ -8,6 +8,7 @@ import json
 
 import pytest
 
+from sxmctl.boardfile.compiler import plan_files
 from sxmctl.boardfile.sources import read_source
 from sxmctl.flashing import archive, bundle, download, image
 from sxmctl.link.channel import Channel
@@ -67,6 +68,12 @@ class DaemonOnTheChip(UpdatingDaemon):
 
     def plugged_in(self):
         return {(self._device, self.rig.mcu.boots)} if self.rig.mcu.usb.connected else set()
+
+
+@pytest.fixture
+def asked_for(request):
+    if "rp2040" not in (request.config.getoption("target") or ()):
+        pytest.skip("takes a minute or more; ask for it with --target rp2040")
 
 
 @pytest.fixture(scope="module")
@@ -143,16 +150,15 @@ def test_a_watchdog_reset_keeps_the_gpus_on_and_a_setting_survives_it(chip):
 
 
 def test_a_new_pico_is_flashed_answers_and_goes_back_from_firmware_that_hangs(
-    request, lab, micropython_uf2, patience
+    asked_for, lab, micropython_uf2, patience
 ):
-    if "rp2040" not in (request.config.getoption("target") or ()):
-        pytest.skip("takes three minutes; ask for it with --target rp2040")
     options = ("flash", "--profile", "retrofit", "--micropython", micropython_uf2)
     lab.run(*options, "--output", "pico.uf2")
     written, drive = (lab.folder / "pico.uf2").read_bytes(), lab.folder / "RPI-RP2"
     stored = uf2_reader.files_in(written)
-    assert json.loads(stored.pop("board.json"))["name"] == "retrofit"
-    assert stored == bundle.installed_files(compiled=True)
+    source = stored.pop("board.json")
+    assert json.loads(source)["name"] == "retrofit"
+    assert stored == bundle.installed_files(compiled=True) | plan_files(source, "a/")
 
     drive.mkdir()
     (drive / "INFO_UF2.TXT").write_text("Board-ID: RPI-RP2\n")
@@ -175,10 +181,8 @@ def test_a_new_pico_is_flashed_answers_and_goes_back_from_firmware_that_hangs(
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("outcome", ["done", "rolled-back"])
 def test_0_3_1_is_upgraded_with_its_gpus_running(
-    request, tmp_path, micropython_uf2, old_release, outcome
+    asked_for, tmp_path, micropython_uf2, old_release, outcome
 ):
-    if "rp2040" not in (request.config.getoption("target") or ()):
-        pytest.skip("takes minutes; ask for it with --target rp2040")
     document = old_release.document("pex8749")
     settings = {"version": 1, "curves": {"gpu0": CURVE}, "policy": "on"}
     stored = {"board.json": document, "settings.json": settings}
@@ -222,10 +226,8 @@ def test_0_3_1_is_upgraded_with_its_gpus_running(
 
 @pytest.mark.timeout(7200)
 def test_littlefs_holds_one_whole_version_after_every_flash_write_of_an_update(
-    request, tmp_path, micropython_uf2
+    asked_for, tmp_path, micropython_uf2
 ):
-    if "rp2040" not in (request.config.getoption("target") or ()):
-        pytest.skip("takes a quarter of an hour; ask for it with --target rp2040")
     chip, old, slots = Chip(tmp_path, micropython_uf2, "retrofit"), bundle.slot_files(True), []
     new = old | {"sxmfw/added.mpy": b"unused"}
 

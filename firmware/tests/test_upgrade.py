@@ -138,6 +138,25 @@ def test_all_that_0_3_1_stored_survives_both_outcomes(old_release, old_board, se
     assert daemon.board.view().switch.last_change == "verified"
 
 
+@pytest.mark.parametrize("damage", ["overtemperature", "fuse-blown"])
+@pytest.mark.one_case_in(2)
+def test_a_latch_of_0_3_1_holds_until_the_new_firmware_clears_it(old_board, serve, damage):
+    board = old_board()
+    board.inject(damage, "gpu1")
+    board.run(2)
+    board.repair()
+    powered, daemon = board.gpus("powered"), serve(board)
+    assert (daemon.update(firmware()), powered[1]) == (DONE, False)
+    daemon.run(10)
+    latched = [(each.part, each.kind) for each in daemon.board.view().faults if each.latched]
+    assert (board.gpus("powered"), latched) == (powered, [("gpu1", damage)])
+    for action in ("clear", "on"):
+        with daemon.connection().command() as client:
+            client.power(action)
+    daemon.run(10)
+    assert (board.gpus("powered"), daemon.board.view().power) == ([True] * 4, "on")
+
+
 def test_an_old_board_is_listed_and_says_what_to_do(old_board, serve):
     daemon = serve(old_board())
     view = daemon.board.view()

@@ -17,7 +17,7 @@ from sxmfw.common.errors import ChipError
 from sxmfw.common.parts import Part
 from sxmfw.common.readings import Reading
 from sxmfw.cooling.wires import Tachometer
-from sxmfw.power.tca9535 import Tca9535
+from sxmfw.power.tca9535 import OUTPUT, Tca9535
 from sxmfw.sensing.registers import pec
 from sxmfw.sensing.smbpbi import Rota, Smbpbi
 from sxmfw.sensing.thermistor import Thermistor
@@ -413,7 +413,7 @@ def test_the_expander_believes_a_change_only_once_it_has_read_it_twice():
         reply[:] = next(replies)
 
     expander = Tca9535(SimpleNamespace(read_into=read_into, slow_down=lambda: None))
-    assert [expander.output_levels() for _ in range(3)] == [0x0F] * 3
+    assert [expander.read(OUTPUT) for _ in range(3)] == [0x0F] * 3
     with pytest.raises(ChipError):
-        expander.output_levels()
-    assert (expander.output_levels(), next(replies, None)) == (0x07, None)
+        expander.read(OUTPUT)
+    assert (expander.read(OUTPUT), next(replies, None)) == (0x07, None)

@@ -28,8 +28,8 @@ def build(
     cooling: "Cooling",
     latches: "Latches",
 ) -> PowerSystem:
-    rows_of: rows.Section = section or _NO_PLAN
-    levels, mains, overts, gpus, fuses, control = rows_of
+    given: rows.Section = section or _NO_PLAN
+    levels, mains, overts, gpus, fuses, control = given
     latch = None
     if control:
         power, latch = _switched(control, parts, sensors, latches)
@@ -37,14 +37,15 @@ def build(
         power = PowerSystem()
         power.state, power.latches = "unmanaged" if section else "unknown", latches
     power.levels, power.converters = protection.Levels(levels), sensors.converters
+    power.cooling = cooling
     power.mains = _mains(mains, power.levels.rail_up_mv, readings, sensors, cooling)
 
     lines = []
-    power.rules = [protection.LatchRule(power)] if latch else []
+    power.overts = []
     for part, gpio, voltages, currents in overts:
         lines.append(OvertLine(parts[part], gpio))
         meter = at_slots(readings, voltages), at_slots(readings, currents)
-        power.rules.append(protection.OvertRule(power, lines[-1], *meter))
+        power.overts.append(protection.OvertRule(power, lines[-1], *meter))
     power.interlock = Interlock(lines, latch)
 
     power.fuses = []
@@ -54,17 +55,12 @@ def build(
         power.fuses.append(
             protection.FuseRule(power, parts[part], readings[voltage], readings[current], hot_swap)
         )
-    power.heat = protection.HeatRule(power, cooling)
     power.gpus = [
         protection.GpuRule(power, gpu, at_slots(readings, voltages), at_slots(readings, powers))
         for gpu in cooling.gpus
         for part, voltages, powers in gpus
         if parts[part] is gpu.part
     ]
-    power.rules.append(protection.RailRule(power, sensors.converters))
-    power.rules.extend(power.fuses)
-    power.rules.append(power.heat)
-    power.rules.extend(power.gpus)
     return power
 
 

@@ -11,6 +11,7 @@ adopt running GPUs from these registers, after an update or a rollback, so their
 
 from sxmfw.common.errors import ChipError
 from sxmfw.power.state_machine import FAILED, OTHER_PINS, READY, UNTOUCHED
+from sxmfw.power.tca9535 import DIRECTION, EVERY_PIN, INPUT, OUTPUT, POLARITY
 from sxmproto.catalogue.reasons import power as reasons
 
 TYPE_CHECKING = False
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from sxmfw.power.state_machine import Inputs, Machine, State
     from sxmfw.power.tca9535 import Tca9535
     from sxmproto.plan.power import Pins
-
-_EVERY_PIN = 0xFFFF
 
 
 class ExpanderOutputs:
@@ -34,14 +33,14 @@ class ExpanderOutputs:
 
     def read(self, inputs: "Inputs") -> bool:
         driven = self._chip.driven_pins()
-        levels = self._chip.output_levels() if driven else 0
+        levels = self._chip.read(OUTPUT) if driven else 0
         setup = READY
         if driven != self._outputs:
             # Set up for other pins, it may be taken over if all are low. A dead bus reads so too.
-            if levels & driven or driven == _EVERY_PIN:
+            if levels & driven or driven == EVERY_PIN:
                 raise ChipError(reasons.EXPANDER_OTHER_PINS)
             levels, setup = 0, OTHER_PINS if driven else UNTOUCHED
-        good = self._chip.input_levels() & self._good_pins
+        good = self._chip.read(INPUT) & self._good_pins
         if (
             levels == inputs.on | self._host_bits
             and good == inputs.good
@@ -59,7 +58,7 @@ class ExpanderOutputs:
             inputs.was_reset = was_ready and setup != READY
             return
         if setup == READY:
-            asked = self._machine.fitted & ~self._chip.marked()
+            asked = self._machine.fitted & ~self._chip.read(POLARITY)
             if asked & self._machine.supply.enable:
                 inputs.stored_asked = asked | inputs.on & self._machine.fitted
             if self._host_bits and self._host_bits in (self._host_up_bit, self._host_off_bit):
@@ -73,25 +72,26 @@ class ExpanderOutputs:
         if state.enables != inputs.on:
             self._switch(inputs, state.enables)
         elif state.phase == FAILED and inputs.setup == READY:
-            self._chip.release()  # so that the next boot, as after `board apply`, tries again
+            # As after its own power-up, so that the next boot, as in `board apply`, tries again.
+            self._chip.store({DIRECTION: EVERY_PIN})
             inputs.setup = UNTOUCHED
         host_bits = 0
         if inputs.policy == "follow-host" and state.followed is not None:
             host_bits = self._host_up_bit if state.followed else self._host_off_bit
         if inputs.setup == READY and host_bits != self._host_bits:
-            self._chip.set_outputs([inputs.on | host_bits])
+            self._chip.store({OUTPUT: inputs.on | host_bits})
             self._host_bits = host_bits
         return before != (self._stored_request, inputs.on, inputs.setup)
 
     def store_request(self, state: "State", inputs: "Inputs") -> None:
         if inputs.setup != READY:
             self.all_off(inputs)
-        self._chip.mark(self._outputs & ~state.asked)
+        self._chip.store({POLARITY: self._outputs & ~state.asked})
         if self._stored_request is not None:
             self._stored_request = state.request
 
     def all_off(self, inputs: "Inputs") -> None:
-        self._chip.drive_low(self._outputs, self._host_bits)
+        self._chip.store({OUTPUT: self._host_bits, DIRECTION: EVERY_PIN & ~self._outputs})
         inputs.on, inputs.setup = 0, READY
 
     def _switch(self, inputs: "Inputs", enables: int) -> None:
@@ -101,5 +101,5 @@ class ExpanderOutputs:
             if (on ^ enables) & enable:
                 on ^= enable
                 stages.append(on | self._host_bits)
-        self._chip.set_outputs(stages)
+        self._chip.store({OUTPUT: stages[-1]}, stages[:-1])
         inputs.on = on

@@ -1,8 +1,4 @@
-"""Every rule that cuts power, or reports on a rail. docs/safety.md gives them in words.
-
-Each rule is updated once a tick, in the order of this file. A part's first cut is the one that its
-latch names.
-"""
+"""Every rule that cuts power, or reports on a rail. docs/safety.md gives them in words."""
 
 from sxmfw.common.parts import BOARD
 from sxmfw.common.readings import highest
@@ -13,6 +9,7 @@ from sxmproto.heating import IDLE_MW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Protocol
 
     from sxmfw.common.errors import Reason
@@ -20,7 +17,6 @@ if TYPE_CHECKING:
     from sxmfw.common.readings import Reading
     from sxmfw.cooling.gpus import CooledGpu
     from sxmfw.cooling.system import Cooling
-    from sxmfw.cooling.temperatures import Source
     from sxmfw.faults.latches import Latches
     from sxmfw.faults.table import FaultTable
     from sxmfw.power.interlock import Interlock, OvertLine
@@ -40,7 +36,12 @@ if TYPE_CHECKING:
         latches: Latches
         interlock: Interlock
         mains: Mains
+        cooling: Cooling
+        converters: list[Converter]
         levels: "Levels"
+        overts: "list[OvertRule]"
+        fuses: "list[FuseRule]"
+        gpus: "list[GpuRule]"
         revision: int
 
         def cut(self, part: str, kind: int, reason: Reason | None, supply: bool) -> None: ...
@@ -68,24 +69,67 @@ class Levels:
         return None if millivolts is None else millivolts >= self.rail_up_mv
 
 
-class LatchRule:
+def apply_rules(power: "Power", elapsed_ms: int) -> None:
+    """Call once a tick. A part's latch names the first of these rules that cuts it."""
+    if power.interlock.latch_ticks and not power.latches.supply:
+        _store_hardware_cut(power)
+    _update_each(power.overts, elapsed_ms)
+    _watch_rails(power)
+    _update_each(power.fuses, elapsed_ms)
+    if power.cooling.too_hot:
+        _cut_hot_parts(power)
+    _update_each(power.gpus, elapsed_ms)
+
+
+def _update_each(rules: "Sequence[Rule]", elapsed_ms: int) -> None:
+    for rule in rules:
+        rule.update(elapsed_ms)
+
+
+def _store_hardware_cut(power: "Power") -> None:
     """Stores a cut that the hardware latch has made, and names the GPU that caused it."""
+    for part in power.interlock.fell:  # those after the first fell because the supply went
+        if part.may_be_on:
+            power.cut(part.name, kinds.OVERTEMPERATURE, (reasons.THERM_OVERT,), True)
+            return
+    if power.interlock.latch_ticks == LATCH_TICKS_TO_NAME_A_GPU:
+        power.cut(BOARD, kinds.OVERTEMPERATURE, (reasons.LATCH_FOUND_SET,), True)
 
-    def __init__(self, power: "Power") -> None:
-        self._power = power
 
-    def update(self, elapsed_ms: int) -> None:
-        if self._power.interlock.latch_ticks and not self._power.latches.supply:
-            self._store()
+def _watch_rails(power: "Power") -> None:
+    millivolts = power.mains.millivolts
+    sags = millivolts is not None and millivolts < power.levels.sag_mv
+    if sags and (power.supply or (power.supply is None and power.mains.measured)):
+        power.faults.observe(_INPUT, kinds.RAIL_SAG, None, _SAG_TICKS)
+    for chip in power.converters:
+        if (chip.status or chip.off or chip.out_of_regulation) and chip.part.supplied:
+            _judge_converter(power, chip)
 
-    def _store(self) -> None:
-        power = self._power
-        for part in power.interlock.fell:  # those after the first fell because the supply went
-            if part.may_be_on:
-                power.cut(part.name, kinds.OVERTEMPERATURE, (reasons.THERM_OVERT,), True)
-                return
-        if power.interlock.latch_ticks == LATCH_TICKS_TO_NAME_A_GPU:
-            power.cut(BOARD, kinds.OVERTEMPERATURE, (reasons.LATCH_FOUND_SET,), True)
+
+def _judge_converter(power: "Power", chip: "Converter") -> None:
+    """Reports the status of a converter that is meant to be on, and cuts its part after a trip."""
+    faults, part = power.faults, chip.part.name
+    reason = (reasons.OUTPUT_OFF,) if chip.off else None
+    trips = [kind for kind in chip.faults if kind in kinds.TRIPS]
+    # An LM25066 that has tripped has also latched an undervoltage, which would only mislead.
+    for kind in trips or chip.faults:
+        faults.observe(part, kind, reason)
+    for warning in chip.warnings:
+        faults.observe(part, kinds.CONVERTER_WARNING, warning)
+    if chip.off and not chip.faults:
+        faults.observe(part, kinds.CONVERTER_OFF, None, _CONFIRM_TICKS)
+    if chip.out_of_regulation:
+        faults.observe(part, kinds.POWER_NOT_GOOD, None, _CONFIRM_TICKS)
+    for kind in trips:
+        power.cut(part, kind, reason, False)
+
+
+def _cut_hot_parts(power: "Power") -> None:
+    """Cuts each part that has stayed at its `power_down` temperature."""
+    for source in power.cooling.sources:
+        if source.must_power_down and source.part.may_be_on:
+            reason = source.reached(source.power_down)
+            power.cut(source.part.name, kinds.OVERTEMPERATURE, reason, False)
 
 
 class OvertRule:
@@ -128,43 +172,6 @@ class OvertRule:
         powered = not currents or (highest(currents) or 0) >= power.levels.powered_ma
         if powered or self._low_ms == _METER_RECOVERS_MS:
             power.cut(self._line.part.name, kinds.OVERTEMPERATURE, (reasons.THERM_OVERT,), False)
-
-
-class RailRule:
-    """Reports a sag of the 12 V feed and the converters' status, and cuts a part that tripped."""
-
-    def __init__(self, power: "Power", converters: "list[Converter]") -> None:
-        self._power = power
-        self._converters = converters
-
-    def update(self, elapsed_ms: int) -> None:
-        millivolts = self._power.mains.millivolts
-        if millivolts is not None and millivolts < self._power.levels.sag_mv:
-            self._report_sag()
-        for chip in self._converters:
-            if (chip.status or chip.off or chip.out_of_regulation) and chip.part.supplied:
-                self._judge(chip)
-
-    def _report_sag(self) -> None:
-        power = self._power
-        if power.supply or (power.supply is None and power.mains.measured):
-            power.faults.observe(_INPUT, kinds.RAIL_SAG, None, _SAG_TICKS)
-
-    def _judge(self, chip: "Converter") -> None:
-        faults, part = self._power.faults, chip.part.name
-        reason = (reasons.OUTPUT_OFF,) if chip.off else None
-        trips = [kind for kind in chip.faults if kind in kinds.TRIPS]
-        # An LM25066 that has tripped has also latched an undervoltage, which would only mislead.
-        for kind in trips or chip.faults:
-            faults.observe(part, kind, reason)
-        for warning in chip.warnings:
-            faults.observe(part, kinds.CONVERTER_WARNING, warning)
-        if chip.off and not chip.faults:
-            faults.observe(part, kinds.CONVERTER_OFF, None, _CONFIRM_TICKS)
-        if chip.out_of_regulation:
-            faults.observe(part, kinds.POWER_NOT_GOOD, None, _CONFIRM_TICKS)
-        for kind in trips:
-            self._power.cut(part, kind, reason, False)
 
 
 class FuseRule:
@@ -229,30 +236,6 @@ class FuseRule:
         if not latched:
             power.cut(name, kinds.FUSE_BLOWN, self._evidence, False)
         return "blown"
-
-
-class HeatRule:
-    """Cuts a part that has stayed at its `power_down` temperature."""
-
-    def __init__(self, power: "Power", cooling: "Cooling") -> None:
-        self._power = power
-        self._cooling = cooling
-
-    def update(self, elapsed_ms: int) -> None:
-        if self._cooling.too_hot:
-            for source in self._cooling.sources:
-                if source.must_power_down and source.part.may_be_on:
-                    self._cut(source)
-
-    def too_hot_to_clear(self) -> "Source | None":
-        for source in self._cooling.sources:
-            if source.must_power_down and source.part.name in self._power.latches.causes:
-                return source
-        return None
-
-    def _cut(self, source: "Source") -> None:
-        reason = source.reached(source.power_down)
-        self._power.cut(source.part.name, kinds.OVERTEMPERATURE, reason, False)
 
 
 class GpuRule:

@@ -5,6 +5,7 @@ control.py extends it for a board that can switch.
 """
 
 from sxmfw.common.errors import RefusalError
+from sxmfw.power.protection import apply_rules
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import power as reasons
 
@@ -12,17 +13,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.common.errors import Reason
     from sxmfw.common.parts import Part
+    from sxmfw.cooling.system import Cooling
     from sxmfw.faults.latches import Latches
     from sxmfw.faults.table import FaultTable
     from sxmfw.flash.storage import WriteBudget
     from sxmfw.power.interlock import Interlock
     from sxmfw.power.mains import Mains
-    from sxmfw.power.protection import FuseRule, GpuRule, HeatRule, Levels, Rule
+    from sxmfw.power.protection import FuseRule, GpuRule, Levels, OvertRule
     from sxmfw.sensing.converter import Converter
 
 
 class PowerSystem:
-    """`build` adds the parts that are only annotated here."""
+    """`build` sets the fields that have no default here."""
 
     faults: "FaultTable"
     latches: "Latches"
@@ -30,9 +32,9 @@ class PowerSystem:
     mains: "Mains"
     levels: "Levels"
     converters: "list[Converter]"
-    rules: "list[Rule]"  # all of them, with those below
+    cooling: "Cooling"
+    overts: "list[OvertRule]"
     fuses: "list[FuseRule]"
-    heat: "HeatRule"
     gpus: "list[GpuRule]"
 
     can_cut = False
@@ -58,8 +60,7 @@ class PowerSystem:
 
     def update(self, elapsed_ms: int) -> None:
         """Call after the fans are driven."""
-        for rule in self.rules:
-            rule.update(elapsed_ms)
+        apply_rules(self, elapsed_ms)
         self._drive_outputs(elapsed_ms)
 
     def _read_outputs(self, elapsed_ms: int) -> None:
@@ -119,8 +120,9 @@ class PowerSystem:
 
     def clear(self, budget: "WriteBudget") -> None:
         """Clears the latches, and restarts each converter that is off."""
-        if source := self.heat.too_hot_to_clear():
-            raise RefusalError(reasons.STILL_TOO_HOT, source.sensor)
+        for source in self.cooling.sources:
+            if source.must_power_down and source.part.name in self.latches.causes:
+                raise RefusalError(reasons.STILL_TOO_HOT, source.sensor)
         if self.latches.causes or self.latches.unreadable:
             budget.spend()
             self._clear_hardware_latch()

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 
     from sxmfw.sensing.bus import Device
 
-_INPUT = 0
-_OUTPUT = 2
-_POLARITY = 4
-_DIRECTION = 6  # 1 is an input
-_ALL = 0xFFFF
+INPUT = 0
+OUTPUT = 2
+POLARITY = 4  # it acts only on inputs
+DIRECTION = 6  # 1 is an input
+EVERY_PIN = 0xFFFF
 _TRIES = 3
 _NEVER_READ = -1
 _NO_REPLY = -2
@@ -31,49 +31,26 @@ class Tca9535:
 
     def driven_pins(self) -> int:
         """Returns the pins that are outputs. There are none after the chip's own power-up."""
-        inputs = self._read_twice(_DIRECTION)
+        inputs = self.read(DIRECTION)
         # A floating bus reads all ones too, and must not pass for a cold board.
-        if inputs == _ALL and self._read_twice(_POLARITY) == _ALL:
+        if inputs == EVERY_PIN and self.read(POLARITY) == EVERY_PIN:
             raise ChipError(reasons.EXPANDER_ALL_ONES)
-        return ~inputs & _ALL
+        return ~inputs & EVERY_PIN
 
-    def drive_low(self, pins: int, others: int) -> None:
-        """`others`: the output register's bits for the pins that stay inputs."""
-        self._store({_OUTPUT: others, _DIRECTION: ~pins & _ALL})
-
-    def release(self) -> None:
-        self._store({_DIRECTION: _ALL})
-
-    def set_outputs(self, stages: list[int]) -> None:
-        """Writes them in order. Only the last is read back, so that a cut stays quick."""
-        self._store({_OUTPUT: stages[-1]}, stages[:-1])
-
-    def output_levels(self) -> int:
-        return self._read_twice(_OUTPUT)
-
-    def input_levels(self) -> int:
-        return self._read_twice(_INPUT)
-
-    def mark(self, outputs: int) -> None:
-        """Keeps a bit for each output in the polarity register, which acts only on inputs."""
-        self._store({_POLARITY: outputs})
-
-    def marked(self) -> int:
-        return self._read_twice(_POLARITY)
-
-    def _store(self, changes: dict[int, int], on_the_way: "Sequence[int]" = ()) -> None:
-        """Checks every register afterwards: a flipped bit can send a write to another one.
+    def store(self, changes: dict[int, int], on_the_way: "Sequence[int]" = ()) -> None:
+        """Writes the registers, and then checks all: a flipped bit can send a write to another.
 
         The outputs come first. They power up as all ones, so the other order would pulse them.
+        They pass through the levels `on_the_way` with no read-back, so that a cut stays quick.
         """
-        order = (_OUTPUT, _POLARITY, _DIRECTION)
-        wanted = {register: self._read_twice(register) for register in order}
+        order = (OUTPUT, POLARITY, DIRECTION)
+        wanted = {register: self.read(register) for register in order}
         wanted.update(changes)
         for levels in on_the_way:
-            self._write(_OUTPUT, levels)
+            self._write(OUTPUT, levels)
         for writes in range(len(changes) + _TRIES + 1):
             for register in order:
-                if self._read_twice(register) != wanted[register]:
+                if self.read(register) != wanted[register]:
                     if writes >= len(changes):  # one has gone wrong
                         self._device.slow_down()
                     self._write(register, wanted[register])
@@ -82,16 +59,16 @@ class Tca9535:
                 return
         raise ChipError(reasons.EXPANDER_IGNORES_WRITES)
 
-    def _read_twice(self, register: int) -> int:
+    def read(self, register: int) -> int:
         """Returns a value on which two reads in a row agree. The first may be an earlier one."""
-        value = self._read(register)
+        value = self._read_once(register)
         return value if value == self._confirmed[register] else self._confirm(register, value)
 
     def _confirm(self, register: int, value: int) -> int:
         """Reads on after a first read that failed, or gave a new `value`."""
         last = self._confirmed[register] if value == _NO_REPLY else value
         for _ in range(_TRIES):
-            value = self._read(register)
+            value = self._read_once(register)
             if value == _NO_REPLY:
                 continue
             if value == last:
@@ -103,7 +80,7 @@ class Tca9535:
             raise OSError
         raise ChipError(reasons.EXPANDER_READS_DIFFER, register)
 
-    def _read(self, register: int) -> int:
+    def _read_once(self, register: int) -> int:
         self._register[0] = register
         try:
             self._device.read_into(self._register, self._reply)

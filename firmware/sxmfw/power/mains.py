@@ -65,24 +65,25 @@ class Mains:
 
     def _chips_answer(self) -> bool | None:
         """Converters run from 12 V. Their silence counts only while their bus is seen to work."""
-        if _any_answers(self._converters) or (highest(self._rails) or 0) >= self._up_mv:
-            return True
-        if not self._converters or not _any_answers(self._on_standby):
-            return None
-        for chip in self._on_12v:
-            if not chip.error and _answers_now(chip):  # a GPU, last asked up to a second ago
+        for chip in self._converters:
+            if not chip.error:
                 return True
-        return False
+        if (highest(self._rails) or 0) >= self._up_mv:
+            return True
+        if not self._converters or not _any_answers_now(self._on_standby):
+            return None
+        return _any_answers_now(self._on_12v)
 
 
-def _any_answers(chips: "list[Chip]") -> bool:
+def _any_answers_now(chips: "list[Chip]") -> bool:
+    """Some chips are not read in every tick, and an old answer says nothing of the present."""
     for chip in chips:
-        if not chip.error:
+        if not chip.error and (chip.readings[0].fresh or _answers_ping(chip)):
             return True
     return False
 
 
-def _answers_now(chip: "Chip") -> bool:
+def _answers_ping(chip: "Chip") -> bool:
     try:
         chip.ping()
     except (OSError, ChipError):

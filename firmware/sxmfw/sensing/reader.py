@@ -54,6 +54,9 @@ class RegisterChip(Chip):
         if type(error) is ChipError:  # a wrong reply, which the speed may have caused
             self.device.slow_down()
 
+    def ping(self) -> None:
+        self.read(self.reads[0])
+
     def measure(self) -> None:
         self.due = self.reads
         if error := fetch(self):

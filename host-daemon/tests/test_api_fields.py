@@ -68,6 +68,15 @@ def test_a_sensors_state_goes_by_the_levels_at_which_the_firmware_acts(serve):
     assert (inlet["quantity"], inlet["levels"], inlet["state"]) == ("temperature", None, "normal")
 
 
+def test_a_cut_is_clearable_and_a_lost_sensor_is_not(serve):
+    service = serve()
+    service.rig.inject("sensor-lost", "inlet")
+    service.rig.inject("overcurrent", "gpu2")
+    service.run(2)
+    clearable = {fault["kind"]: fault["clearable"] for fault in service.view()["faults"]}
+    assert clearable == {"sensor-lost": False, "overcurrent": True}
+
+
 def test_a_board_that_0_3_1_remembered_has_kinds_and_no_states(tmp_path):
     (tmp_path / "boards.json").write_bytes((STORED / "boards-1.json").read_bytes())
     fleet = Fleet(NameStore(tmp_path))

@@ -59,9 +59,7 @@ async function act(board, action) {
 
 export function powerButtons(board) {
   const offered = {
-    clear:
-      board.power === "fault" ||
-      board.faults.some((fault) => fault.latched || fault.kind === "converter-off"),
+    clear: board.power === "fault" || board.faults.some((fault) => fault.clearable),
     on: board.power !== "on",
     cycle: board.power !== "off",
     off: board.power !== "off",

@@ -34,10 +34,7 @@ class Trigger(BaseModel):
     severity: str
     detail: str = Field(description=f"It ends in `{_LATCHED}` if the fault cut power")
     latched: bool = False
-
-    @property
-    def cause(self) -> str:
-        return self.detail.removesuffix(_LATCHED)
+    cause: str = Field("", description="The detail alone")
 
 
 class Heading(BaseModel):
@@ -53,14 +50,18 @@ class Recording(Heading):
 
 
 def _trigger(event: FaultEvent, version: int) -> Trigger:
+    cause, latched = event.detail, event.latched
+    if version == 1:
+        cause, latched = cause.removesuffix(_LATCHED), cause.endswith(_LATCHED)
     return Trigger(
         sequence=event.number,
         uptime=event.at_ms / 1000,
         part=event.part,
         kind=event.kind,
         severity=event.severity,
-        detail=event.detail + _LATCHED * event.latched,
-        latched=event.detail.endswith(_LATCHED) if version == 1 else event.latched,
+        detail=cause + _LATCHED * latched,
+        latched=latched,
+        cause=cause,
     )
 
 

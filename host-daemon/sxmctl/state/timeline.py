@@ -14,8 +14,10 @@ from sxmctl.state.events import EventLog
 from sxmctl.state.findings import FindingList, Key
 from sxmctl.state.flapping import QUIET_S, DampedLog
 from sxmctl.state.recordings import RecordingCache
+from sxmproto.catalogue import faults as kinds
 
 _IN_FLIGHT_MS = 1000  # the event of a younger fault may be yet to come
+_CLEARABLE = [kinds.BY_NUMBER[number].name for number in kinds.CLEARABLE]
 _LOST = "board", views.BOARD_LOST
 _RESTARTED = "the controller restarted; any events that it had not yet sent are lost"
 _RESTARTED_UNWATCHED = (
@@ -224,6 +226,7 @@ class Timeline:
                     since=since,
                     message=fault_text.began(part, kind, detail, latched),
                     latched=latched,
+                    clearable=latched or kind in _CLEARABLE,
                     sensors=[each for each in labels if each.startswith(f"{part}.")],
                 )
             )

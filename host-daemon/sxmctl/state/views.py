@@ -115,6 +115,7 @@ class Fault(BaseModel):
     since: datetime
     message: str
     latched: bool = Field(False, description="It keeps power off until it is cleared")
+    clearable: bool = Field(False, description="`power clear` acts on it")
     sensors: list[str] = Field([], description="Those that caused it, if it names any")
 
 

@@ -497,6 +497,8 @@ TRIPS = (
     CONVERTER_OVERTEMPERATURE,
     MOSFET_SHORTED,
 )
+# `power clear` acts on these, though they latch nothing.
+CLEARABLE = (CONVERTER_OFF,)
 # These freeze the flight recorder.
 RECORDED = tuple(kind.number for kind in BY_NUMBER.values() if kind.severity == CRITICAL) + (
     RAIL_SAG,

@@ -68,6 +68,22 @@ def test_a_sensors_state_goes_by_the_levels_at_which_the_firmware_acts(serve):
     assert (inlet["quantity"], inlet["levels"], inlet["state"]) == ("temperature", None, "normal")
 
 
+def test_the_metrics_have_the_kinds_the_levels_and_the_zones_temperatures(serve, monkeypatch):
+    monkeypatch.setattr("sxmctl.api.metrics.list_gpus", lambda service: [])
+    service = serve("retrofit")
+    assert service.view()["zones"]["gpu0"]["temperature"] is None
+    assert "zone_temperature" not in service.ask("GET", "/metrics").text
+    feed(service, gpu0=70)
+    degrees = service.view()["zones"]["gpu0"]["temperature"]
+    assert degrees == pytest.approx(70, abs=2)
+    board = f'board="{service.board.name}"'
+    assert {
+        f'sxmctl_part_info{{{board},kind="gpu",part="gpu0"}} 1.0',
+        f'sxmctl_sensor_level{{{board},level="critical",part="gpu0",quantity="temperature"}} 83.0',
+        f'sxmctl_zone_temperature_celsius{{{board},zone="gpu0"}} {degrees}',
+    } <= set(service.ask("GET", "/metrics").text.splitlines())
+
+
 def test_a_cut_is_clearable_and_a_lost_sensor_is_not(serve):
     service = serve()
     service.rig.inject("sensor-lost", "inlet")

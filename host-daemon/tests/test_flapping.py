@@ -51,6 +51,7 @@ def test_a_sensor_and_a_tach(daemon):
     flap(daemon, [("sensor-lost", "inlet"), ("fan-stall", "fan0")], 2, 4)
     assert damped(daemon) == {("inlet", "sensor-lost"), ("fan0", "fan-stall")}
     assert max(daemon.rig.state().recordings) == 16
+    daemon.run(1)  # the stall ends 3 s after the repair, within a tick of the last poll
     assert ("fan0", "fan-stall") not in daemon.faults()
     daemon.rig.inject("fan-stall", "fan0")
     daemon.run(3)

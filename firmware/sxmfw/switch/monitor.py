@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     Link = tuple[int, int, Part | None, Debounce]  # port, lanes, and the part unless it is the host
 
 _POLL_MS = 1000
-_POLLS_PER_FULL_POLL = 5  # the others leave out the error registers and the maximum widths
+_POLLS_PER_FULL_POLL = 10  # the others read only the splits and the links
 _TICK_MS = 100  # a wait may begin just before a tick, which counts in full
 _LOAD_MS = 500  # after a reset, for the image to load
 _SILENT_MS = 10_000
@@ -52,19 +52,7 @@ def _reason_of(error: Exception) -> "Reason":
 
 
 class Switch:
-    _trouble: "Reason | None" = None  # why the writing that is due does not get done
-    _task: object = None  # the state of the last task, its reason, and what it found
-    _request: "tuple[dict[str, Any], list[bytes]] | None" = None
-    _steps: "Steps | None" = None  # of the round that is under way
-    _package: "ModuleType | None" = None  # while any of it is loaded
-    _tasks: "Tasks | None" = None
-    _may_write = True
-    _wait_ms = _poll_ms = _up_ms = _silent_ms = _backoff_ms = _retry_ms = _unload_ms = 0
-    _polled_size = _polls = 0
-
     # What `_publish` works out for the tick.
-    _published: object = None
-    _revision = 0
     _conditions: "list[tuple[int, Reason | None]]"
     _narrow: "list[tuple[Part | None, Reason, Debounce]]"
 
@@ -74,6 +62,17 @@ class Switch:
         self.known = known
         self._links = links
         self._unload = unload
+        self._trouble: Reason | None = None  # why the writing that is due does not get done
+        self._task: object = None  # the state of the last task, its reason, and what it found
+        self._request: tuple[dict[str, Any], list[bytes]] | None = None
+        self._steps: Steps | None = None  # of the round that is under way
+        self._package: ModuleType | None = None  # while any of it is loaded
+        self._tasks: Tasks | None = None
+        self._published: object = None
+        self._may_write = True
+        self._wait_ms = self._poll_ms = self._up_ms = self._silent_ms = 0
+        self._backoff_ms = self._retry_ms = self._unload_ms = 0
+        self._polled_size = self._polls = self._revision = 0
         self._publish()
 
     def is_writing(self) -> bool:
@@ -89,11 +88,6 @@ class Switch:
         """True if a write waits for the switch, and nothing says yet that it cannot go on."""
         is_due = self.known.phase in phases.WRITE_IS_DUE
         return is_due and not self._trouble and self._silent_ms < _SILENT_MS
-
-    def is_up_to_date(self) -> bool:
-        """True if nothing more will come of waiting."""
-        waiting = self.known.awaits_an_answer() and not self.known.live and not self._trouble
-        return not (self._steps or waiting or self.is_writing() or self._change_has_work())
 
     def request(self, request: "dict[str, Any]", image: list[bytes]) -> None:
         """Starts a task: `read`, `scan`, or `write` with the image's pieces."""
@@ -210,7 +204,8 @@ class Switch:
         if not (chip.still_holds(live.samples, at) or chip.still_holds(live.samples, at)):
             return False
         at += SAMPLE_SIZE
-        if at >= (live.urgent_size if self._polls else len(live.samples)):
+        is_full = not self._polls or self.known.phase == phases.PENDING
+        if at >= (len(live.samples) if is_full else live.urgent_size):
             at, self._poll_ms = 0, _POLL_MS
             self._polls = (self._polls + 1) % _POLLS_PER_FULL_POLL
         self._polled_size = at

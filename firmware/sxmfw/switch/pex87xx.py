@@ -62,7 +62,7 @@ class Live:
     ports: "list[Port]"
     fingerprint: list[int]  # the load result, splits and uplink, which only a reset changes
 
-    # The reads that all of this came from. The first `urgent_size` bytes show resets and links.
+    # The reads that all of this came from. The first `urgent_size` bytes give splits and links.
     samples = b""
     urgent_size = 0
 
@@ -125,7 +125,7 @@ class Pex87xx:
         raise failure
 
     def _sample(
-        self, live: Live, offset: int, port: int = 0, urgent: bool = True
+        self, live: Live, offset: int, port: int = 0, urgent: bool = False
     ) -> "Generator[int, None, int]":
         value = yield from self.fetch(offset, port)
         sample = command(READ, port, offset) + bytes(self._reply)
@@ -157,7 +157,7 @@ class Pex87xx:
         self.identity, row = identity, self.row_of(identity)
         if not row:
             raise ChipError(reasons.UNKNOWN_SWITCH, identity)
-        if row[2] and (yield from self._sample(live, revision_at, 0, False)) & 0xFF in row[2]:
+        if row[2] and (yield from self._sample(live, revision_at)) & 0xFF in row[2]:
             raise ChipError(reasons.UNKNOWN_REVISION, identity)
         self.row = row
         return row
@@ -170,22 +170,22 @@ class Pex87xx:
         control = yield from self._sample(live, EEPROM_CONTROL)
         result = live.load_result = control >> 16 & 3
         live.address_width = control >> 22 & 3 if result == LOADED else 0
-        live.splits = yield from self._sample(live, splits_at)
+        live.splits = yield from self._sample(live, splits_at, 0, True)
         live.upstream = yield from self._sample(live, upstream_at)
         live.fingerprint = [result, live.splits & split_mask, live.upstream & upstream_mask]
-        enabled = previous = yield from self._sample(live, enabled_at, 0, False)
+        enabled = previous = yield from self._sample(live, enabled_at)
         live.ports = []
         for port in range(MAX_PORTS):
             if (enabled & port_mask) >> port & 1:
-                capability = yield from self._sample(live, _LINK_CAPABILITY, port, False)
+                capability = yield from self._sample(live, _LINK_CAPABILITY, port)
                 widest = capability >> 4 & 0x3F
                 # A disabled port reads all ones, or repeats the reply before.
                 is_there = 0 < widest <= 16 and capability != previous
                 previous = capability
                 if is_there:
-                    status = yield from self._sample(live, _LINK_STATUS, port)
-                    fatal = yield from self._sample(live, _UNCORRECTABLE_STATUS, port, False)
-                    previous = yield from self._sample(live, _CORRECTABLE_STATUS, port, False)
+                    status = yield from self._sample(live, _LINK_STATUS, port, True)
+                    fatal = yield from self._sample(live, _UNCORRECTABLE_STATUS, port)
+                    previous = yield from self._sample(live, _CORRECTABLE_STATUS, port)
                     width, generation = status >> 20 & 0x3F, status >> 16 & 15
                     live.ports.append((port, widest, width, generation, fatal, previous))
         return live

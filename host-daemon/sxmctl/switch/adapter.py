@@ -81,6 +81,13 @@ class _UnseenPower:
         return True
 
 
+class _Monitor(Switch):
+    def is_up_to_date(self) -> bool:
+        """True if nothing more will come of waiting."""
+        waiting = self.known.awaits_an_answer() and not self.known.live and not self._trouble
+        return not (self._steps or waiting or self.is_writing() or self._change_has_work())
+
+
 class _Folder:
     """The journal's store."""
 
@@ -112,7 +119,7 @@ class Adapter:
         known = Facts(chip, (segment, None, []), _Folder(folder), None)
         journal.load(known)
         self.boot_id = messages.ANY_BOOT
-        self._switch = Switch(known, [], unload=lambda package: None)
+        self._switch = _Monitor(known, [], unload=lambda package: None)
         self._faults = FaultTable()
         self._hello = {
             "product": messages.PRODUCT,

@@ -45,7 +45,7 @@ def _period(chip: rows.ChipRow, board: BoardFile, slots: SlotMap) -> int:
     """In ticks. Only a thermometer that no zone follows, such as the inlet's, can be read less."""
     sensors = {slots.all[slot].sensor for slot in chip.slots}
     followed = {source.sensor for zone in board.zones.values() for source in zone.sources}
-    is_thermometer = len(sensors) == 1 and quantities.of(*sensors).limits is not None
+    is_thermometer = all((kind := quantities.of(each)) and kind.limits for each in sensors)
     is_gpus = slots.parts[chip.part] in slots.gpus
     return _UNFOLLOWED_PERIOD if is_thermometer and not (is_gpus or sensors & followed) else 1
 

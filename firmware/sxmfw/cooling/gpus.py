@@ -1,6 +1,6 @@
 """Checks each GPU's readings against one another: temperature against power, feed against meter."""
 
-from sxmfw.common.readings import highest
+from sxmfw.common.readings import first, highest
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import cooling as reasons
 from sxmproto.heating import HeatingCheck
@@ -14,13 +14,12 @@ if TYPE_CHECKING:
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
 
-CLOCK_MASK = 0xFFFFFF
 _MISMATCH_MW = 100_000
 _MISMATCH_MS = 3000  # longer than a fed value lags, and shorter than one takes to cut power
 
 
-class Thermometer(HeatingCheck):
-    """The heating check of one reading of a GPU's temperature."""
+class Thermometer:
+    """One reading of a GPU's temperature, with its heating check."""
 
     _withheld: int | None = None
 
@@ -28,33 +27,29 @@ class Thermometer(HeatingCheck):
         self, gpu: "CooledGpu", reading: "Reading", sensor: str, chip: str, powers: "list[Reading]"
     ) -> None:
         """`powers` has the most trusted first."""
-        super().__init__()
+        self.check = HeatingCheck()
         self.sensor, self.chip = sensor, chip
         self._gpu = gpu
         self._reading = reading
         self._powers = powers
-        self._checked_at_ms = 0
 
-    def check(self, now_ms: int, inlet: int | None) -> None:
-        """`now_ms` wraps at CLOCK_MASK."""
-        self.update(
-            self._reading.value if self.is_calm or not self.implausible else self._withheld,
-            self._power(),
-            (now_ms - self._checked_at_ms) & CLOCK_MASK,
+    def update(self, elapsed_ms: int, inlet: int | None) -> None:
+        self.check.update(
+            self._reading.value
+            if self.check.is_calm or not self.check.implausible
+            else self._withheld,
+            first(self._powers),
+            elapsed_ms,
             inlet,
             self._gpu.air(),
         )
-        self._checked_at_ms = now_ms
-        if self._gpu.is_suspect or not self.is_calm:
-            if self.implausible != self._reading.implausible:
-                self._reading.implausible, self._withheld = self.implausible, self._reading.value
+        if self._gpu.is_suspect or not self.check.is_calm:
+            if self.check.implausible != self._reading.implausible:
+                self._reading.implausible, self._withheld = (
+                    self.check.implausible,
+                    self._reading.value,
+                )
             self._gpu.review()
-
-    def _power(self) -> int | None:
-        for reading in self._powers:
-            if reading.value is not None:
-                return reading.value
-        return None
 
     def withhold(self) -> None:
         """An implausible reading is missing to all but its check."""
@@ -123,16 +118,16 @@ class CooledGpu:
 
     def _withhold(self) -> None:
         for each in self.thermometers:
-            if each.implausible:
+            if each.check.implausible:
                 each.withhold()
 
     def review(self) -> None:
         """One reading's test of less air would show nothing if another's doubt kept the fans up."""
         tested = doubted = implausible = False
         for each in self.thermometers:
-            tested = tested or each.tries_less_air
-            doubted = doubted or each.doubted
-            implausible = implausible or each.implausible
+            tested = tested or each.check.tries_less_air
+            doubted = doubted or each.check.doubted
+            implausible = implausible or each.check.implausible
         self.is_suspect = tested or doubted
         self._heating_doubted = implausible if tested else doubted
 
@@ -142,7 +137,7 @@ class CooledGpu:
 
     def report(self, faults: "FaultTable") -> None:
         for each in self.thermometers:
-            if each.implausible:
+            if each.check.implausible:
                 reason = reasons.SENSOR_FROM_CHIP, each.sensor, each.chip
                 faults.observe(self.part.name, kinds.SENSOR_IMPLAUSIBLE, reason)
         if self._mismatch_ms == 2 * _MISMATCH_MS:

@@ -2,7 +2,6 @@
 
 from sxmfw.common.readings import highest
 from sxmfw.cooling.crossing import Crossing
-from sxmfw.cooling.gpus import CLOCK_MASK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 
 # The heating checks take turns. A whole second would sample a pulsing load always at one phase.
 _HEATING_PERIOD_MS = 700
+_CLOCK_MASK = 0xFFFFFF
 _TURNS = 5  # a steady zone or fan has its slow rules run in one tick of so many
 
 
@@ -36,10 +36,12 @@ class Cooling:
         self.too_hot = self.fan_failed = False  # true of any source, and of any fan
         self._inlet = inlet
         self._thermometers = [each for gpu in gpus for each in gpu.thermometers]
+        self._thermometer_count = len(self._thermometers)
+        self._checked_at_ms = [0] * self._thermometer_count
         self._crossing = Crossing(zones, fans)
         self._must_review = True
         self._warm = self._lost = False
-        self._now_ms = self._checks_due = self._next_check = self._turn = 0
+        self._now_ms = self._checks_due = self._last_check = self._turn = 0
 
     def measure(self, elapsed_ms: int) -> None:
         """Call after the chips are read, and before their readings are used."""
@@ -51,13 +53,17 @@ class Cooling:
 
     def _check_heating(self, elapsed_ms: int) -> None:
         """Spreads the checks evenly over the ticks of their period."""
-        count, inlet = len(self._thermometers), highest(self._inlet)
-        self._now_ms = (self._now_ms + elapsed_ms) & CLOCK_MASK
-        self._checks_due += min(elapsed_ms, _HEATING_PERIOD_MS) * count
+        inlet = highest(self._inlet)
+        self._now_ms = (self._now_ms + elapsed_ms) & _CLOCK_MASK
+        if elapsed_ms > _HEATING_PERIOD_MS:
+            elapsed_ms = _HEATING_PERIOD_MS
+        self._checks_due += elapsed_ms * self._thermometer_count
         while self._checks_due >= _HEATING_PERIOD_MS:
             self._checks_due -= _HEATING_PERIOD_MS
-            self._thermometers[self._next_check].check(self._now_ms, inlet)
-            self._next_check = (self._next_check + 1) % count
+            index = self._last_check = (self._last_check + 1) % self._thermometer_count
+            elapsed_ms = (self._now_ms - self._checked_at_ms[index]) & _CLOCK_MASK
+            self._checked_at_ms[index] = self._now_ms
+            self._thermometers[index].update(elapsed_ms, inlet)
 
     def decide(self, elapsed_ms: int, fans_powered: bool | None, emergency: bool) -> None:
         """`fans_powered` is None while nothing shows whether the fans have their 12 V."""
@@ -95,9 +101,14 @@ class Cooling:
         return True
 
     def _sense(self, elapsed_ms: int) -> None:
+        for source in self.sources:
+            if source.update(elapsed_ms):
+                self._pass_on(source)
+
+    def _pass_on(self, source: "Source") -> None:
+        self._must_review = self._must_review or source.has_changed
         for zone in self.zones:
-            if zone.sense(elapsed_ms):
-                self._must_review = True
+            zone.must_steer = zone.must_steer or source in zone.sources
 
     def _review(self) -> None:
         self.too_hot = self._warm = self._lost = False

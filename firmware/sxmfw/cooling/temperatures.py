@@ -21,7 +21,6 @@ _LOST_AFTER_TICKS = 3
 _FED_POWER_DOWN_LASTS_MS = 5000
 _SMOOTHING_MS = 5000
 _NOT_NOISE = 4000  # a change this large is followed at once
-STEADY, JUMPED, CHANGED = 0, 1, 2  # the last: it has come, gone or crossed a level
 _WARNING, _CRITICAL, _MEASURED_POWER_DOWN, _FED_POWER_DOWN = 0, 1, 2, 3
 
 
@@ -88,22 +87,24 @@ class Source:
         self.readings = measured + fed + unbound
         self.measured_count, self._bound_count = len(measured), len(measured) + len(fed)
         self.value: int | None = None
+        self.has_changed = False  # it has come, gone or crossed a level
         self._smoothed = 0
         self._thresholds: list[Threshold] | None = None  # only while it is warm
 
-    def update(self, elapsed_ms: int) -> int:
-        """Returns STEADY, JUMPED or CHANGED."""
+    def update(self, elapsed_ms: int) -> bool:
+        """Returns True if it has jumped or `has_changed`, so that its zone must act at once."""
         value = highest(self.readings)
-        if value is None:
-            news = STEADY if self.value is None else CHANGED
-        elif -_NOT_NOISE < value - self._smoothed < _NOT_NOISE:
-            news = CHANGED if self.value is None else STEADY
-        else:
-            self._smoothed, news = value, CHANGED if self.value is None else JUMPED
+        if value == self.value and not self._thresholds:
+            return False
+        self.has_changed = (value is None) != (self.value is None)
         self.value = value
-        if self._thresholds or (value is not None and value >= self.warning):
-            return CHANGED if self._judge_levels(elapsed_ms) else news
-        return news
+        is_warm = self._thresholds or (value is not None and value >= self.warning)
+        if is_warm and self._judge_levels(elapsed_ms):
+            self.has_changed = True
+        if value is None or -_NOT_NOISE < value - self._smoothed < _NOT_NOISE:
+            return self.has_changed
+        self._smoothed = value
+        return True
 
     def _judge_levels(self, elapsed_ms: int) -> bool:
         """Returns True if it has crossed one."""

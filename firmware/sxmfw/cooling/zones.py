@@ -3,7 +3,7 @@
 from sxmfw.common.readings import highest
 from sxmfw.common.timers import Debounce
 from sxmfw.cooling.control import FeedForward, Pid, SlewLimiter
-from sxmfw.cooling.temperatures import CHANGED, HYSTERESIS, STEADY
+from sxmfw.cooling.temperatures import HYSTERESIS
 from sxmproto.curve import FULL_DUTY, duty_at
 
 TYPE_CHECKING = False
@@ -146,8 +146,7 @@ class Zone:
         self._feed_lost = feed_lost
         self._only_feeds_lost = False
         self._hold_ms = self._waited_ms = self._rise = 0
-        self._news = STEADY  # of its sources, in this tick
-        self._must_steer = True
+        self.must_steer = True  # in this tick, whether or not it has the turn
         self._pid: Pid | None = None
         self._output = SlewLimiter()
 
@@ -155,19 +154,11 @@ class Zone:
         """A change takes effect at once. With a target, the curve gives only the lowest duty."""
         if (points, target) != (self.points, self.target):
             self.points, self.target = points, target
-            self._pid, self._output, self._must_steer = None, SlewLimiter(), True
-
-    def sense(self, elapsed_ms: int) -> bool:
-        """Updates the sources. Returns True if one has come, gone or crossed a level."""
-        self._news = STEADY
-        for source in self.sources:
-            if news := source.update(elapsed_ms):
-                self._news |= news
-        return self._news >= CHANGED
+            self._pid, self._output, self.must_steer = None, SlewLimiter(), True
 
     def review(self) -> None:
         """Call before `update` in the first tick, and if any zone's source has changed."""
-        self._must_steer = True
+        self.must_steer = True
         self.too_hot = self.warm = False
         self.lost = []
         for source in self.sources:
@@ -187,7 +178,8 @@ class Zone:
         if self.lost or self.sensor_lost or self._hold_ms or self._feed_lost:
             self._judge_loss(elapsed_ms)
         self.failsafe = emergency or self._hold_ms > 0
-        if self._has_stepped(elapsed_ms) or self._news or self._must_steer:
+        self._watch_loads(elapsed_ms)
+        if self.must_steer:
             self._steer(elapsed_ms)  # the new input has not been there for the time waited
         else:
             self._waited_ms += elapsed_ms
@@ -206,14 +198,13 @@ class Zone:
         elif self._hold_ms:
             self._hold_ms = max(0, self._hold_ms - elapsed_ms)
 
-    def _has_stepped(self, elapsed_ms: int) -> bool:
-        stepped = False
+    def _watch_loads(self, elapsed_ms: int) -> None:
         for load in self._loads:
-            stepped = load.update(elapsed_ms) or stepped
-        return stepped
+            if load.update(elapsed_ms):
+                self.must_steer = True
 
     def _steer(self, elapsed_ms: int) -> None:
-        self._must_steer = False
+        self.must_steer = False
         self._find_temperature(elapsed_ms)
         if self.temperature is None:  # it is in a failsafe, or none of its parts is fitted
             demand = self.points[0][1]

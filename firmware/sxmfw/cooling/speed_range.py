@@ -57,7 +57,7 @@ class SpeedRange:
         self.highest = min(top_rpm * 3 // 2, limit_rpm) * 1000 if speed else _USUAL_HIGHEST_TOP
 
     def accept(self, duty: int, was_slow: bool) -> None:
-        """After a test: what was odd at that duty is how this fan behaves."""
+        """Call after a test, to take what was odd at that duty as normal for this fan."""
         self._steady_duty, self.unexpected = 0, False
         if was_slow:
             self._unjudged_up_to = min(max(self._unjudged_up_to, duty + _SAME_DUTY), FULL_DUTY // 2)

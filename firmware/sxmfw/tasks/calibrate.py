@@ -1,4 +1,4 @@
-"""Learns each fan's top speed, and the duties at which it stalls and starts. All at once."""
+"""Learns each fan's top speed, and the duties at which it stalls and starts, in parallel."""
 
 from sxmfw.common.errors import RefusalError
 from sxmfw.tasks import preferences

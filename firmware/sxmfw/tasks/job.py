@@ -1,4 +1,4 @@
-"""A running job, and the guard under which it may slow the fans."""
+"""A running job, and the conditions under which it may slow the fans."""
 
 from sxmfw.common.errors import RefusalError
 from sxmproto.catalogue.reasons import cooling as reasons

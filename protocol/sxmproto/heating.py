@@ -55,17 +55,17 @@ class HeatingCheck:
     load it is then no warmer than at idle and near the room, or it has fallen far with no less
     power and no more air.
 
-    An MCU holds twenty of these. So all that only a suspect reading needs is a default of the
-    class, which takes no heap. Such a default is slow to read, and `is_calm` spares that.
+    An MCU holds twenty of these, so what only a faulty reading needs is a default of the class.
     """
 
-    doubted = implausible = False
-    tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
     _frozen = _detached = False
-    _test_ms = _air_before_test = _cold_ms = _fallen_ms = _coldest = 0
+    _air_before_test = _coldest = 0
 
     def __init__(self) -> None:
-        self.is_calm = True  # no flag above is set, and no timer above runs
+        self.doubted = self.implausible = False
+        self.tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
+        self._test_ms = self._cold_ms = self._fallen_ms = 0
+        self._is_calm = True  # no flag above is set, and no timer above runs
         self._age_ms = -1  # until the first sample
         self._temperature = self._slewed = 0
         self._recent = self._absorbed = 0  # power over a few seconds, and as the heatsink feels it
@@ -92,8 +92,7 @@ class HeatingCheck:
         A gap in either reading changes nothing, so that it cannot acquit a frozen one.
         """
         if temperature is None or power is None:
-            if not self.is_calm:
-                self.doubted, self.tries_less_air = self.implausible, False
+            self.doubted, self.tries_less_air = self.implausible, False
             return self.doubted
         self._temperature, self._air = temperature, air
         if self._age_ms < 0:
@@ -101,7 +100,7 @@ class HeatingCheck:
         self._filter(power, elapsed_ms)
         self._check_movement(elapsed_ms)
         self._check_warmth(_ROOM if inlet is None else inlet, elapsed_ms)
-        return not self.is_calm and self._conclude()
+        return not self._is_calm and self._conclude()
 
     def _begin(self, power: int) -> None:
         """It may be frozen already, so it counts as having moved at the power that it suggests.
@@ -134,7 +133,7 @@ class HeatingCheck:
         is_still = self._still_ms >= _DOUBTED_MS and not self._test_ms
         self.doubted = self.implausible or is_still or self._cold_ms >= _DOUBTED_MS
         self.tries_less_air = self._test_ms > 0 and not self.doubted
-        self.is_calm = not (self.doubted or self._test_ms or self._cold_ms or self._fallen_ms)
+        self._is_calm = not (self.doubted or self._test_ms or self._cold_ms or self._fallen_ms)
         return self.doubted
 
     # Is it frozen?
@@ -152,7 +151,7 @@ class HeatingCheck:
         move = self._slewed - self._moved_to
         if move and not (self._has_evidence and -_SMALLEST_MOVE < move < _SMALLEST_MOVE):
             self._judge_move(abs(move), rise)
-        if rise >= _RISE_MW or self._still_ms or not self.is_calm:
+        if rise >= _RISE_MW or self._still_ms or not self._is_calm:
             self._judge_stillness(rise, elapsed_ms)
 
     def _note_change(self, elapsed_ms: int) -> None:
@@ -161,9 +160,7 @@ class HeatingCheck:
         is_steady = -_SAME_MW < self._recent - self._changed_at_power < _SAME_MW
         self._settled_at_power = self._recent if creeps and is_steady else 0
         self._changed_to, self._changed_at_power = self._temperature, self._recent
-        self._unchanged_ms = 0
-        if not self.is_calm:
-            self._test_ms = 0
+        self._unchanged_ms = self._test_ms = 0
 
     def _rise(self) -> int:
         """The rise in power since it last moved. Under load, a tenth less air is a tenth more."""
@@ -186,14 +183,15 @@ class HeatingCheck:
             self._moved_at_power = max(self._absorbed, self._settled_at_power)
             self._moved_at_air = self._least_air = self._absorbed_air
             self._has_evidence, self._still_ms = True, 0
-            if not self.is_calm:
-                self._frozen, self._test_ms = False, 0
+            self._test_ms = 0
+            if self.implausible:
+                self._frozen = False
 
     def _judge_stillness(self, rise: int, elapsed_ms: int) -> None:
         self._still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
-        if self._still_ms < _DOUBTED_MS and self.is_calm:
+        if self._still_ms < _DOUBTED_MS and self._is_calm:
             return
-        self.is_calm = False
+        self._is_calm = False
         self._step_test(elapsed_ms)
         ignored_a_step = (
             self._recent - self._changed_at_power >= _STEP_MW and self._still_ms >= _IMPLAUSIBLE_MS
@@ -219,7 +217,7 @@ class HeatingCheck:
 
     def _check_warmth(self, inlet: int, elapsed_ms: int) -> None:
         has_fallen = self._temperature <= self._peak - _FALL and self._is_too_cool()
-        if not self.is_calm and self._detached:
+        if self.implausible and self._detached:
             self._await_warming(has_fallen)
             return
         if self._recent <= IDLE_MW and self._absorbed <= IDLE_MW:
@@ -227,10 +225,10 @@ class HeatingCheck:
         self._follow_peak(elapsed_ms)
         room = inlet if inlet < _WARMEST_ROOM else _WARMEST_ROOM
         may_be_cold = self._temperature < room + _OVER_ROOM and self._recent >= _LOADED_MW
-        if has_fallen or may_be_cold or not self.is_calm:
+        if has_fallen or may_be_cold or not self._is_calm:
             self._count_cold(room, elapsed_ms)
             self._count_fallen(has_fallen, elapsed_ms)
-            self.is_calm = False
+            self._is_calm = False
 
     def _is_too_cool(self) -> bool:
         usual = _usual_power(self._temperature, _AIR_COOLED)

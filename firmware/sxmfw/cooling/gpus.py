@@ -28,22 +28,20 @@ class Thermometer:
     ) -> None:
         """`powers` has the most trusted first."""
         self.check = HeatingCheck()
-        self.sensor, self.chip = sensor, chip
+        self._sensor, self._chip = sensor, chip
         self._gpu = gpu
         self._reading = reading
         self._powers = powers
 
     def update(self, elapsed_ms: int, inlet: int | None) -> None:
         self.check.update(
-            self._reading.value
-            if self.check.is_calm or not self.check.implausible
-            else self._withheld,
+            self._withheld if self.check.implausible else self._reading.value,
             first(self._powers),
             elapsed_ms,
             inlet,
             self._gpu.air(),
         )
-        if self._gpu.is_suspect or not self.check.is_calm:
+        if self._gpu.is_suspect or self.check.doubted or self.check.tries_less_air:
             if self.check.implausible != self._reading.implausible:
                 self._reading.implausible, self._withheld = (
                     self.check.implausible,
@@ -56,6 +54,10 @@ class Thermometer:
         if self._reading.fresh:
             self._withheld = self._reading.value
         self._reading.value = None
+
+    def report(self, faults: "FaultTable") -> None:
+        reason = reasons.SENSOR_FROM_CHIP, self._sensor, self._chip
+        faults.observe(self._gpu.part.name, kinds.SENSOR_IMPLAUSIBLE, reason)
 
 
 class CooledGpu:
@@ -138,7 +140,6 @@ class CooledGpu:
     def report(self, faults: "FaultTable") -> None:
         for each in self.thermometers:
             if each.check.implausible:
-                reason = reasons.SENSOR_FROM_CHIP, each.sensor, each.chip
-                faults.observe(self.part.name, kinds.SENSOR_IMPLAUSIBLE, reason)
+                each.report(faults)
         if self._mismatch_ms == 2 * _MISMATCH_MS:
             faults.observe(self.part.name, kinds.FEED_MISMATCH)

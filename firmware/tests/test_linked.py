@@ -18,7 +18,7 @@ def test_random_faults_break_no_invariant():
 
 def test_it_runs_the_gpus_through_an_update(rig):
     board = rig()
-    assert (board.flash / "a/sxmfw/hal.py").read_bytes() == bundle.linked_sources()["sxmfw/hal.py"]
+    assert (board.flash / "a/sxmfw/resident.py").exists()
     start_trial(board, bundle.linked_sources())
     assert (await_verdict(board), board.client.hello().slot) == (None, "b")
     assert (board.faults(), board.gpus("power_losses")) == (set(), [0] * 4)

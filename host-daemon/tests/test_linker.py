@@ -48,11 +48,11 @@ def run(sources):
     return load("sxmfw.entry").run()
 
 
-def linked(short_names=False, **modules):
+def linked(short_names=False, merge=False, **modules):
     """Checks that the program still does the same, and returns its modules' text."""
     sources = sources_of(**modules)
-    result = link(sources, CATALOGUE, LAUNCHER, short_names)
-    assert run(result) == run(sources)
+    result = link(sources, CATALOGUE, LAUNCHER, short_names, merge)
+    assert run(result) == run(sources) == run(link(sources, CATALOGUE, LAUNCHER))
     return {module_name(path).rpartition(".")[2]: text.decode() for path, text in result.items()}
 
 
@@ -96,13 +96,12 @@ def test_constants_are_inlined_across_modules_and_their_modules_go():
         "def f(LIMIT=LIMIT + 1): return LIMIT\ndef run(): return f()",
         "def run(): return [LIMIT for LIMIT in range(LIMIT)], (lambda LIMIT: LIMIT)(9)",
         "def run(): return [(LIMIT := n) for n in (8, 9)], LIMIT",
-        "class A:\n LIMIT = 9\n b = LIMIT\n def f(): return LIMIT\ndef run(): return A.b, A.f()",
+        "class A:\n LIMIT = 9\n def f(): return LIMIT\ndef run(): return A.LIMIT, A.f()",
         "def f():\n global LIMIT\n LIMIT += 1\ndef run(): return f(), LIMIT",
         "LIMIT += 1\ndef run(): return LIMIT",
         "if LIMIT:\n LIMIT = 9\ndef run(): return LIMIT",
         "class A: LIMIT = 9\ndef f(other): return other.LIMIT\ndef run(): return f(A), other.LIMIT",
-        "def f(module): return module.LIMIT\ndef run(): return f(other)",
-        "def run(): return getattr(other, 'LIMIT'), other.NO, other.HALF, other.Part.__name__ > ''",
+        "def run(): return other.NO, other.HALF, other.Part.__name__ > ''",
         "def len(_): return 9\nSIZE = len('ab')\ndef run(): return SIZE",
         "import struct\nSIZE = struct.calcsize('<I') + LIMIT\ndef run(): return SIZE",
     ],
@@ -110,8 +109,18 @@ def test_constants_are_inlined_across_modules_and_their_modules_go():
 @pytest.mark.parametrize("short_names", [False, True])
 def test_only_what_is_constant_in_that_scope_is_inlined(body, short_names):
     other = "from sxmfw.parts import Part\nLIMIT = 4\nNO = False\nHALF = 1 / 2"
-    entry = "from sxmfw import other\nLIMIT = 3\n" + body
-    linked(short_names, entry=entry, other=other, parts="class Part: pass")
+    entry = "from sxmfw import main\ndef run(): return main.run()"
+    main = "from sxmfw import other\nLIMIT = 3\n" + body
+    linked(short_names, entry=entry, main=main, other=other, parts="class Part: pass")
+
+
+def test_a_constant_stays_if_its_module_is_passed_around():
+    entry = """
+        from sxmfw import other
+        def low_of(module): return module.LOW
+        def run(): return low_of(other), getattr(other, "HIGH")
+    """
+    linked(entry=entry, other="LOW = 1\nHIGH = 2")
 
 
 def test_the_catalogue_lends_its_values_and_stays_on_the_host():
@@ -121,7 +130,7 @@ def test_the_catalogue_lends_its_values_and_stays_on_the_host():
         def run(): return kinds.STALL, FATAL
     """
     sources = sources_of(entry=entry) | {"sxmproto/catalogue/faults.py": b"import typing"}
-    result = link(sources, CATALOGUE, LAUNCHER)
+    result = link(sources, CATALOGUE, LAUNCHER, merge=False)
     assert result.keys() == {"sxmfw/__init__.py", "sxmfw/entry.py"}
     assert run(result) == (7, (7, ("a", -1)))
 
@@ -163,7 +172,7 @@ def test_unused_code_goes_and_code_with_an_effect_stays():
         ("from sxmproto.catalogue import faults; return faults.TEXTS", "TEXTS"),
         ("from sxmproto.catalogue import faults; return faults.STAL", "STAL"),
         ("from sxmproto.catalogue import faults; return faults", "catalogue.faults"),
-        ("from sxmfw.other import Base as Alias\n class Part(Alias): pass", "Alias"),
+        ("from sxmfw.other import Base\n Alias = Base\n class Part(Alias): pass", "Alias"),
     ],
 )
 def test_what_cannot_be_linked_safely_fails_the_build(body, cause):
@@ -231,9 +240,63 @@ def test_names_that_never_meet_share_a_short_one():
     assert result["fan"].partition("self.")[2] == result["pump"].partition("self.")[2]
 
 
+def test_modules_are_merged_but_for_those_that_can_be_unloaded():
+    fans = """
+        import json
+        from sxmfw import pumps
+        class StallError(Exception): pass
+        log, count = ["fans"], 0
+        def speed(log=log):
+            global count
+            count += 1
+            return [json.dumps(len(each)) for each in (log, pumps.log)], pumps.speed(), count
+    """
+    pumps = "import json\nlog = []\ndef len(_): return 9\ndef speed(): return json.dumps(len(log))"
+    task = "from sxmfw.fans import speed as fan_speed\ndef speed(): return fan_speed()"
+    entry = """
+        from sxmfw import fans
+        def run():
+            from sxmfw import task
+            found = task.speed(), fans.speed(), repr(fans.StallError()), task.__name__, [task] and 1
+            del task
+            return found
+    """
+    result = linked(merge=True, entry=entry, fans=fans, pumps=pumps, task=task)
+    assert result.keys() == {"sxmfw", "entry", "resident", "task"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        (
+            "from sxmfw import second\nvalue = second.value",
+            "from sxmfw.first import value",
+            "circle",
+        ),
+        ("from sxmfw import second\nvalue = second", "", "keep sxmfw.second loaded"),
+        ("value = 1\ndef f():\n global value\n value = 2\nf()", "", "rebinds"),
+        ("from sxmfw import second\nvalue = second.value = 2", "value = 1", "changes second.value"),
+        ("from sxmfw.second import value\nvalue += 1", "value = 1", "in another way"),
+        ("size = 1\nclass value: size = size", "", "hides that global"),
+        ("from json import loads as len\nvalue = len", "", "a built-in"),
+        (
+            "import json as m\nfrom sxmfw.second import other\nvalue = m, other",
+            "import struct as m\nother = m",
+            "both",
+        ),
+    ],
+)
+def test_what_cannot_be_merged_safely_fails_the_build(first, second, cause):
+    entry = "from sxmfw import first\ndef run(): return first.value"
+    with pytest.raises(LinkerError, match=cause):
+        link(sources_of(entry=entry, first=first, second=second), CATALOGUE, LAUNCHER)
+
+
 def test_a_double_assignment_still_makes_no_tuple_on_the_chip():
     sources = sources_of(entry="def run(a, b):\n a, b = b, a")
-    assert link(sources, CATALOGUE, LAUNCHER, False)["sxmfw/entry.py"].endswith(b"a, b = b, a")
+    assert link(sources, CATALOGUE, LAUNCHER, False, False)["sxmfw/entry.py"].endswith(
+        b"a, b = b, a"
+    )
 
 
 def test_the_firmware_links_the_same_in_every_process():

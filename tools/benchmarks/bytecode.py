@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sxmctl.flashing import bundle
+from sxmctl.flashing.linker.merging import MERGED, SEPARATOR
 
 STACK_FRAME_WORDS = 11  # a larger frame is taken from the heap (py/objfun.c)
 _TUPLE, _TEXTS, _WITH_A_LENGTH = 10, (5, 6), range(5, 10)
@@ -75,11 +76,16 @@ def _parse(mpy: bytes, built_in: dict[int, str]) -> list[Function]:
     return list(stream.functions([q if isinstance(q, str) else built_in[q] for q in qstrs], ""))
 
 
+def _name_in_source(name: str) -> str:
+    own, dot, inner = name.removeprefix(f"{MERGED}.").partition(".")
+    return own.replace(SEPARATOR, ".") + dot + inner if SEPARATOR in own else name
+
+
 def firmware_functions(built_in: dict[int, str]) -> dict[str, list[Function]]:
     """By module. The bytecode is the chip's, and the names are from a build that keeps them."""
     named, found = bundle.compile_files(bundle.linked_sources(short_names=False)), {}
     for path, mpy in bundle.slot_files(compiled=True).items():
         pairs = zip(_parse(mpy, built_in), _parse(named[path], built_in), strict=True)
-        functions = [replace(short, name=full.name) for short, full in pairs]
+        functions = [replace(short, name=_name_in_source(full.name)) for short, full in pairs]
         found[functions[0].name] = functions
     return found

@@ -15,7 +15,7 @@ def _layer(name: str) -> str:
 
 def _print_heap(trace: Trace, only: str) -> None:
     interpreter = trace.interpreter
-    totals, pools = heap_by_owner(interpreter), interpreter.heap_pools()
+    totals, pools = heap_by_owner(trace), interpreter.heap_pools()
     used, room = (sum(interpreter.word(pool, index) for pool in pools) for index in (3, 2))
     print(f"\nheap free after a collection: {interpreter.free_bytes() / 1000:.1f} kB")
     print(f"qstrs: {used}, in {len(pools)} pools with room for {room}")

@@ -91,7 +91,7 @@ class Trace:
         record, self.record = self.record, Record()
         return record
 
-    def _name(self, function: int) -> str:
+    def name_of(self, function: int) -> str:
         interpreter = self.interpreter
         if (at := interpreter.bytecode_of(function)) not in self._names:
             module = interpreter.name_of(interpreter.module_of(function))
@@ -127,7 +127,7 @@ class Trace:
 
     def _on_function(self) -> None:
         self._catch_up()
-        self._begin(self._name(self._core.registers[0]))
+        self._begin(self.name_of(self._core.registers[0]))
 
     def _on_collection(self) -> None:
         self._catch_up()

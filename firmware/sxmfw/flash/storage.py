@@ -157,3 +157,12 @@ class WriteBudget:
         if not self.left():
             raise RefusalError(reasons.TOO_MANY_WRITES)
         self._saved_ms -= self._cost_ms
+
+
+class FlashStore:
+    """These files as an object, for the switch's code, which the host runs on other files."""
+
+    def __init__(self) -> None:
+        self.read = read
+        self.read_in_pieces = read_in_pieces
+        self.write_in_steps = write_in_steps

@@ -3,7 +3,7 @@
 from sxmfw import hal
 from sxmfw.common.errors import RefusalError
 from sxmfw.common.timers import Debounce
-from sxmfw.flash import storage
+from sxmfw.flash.storage import FlashStore
 from sxmfw.switch.facts import Facts
 from sxmfw.switch.monitor import Switch
 from sxmfw.switch.pex87xx import Pex87xx
@@ -22,7 +22,7 @@ def build(section: "SwitchSection", parts: "list[Part]", sensors: "Sensors") -> 
         raise RefusalError(reasons.SWITCH_ADDRESS_TAKEN)
     bus = sensors.buses[bus_name]
     chip = Pex87xx(bus.device(address, channel), table)
-    known = Facts(chip, (bus, channel, taken), storage, address_width)
+    known = Facts(chip, (bus, channel, taken), FlashStore(), address_width)
     _read_journal(known)
     links = [
         (port, lanes, None if part is None else parts[part], Debounce(training_ms))

@@ -76,11 +76,11 @@ def _launcher_files() -> Files:
 
 
 @functools.cache
-def linked_sources(short_names: bool = True) -> Files:
+def linked_sources(short_names: bool = True, merge: bool = True) -> Files:
     """The source that the chip's bytecode is compiled from."""
     names = [module_name(path) for path in _sources() if path.startswith(_CATALOGUE)]
     catalogue = {name: vars(importlib.import_module(name)) for name in names}
-    return link(_stamped_sources(), catalogue, _launcher_files()["main.py"], short_names)
+    return link(_stamped_sources(), catalogue, _launcher_files()["main.py"], short_names, merge)
 
 
 @functools.cache

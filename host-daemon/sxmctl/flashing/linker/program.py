@@ -7,6 +7,8 @@ from sxmctl.errors import SxmError
 
 Program = dict[str, ast.Module]  # by dotted name
 
+ENTRY = "sxmfw.entry"  # which the launcher imports
+
 RUNTIME_NAMES = frozenset(
     name
     for line in Path(__file__).with_name("runtime_names.txt").read_text().splitlines()
@@ -38,7 +40,7 @@ def to_source(tree: ast.Module) -> bytes:
 def bound_name(node: ast.AST) -> str | None:
     """The name that this node binds in its scope, if any."""
     match node:
-        case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.arg(arg=name):
+        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
             return name
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return name

@@ -1,11 +1,12 @@
 """Gives the firmware's names a letter or two, which frees heap on the chip.
 
 MicroPython keeps each distinct name in memory for good. So each of our names gets one short name
-throughout the program, and names that can never meet in one module or object share it.
+throughout the program, and names that can never meet in one scope or object share it.
 """
 
 import ast
 import builtins
+import functools
 import itertools
 import keyword
 import string
@@ -33,6 +34,18 @@ def names_in(tree: ast.AST) -> set[str]:
     return {name for node in ast.walk(tree) for name in _spelled(node)}
 
 
+def is_exception(node: ast.ClassDef) -> bool:
+    return any(ast.unparse(base).endswith(("Error", "Exception")) for base in node.bases)
+
+
+def rename(program: Program, new: dict[str, str]) -> None:
+    for node in (node for tree in program.values() for node in ast.walk(tree)):
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            node.names = [new.get(name, name) for name in node.names]
+        for field in _NAME_FIELDS.get(type(node), ()):
+            setattr(node, field, new.get(getattr(node, field), getattr(node, field)))
+
+
 def _stored_attribute(node: ast.AST) -> str | None:
     is_store = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
     return getattr(node, "attr", None) if is_store else None
@@ -46,22 +59,23 @@ def _kept_names(program: Program, nodes: list[ast.AST]) -> set[str]:
         match node:
             case ast.keyword(arg=str(name)) | ast.Constant(value=str(name)):
                 kept.add(name)
-            case ast.ClassDef(name=name, bases=bases):
-                if any(ast.unparse(base).endswith(("Error", "Exception")) for base in bases):
-                    kept.add(name)
+            case ast.ClassDef(name=name) if is_exception(node):
+                kept.add(name)
             case ast.FunctionDef(name=name) | ast.Name(id=name) if name.startswith("__"):
                 kept.add(name)
     return kept
 
 
 class _Namespaces:
-    """The sets of names that can meet: those of each module, and those of each class's objects."""
+    """The sets of names that can meet: a module's globals, the names in one of its statements,
+    and the attributes of a class's objects.
+    """
 
     def __init__(self, program: Program) -> None:
         self._members: dict[str, set[str]] = defaultdict(set)  # by the spelling of the class
         self._bases: dict[str, set[str]] = defaultdict(set)
         self._anywhere: set[str] = set()  # attributes stored on an object of unknown class
-        self._modules: list[set[str]] = []
+        self._scopes: list[set[str]] = []
         self._not_classes: set[str] = set()
         for tree in program.values():
             self._add_module(tree)
@@ -70,8 +84,18 @@ class _Namespaces:
                 raise LinkerError(name, f"inherits from {min(unknown)}, which is no class's name")
 
     def _add_module(self, tree: ast.Module) -> None:
+        its_globals: set[str] = set()
+        for statement in tree.body:
+            self._scopes.append(names := self._add_statement(statement))
+            is_scope = isinstance(statement, ast.FunctionDef | ast.ClassDef)
+            its_globals |= {str(bound_name(statement))} if is_scope else names
+        rebound = (node.names for node in ast.walk(tree) if isinstance(node, ast.Global))
+        self._scopes.append(its_globals.union(*rebound))
+
+    def _add_statement(self, statement: ast.stmt) -> set[str]:
+        """Returns the names in it, but for attributes."""
         names, on_self = set(), set()
-        for node in ast.walk(tree):  # which gives a class before what is in it
+        for node in ast.walk(statement):  # which gives a class before what is in it
             if isinstance(node, ast.ClassDef):
                 on_self |= self._add_class(node)
             elif isinstance(node, ast.alias):
@@ -82,7 +106,7 @@ class _Namespaces:
                 names.update(_spelled(node))
             elif _stored_attribute(node) and node not in on_self:
                 self._anywhere.add(node.attr)
-        self._modules.append(names)
+        return names
 
     def _add_class(self, node: ast.ClassDef) -> set[ast.Attribute]:
         """Returns its stores to attributes of `self`."""
@@ -108,19 +132,28 @@ class _Namespaces:
         return self._members.get(name, set()).union(*inherited)
 
     def __iter__(self) -> Iterator[set[str]]:
-        for names in (*self._modules, *map(self._with_inherited, self._members)):
+        for names in (*self._scopes, *map(self._with_inherited, self._members)):
             yield names | self._anywhere
 
 
-def _short_names(taken: set[str]) -> Iterator[str]:
-    for length in itertools.count(1):
-        for letters in itertools.product(string.ascii_letters, repeat=length):
-            if (name := "".join(letters)) not in taken and not keyword.iskeyword(name):
-                yield name
+def _hash(name: str) -> int:
+    """As the chip has it (MicroPython's py/qstr.c, with a hash of one byte)."""
+    return functools.reduce(lambda total, byte: total * 33 ^ byte, name.encode(), 5381) & 0xFF or 1
 
 
-def shorten_names(program: Program, shared: set[str]) -> dict[str, str]:
-    """Returns each name's short one. `shared` are names that code outside the program uses."""
+def _short_names(taken: set[str]) -> list[str]:
+    """Neighbours in the list have consecutive hashes, so that they seldom collide in a table."""
+    letters = string.ascii_letters
+    same_hash = defaultdict(list)
+    for name in (*letters, *map("".join, itertools.product(letters, letters + string.digits))):
+        if name not in taken and not keyword.iskeyword(name):
+            same_hash[_hash(name)].append(name)
+    rounds = itertools.zip_longest(*(same_hash[each] for each in sorted(same_hash)))
+    return [name for names in rounds for name in names if name]
+
+
+def shorten_names(program: Program, shared: set[str]) -> None:
+    """`shared` are names that code outside the program uses."""
     nodes = [node for tree in program.values() for node in ast.walk(tree)]
     spelled = {name for node in nodes for name in _spelled(node)}
     ours = {name for node in nodes if (name := bound_name(node) or _stored_attribute(node))}
@@ -129,14 +162,9 @@ def shorten_names(program: Program, shared: set[str]) -> dict[str, str]:
     for namespace in _Namespaces(program):
         for name in namespace & ours:
             neighbours[name] |= namespace
-    choices = list(itertools.islice(_short_names(spelled | RUNTIME_NAMES | shared), len(ours)))
+    choices = _short_names(spelled | RUNTIME_NAMES | shared)
     short: dict[str, str] = {}
     for name in sorted(ours, key=lambda name: (-len(neighbours[name]), name)):
         taken = {short.get(each) for each in neighbours[name]}
         short[name] = next(each for each in choices if each not in taken)
-    for node in nodes:
-        if isinstance(node, ast.Global | ast.Nonlocal):
-            node.names = [short.get(name, name) for name in node.names]
-        for field in _NAME_FIELDS.get(type(node), ()):
-            setattr(node, field, short.get(getattr(node, field), getattr(node, field)))
-    return short
+    rename(program, short)

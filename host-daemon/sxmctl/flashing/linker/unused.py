@@ -6,10 +6,8 @@ effect but to define its names.
 
 import ast
 
-from sxmctl.flashing.linker.program import Program, bound_name, imports_of
+from sxmctl.flashing.linker.program import ENTRY, Program, bound_name, imports_of
 from sxmctl.flashing.linker.stripping import Editor
-
-_ENTRY = "sxmfw.entry"  # which the launcher imports
 
 
 def imported_for_effect(tree: ast.Module) -> set[str]:
@@ -96,7 +94,7 @@ class _Dropper(Editor):
 
 
 def _reached(uses: dict[str, _Uses]) -> set[str]:
-    reached, waiting = set(), [_ENTRY]
+    reached, waiting = set(), [ENTRY]
     while waiting:
         if (name := waiting.pop()) and name not in reached:
             reached.add(name)

@@ -75,6 +75,7 @@ class _Namespaces:
         self._members: dict[str, set[str]] = defaultdict(set)  # by the spelling of the class
         self._bases: dict[str, set[str]] = defaultdict(set)
         self._anywhere: set[str] = set()  # attributes stored on an object of unknown class
+        self._attributes: list[set[str]] = []  # that each class stores on its objects
         self._scopes: list[set[str]] = []
         self._not_classes: set[str] = set()
         for tree in program.values():
@@ -119,7 +120,8 @@ class _Namespaces:
         }
         self._bases[node.name] |= {ast.unparse(base).rpartition(".")[2] for base in node.bases}
         members = self._members[node.name]
-        members |= {each.attr for each in stores}
+        members |= (stored := {each.attr for each in stores})
+        self._attributes.append(stored)
         for statement in node.body:
             is_method = isinstance(statement, ast.FunctionDef)
             parts = [statement] if is_method else ast.walk(statement)
@@ -130,6 +132,11 @@ class _Namespaces:
         bases = self._bases.get(name, set()) - seen
         inherited = (self._with_inherited(base, seen | {name}) for base in bases)
         return self._members.get(name, set()).union(*inherited)
+
+    def attributes_of_small_classes_first(self) -> list[str]:
+        """Leaves out those that would take their short name from every other class."""
+        groups = sorted(self._attributes, key=len)
+        return [name for group in groups for name in sorted(group - self._anywhere)]
 
     def __iter__(self) -> Iterator[set[str]]:
         for names in (*self._scopes, *map(self._with_inherited, self._members)):
@@ -159,12 +166,17 @@ def shorten_names(program: Program, shared: set[str]) -> None:
     ours = {name for node in nodes if (name := bound_name(node) or _stored_attribute(node))}
     ours -= _kept_names(program, nodes) | shared
     neighbours: dict[str, set[str]] = {name: set() for name in ours}
-    for namespace in _Namespaces(program):
+    namespaces = _Namespaces(program)
+    for namespace in namespaces:
         for name in namespace & ours:
             neighbours[name] |= namespace
     choices = _short_names(spelled | RUNTIME_NAMES | shared)
     short: dict[str, str] = {}
-    for name in sorted(ours, key=lambda name: (-len(neighbours[name]), name)):
+    # With a hash below the size of its table, an attribute has the same place in every class, and
+    # MicroPython's cache of places, which all tables share, is then right.
+    first = [name for name in namespaces.attributes_of_small_classes_first() if name in ours]
+    rest = sorted(ours, key=lambda name: (-len(neighbours[name]), name))
+    for name in dict.fromkeys(first + rest):
         taken = {short.get(each) for each in neighbours[name]}
         short[name] = next(each for each in choices if each not in taken)
     rename(program, short)

@@ -56,7 +56,7 @@ def reader(chip, device):
 def tick(chip):
     """Polls it as the firmware does, and returns its error in words."""
     try:
-        chip.poll(100)
+        chip.poll()
     except (OSError, ChipError) as error:
         chip.fail(error)
     return in_words(chip.error)

@@ -181,7 +181,7 @@ def test_a_gpu_that_is_not_fitted_is_neither_powered_nor_missed(rig):
 def test_a_flickering_sensor_is_one_fault(rig):
     board = rig()
     for _ in range(30):
-        board.inject("sensor-lost", "gpu0")  # the inlet is not read in every tick
+        board.inject("sensor-lost", "inlet")
         board.run(0.1)
         board.repair()
         board.run(0.3)

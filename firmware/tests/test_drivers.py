@@ -19,6 +19,7 @@ from sxmfw.common.readings import Reading
 from sxmfw.cooling.wires import Tachometer
 from sxmfw.power.tca9535 import OUTPUT, Tca9535
 from sxmfw.sensing.registers import pec
+from sxmfw.sensing.sensors import Sensors
 from sxmfw.sensing.smbpbi import Rota, Smbpbi
 from sxmfw.sensing.thermistor import Thermistor
 
@@ -280,11 +281,11 @@ def connected_thermistor(beta=3950, fixed_to_nominal=1):
     chip, levels = Thermistor(Part("inlet"), "ntc", [Reading()]), [0]
     adc = SimpleNamespace(read_u16=lambda: levels[0])
     chip.connect(adc, thermistor.table(beta, fixed_to_nominal))
-    chip.poll(100)
+    chip.poll()
 
     def read(level):
         levels[0] = level
-        chip.poll(100)
+        chip.poll()
         return chip.readings[0].value
 
     return read
@@ -317,7 +318,9 @@ def post_box(device, check_id=True):
     rota = Rota(1)
     rota.transfers_left = 1000
     gpu.connect(device, check_id, rota, 0)
-    gpu.poll(100)
+    gpu.poll()
+    gpu.sensors = Sensors()
+    gpu.sensors.rotas, gpu.sensors.polled, gpu.sensors.slow_chips = [rota], [gpu], [gpu]
     return gpu
 
 
@@ -325,7 +328,7 @@ def samples(gpu, ticks):
     """Those that are new in the next few ticks."""
     found = []
     for _ in range(ticks):
-        gpu.poll(100)
+        gpu.sensors.read(100, False)
         found += [tuple(each.value for each in gpu.readings)] * gpu.readings[0].fresh
     return found
 

@@ -12,8 +12,10 @@ STORED = Path(__file__).parent / "stored"
 COMPILED = (STORED / "every-key-1.json").read_bytes()
 
 
-def test_it_compiles_as_it_did():
-    assert compile_board(load((STORED / "every-key-1.yaml").read_bytes())) == COMPILED
+def test_it_compiles_as_it_did_but_for_the_bus_speed_that_it_leaves_open():
+    compiled = compile_board(load((STORED / "every-key-1.yaml").read_bytes()))
+    assert compiled == COMPILED.replace(b'"frequency_khz":100,', b"")
+    assert compile_board(load(COMPILED)) == COMPILED
 
 
 def test_the_firmware_runs_it(tmp_path):

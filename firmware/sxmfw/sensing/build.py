@@ -32,7 +32,7 @@ def build(
     sensors = Sensors()
     if not section:
         return sensors
-    buses, program_rows, tables, rotas, chips, schedule, feeds = section
+    buses, program_rows, tables, rotas, chips, order, feeds = section
     for bus in map(_bus, buses):
         sensors.buses[bus.name] = bus
         sensors.bus_list.append(bus)
@@ -53,9 +53,7 @@ def build(
     if program_rows:
         hal.unload(build_programs)
     sensors.chips = built[: len(chips)]
-    sensors.schedule = [
-        (built[at], built[at].poll, period, phase) for at, period, phase in schedule
-    ]
+    sensors.polled = [built[index] for index in order]
     return sensors
 
 
@@ -98,6 +96,7 @@ def _add_chip(
         gpu = Smbpbi(*identity)
         gpu.connect(device_at(sensors, device), check_id, sensors.rotas[rota], place)
         sensors.gpus.append(gpu)
+        sensors.slow_chips.append(gpu)
         return gpu
     if kind == THERMISTOR:
         from sxmfw.sensing.thermistor import Thermistor
@@ -108,5 +107,5 @@ def _add_chip(
         return thermistor
     feed = Feed(*identity)
     (sensors.feeds if kind == FEED else sensors.unbound_feeds)[feed.part.name] = feed
-    sensors.feed_list.append(feed)
+    sensors.slow_chips.append(feed)
     return feed

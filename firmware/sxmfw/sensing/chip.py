@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sxmfw.common.readings import Reading
 
 
+CLOCK_MASK = 0xFFFFFF  # keeps a count of milliseconds small
 _LARGEST = 0x3FFFFFFF  # what telemetry can carry
 
 
@@ -23,7 +24,7 @@ class Chip:
         self.error: Reason | None = None  # why it has given nothing since its last sample
         self.started = False  # it has passed the checks that come first, and again after an error
 
-    def poll(self, elapsed_ms: int) -> None:
+    def poll(self) -> None:
         """Updates the readings. If it raises OSError or ChipError, call `fail`."""
         raise NotImplementedError
 
@@ -45,24 +46,24 @@ class SlowChip(Chip):
 
     def __init__(self, part: "Part", name: str, readings: "list[Reading]") -> None:
         super().__init__(part, name, readings)
-        self.left_ms = 0  # until the sample is too old
+        self.left_ms = 0  # until the sample is too old; each tick counts it down
+        self.has_news = False  # `advance` has something to do in the next tick
 
     def publish(self, values: "list[int | None]") -> None:
-        self.left_ms = self.max_age_ms
+        self.left_ms, self.has_news = self.max_age_ms, True
         self.error = None
         for index in range(len(self.readings)):
             reading = self.readings[index]
             reading.value = values[index]
             reading.fresh = True
 
-    def age(self, elapsed_ms: int) -> None:
-        """Call in every tick with no new sample, while `left_ms` is over 0."""
-        self.left_ms -= elapsed_ms
-        if self.left_ms <= 0 or self.readings[0].fresh:
-            for reading in self.readings:
-                reading.fresh = False
-                if self.left_ms <= 0:
-                    reading.value = None
+    def advance(self) -> None:
+        """Makes the last tick's sample no longer fresh, and drops one that is too old."""
+        self.has_news = False
+        for reading in self.readings:
+            reading.fresh = False
+            if self.left_ms <= 0:
+                reading.value = None
 
 
 class Feed(SlowChip):
@@ -73,15 +74,14 @@ class Feed(SlowChip):
 
     def accept(self, values: "list[int | None]") -> None:
         """Takes a value for each reading. They show from the next tick on."""
-        self.left_ms = self.max_age_ms
+        self.left_ms, self.has_news = self.max_age_ms, True
         self._sample = [
             value if value is None or -_LARGEST <= value <= _LARGEST else None for value in values
         ]
 
-    def poll(self, elapsed_ms: int) -> None:
-        """Call in every tick in which `left_ms` is over 0."""
+    def advance(self) -> None:
         if self._sample:
             self.publish(self._sample)
             self._sample = None
         else:
-            self.age(elapsed_ms)
+            SlowChip.advance(self)  # `super()` would allocate

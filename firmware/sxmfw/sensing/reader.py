@@ -7,7 +7,7 @@ from sxmfw.common.errors import ChipError
 from sxmfw.sensing.chip import Chip
 from sxmfw.sensing.registers import PEC_TABLE, Register, pec
 from sxmproto.catalogue.reasons import chips as reasons
-from sxmproto.plan.sensing_codes import LINEAR11, ULINEAR16
+from sxmproto.plan.sensing_codes import LINEAR11
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class RegisterChip(Chip):
         self.reads = program.reads  # a register may say that others apply
         self.due = self.reads  # the registers that `fetch` reads
 
-    def poll(self, elapsed_ms: int) -> None:
+    def poll(self) -> None:
         if not self.started:  # reading waits a tick: a chip that has just been powered reads zero
             self._start()
             return
@@ -177,16 +177,21 @@ def _fetch_for_ever() -> "Generator[Exception | None, RegisterChip, None]":
                 for field in register.fields:
                     (index, encoding, top, middle, bottom, impossible, shift, mask, sign,
                      lowest, highest, keeps_zero, multiplier, offset, divisor) = field  # fmt: skip
-                    raw = reply[top] << 16 | reply[middle] << 8 | reply[bottom]
+                    raw = reply[middle] << 8 | reply[bottom]
+                    if mask:
+                        raw |= reply[top] << 16
                     if raw & impossible == impossible:
                         raise ChipError(reasons.IMPOSSIBLE_VALUE, command[0], raw & 0xFFFF)
-                    raw = (raw >> shift & mask ^ sign) - sign
+                    if mask:
+                        raw = (raw >> shift & mask ^ sign) - sign
                     reading = readings[index]
                     reading.fresh = True
-                    if encoding == LINEAR11:
-                        reading.value = _linear11(raw)
-                    elif encoding == ULINEAR16:
-                        reading.value = _thousandths(raw, chip.vout_exponent)
+                    if encoding:
+                        reading.value = (
+                            _linear11(raw)
+                            if encoding == LINEAR11
+                            else _thousandths(raw, chip.vout_exponent)
+                        )
                     elif keeps_zero and not raw:
                         reading.value = 0
                     elif lowest <= raw <= highest:

@@ -2,17 +2,17 @@
 
 from sxmfw.common.errors import ChipError
 from sxmfw.common.parts import BOARD
+from sxmfw.sensing.chip import CLOCK_MASK
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import chips as reasons
-from sxmproto.plan.sensing_codes import CYCLE_TICKS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
 
     from sxmfw.faults.table import FaultTable
     from sxmfw.sensing.bus import Bus
-    from sxmfw.sensing.chip import Chip, Feed
+    from sxmfw.sensing.chip import Chip, Feed, SlowChip
     from sxmfw.sensing.converter import Converter
     from sxmfw.sensing.smbpbi import Rota, Smbpbi
 
@@ -29,11 +29,9 @@ class Sensors:
         self.unbound_feeds: dict[str, Feed] = {}
         self.gpus: list[Smbpbi] = []
         self.rotas: list[Rota] = []
-        # In the order in which they are read: a chip, its `poll`, and in which ticks that is due.
-        # One that has an error is polled in every tick.
-        self.schedule: list[tuple[Chip, Callable[[int], None], int, int]] = []
+        self.polled: list[Chip] = []  # all but the feeds, in the order in which they are read
         self.bus_list: list[Bus] = []  # to loop over a dict's values would allocate
-        self.feed_list: list[Feed] = []
+        self.slow_chips: list[SlowChip] = []  # the feeds and the GPUs
         self._elapsed_ms = 0
         self._ticks = self._read_for_ever()
 
@@ -42,35 +40,35 @@ class Sensors:
         self._elapsed_ms = elapsed_ms
         for rota in self.rotas:
             rota.transfers_left = 0 if gc_due else _GPU_TRANSFERS_A_TICK
+            rota.now_ms = (rota.now_ms + elapsed_ms) & CLOCK_MASK
         next(self._ticks)
 
     def _read_for_ever(self) -> "Iterator[None]":
         """Yields after each tick. As a function, it would allocate its large frame at each call."""
-        tick = 0
+        phase = 0
         while True:
-            tick, elapsed_ms = (tick + 1) % CYCLE_TICKS, self._elapsed_ms
+            elapsed_ms = self._elapsed_ms
             for bus in self.bus_list:
                 bus.begin_tick()
+            for slow in self.slow_chips:
+                if slow.left_ms > 0:
+                    slow.left_ms -= elapsed_ms
+                    if slow.has_news or slow.left_ms <= 0:
+                        slow.advance()
             # A failed transfer is slow, and allocates. So once one chip has shown that there is no
             # 12 V, the others that wait for it take turns, in case that one is just broken.
-            no_12v, turn = False, tick
-            for chip, poll, period, phase in self.schedule:
-                if tick % period != phase and not chip.error:
-                    for reading in chip.readings:
-                        reading.fresh = False
-                    continue
+            no_12v = False
+            turn = phase = (phase + 1) % _TICKS_A_RETRY
+            for chip in self.polled:
                 if no_12v and _awaits_12v(chip):
                     turn += 1
                     if turn % _TICKS_A_RETRY:
                         continue
                 try:
-                    poll(elapsed_ms)
+                    chip.poll()
                 except (OSError, ChipError) as error:
                     chip.fail(error)
                     no_12v = no_12v or _awaits_12v(chip)
-            for feed in self.feed_list:
-                if feed.left_ms > 0:
-                    feed.poll(elapsed_ms)
             yield
 
     def report(self, faults: "FaultTable", elapsed_ms: int, holds_reset: bool | None) -> None:

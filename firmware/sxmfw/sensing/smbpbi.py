@@ -9,7 +9,7 @@ is used.
 
 from sxmfw.common.errors import ChipError, reason_of
 from sxmfw.common.timers import Debounce
-from sxmfw.sensing.chip import SlowChip
+from sxmfw.sensing.chip import CLOCK_MASK, SlowChip
 from sxmproto.catalogue.reasons import chips as reasons
 
 TYPE_CHECKING = False
@@ -58,13 +58,10 @@ class Smbpbi(SlowChip):
         self._check_id = check_id
         self._sample: list[int | None] = [None, None]  # the die and the memory
         self._request: bytes | None = None  # the one whose reply is awaited
-        self._capabilities = self._polls_left = self._wait_ms = 0
+        self._capabilities = self._polls_left = 0
+        self._began_ms: int | None = None  # of the last round; None if the next need not wait
 
-    def poll(self, elapsed_ms: int) -> None:
-        if self.left_ms > 0:
-            self.age(elapsed_ms)
-        if self._wait_ms > 0:
-            self._wait_ms -= elapsed_ms
+    def poll(self) -> None:
         if self._rota.turn == self._place and self._rota.transfers_left > 0:
             transfers = self._step()
             if self._polls_left < _POLLS or not self.started:  # else it has just asked
@@ -81,19 +78,23 @@ class Smbpbi(SlowChip):
     def _step(self) -> int:
         """Takes the round one step further, and returns about how many transfers that took."""
         if not self.started:
-            if self._wait_ms > 0 and not self.part.may_be_on:
+            if not (self.part.may_be_on or self._is_due()):
                 return 0  # a GPU that is switched off is tried only once in a period
-            self._wait_ms = _PERIOD_MS
+            self._began_ms = self._rota.now_ms
             self._start()
             return 2
         if self._request:
             return self._collect(self._request)
-        if self._wait_ms > 0:
+        if not self._is_due():
             return 0
-        self._wait_ms = _PERIOD_MS
+        self._began_ms = self._rota.now_ms
         # Memory temperature comes and goes with the host's driver, so ask while it is missing.
         self._send(_GET_DIE if self._capabilities & _HAS_MEMORY else _GET_CAPABILITIES)
         return 1
+
+    def _is_due(self) -> bool:
+        began_ms = self._began_ms
+        return began_ms is None or (self._rota.now_ms - began_ms) & CLOCK_MASK >= _PERIOD_MS
 
     def _start(self) -> None:
         if self._check_id:
@@ -104,7 +105,8 @@ class Smbpbi(SlowChip):
             if vendor != _NVIDIA:
                 raise ChipError(reasons.WRONG_ID, vendor, _NVIDIA)
         self._request = None
-        self._capabilities = self._polls_left = self._wait_ms = 0
+        self._capabilities = self._polls_left = 0
+        self._began_ms = None
         self.started = True
 
     def _send(self, request: bytes) -> None:
@@ -124,7 +126,7 @@ class Smbpbi(SlowChip):
         else:
             self._capabilities = 0
             if status == _READY:
-                self._wait_ms = 0
+                self._began_ms = None
         if request is not _GET_CAPABILITIES:
             self._take(request, _temperature() if status == _SUCCESS else None)
         elif status == _SUCCESS and _BLOCK[1] & _HAS_DIE:
@@ -166,6 +168,7 @@ class Rota:
     def __init__(self, size: int) -> None:
         self.turn = 0  # the place of the GPU that has it
         self.transfers_left = 0  # in this tick
+        self.now_ms = 0
         self._size = size
 
     def pass_turn(self, transfers: int) -> None:

@@ -20,7 +20,7 @@ class Thermistor(Chip):
         self._adc = adc
         self._levels, self._temperatures = table
 
-    def poll(self, elapsed_ms: int) -> None:
+    def poll(self) -> None:
         if not self.started:  # as for any chip, so that one bad sample is no fault
             self.started = True
             return

@@ -31,7 +31,7 @@ class FieldRow(NamedTuple):
     bottom: int
     impossible: int  # it is an error if all of these bits are set
     shift: int
-    mask: int  # after the shift
+    mask: int  # after the shift; 0 for an unsigned word, which needs none
     sign: int  # the sign bit after the shift, or 0
     lowest: int
     highest: int
@@ -154,19 +154,11 @@ class ChipRow(NamedTuple):
     wiring: Wiring
 
 
-class ScheduleRow(NamedTuple):
-    """The chip is read in the ticks whose number, divided by `period`, leaves `phase`."""
-
-    chip: int  # an index into the chips
-    period: int
-    phase: int
-
-
 class Sensing(NamedTuple):
     buses: list[BusRow]
     programs: list[ProgramRow]
     tables: list[ThermistorTable]
     rotas: list[int]  # how many GPUs take turns in each
     chips: list[ChipRow]  # those that the board file lists, in the order of their slots
-    schedule: list[ScheduleRow]  # in an order that selects each mux channel once
+    order: list[int]  # in which they are read, so that each mux channel is selected once
     feeds: list[ChipRow]  # those that it does not list

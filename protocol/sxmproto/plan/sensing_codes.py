@@ -14,5 +14,3 @@ SMBPBI = 1
 THERMISTOR = 2
 FEED = 3
 UNBOUND_FEED = 4
-
-CYCLE_TICKS = 10  # every period of the schedule divides it

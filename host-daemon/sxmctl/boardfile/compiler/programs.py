@@ -159,6 +159,7 @@ class _Compiler:
             line = _line(reading, _exact(self._chip.shunt or 1))
             scale = integer_scale(*line, lowest, highest)
         impossible = (1 << 8 * size) - 1 if reading.impossible is None else reading.impossible
+        is_plain_word = size == 2 and width == 16 and not reading.signed
         return rows.FieldRow(
             self._quantities.index(reading.quantity),
             _ENCODINGS[reading.format],
@@ -167,7 +168,7 @@ class _Compiler:
             places[-1],
             impossible or _NEVER_SET,
             reading.bits[1] if reading.bits else 0,
-            (1 << width) - 1,
+            0 if is_plain_word else (1 << width) - 1,
             1 << width - 1 if reading.signed else 0,
             lowest,
             highest,

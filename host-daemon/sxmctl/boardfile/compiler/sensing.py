@@ -9,19 +9,17 @@ from sxmctl.boardfile.compiler.programs import compile_program
 from sxmctl.boardfile.compiler.timing import segment_speeds
 from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.model import BoardFile, Bus
-from sxmproto.catalogue import quantities
 from sxmproto.plan import sensing as rows
 from sxmproto.plan import sensing_codes as codes
 
 Row = TypeVar("Row")
 
-_UNFOLLOWED_PERIOD = 5
 _GPUS_PER_ROTA = 4  # with more, a round would take over a second
 
 
 def compile_section(board: BoardFile, slots: SlotMap) -> rows.Sensing:
     buses = [_bus(board, name, bus) for name, bus in sorted(board.buses.items())]
-    section = rows.Sensing(buses, programs=[], tables=[], rotas=[], chips=[], schedule=[], feeds=[])
+    section = rows.Sensing(buses, programs=[], tables=[], rotas=[], chips=[], order=[], feeds=[])
     for (part, index), own in slots.chips.items():
         chip = board.parts[part].chips[index]
         kind, wiring = _wiring(chip, section)
@@ -34,20 +32,9 @@ def compile_section(board: BoardFile, slots: SlotMap) -> rows.Sensing:
         unbound = slots.unbound_feeds[gpu]
         section.feeds.append(rows.ChipRow(codes.UNBOUND_FEED, number, UNBOUND, unbound, None))
     places = [_place(row, buses) for row in section.chips]
-    for at in sorted(range(len(places)), key=places.__getitem__):
-        if section.chips[at].kind != codes.FEED:
-            period = _period(section.chips[at], board, slots)
-            section.schedule.append(rows.ScheduleRow(at, period, len(section.schedule) % period))
+    read = [at for at, row in enumerate(section.chips) if row.kind != codes.FEED]
+    section.order.extend(sorted(read, key=places.__getitem__))
     return section
-
-
-def _period(chip: rows.ChipRow, board: BoardFile, slots: SlotMap) -> int:
-    """In ticks. Only a thermometer that no zone follows, such as the inlet's, can be read less."""
-    sensors = {slots.all[slot].sensor for slot in chip.slots}
-    followed = {source.sensor for zone in board.zones.values() for source in zone.sources}
-    is_thermometer = all((kind := quantities.of(each)) and kind.limits for each in sensors)
-    is_gpus = slots.parts[chip.part] in slots.gpus
-    return _UNFOLLOWED_PERIOD if is_thermometer and not (is_gpus or sensors & followed) else 1
 
 
 def device_row(chip: OnBus) -> rows.DeviceRow:

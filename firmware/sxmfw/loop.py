@@ -65,10 +65,11 @@ class Loop:
         """Does a few milliseconds of background work, between two looks at the link."""
         if not self._background.work():
             return False
-        self._garbage += _OF_WORK
         until_ms = tick.elapsed_ms() + _WORK_MS
-        while tick.elapsed_ms() < until_ms and self._background.work():
-            pass
+        while tick.elapsed_ms() < until_ms:
+            if not self._background.work():
+                return True  # so short a turn, such as a poll of the switch, makes no garbage
+        self._garbage += _OF_WORK
         return True
 
     def _collect(self) -> None:

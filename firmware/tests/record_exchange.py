@@ -60,7 +60,7 @@ def converse(rig, act, folder):
     act("run", 2)
     client.feed({"gpu0": [41_000, 39_000, None]})
     connection = Connection(client, client.hello(), "pico", Fleet(NameStore(folder)))
-    for _ in range(5):
+    for _ in range(10):
         connection.poll()
     client.feed_unbound({"gpu3": [41_000, 39_000, None]})
     client.report_lost({"gpu1": "the GPU at 0000:04:00.0"})

@@ -141,7 +141,7 @@ def test_todays_daemon_sends_the_recorded_frames_and_reads_their_replies(sample,
         assert [frame.strip() for frame in sent] == exchange.requests
     client = Client(SimpleNamespace(request=lambda operation, body=b"": answers[operation, body]))
     connection = Connection(client, client.hello(), "pico", Fleet(NameStore(tmp_path)))
-    for _ in range(5):
+    for _ in range(10):
         connection.poll()
     view = connection.board.view()
     assert view.firmware.version == sample.stem.removeprefix("exchange-")

@@ -24,7 +24,6 @@ from sxmctl.flashing import archive, bundle
 from sxmctl.reasons import RefusedError
 from sxmctl.switch.messages import SetWidths
 from sxmctl.switch.operations import Operations
-from sxmctl.switch.status import status_of
 from sxmproto.catalogue.reasons import BUSY
 from sxmproto.messages import MAX_UPLOAD_CHUNK
 
@@ -156,7 +155,7 @@ def _change_switch(run: ChipRun) -> None:
         operations.set_widths(SetWidths(widths=["x8x8", "keep", "keep"], force=True, upstream=None))
 
     def has_come_to(phase: str) -> bool:
-        return bool(run.state.switch and status_of(run.state.switch).last_change == phase)
+        return bool(run.state.switch and run.state.switch.phase == phase)
 
     run.watch_until(lambda: has_come_to("pending"), limit_s=120)
     for is_up in (False, True):  # the host restarts, and the switch loads the change

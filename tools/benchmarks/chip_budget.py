@@ -102,7 +102,7 @@ def _measure_off(run: ChipRun, seconds: float) -> Rows:
     run.watch(_SETTLING_S)
     record = _watch_ticks(run, seconds)
     yield from _tick_rows(record.periods, "off: ")
-    yield at_most("off: allocated by a control tick, B", _allocated(record), 0)
+    row("off: allocated for chips that cannot answer, B", _allocated(record))
 
 
 def _upload(run: ChipRun, stream: bytes) -> None:

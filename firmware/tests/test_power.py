@@ -159,6 +159,22 @@ def test_a_fault_of_the_power_control_hides_no_fault_of_a_rail(rig):
     assert board.faults() == rails | {("board", "power-control-lost")}
 
 
+@pytest.mark.parametrize("ticks", range(10))
+@pytest.mark.parametrize(("register", "spoiled"), [(2, 0x00), (6, 0xFF)])
+def test_an_expander_that_drops_its_pins_is_noticed_in_the_next_tick(rig, register, spoiled, ticks):
+    board = rig()
+    board.run(ticks / 10)
+    board.board.expander.registers[register] = spoiled
+    assert board.time_until(lambda: board.state().power != "on") <= 0.15
+
+
+def test_an_expander_that_changes_with_no_sign_on_its_pins_is_noticed_within_a_second(rig):
+    board = rig()
+    board.board.expander.registers[7] &= 0x7F  # P17 becomes an output
+    board.run(1.3)  # a fault takes three ticks more
+    assert board.faults() == {("board", "power-control-lost")}
+
+
 def test_an_expander_that_browns_out_leaves_an_event(rig):
     board = rig()
     board.board.expander.registers[:] = bytes.fromhex("0000 ffff 0000 ffff")

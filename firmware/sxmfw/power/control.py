@@ -92,7 +92,7 @@ class SwitchedPower(PowerSystem):
 
     def _read_outputs(self, elapsed_ms: int) -> None:
         inputs = self._inputs
-        host = self._host.sample(elapsed_ms) if self._host else None
+        host = self._host.sample(elapsed_ms) if self._host is not None else None
         if self._read() or host != inputs.host or self.mains.measured is not inputs.measured:
             inputs.host, inputs.measured, self._at_rest = host, self.mains.measured, False
         if not self._at_rest:

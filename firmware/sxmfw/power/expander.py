@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from sxmfw.power.tca9535 import Tca9535
     from sxmproto.plan.power import Pins
 
+_FULL_READ_TICKS = 10
+
 
 class ExpanderOutputs:
     """See `Outputs` in control.py for what each method must do."""
@@ -30,8 +32,23 @@ class ExpanderOutputs:
         self._outputs, self._good_pins, self._host_up_bit, self._host_off_bit = pins
         self._host_bits = 0
         self._stored_request: int | None = None  # None until the registers have been adopted
+        self._pin_levels = self._ticks_left = 0  # at the last full read, and until the next
 
     def read(self, inputs: "Inputs") -> bool:
+        """The input register shows the outputs' real levels too, so it is enough at rest."""
+        ticks_left, self._ticks_left = self._ticks_left, 0  # so a full read follows a failure
+        if ticks_left and self._read_pins() == self._pin_levels:
+            self._ticks_left = ticks_left - 1
+            return False
+        has_changed = self._read_in_full(inputs)
+        self._ticks_left = _FULL_READ_TICKS - 1
+        return has_changed
+
+    def _read_pins(self) -> int:
+        return self._chip.read(INPUT) & (self._outputs | self._good_pins)  # the others may float
+
+    def _read_in_full(self, inputs: "Inputs") -> bool:
+        self._pin_levels = self._read_pins()  # first, so that any later change shows against it
         driven = self._chip.driven_pins()
         levels = self._chip.read(OUTPUT) if driven else 0
         setup = READY
@@ -40,7 +57,7 @@ class ExpanderOutputs:
             if levels & driven or driven == EVERY_PIN:
                 raise ChipError(reasons.EXPANDER_OTHER_PINS)
             levels, setup = 0, OTHER_PINS if driven else UNTOUCHED
-        good = self._chip.read(INPUT) & self._good_pins
+        good = self._pin_levels & self._good_pins
         if (
             levels == inputs.on | self._host_bits
             and good == inputs.good
@@ -66,6 +83,7 @@ class ExpanderOutputs:
         self._stored_request = 0
 
     def write(self, state: "State", inputs: "Inputs") -> bool:
+        self._ticks_left = 0
         before = (self._stored_request, inputs.on, inputs.setup)
         if state.request != self._stored_request:
             self.store_request(state, inputs)
@@ -84,6 +102,7 @@ class ExpanderOutputs:
         return before != (self._stored_request, inputs.on, inputs.setup)
 
     def store_request(self, state: "State", inputs: "Inputs") -> None:
+        self._ticks_left = 0
         if inputs.setup != READY:
             self.all_off(inputs)
         self._chip.store({POLARITY: self._outputs & ~state.asked})
@@ -91,6 +110,7 @@ class ExpanderOutputs:
             self._stored_request = state.request
 
     def all_off(self, inputs: "Inputs") -> None:
+        self._ticks_left = 0
         self._chip.store({OUTPUT: self._host_bits, DIRECTION: EVERY_PIN & ~self._outputs})
         inputs.on, inputs.setup = 0, READY
 

@@ -81,7 +81,7 @@ class Interlock:
             self.fell, self._edges = self._edges, []
         for line in self._lines:
             line.low = line.input.stays(0)
-        if not (self.latch and self.latch.is_set()):
+        if self.latch is None or not self.latch.is_set():
             self.latch_ticks = 0
         elif self.latch_ticks < LATCH_TICKS_TO_NAME_A_GPU:
             self.latch_ticks += 1

@@ -149,15 +149,14 @@ class OvertRule:
         self._running_ms = self._low_ms = 0
 
     def update(self, elapsed_ms: int) -> None:
-        up = self._line.part.runs and self._power.levels.is_up(self._voltages)
-        if up is None:
-            up = self._power.supply is True
-        if not up:
+        power, line, millivolts = self._power, self._line, highest(self._voltages)
+        up = power.supply if millivolts is None else millivolts >= power.levels.rail_up_mv
+        if not (up and line.part.runs):
             self._running_ms = 0
         elif self._running_ms < _OVERT_VALID_AFTER_MS:
             self._running_ms += elapsed_ms
-        asserted = self._line.low and self._running_ms >= _OVERT_VALID_AFTER_MS
-        if asserted and not self._power.interlock.latch_ticks:
+        asserted = line.low and self._running_ms >= _OVERT_VALID_AFTER_MS
+        if asserted and not power.interlock.latch_ticks:
             self._low_ms = min(self._low_ms + elapsed_ms, _METER_RECOVERS_MS)
             self._cut_if_powered()
         else:
@@ -206,7 +205,7 @@ class FuseRule:
         load = self._voltage.value
         if load is None:
             return "unknown"  # a silent chip is a sensor fault, not a blown fuse
-        if self._hot_swap and self._hot_swap.off:
+        if self._hot_swap is not None and self._hot_swap.off:
             return "tripped" if self._hot_swap.faults else "unknown"
         levels = self._power.levels
         if load >= levels.rail_up_mv:
@@ -256,9 +255,9 @@ class GpuRule:
             self._sensor_lost_ms = min(self._sensor_lost_ms + elapsed_ms, _SENSOR_LOST_MS)
         else:
             self._sensor_lost_ms = 0
-        if self._has_no_air():
-            self._act_without_air()
         power = self._power
+        if power.cooling.fan_failed and self._has_no_air():
+            self._act_without_air()
         if self.part.name in power.latches.causes and power.levels.is_up(self.voltages):
             # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
             self._uncut_ms = min(self._uncut_ms + elapsed_ms, _CUT_TAKES_MS)

@@ -141,11 +141,12 @@ def _count_pulses() -> None:
     jmp(x_dec, "high")
 
 
+_COPY_COUNT = rp2.asm_pio_encode("in_(x, 16)", 0)
+_PUSH = rp2.asm_pio_encode("push(noblock)", 0)
+
+
 class PulseCounter:
     """Counts pulses in a PIO state machine, which goes on while the CPU is stalled."""
-
-    _COPY_COUNT = rp2.asm_pio_encode("in_(x, 16)", 0)
-    _PUSH = rp2.asm_pio_encode("push(noblock)", 0)
 
     def __init__(self, number: int, gpio: int) -> None:
         line = machine.Pin(gpio, machine.Pin.IN, machine.Pin.PULL_UP)
@@ -156,9 +157,10 @@ class PulseCounter:
 
     def count(self) -> int:
         """Pulses so far, modulo 2^16."""
-        self._machine.exec(self._COPY_COUNT)
-        self._machine.exec(self._PUSH)
-        return -self._machine.get() & 0xFFFF
+        counter = self._machine
+        counter.exec(_COPY_COUNT)
+        counter.exec(_PUSH)
+        return -counter.get() & 0xFFFF
 
 
 class UsbSerial:

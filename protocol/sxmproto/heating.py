@@ -16,14 +16,14 @@ _TOO_COOL_MW = 100_000
 _RECENT_MS = 4000
 _ABSORBED_MS = 30_000  # about a heatsink's time constant
 _PEAK_MS = 120_000
-_DOUBTED_MS, _HEAD_START_MS = 12_000, 8000
+_DOUBTED_MS, _HEAD_START_MS = 11_500, 8000
 _IMPLAUSIBLE_MS = 22_000
 _TEST_AFTER_MS, _TEST_MS, _FANS_SLOW_DOWN_MS = 45_000, 15_000, 5000
 _FANS_SETTLE_MS = 10_000
 _LONGEST_DOUBT_MS = 120_000
 _FALLEN_MS = 6000
 _CREEPING_MS = 5000
-_SMALLEST_MOVE, _LARGEST_MOVE = 500, 2000
+_SMALLEST_MOVE, _LARGEST_MOVE = 750, 2000  # one wild sample moves the slewed value by less
 _FALL, _WILD = 8000, 20_000
 _IDLE_DIE, _WARM = 40_000, 60_000
 _AIR_COOLED, _WATER_COOLED = 6, 28  # watts for each degree; air is under the usual curve
@@ -55,17 +55,16 @@ class HeatingCheck:
     load it is then no warmer than at idle and near the room, or it has fallen far with no less
     power and no more air.
 
-    An MCU holds twenty of these, so what only a faulty reading needs is a default of the class.
+    An MCU holds twenty of these, so what only a suspect reading needs is a default of the class.
+    Those are slow to look up, and a calm check uses none.
     """
 
-    _frozen = _detached = False
-    _air_before_test = _coldest = 0
+    doubted = implausible = _frozen = _detached = False
+    tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
+    _test_ms = _cold_ms = _fallen_ms = _air_before_test = _coldest = 0
 
     def __init__(self) -> None:
-        self.doubted = self.implausible = False
-        self.tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
-        self._test_ms = self._cold_ms = self._fallen_ms = 0
-        self._is_calm = True  # no flag above is set, and no timer above runs
+        self.is_calm = True  # no flag above is set, and no timer above runs
         self._age_ms = -1  # until the first sample
         self._temperature = self._slewed = 0
         self._recent = self._absorbed = 0  # power over a few seconds, and as the heatsink feels it
@@ -92,15 +91,16 @@ class HeatingCheck:
         A gap in either reading changes nothing, so that it cannot acquit a frozen one.
         """
         if temperature is None or power is None:
-            self.doubted, self.tries_less_air = self.implausible, False
-            return self.doubted
+            if not self.is_calm:
+                self.doubted, self.tries_less_air = self.implausible, False
+            return not self.is_calm and self.doubted
         self._temperature, self._air = temperature, air
         if self._age_ms < 0:
             self._begin(power)
         self._filter(power, elapsed_ms)
         self._check_movement(elapsed_ms)
         self._check_warmth(_ROOM if inlet is None else inlet, elapsed_ms)
-        return not self._is_calm and self._conclude()
+        return not self.is_calm and self._conclude()
 
     def _begin(self, power: int) -> None:
         """It may be frozen already, so it counts as having moved at the power that it suggests.
@@ -130,10 +130,13 @@ class HeatingCheck:
 
     def _conclude(self) -> bool:
         self.implausible = self._frozen or self._detached
-        is_still = self._still_ms >= _DOUBTED_MS and not self._test_ms
+        # The head start is too short for the slewed value to follow a reading that is warming.
+        is_new, gain = self._age_ms < _FANS_SETTLE_MS, self._temperature - self._moved_to
+        warms = is_new and gain >= _LARGEST_MOVE
+        is_still = self._still_ms >= _DOUBTED_MS and not (self._test_ms or warms)
         self.doubted = self.implausible or is_still or self._cold_ms >= _DOUBTED_MS
         self.tries_less_air = self._test_ms > 0 and not self.doubted
-        self._is_calm = not (self.doubted or self._test_ms or self._cold_ms or self._fallen_ms)
+        self.is_calm = not (self.doubted or self._test_ms or self._cold_ms or self._fallen_ms)
         return self.doubted
 
     # Is it frozen?
@@ -151,7 +154,7 @@ class HeatingCheck:
         move = self._slewed - self._moved_to
         if move and not (self._has_evidence and -_SMALLEST_MOVE < move < _SMALLEST_MOVE):
             self._judge_move(abs(move), rise)
-        if rise >= _RISE_MW or self._still_ms or not self._is_calm:
+        if rise >= _RISE_MW or self._still_ms or not self.is_calm:
             self._judge_stillness(rise, elapsed_ms)
 
     def _note_change(self, elapsed_ms: int) -> None:
@@ -160,7 +163,9 @@ class HeatingCheck:
         is_steady = -_SAME_MW < self._recent - self._changed_at_power < _SAME_MW
         self._settled_at_power = self._recent if creeps and is_steady else 0
         self._changed_to, self._changed_at_power = self._temperature, self._recent
-        self._unchanged_ms = self._test_ms = 0
+        self._unchanged_ms = 0
+        if not self.is_calm:
+            self._test_ms = 0
 
     def _rise(self) -> int:
         """The rise in power since it last moved. Under load, a tenth less air is a tenth more."""
@@ -183,15 +188,14 @@ class HeatingCheck:
             self._moved_at_power = max(self._absorbed, self._settled_at_power)
             self._moved_at_air = self._least_air = self._absorbed_air
             self._has_evidence, self._still_ms = True, 0
-            self._test_ms = 0
-            if self.implausible:
-                self._frozen = False
+            if not self.is_calm:
+                self._test_ms, self._frozen = 0, False
 
     def _judge_stillness(self, rise: int, elapsed_ms: int) -> None:
         self._still_ms = _count(self._still_ms, rise >= _RISE_MW, elapsed_ms, _LONGEST_DOUBT_MS)
-        if self._still_ms < _DOUBTED_MS and self._is_calm:
+        if self._still_ms < _DOUBTED_MS and self.is_calm:
             return
-        self._is_calm = False
+        self.is_calm = False
         self._step_test(elapsed_ms)
         ignored_a_step = (
             self._recent - self._changed_at_power >= _STEP_MW and self._still_ms >= _IMPLAUSIBLE_MS
@@ -217,7 +221,7 @@ class HeatingCheck:
 
     def _check_warmth(self, inlet: int, elapsed_ms: int) -> None:
         has_fallen = self._temperature <= self._peak - _FALL and self._is_too_cool()
-        if self.implausible and self._detached:
+        if not self.is_calm and self._detached:
             self._await_warming(has_fallen)
             return
         if self._recent <= IDLE_MW and self._absorbed <= IDLE_MW:
@@ -225,10 +229,10 @@ class HeatingCheck:
         self._follow_peak(elapsed_ms)
         room = inlet if inlet < _WARMEST_ROOM else _WARMEST_ROOM
         may_be_cold = self._temperature < room + _OVER_ROOM and self._recent >= _LOADED_MW
-        if has_fallen or may_be_cold or not self._is_calm:
+        if has_fallen or may_be_cold or not self.is_calm:
             self._count_cold(room, elapsed_ms)
             self._count_fallen(has_fallen, elapsed_ms)
-            self._is_calm = False
+            self.is_calm = False
 
     def _is_too_cool(self) -> bool:
         usual = _usual_power(self._temperature, _AIR_COOLED)

@@ -93,6 +93,15 @@ def test_a_cool_reading_under_full_load_is_doubted_soon_after_a_restart():
     assert play(HeatingCheck(), 10, 40, 300).index("D") < 5
 
 
+def test_a_cool_reading_that_warms_under_full_load_is_not_doubted_after_a_restart():
+    assert set(play(HeatingCheck(), 30, lambda second: 43 + second, 300)) == {"o"}
+
+
+def test_a_reading_that_only_flickers_upwards_is_still_doubted_soon_after_a_restart():
+    states = play(HeatingCheck(), 20, lambda second: 40 + second % 2 * 3, 300)
+    assert (states.index("D") < 5, set(states[10:])) == (True, {"D"})
+
+
 def test_a_sensor_that_drifts_down_to_the_room_under_load_is_implausible_until_it_warms():
     check = idling(37)
     assert set(play(check, 120, lambda second: 58 - 21 * 0.97**second, 300)) == {"o"}

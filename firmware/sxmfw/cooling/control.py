@@ -9,7 +9,7 @@ _DEADBAND = 3000
 _FALL_PER_MS = 2  # two points a second
 _LEAK_MS_PER_STEP = 50  # a point in 50 s, so that the deadband does not keep a fan high for ever
 
-_POWER_SMOOTHING_MS = 1000
+_POWER_SMOOTHING_MS = 750  # in steps of half a second, that is a lag of one second
 _HEATSINK_LAG_MS = 30_000
 
 

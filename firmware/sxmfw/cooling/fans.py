@@ -100,7 +100,7 @@ class Fan:
         self._pwm.set_duty(FULL_DUTY)
 
     def measure(self, elapsed_ms: int) -> None:
-        if self._tach:
+        if self._tach is not None:
             speed = self.speed.value = self._counted = self._tach.read(elapsed_ms)
             self.turning = speed is not None and speed >= self._stall_speed
             if speed and speed > self.check.range.highest and self.test_duty is None:

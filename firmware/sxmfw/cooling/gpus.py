@@ -35,18 +35,18 @@ class Thermometer:
 
     def update(self, elapsed_ms: int, inlet: int | None) -> None:
         self.check.update(
-            self._withheld if self.check.implausible else self._reading.value,
+            self._withheld
+            if not self.check.is_calm and self.check.implausible
+            else self._reading.value,
             first(self._powers),
             elapsed_ms,
             inlet,
             self._gpu.air(),
         )
-        if self._gpu.is_suspect or self.check.doubted or self.check.tries_less_air:
+        if self._gpu.is_suspect or not self.check.is_calm:
             if self.check.implausible != self._reading.implausible:
-                self._reading.implausible, self._withheld = (
-                    self.check.implausible,
-                    self._reading.value,
-                )
+                self._reading.implausible = self.check.implausible
+                self._withheld = self._reading.value
             self._gpu.review()
 
     def withhold(self) -> None:

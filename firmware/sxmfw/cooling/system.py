@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sxmfw.faults.table import FaultTable
 
 # The heating checks take turns. A whole second would sample a pulsing load always at one phase.
-_HEATING_PERIOD_MS = 700
+_HEATING_PERIOD_MS = 1300
 _CLOCK_MASK = 0xFFFFFF
 _TURNS = 5  # a steady zone or fan has its slow rules run in one tick of so many
 
@@ -101,8 +101,12 @@ class Cooling:
         return True
 
     def _sense(self, elapsed_ms: int) -> None:
-        for source in self.sources:
-            if source.update(elapsed_ms):
+        index = len(self.sources)
+        while index:
+            index -= 1
+            source = self.sources[index]
+            value = highest(source.readings)
+            if (value != source.value or source.thresholds) and source.update(value, elapsed_ms):
                 self._pass_on(source)
 
     def _pass_on(self, source: "Source") -> None:

@@ -89,16 +89,16 @@ class Source:
         self.value: int | None = None
         self.has_changed = False  # it has come, gone or crossed a level
         self._smoothed = 0
-        self._thresholds: list[Threshold] | None = None  # only while it is warm
+        self.thresholds: list[Threshold] | None = None  # only while it is warm
 
-    def update(self, elapsed_ms: int) -> bool:
-        """Returns True if it has jumped or `has_changed`, so that its zone must act at once."""
-        value = highest(self.readings)
-        if value == self.value and not self._thresholds:
-            return False
+    def update(self, value: int | None, elapsed_ms: int) -> bool:
+        """Call for a new value, and in every tick while it has `thresholds`.
+
+        Returns True if it has jumped or `has_changed`, so that its zone must act at once.
+        """
         self.has_changed = (value is None) != (self.value is None)
         self.value = value
-        is_warm = self._thresholds or (value is not None and value >= self.warning)
+        is_warm = self.thresholds or (value is not None and value >= self.warning)
         if is_warm and self._judge_levels(elapsed_ms):
             self.has_changed = True
         if value is None or -_NOT_NOISE < value - self._smoothed < _NOT_NOISE:
@@ -119,7 +119,7 @@ class Source:
         return self.too_hot != was_too_hot or self.warm != was_warm
 
     def _update_thresholds(self, elapsed_ms: int) -> None:
-        thresholds = self._thresholds = self._thresholds or self._new_thresholds()
+        thresholds = self.thresholds = self.thresholds or self._new_thresholds()
         self.warm = thresholds[_WARNING].update(elapsed_ms)
         thresholds[_CRITICAL].update(elapsed_ms)
         self.overheated = self.too_hot and thresholds[_CRITICAL].passed
@@ -128,7 +128,7 @@ class Source:
         value = self.value
         is_cool = value is None or (value < self.warning and thresholds[_WARNING].over_ms is None)
         if is_cool and not self.too_hot:
-            self._thresholds = None
+            self.thresholds = None
 
     def _new_thresholds(self) -> list[Threshold]:
         bound = self.readings[: self._bound_count]

@@ -4,8 +4,6 @@ Source: Intel, 4-Wire PWM Controlled Fans Specification, pp. 9-14: 25 kHz, high 
 pulses a revolution.
 """
 
-from array import array
-
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
@@ -41,28 +39,27 @@ class Tachometer:
     def __init__(self, counter: "PulseCounter", pulses_per_revolution: int) -> None:
         self._counter = counter
         self._rpm_at_one_per_ms = 60_000 // pulses_per_revolution
-        # Rings with an entry for each tick. Times and counts are modulo 2^16.
-        self._times = array("H", [0] * _WINDOW_TICKS)
-        self._counts = array("H", [0] * _WINDOW_TICKS)
+        # Rings with an entry for each tick. Counts are modulo 2^16.
+        self._durations = [0] * _WINDOW_TICKS
+        self._counts: list[int] = []
         self._speeds = [0] * _RECENT_TICKS
-        self._tick = self._now_ms = -1
+        self._tick = self._window_ms = 0
 
     def read(self, elapsed_ms: int) -> int | None:
         """Thousandths of an rpm, or None until enough time has passed to tell."""
         count = self._counter.count()
-        if self._tick < 0:
-            self._counts = array("H", [count] * _WINDOW_TICKS)
-            self._tick = self._now_ms = 0
+        if not self._counts:
+            self._counts = [count] * _WINDOW_TICKS
             return None
         self._tick = (self._tick + 1) % _RECENT_TICKS
-        self._now_ms = (self._now_ms + elapsed_ms) & 0xFFFF
         oldest = self._tick % _WINDOW_TICKS
-        window_ms = (self._now_ms - self._times[oldest]) & 0xFFFF
+        self._window_ms += elapsed_ms - self._durations[oldest]
         pulses = (count - self._counts[oldest]) & 0xFFFF
-        self._times[oldest], self._counts[oldest] = self._now_ms, count
-        if window_ms < _SHORTEST_WINDOW_MS:
+        self._durations[oldest], self._counts[oldest] = elapsed_ms, count
+        if self._window_ms < _SHORTEST_WINDOW_MS:
             return None
-        speed = self._speeds[self._tick] = pulses * self._rpm_at_one_per_ms // window_ms * 1000
+        speed = pulses * self._rpm_at_one_per_ms // self._window_ms * 1000
+        self._speeds[self._tick] = speed
         return speed
 
     def is_coasting(self) -> bool:

@@ -1,7 +1,6 @@
 """Zones: from temperatures to the duty that they ask for."""
 
 from sxmfw.common.readings import highest
-from sxmfw.common.timers import Debounce
 from sxmfw.cooling.control import FeedForward, Pid, SlewLimiter
 from sxmfw.cooling.temperatures import HYSTERESIS
 from sxmproto.curve import FULL_DUTY, duty_at
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
 _FIRST_READING_MS = 3000  # a GPU or the host needs a moment to give its first reading
 _FAILSAFE_HOLD_MS = 1000  # so that a sensor that flickers does not make the fans hunt
 _LONGEST_WAIT_MS = 600  # for its turn, if ticks are slow
-_STEP_MW = 10_000
-_CLIMBING = 500  # of the feed-forward, in one step
 _DUTY_PER_DEGREE_OF_RISE = 2  # about the slope of the usual curve
 
 
@@ -52,32 +49,19 @@ class Load:
         self._part = sources[0].part
         self._in_any_zone = in_any_zone
         self._powers = powers
-        self._power = 0  # as the feed-forward last saw it
-        self._is_climbing = False
         self._feed_forward = FeedForward(feed_forward)
-        self._running = Debounce(_FIRST_READING_MS)
-
-    def update(self, elapsed_ms: int) -> bool:
-        """Returns True if the power has just stepped, so that the zone must act."""
-        if not (self._part.runs and self._running.reached):
-            self._running.update(self._part.runs, elapsed_ms)
-        if self._is_climbing:
-            return True
-        power = highest(self._powers)
-        return power is not None and not -_STEP_MW < power - self._power < _STEP_MW
+        self._running_ms = 0
 
     def expect(self, elapsed_ms: int) -> int | None:
         """Advances the filters, and returns the temperature to which the part is heading."""
-        self._follow_power(elapsed_ms)
+        if not self._part.runs:
+            self._running_ms = 0
+        elif self._running_ms < _FIRST_READING_MS:
+            self._running_ms += elapsed_ms
+        self.rise = self._feed_forward.update(highest(self._powers), elapsed_ms)
         for source in self.sources:
             source.smooth(elapsed_ms)
         return self._hottest()
-
-    def _follow_power(self, elapsed_ms: int) -> None:
-        power = highest(self._powers)
-        rise = self._feed_forward.update(power, elapsed_ms)
-        self._is_climbing = rise > self.rise + _CLIMBING
-        self.rise, self._power = rise, power or 0
 
     def _hottest(self) -> int | None:
         hottest = None
@@ -102,7 +86,7 @@ class Load:
                 source.report(faults)
 
     def report_lost(self, faults: "FaultTable", lost: "list[Source]") -> None:
-        if self._part.runs and self._running.reached:
+        if self._part.runs and self._running_ms >= _FIRST_READING_MS:
             for source in self.sources:
                 if source in lost:
                     source.report_lost(faults)
@@ -116,7 +100,7 @@ def _any_has_a_value(sources: "list[Source]") -> bool:
 
 
 class Zone:
-    """Its failsafe is judged in every tick, and so is its duty while an input changes fast.
+    """Its failsafe is judged in every tick, and so is its duty when a temperature jumps.
 
     Otherwise the filters and the curve, which take seconds to move, wait for the zone's turn.
     """
@@ -178,7 +162,6 @@ class Zone:
         if self.lost or self.sensor_lost or self._hold_ms or self._feed_lost:
             self._judge_loss(elapsed_ms)
         self.failsafe = emergency or self._hold_ms > 0
-        self._watch_loads(elapsed_ms)
         if self.must_steer:
             self._steer(elapsed_ms)  # the new input has not been there for the time waited
         else:
@@ -197,11 +180,6 @@ class Zone:
             self._hold_ms = _FAILSAFE_HOLD_MS
         elif self._hold_ms:
             self._hold_ms = max(0, self._hold_ms - elapsed_ms)
-
-    def _watch_loads(self, elapsed_ms: int) -> None:
-        for load in self._loads:
-            if load.update(elapsed_ms):
-                self.must_steer = True
 
     def _steer(self, elapsed_ms: int) -> None:
         self.must_steer = False

@@ -21,7 +21,7 @@ from sxmsim.parts import Spec
 from sxmsim.standins.modules import build_modules
 from sxmsim.usb import UsbBuffers
 
-_ALSO_ON_THE_CHIP = {"array", "binascii", "errno", "hashlib", "json", "math", "struct"}
+_ALSO_ON_THE_CHIP = {"array", "binascii", "errno", "hashlib", "io", "json", "math", "struct"}
 _HOST_BUFFER = 4096
 _LONGEST_OVERRUN_S = 0.5
 

@@ -2,6 +2,7 @@
 
 import os
 from array import array
+from io import BytesIO
 
 from sxmfw.common.errors import RefusalError
 from sxmfw.flash import storage
@@ -9,6 +10,7 @@ from sxmproto import plan, recording
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import system as reasons
 from sxmproto.messages import pack_json
+from sxmproto.telemetry import MISSING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,12 +36,15 @@ class Recorder:
     def __init__(self, readings: "list[Reading]", steps: list[int], plan_file: str) -> None:
         self.failed = False
         self._plan_file = plan_file
-        self._steps = steps
+        self.values = array("i", [MISSING] * len(readings))  # as of the last tick
         self._readings = readings
-        if len(readings) > recording.MAX_CHANNELS:
-            self._readings = readings[: recording.MAX_CHANNELS]
-        self._width = 1 + len(self._readings)  # a row begins with its time
-        self._ring = array("h", range(_RING_ROWS * self._width))
+        self._steps = steps
+        self._row = array("h", [recording.MISSING] * (1 + len(readings)))  # it begins with its time
+        self._recorded = memoryview(self._row)[: 1 + recording.MAX_CHANNELS]
+        self._row_size = 2 * len(self._recorded)
+        self._ring = BytesIO()  # which, unlike a slice, takes a row without allocating
+        self._ring.seek(_RING_ROWS * self._row_size - 1)
+        self._ring.write(b"\0")
         self._next_row = self._rows_filled = self._rows_since_save = self._ticks_to_wait = 0
         self._budget = storage.WriteBudget(_BURST, _PERIOD_MS)
         self._events: list[Event] = []
@@ -55,9 +60,10 @@ class Recorder:
         return bool(self._events or self._saving)
 
     def sample(self, elapsed_ms: int) -> None:
-        start = self._next_row * self._width
-        self._ring[start] = elapsed_ms if elapsed_ms < recording.LARGEST else recording.LARGEST
-        self._fill_row(start + 1)
+        self._row[0] = elapsed_ms if elapsed_ms < recording.LARGEST else recording.LARGEST
+        self._take_changes()
+        self._ring.seek(self._next_row * self._row_size)
+        self._ring.write(self._recorded)
         self._next_row = (self._next_row + 1) % _RING_ROWS
         if self._rows_filled < _ROWS:
             self._rows_filled += 1
@@ -67,22 +73,22 @@ class Recorder:
             self._ticks_to_wait -= 1
         self._budget.refill(elapsed_ms)
 
-    def _fill_row(self, start: int) -> None:
-        """`start` is the place of the first channel."""
-        ring, steps, readings = self._ring, self._steps, self._readings
-        column = len(readings)
-        while column:
-            column -= 1
-            value = readings[column].value
+    def _take_changes(self) -> None:
+        readings, values = self._readings, self.values
+        slot = len(readings)
+        while slot:
+            slot -= 1
+            value = readings[slot].value
             if value is None:
-                value = recording.MISSING
-            else:
-                value = (value + (steps[column] >> 1)) // steps[column]
-                if value > recording.LARGEST:
-                    value = recording.LARGEST
-                elif value < -recording.LARGEST:
-                    value = -recording.LARGEST
-            ring[start + column] = value
+                if values[slot] != MISSING:
+                    values[slot], self._row[1 + slot] = MISSING, recording.MISSING
+            elif value != values[slot]:
+                values[slot] = value
+                step = self._steps[slot]
+                value = (value + (step >> 1)) // step
+                if not -recording.LARGEST <= value <= recording.LARGEST:
+                    value = recording.LARGEST if value > 0 else -recording.LARGEST
+                self._row[1 + slot] = value
 
     def trigger(self, begun: "list[Event]", status: "Status") -> None:
         for event in begun:
@@ -151,8 +157,8 @@ class Recorder:
         for age in range(count, 0, -1):
             if age + self._rows_since_save >= _RING_ROWS:
                 raise OSError  # the ring has overtaken the save
-            start = (end_row - age) % _RING_ROWS * self._width
-            yield bytes(self._ring[start : start + self._width])
+            self._ring.seek((end_row - age) % _RING_ROWS * self._row_size)
+            yield self._ring.read(self._row_size)
 
     def read(self, serial: int, offset: int) -> bytes:
         if serial not in self.files:

@@ -48,16 +48,11 @@ class Report:
         numbers[telemetry.LAST_EVENT] = faults.last_event
         numbers[telemetry.UPTIME_S] = faults.uptime.seconds
         numbers[telemetry.UPTIME_MS] = faults.uptime.ms
-        self._copy_values(numbers)
-        self._copy_energy(numbers, telemetry.HEADER_LENGTH + len(self._board.channels))
+        end = telemetry.HEADER_LENGTH + len(self._board.channels)
+        numbers[telemetry.HEADER_LENGTH : end] = self._controller.recorder.values
+        self._copy_energy(numbers, end)
         self._copy_zones(numbers)
         return bytes(numbers)
-
-    def _copy_values(self, numbers: "array[int]") -> None:
-        at = telemetry.HEADER_LENGTH
-        for reading in self._board.channels:
-            numbers[at] = telemetry.MISSING if reading.value is None else reading.value
-            at += 1
 
     def _copy_energy(self, numbers: "array[int]", at: int) -> None:
         for meter in self._board.meters:

@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from sxmctl.flashing.linker.program import RUNTIME_NAMES, LinkerError, Program, bound_name
+from sxmctl.flashing.linker.tuning import built_ins_in
 
 _NAME_FIELDS = {
     ast.Name: ("id",),
@@ -78,6 +79,7 @@ class _Namespaces:
         self._attributes: list[set[str]] = []  # that each class stores on its objects
         self._scopes: list[set[str]] = []
         self._not_classes: set[str] = set()
+        self.globals: list[set[str]] = []  # of each module
         for tree in program.values():
             self._add_module(tree)
         for name, bases in self._bases.items():
@@ -91,7 +93,7 @@ class _Namespaces:
             is_scope = isinstance(statement, ast.FunctionDef | ast.ClassDef)
             its_globals |= {str(bound_name(statement))} if is_scope else names
         rebound = (node.names for node in ast.walk(tree) if isinstance(node, ast.Global))
-        self._scopes.append(its_globals.union(*rebound))
+        self.globals.append(its_globals.union(*rebound))
 
     def _add_statement(self, statement: ast.stmt) -> set[str]:
         """Returns the names in it, but for attributes."""
@@ -139,10 +141,11 @@ class _Namespaces:
         return [name for group in groups for name in sorted(group - self._anywhere)]
 
     def __iter__(self) -> Iterator[set[str]]:
-        for names in (*self._scopes, *map(self._with_inherited, self._members)):
+        for names in (*self._scopes, *self.globals, *map(self._with_inherited, self._members)):
             yield names | self._anywhere
 
 
+@functools.cache
 def _hash(name: str) -> int:
     """As the chip has it (MicroPython's py/qstr.c, with a hash of one byte)."""
     return functools.reduce(lambda total, byte: total * 33 ^ byte, name.encode(), 5381) & 0xFF or 1
@@ -176,7 +179,15 @@ def shorten_names(program: Program, shared: set[str]) -> None:
     # MicroPython's cache of places, which all tables share, is then right.
     first = [name for name in namespaces.attributes_of_small_classes_first() if name in ours]
     rest = sorted(ours, key=lambda name: (-len(neighbours[name]), name))
+    # The largest table of globals is nearly full, so a name that shares its hash with another is
+    # found only after a long search.
+    crowded = max(namespaces.globals, key=len)
+    hashes = {_hash(name) for name in (crowded - ours) | set(built_ins_in(nodes))}
     for name in dict.fromkeys(first + rest):
         taken = {short.get(each) for each in neighbours[name]}
-        short[name] = next(each for each in choices if each not in taken)
+        free = [each for each in choices if each not in taken]
+        if name in crowded:
+            free = [each for each in free if _hash(each) not in hashes] or free
+            hashes.add(_hash(free[0]))
+        short[name] = free[0]
     rename(program, short)

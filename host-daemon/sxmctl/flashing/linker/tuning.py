@@ -14,12 +14,12 @@ def _commonest_names_first(nodes: list[ast.AST]) -> str:
     counts = Counter(node.attr for node in nodes if isinstance(node, ast.Attribute))
     counts.update(node.arg for node in nodes if isinstance(node, ast.arg))
     counts.update(node.name for node in nodes if isinstance(node, ast.FunctionDef))
-    counts.update(_built_ins(nodes))
+    counts.update(built_ins_in(nodes))
     commonest = [name for name, _ in counts.most_common(_ONE_BYTE_NAMES - 1)]
     return f"if not __name__: {'.'.join(['__name__', *commonest])}"
 
 
-def _built_ins(nodes: list[ast.AST]) -> list[str]:
+def built_ins_in(nodes: list[ast.AST]) -> list[str]:
     """Each use of one that is never also a variable's name."""
     known = {name for name in RUNTIME_NAMES if callable(getattr(builtins, name, None))}
     known -= set(map(bound_name, nodes))
@@ -28,7 +28,7 @@ def _built_ins(nodes: list[ast.AST]) -> list[str]:
 
 def _built_ins_as_globals(nodes: list[ast.AST]) -> str:
     """A built-in is found only after a search of the globals has failed, which takes long here."""
-    return "\n".join(f"{name} = {name}" for name in sorted(set(_built_ins(nodes))))
+    return "\n".join(f"{name} = {name}" for name in sorted(set(built_ins_in(nodes))))
 
 
 def tune(tree: ast.Module) -> None:

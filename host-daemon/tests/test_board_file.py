@@ -116,6 +116,32 @@ def test_a_mistake_is_named_with_its_line(old, new, cause):
     assert found.line == TEXT[: TEXT.index(old)].count("\n") + 1
 
 
+OWN_CHIP = """\
+chips:
+  tmp75:
+    version: 1
+    addresses: [0x48, 0x4f]
+    registers: {temperature: 0}
+    readings:
+      - {quantity: measures, register: temperature, bits: [15, 7], step: 0.5}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("[0x48, 0x4f]", "[0x4f, 0x48]", "the lowest address first"),
+        ("[0x48, 0x4f]", "0x48", "addresses: expected a list"),
+        ("quantity: measures", "quantity: humidity", "unknown quantity 'humidity'"),
+    ],
+)
+def test_a_mistake_in_a_definition_is_named_there_and_not_where_the_chip_is_used(old, new, cause):
+    text = edited("chip: tmp1075", "chip: tmp75") + OWN_CHIP.replace(old, new)
+    found = problem(text)
+    assert cause in found.message
+    assert found.line == line_of(text, new)
+
+
 def test_one_address_may_repeat_on_different_channels():
     assert loaded(edited("address: 0x49", "address: 0x48"))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from sxmctl.boardfile import definition_checks, mcus
+from sxmctl.boardfile import mcus
 from sxmctl.boardfile.chips import Chip, DefinedChip, OnBus, Thermistor
 from sxmctl.boardfile.compiler import sensing, timing
 from sxmctl.boardfile.compiler.layout import SlotMap
@@ -20,8 +20,7 @@ _GPU_PEAK_AMPS = 30  # an SXM2 V100 passes 350 W in its peaks
 
 def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
     # First, since the other checks ask what each chip measures.
-    findings = tuple(_check_definitions(board)) or tuple(_check_programs(board))
-    findings = findings or (
+    findings = tuple(_check_programs(board)) or (
         *_check_pins(board, line_of),
         *_check_addresses(board, line_of),
         *_check_zones(board),
@@ -46,12 +45,6 @@ def _sensors(board: BoardFile) -> list[str]:
     """Of the parts that are fitted."""
     fitted = [(part, chip) for _, part, chip in _chips(board) if board.parts[part].fitted]
     return [sensor for part, chip in fitted for sensor in chip.sensors(part)]
-
-
-def _check_definitions(board: BoardFile) -> Findings:
-    for name, definition in (board.chips or {}).items():
-        for location, message in definition_checks.find_problems(definition):
-            yield ("chips", name, *location), message
 
 
 def _check_programs(board: BoardFile) -> Findings:
@@ -281,7 +274,7 @@ def _check_shunts(board: BoardFile) -> Findings:
             reach = f"{chip.shunt:g} mΩ reaches only {range_mv / chip.shunt:.0f} A"
             most = math.floor(range_mv / peak * 100) / 100
             fix = f"{part} draws up to {peak} A, so it needs a shunt of {most:g} mΩ or less"
-            yield (*location, "shunt_mohm"), f"a {chip.chip} with {reach}; {fix}"
+            yield (*location, "shunt_mohm"), f"this {chip.chip} with {reach}; {fix}"
 
 
 def _check_sequence(board: BoardFile) -> Findings:

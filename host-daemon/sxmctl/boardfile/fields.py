@@ -12,7 +12,7 @@ NAME_PATTERN = "[a-z][a-z0-9_]{0,15}"
 _LABEL_PATTERN = "[a-z][a-z0-9_]{0,23}"  # of a chip's register or option
 
 
-def error_at(text: str, *location: str) -> PydanticCustomError:
+def error_at(text: str, *location: str | int) -> PydanticCustomError:
     """An error that is shown as it is, on the line of that key under what is being validated."""
     return PydanticCustomError("located", "{text}", {"text": text, "at": location})
 

@@ -121,6 +121,8 @@ def _explain(error: Any, tree: yaml_tree.Node) -> Problem:
         case "literal_error":
             choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
             message = unknown("name" if location[-1] == "[key]" else key, error["input"], choices)
+        case "list_type" | "tuple_type":
+            message = f"{key}: expected a list, in [brackets] or with a dash before each entry"
         case "value_error":
             message = f"{key}: {validation_message(error)}"
         case _:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from sxmctl import curves, levels
+from sxmctl.boardfile import definition_checks
 from sxmctl.boardfile.chips import (
     CODED,
     BusName,
@@ -197,13 +198,16 @@ class BoardFile(Section):
 
     @field_validator("chips")
     @classmethod
-    def _check_names(cls, chips: dict[str, ChipDefinition]) -> dict[str, ChipDefinition]:
+    def _check_definitions(cls, chips: dict[str, ChipDefinition]) -> dict[str, ChipDefinition]:
+        """Runs before `parts` is read, since each use of a chip is judged by its definition."""
         for name, definition in chips.items():
             if name in (*CODED, "unbound", "tach", "pwm"):
                 raise error_at(f"a chip of your own cannot be named {name}", name)
             for option in definition.options:
                 if not is_free_for_an_option(option):
                     raise error_at(f"an option cannot be named {option}", name, "options", option)
+            for location, message in definition_checks.find_problems(definition):
+                raise error_at(message, name, *location)
         return chips
 
     @field_serializer("chips")

@@ -68,7 +68,9 @@ class Chip(Section):
                 each for each in allowed if f"{each:x}" == str(address) or each == address >> 1
             ]
             hint = f"; did you mean 0x{meant[-1]:02x}?" if meant else ""
-            raise ValueError(f"a {chip} answers at {span}, not at {address} (0x{address:x}){hint}")
+            raise ValueError(
+                f"the {chip} answers at {span}, not at {address} (0x{address:x}){hint}"
+            )
         return address
 
 

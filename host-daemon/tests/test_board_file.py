@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from sxmctl.boardfile.chips import CODED, built_in_names
 from sxmctl.boardfile.compiled import compile_board, to_document, to_yaml
+from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.loading import load
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import BoardFileError
@@ -100,8 +101,6 @@ def test_every_chip_has_a_model_in_the_simulator():
         ("limit_mv: 25", "limit_mv: 30", "known: 25, 46"),
         ("{chip: lm25066, bus: i2c1, channel: 5, address: 0x10, shunt_mohm: 0.5, limit_mv: 25}",
          "{chip: lm25066, bus: i2c1, address: 0x10, shunt_mohm: 0.5}", "'limit_mv' is missing"),
-        ("{chip: smbpbi, bus: i2c1, channel: 0,", "{chip: tps546, bus: i2c1, channel: 0,",
-         "would pass for gpu0's die"),
         ("{chip: smbpbi, bus", "{bus", "the key 'chip' is missing"),
         ("fuse: true", "fuse: maybe", "not 'maybe'"),
         ("version: 1", "version: 2", "upgrade sxmctl"),
@@ -140,6 +139,29 @@ def test_a_mistake_in_a_definition_is_named_there_and_not_where_the_chip_is_used
     found = problem(text)
     assert cause in found.message
     assert found.line == line_of(text, new)
+
+
+@pytest.mark.parametrize("chip", ["tps546", "pmbus"])
+def test_a_converters_temperature_never_passes_for_a_gpus_die(chip):
+    smbpbi = "{chip: smbpbi, bus: i2c1, channel: 0,"
+    added = f"{{chip: {chip}, bus: i2c1, channel: 7, address: 0x25}}\n      - {smbpbi}"
+    slots = SlotMap(load(edited(smbpbi, added).encode()))
+    assert not slots.of("gpu0.temperature", chip)
+    assert slots.of("gpu0.converter_temperature", chip)
+    assert slots.of("switch_core.temperature", "tps546")
+
+
+@pytest.mark.parametrize("source", ["gpu0.temperature", "gpu0.converter_temperature"])
+def test_a_converters_temperature_cannot_be_what_cools_a_gpu(source):
+    text = f"""\
+version: 1
+name: desk
+buses: {{i2c1: {{sda: GP2, scl: GP3}}}}
+parts: {{gpu0: {{chips: [{{chip: tps546, bus: i2c1, address: 0x24}}]}}}}
+fans: {{fan0: {{pwm: GP6}}}}
+zones: {{gpu0: {{fans: [fan0], sources: [{source}], curve: [[40, 25], [80, 100]]}}}}
+"""
+    assert f"unknown temperature sensor '{source}'" in problem(text).message
 
 
 def test_one_address_may_repeat_on_different_channels():

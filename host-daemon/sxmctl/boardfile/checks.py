@@ -9,10 +9,11 @@ from sxmctl.boardfile.compiler import sensing, timing
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.compiler.programs import DefinitionError, compile_program, shunt_range_mv
 from sxmctl.boardfile.fields import gpio_number
-from sxmctl.boardfile.kinds import GPU, INLET, SUPPLY, part_kinds
+from sxmctl.boardfile.kinds import GPU, INLET, SUPPLY, part_kinds, sensors_of
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Findings, LineOf, Location, Problem
 from sxmctl.wording import unknown
+from sxmproto.catalogue import quantities
 from sxmproto.switch_chips import family_of, has_port
 
 _GPU_PEAK_AMPS = 30  # an SXM2 V100 passes 350 W in its peaks
@@ -26,7 +27,6 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *_check_zones(board),
         *_check_parts(board),
         *_check_shunts(board),
-        *_check_converters(board),
         *_check_sequence(board),
         *_check_links(board),
     )
@@ -167,22 +167,23 @@ def _source_problem(board: BoardFile, sensor: str) -> str | None:
     name = sensor.partition(".")[0]
     if name not in board.parts:
         return unknown("part", name, board.parts)
-    given = [each for chip in board.parts[name].chips for each in chip.sensors(name)]
-    temperatures = sorted({each for each in given if each.endswith("temperature")})
+    kind = part_kinds(board)[name]
+    given = {each for chip in board.parts[name].chips for each in sensors_of(chip, name, kind)}
+    temperatures = sorted(each for each in given if (of := quantities.of(each)) and of.limits)
     return None if sensor in temperatures else unknown("temperature sensor", sensor, temperatures)
 
 
 def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str | None:
+    kinds = part_kinds(board)
     measured = {
         sensor
         for _, part, chip in _chips(board)
         if chip.chip != "host"
-        for sensor in chip.sensors(part)
+        for sensor in sensors_of(chip, part, kinds[part])
     }
     usable = [source.sensor for source in zone.sources if source.sensor in measured]
     part = feed_lost.sensor.partition(".")[0]
     others = {each.sensor.partition(".")[0] for each in zone.sources} - {part}
-    kinds = part_kinds(board)
     unseen = sorted(name for name in others if kinds.get(name) == GPU)
     if feed_lost.sensor in usable and unseen and kinds[part] in (INLET, GPU):
         return f"{feed_lost.sensor} does not feel {unseen[0]}'s heat, so it cannot stand in for it"
@@ -251,16 +252,6 @@ def _check_parts(board: BoardFile) -> Findings:
 def _fitted_gpus(board: BoardFile) -> list[str]:
     kinds = part_kinds(board)
     return [name for name, part in board.parts.items() if part.fitted and kinds[name] == GPU]
-
-
-def _check_converters(board: BoardFile) -> Findings:
-    """A converter's temperature would stand in for the die's when that is lost."""
-    gpus = _fitted_gpus(board)
-    for location, part, chip in _chips(board):
-        is_converter = isinstance(chip, DefinedChip) and chip.definition.status
-        if part in gpus and is_converter and "temperature" in chip.quantities():
-            fix = "turn that reading off, or make the converter a part of its own"
-            yield location, f"this {chip.chip}'s temperature would pass for {part}'s die; {fix}"
 
 
 def _check_shunts(board: BoardFile) -> Findings:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from sxmctl.boardfile.chips import Chip, DefinedChip
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.catalogue import quantities
 
@@ -34,3 +35,13 @@ def part_kinds(board: BoardFile) -> dict[str, str]:
         for sensor in chip.sensors(name)
     }
     return {name: kind_of(name, sensors) for name in board.parts}
+
+
+def sensors_of(chip: Chip, part: str, kind: str) -> list[str]:
+    """Returns the chip's sensors. On a GPU, a converter's temperature is not the die's."""
+    sensors = chip.sensors(part)
+    if kind != GPU or not (isinstance(chip, DefinedChip) and chip.definition.status):
+        return sensors
+    die = f"{part}.{quantities.TEMPERATURE.name}"
+    own = f"{part}.{quantities.CONVERTER_TEMPERATURE.name}"
+    return [own if sensor == die else sensor for sensor in sensors]

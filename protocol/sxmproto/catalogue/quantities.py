@@ -122,6 +122,22 @@ HEATSINK_TEMPERATURE = _add(
         on_a_gpu="heatsink",
     )
 )
+# It is a quantity of its own so that it never stands in for a GPU's die.
+CONVERTER_TEMPERATURE = _add(
+    Quantity(
+        "converter_temperature",
+        "°C",
+        decimals=1,
+        step=10,
+        prometheus=Prometheus(
+            "converter_temperature_celsius", "Temperature of the converter that feeds the GPU."
+        ),
+        redfish=Redfish("Temperature", "Cel"),
+        home_assistant=HomeAssistant("temperature", decimals=1),
+        dashboard=Dashboard(13, "Converter", decimals=0, chart="Temperature", span=10),
+        heading="Converter °C",
+    )
+)
 VOLTAGE = _add(
     Quantity(
         "voltage",

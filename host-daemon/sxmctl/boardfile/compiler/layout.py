@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sxmctl.boardfile.kinds import GPU, part_kinds
+from sxmctl.boardfile.kinds import GPU, part_kinds, sensors_of
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.plan.layout import Slots
@@ -25,18 +25,19 @@ class SlotMap:
     def __init__(self, board: BoardFile) -> None:
         self.parts = sorted(name for name, part in board.parts.items() if part.fitted)
         self.fans = sorted(name for name, fan in board.fans.items() if fan.fitted)
+        self.kinds = part_kinds(board)
         self.all: list[Channel] = []
         self.chips: dict[tuple[str, int], Slots] = {}  # by part, and place in its list of chips
         self.feeds: dict[str, Slots] = {}
         for part in self.parts:
             for index, chip in enumerate(board.parts[part].chips):
-                self.chips[part, index] = self._add(chip.sensors(part), chip.chip)
+                sensors = sensors_of(chip, part, self.kinds[part])
+                self.chips[part, index] = self._add(sensors, chip.chip)
                 if chip.chip == HOST:
                     self.feeds[part] = self.chips[part, index]
         for fan in self.fans:
             self._add([f"{fan}.speed"] if board.fans[fan].tach else [], "tach")
             self._add([f"{fan}.duty"], "pwm")
-        self.kinds = part_kinds(board)
         self.gpus = [part for part in self.parts if self.kinds[part] == GPU]
         for gpu in self.gpus:
             if gpu not in self.feeds:

@@ -177,3 +177,10 @@ def test_a_board_file_that_only_a_newer_sxmctl_can_read_is_not_replaced_under_ru
     assert "pump" in service.get(f"/api/v1/boards/{service.board.id}/config")
     applied = service.write("PUT", "config", content=read_source("pex8749"))
     assert refusal(applied) == (409, "gpus-may-be-running", True)
+
+
+def test_the_schema_keeps_the_released_name_of_a_switch_proposal(serve):
+    paths = serve().get("/openapi.json")["paths"]
+    for route in ("widths", "eeprom"):
+        reply = paths[f"/api/v1/boards/{{id}}/switch/{route}"]["put"]["responses"]["200"]
+        assert reply["content"]["application/json"]["schema"]["$ref"] == "#/components/schemas/Plan"

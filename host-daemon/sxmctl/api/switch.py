@@ -16,6 +16,11 @@ reads = APIRouter()
 writes = APIRouter(**WRITES)
 
 
+# Generated clients know a proposal by this name, which the OpenAPI schema takes from the class.
+class Plan(Proposal):
+    """What a change would do, or has done."""
+
+
 @reads.get("/boards/{id}/switch", responses=errors(404, 409, 422, 503))
 async def get_switch(daemon: Daemon, board: TheBoard) -> Status:
     daemon.supervisor.connection(board)
@@ -33,11 +38,11 @@ def _operations(daemon: Context, board: BoardState) -> Iterator[Operations]:
         yield Operations(connection.command, links, daemon.folder / "switch-backups" / board.id)
 
 
-def _logged(board: BoardState, proposal: Proposal, written: bool) -> Proposal:
+def _logged(board: BoardState, proposal: Proposal, written: bool) -> Plan:
     if written and proposal.changed:
         backup = f"; the old image is in {proposal.backup}" if proposal.backup else ""
         board.timeline.log.add("switch", "switch-change", "info", f"writing a new image{backup}")
-    return proposal
+    return Plan(**dict(proposal))
 
 
 @writes.post("/boards/{id}/switch/scan")
@@ -53,14 +58,14 @@ def read_eeprom(daemon: Daemon, board: TheBoard, body: Reading | None = None) ->
 
 
 @writes.put("/boards/{id}/switch/eeprom")
-def restore(daemon: Daemon, board: TheBoard, body: Restore) -> Proposal:
+def restore(daemon: Daemon, board: TheBoard, body: Restore) -> Plan:
     """Answers once the MCU has journalled the change; the switch's `writing` shows the rest."""
     with _operations(daemon, board) as operations:
         return _logged(board, operations.restore(body), not body.dry_run)
 
 
 @writes.put("/boards/{id}/switch/widths")
-def set_widths(daemon: Daemon, board: TheBoard, body: SetWidths) -> Proposal:
+def set_widths(daemon: Daemon, board: TheBoard, body: SetWidths) -> Plan:
     """Answers once the MCU has journalled the change; the switch's `writing` shows the rest."""
     with _operations(daemon, board) as operations:
         return _logged(board, operations.set_widths(body), not body.dry_run)

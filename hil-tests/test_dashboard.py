@@ -287,6 +287,7 @@ def test_widths_and_power_take_a_plan_a_confirmation_and_a_deliberate_force(brow
         press(page, "Power off")
         press(dialog, "Power off")
         expect(dialog).to_contain_text("the host is running")
+        expect(dialog).not_to_contain_text("--force")
         press(dialog, "Force power off")  # with the box not ticked
         next_update(page)
         assert sent == [{"action": "off", "force": False}]

@@ -110,13 +110,13 @@ export function showPicture(board, file) {
   const parts = partsOf(board);
   const gpus = parts.filter((part) => isGpu(part, board));
   const links = file?.switch?.links ?? [];
-  const hasRail = parts.includes("input");
+  const rail = parts.find((part) => board.parts[part].kind === "supply");
   const socket = (part) => {
     const link = links.find((each) => each.to === part);
     return html(
       "div.socket",
       {},
-      (hasRail || part in board.fuses) && fuse(board, part),
+      (rail || part in board.fuses) && fuse(board, part),
       tile(board, file, part),
       link && lanes(board, link.port, link.lanes),
     );
@@ -139,18 +139,18 @@ export function showPicture(board, file) {
   const otherParts = parts.filter(
     (part) =>
       !gpus.includes(part) &&
-      part !== "input" &&
+      part !== rail &&
       !(part in board.fans) &&
       readings(board, part).length,
   );
   show(
     byId("picture"),
-    hasRail &&
+    rail &&
       html(
         "div.rail",
-        { "data-state": severityOf(board, "input") },
+        { "data-state": severityOf(board, rail) },
         html("h3", {}, "12 V input"),
-        html("div.values", {}, readings(board, "input")),
+        html("div.values", {}, readings(board, rail)),
       ),
     html("div.sockets", {}, gpus.map(socket)),
     (board.switch || file?.switch) && switchChip(board, file),

@@ -9,7 +9,7 @@ const ACTIONS = {
   clear: {
     label: "Clear faults",
     effect:
-      "What the faults cut comes back on, unless you have turned it off. Mend the cause first.",
+      "What the faults cut comes back on, unless you have turned it off. Fix the cause first.",
   },
   on: {
     label: "Power on",
@@ -33,7 +33,7 @@ function askToForce(board, label, refusal) {
   return ask({
     title: `Refused by ${board.name}`,
     body: [
-      html("p.problem", {}, prose(refusal)),
+      html("p.problem", {}, prose(refusal.replace("use --force", "force it"))),
       acknowledgement("I accept the risk, and want to cut the power anyway"),
     ],
     confirm: `Force ${label.toLowerCase()}`,

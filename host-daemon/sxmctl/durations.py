@@ -33,7 +33,7 @@ def parse_moment(text: str, now: float) -> float:
             raise BadInputError(f"{error}, or a time such as 2026-01-31T08:00:00Z") from None
     try:
         # In a query, a `+` that was not escaped arrives as a space.
-        spelled = re.sub(r"(:[0-9.]+) (?=[0-9]{2}(?::?[0-9]{2})?$)", r"\1+", text.upper())
-        return datetime.fromisoformat(spelled).timestamp()
+        iso = re.sub(r"(:[0-9.]+) (?=[0-9]{2}(?::?[0-9]{2})?$)", r"\1+", text.upper())
+        return datetime.fromisoformat(iso).timestamp()
     except (ValueError, OverflowError):
         raise BadInputError(f"{text[:40]!r} is not a time such as 2026-01-31T08:00:00Z") from None

@@ -16,7 +16,7 @@ from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.snapshot import Identity, Snapshot, Status
 from sxmproto.catalogue import reasons
 
-_TURN_TIMEOUT_S = 5.0
+_LOCK_TIMEOUT_S = 5.0
 _REFUSALS = {
     reasons.INVALID: BadInputError,
     reasons.NOT_FOUND: NotFoundError,
@@ -38,11 +38,11 @@ class Connection:
         self._revision: int | None = None
         self._failure: Exception | None = None
         self._closed = False
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self.board = self._refresh()
 
     def poll(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._failure:
                 raise self._failure
             self._refresh()
@@ -64,7 +64,7 @@ class Connection:
 
     def close(self, reason: str | None) -> None:
         self.board.linked = False
-        with self._turn:
+        with self._lock:
             self._closed = True
         if reason:
             self._timeline.left(reason)
@@ -72,7 +72,7 @@ class Connection:
     @contextlib.contextmanager
     def command(self) -> Iterator[Client]:
         """The link, for another thread. Afterwards the board's state shows the change."""
-        if not self._turn.acquire(timeout=_TURN_TIMEOUT_S * self._identity.slowdown):
+        if not self._lock.acquire(timeout=_LOCK_TIMEOUT_S * self._identity.slowdown):
             raise ConflictError("the board is busy with other commands; try again")
         try:
             if self._closed or self._failure:
@@ -86,7 +86,7 @@ class Connection:
             self._failure = error
             raise BoardAwayError(f"{error}; the change may or may not have been made") from None
         finally:
-            self._turn.release()
+            self._lock.release()
 
     def _refresh(self) -> BoardState:
         asked_at = time.monotonic()

@@ -18,7 +18,7 @@ from sxmctl.sessions.stored_board import UncompilableError, compile_stored
 from sxmctl.state import views
 from sxmproto.messages import MAX_UPLOAD_CHUNK, PROTOCOL_VERSION
 
-_PIECES_A_TURN = 4
+_PIECES_PER_BATCH = 4
 _PAUSE_S = 0.01  # lets a waiting command, such as the feed, have the link
 _BUSY_PAUSE_S = 0.1
 _PATIENCE_S = 300.0  # writing 4 KiB to the switch's EEPROM is the longest thing to wait for
@@ -104,7 +104,7 @@ class Update:
             client.begin_update(1, "")
 
     def _send_pieces(self, client: Client) -> None:
-        for _ in range(_PIECES_A_TURN):
+        for _ in range(_PIECES_PER_BATCH):
             if piece := self._stream[self._sent : self._sent + MAX_UPLOAD_CHUNK]:
                 client.send_update_piece(self._sent, piece)
                 self._sent += len(piece)

@@ -22,7 +22,13 @@ function readings(board, part) {
   const known = Object.keys(QUANTITIES).filter(
     (quantity) => `${part}.${quantity}` in board.sensors,
   );
-  return known.map((quantity) => reading(board, `${part}.${quantity}`, quantity));
+  const units = known.map((quantity) => QUANTITIES[quantity].unit);
+  return known.map((quantity, index) => {
+    const value = reading(board, `${part}.${quantity}`, quantity);
+    if (units.indexOf(units[index]) === index) return value;
+    // Its unit alone would not tell it from an earlier reading.
+    return html("span", {}, html("small", {}, `${QUANTITIES[quantity].dashboard.label} `), value);
+  });
 }
 
 function chip(board, part) {

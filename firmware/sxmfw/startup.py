@@ -47,7 +47,10 @@ def _build(launcher: "Launcher", lines: list[bytes], latches: Latches, name: str
 
     def section(number: int) -> "Any":
         launcher.feed()
-        return json.loads(lines[number]) if lines else None
+        if not lines:
+            return None
+        line, lines[number] = lines[number], b""  # a large board needs the heap
+        return json.loads(line)
 
     layout: Layout = section(plan.LAYOUT) or _NO_LAYOUT
     _, part_names, slot_count, _, _, _, _ = layout
@@ -79,15 +82,27 @@ def _build(launcher: "Launcher", lines: list[bytes], latches: Latches, name: str
     return Board(layout, name, readings, parts, sensors, cooling, power, switch, latches)
 
 
-def _load_board(launcher: "Launcher", latches: Latches) -> Board:
+def _plan_name(launcher: "Launcher") -> str | None:
+    """Returns None if there is no board file."""
     source = storage.read(boot_record.board_file(launcher), MAX_BOARD_SIZE)
-    if source is None:
-        return _empty_board(launcher, latches, kinds.BOARD_FILE_MISSING, None)
-    name = f"{launcher.slot}/{plan.file_name(binascii.crc32(source))}"
+    return None if source is None else f"{launcher.slot}/{plan.file_name(binascii.crc32(source))}"
+
+
+def _read_plan(name: str) -> list[bytes]:
+    """Returns only the lines that the layers are built from, so that the rest leaves the heap."""
     compiled = storage.read(name, MAX_PLAN_SIZE)
     if compiled is None:
         raise RefusalError(reasons.PLAN_MISSING)
-    return _build(launcher, plan_file.split(compiled), latches, name)
+    lines = plan_file.split(compiled)
+    lines[plan.DESCRIPTION] = lines[plan.CHANNELS] = b""
+    return lines
+
+
+def _load_board(launcher: "Launcher", latches: Latches) -> Board:
+    name = _plan_name(launcher)
+    if name is None:
+        return _empty_board(launcher, latches, kinds.BOARD_FILE_MISSING, None)
+    return _build(launcher, _read_plan(name), latches, name)
 
 
 def _empty_board(

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _ROWS = 120  # 10 s before a fault, even one that has to wait for an earlier save
 # A save reads the ring, oldest row first, while it goes on filling: there is no room for a copy.
 _RING_ROWS = _ROWS + 10
+_BLOCK_ROWS = 10  # the ring is in blocks, since the heap may have no gap that holds it whole
 _KEPT = 4  # of each pool, so that small faults never push out the cause of a cut
 _TICKS_FOR_THE_HOST = 2  # it hears of the fault before the erases hold up the link
 _BURST = 16
@@ -42,9 +43,10 @@ class Recorder:
         self._row = array("h", [recording.MISSING] * (1 + len(readings)))  # it begins with its time
         self._recorded = memoryview(self._row)[: 1 + recording.MAX_CHANNELS]
         self._row_size = 2 * len(self._recorded)
-        self._ring = BytesIO()  # which, unlike a slice, takes a row without allocating
-        self._ring.seek(_RING_ROWS * self._row_size - 1)
-        self._ring.write(b"\0")
+        # A BytesIO, unlike a slice, takes a row without allocating.
+        self._ring = [BytesIO() for _ in range(_RING_ROWS // _BLOCK_ROWS)]
+        for row in range(_BLOCK_ROWS - 1, _RING_ROWS, _BLOCK_ROWS):  # grows each block in one step
+            self._seek(row).write(self._recorded)
         self._next_row = self._rows_filled = self._rows_since_save = self._ticks_to_wait = 0
         self._budget = storage.WriteBudget(_BURST, _PERIOD_MS)
         self._events: list[Event] = []
@@ -62,8 +64,7 @@ class Recorder:
     def sample(self, elapsed_ms: int) -> None:
         self._row[0] = elapsed_ms if elapsed_ms < recording.LARGEST else recording.LARGEST
         self._take_changes()
-        self._ring.seek(self._next_row * self._row_size)
-        self._ring.write(self._recorded)
+        self._seek(self._next_row).write(self._recorded)
         self._next_row = (self._next_row + 1) % _RING_ROWS
         if self._rows_filled < _ROWS:
             self._rows_filled += 1
@@ -72,6 +73,11 @@ class Recorder:
         if self._ticks_to_wait:
             self._ticks_to_wait -= 1
         self._budget.refill(elapsed_ms)
+
+    def _seek(self, row: int) -> BytesIO:
+        block = self._ring[row // _BLOCK_ROWS]
+        block.seek(row % _BLOCK_ROWS * self._row_size)
+        return block
 
     def _take_changes(self) -> None:
         readings, values = self._readings, self.values
@@ -157,8 +163,7 @@ class Recorder:
         for age in range(count, 0, -1):
             if age + self._rows_since_save >= _RING_ROWS:
                 raise OSError  # the ring has overtaken the save
-            self._ring.seek((end_row - age) % _RING_ROWS * self._row_size)
-            yield self._ring.read(self._row_size)
+            yield self._seek((end_row - age) % _RING_ROWS).read(self._row_size)
 
     def read(self, serial: int, offset: int) -> bytes:
         if serial not in self.files:

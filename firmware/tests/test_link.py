@@ -10,6 +10,7 @@ from sxmctl.reasons import RefusedError
 from sxmproto import framing, messages
 from sxmproto.catalogue import reasons
 from sxmsim import flash
+from sxmsim.glitch import Effect, Glitch
 
 
 def frame(board, operation, body=b"", request_id=1):
@@ -191,3 +192,14 @@ def test_the_link_keeps_working_when_every_tick_overruns(rig):
     started = board.board.time
     assert board.client.state().power == "on"
     assert board.board.time - started < 2
+
+
+def test_a_state_that_lasted_only_between_two_polls_is_asked_for_again(rig):
+    board = rig("passive")
+    board.run(2)
+    revision = board.client.telemetry(0).revision
+    board.board.glitch = Glitch(Effect.REFUSE, address=0x49)
+    board.run(0.3)
+    assert any(zone.failsafe for zone in board.state().zones.values())
+    board.run(2)
+    assert (board.client.telemetry(0).revision != revision, board.events()) == (True, [])

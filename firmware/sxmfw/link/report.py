@@ -83,6 +83,8 @@ class Report:
     def state(self) -> bytes:
         """A list, in the order that docs/protocol.md gives."""
         board, controller = self._board, self._controller
+        if self._facts() != self._last_facts:  # it may change back before the next telemetry
+            self.note_change()
         failed = controller.launcher.record.get("failed")
         failure = failed and (failed["of"], failed["reason"], failed.get("by"))
         return pack_json(

@@ -62,6 +62,6 @@ class Background:
         from sxmfw import tasks
 
         if self._requests:
-            self._requests.abandon_update()
+            self._requests.abandon()
         self._requests = None
         hal.unload(tasks)

@@ -3,7 +3,7 @@
 import json
 
 from sxmfw.common.errors import RefusalError
-from sxmfw.tasks import pieces
+from sxmfw.tasks.upload import Upload
 from sxmproto import curve, messages
 from sxmproto.catalogue.reasons import switch as switch_reasons
 from sxmproto.catalogue.reasons import system as reasons
@@ -24,11 +24,11 @@ class Requests:
         self.installer: Installer | None = None
         self.restart_wanted = False
         self._controller = controller
-        self._upload: list[bytes] = []
+        self._upload = Upload(controller.write_budget)
 
     def answer(self, operation: int, body: bytes) -> None:
         if operation == messages.UPLOAD:
-            self._append_upload(*messages.unpack_upload(body))
+            self._upload.append(*messages.unpack_upload(body))
         elif operation == messages.UPDATE_PIECE:
             self._updating().accept(*messages.unpack_upload(body))
         elif operation in (messages.SET_CURVE, messages.SET_TARGET, messages.SET_POLICY):
@@ -74,9 +74,12 @@ class Requests:
             return
         if operation == messages.STORE_BOARD:
             size = whole_number(request["source_size"], 1, messages.MAX_BOARD_SIZE)
-            source, compiled = pieces.cut(self._take_upload(request["crc32"]), size)
             watched = request.get("watched") is True
-            restarts.try_board_file(controller, source, compiled, watched, force)
+            try:
+                self._check_upload(request["crc32"])
+                restarts.try_board_file(controller, self._upload, size, watched, force)
+            finally:
+                self._upload.discard()
         elif request["into"] == "update":
             self._updating().require_done()
             restarts.try_update(controller)
@@ -90,10 +93,12 @@ class Requests:
         from sxmfw.tasks.installer import Installer
         from sxmfw.tasks.trial import idle_slot
 
-        self.abandon_update()
+        self.abandon()
         self.installer = Installer(idle_slot(self._controller.launcher), size, sha256)
 
-    def abandon_update(self) -> None:
+    def abandon(self) -> None:
+        """Drops an upload or an update that the host has not finished."""
+        self._upload.discard()
         if self.installer:
             self.installer.abandon()
 
@@ -114,21 +119,14 @@ class Requests:
         if not switch:
             raise RefusalError(switch_reasons.NO_SWITCH)
         if request["task"] == "write":
-            image = self._take_upload(request["crc32"])
+            try:
+                self._check_upload(request["crc32"])
+                image = list(self._upload.pieces())
+            finally:
+                self._upload.discard()
             self._controller.write_budget.spend()
         switch.request(request, image)
 
-    def _append_upload(self, offset: int, chunk: bytes) -> None:
-        if offset == 0:
-            self._upload = []
-        if offset != sum(map(len, self._upload)):
-            raise RefusalError(reasons.UPLOAD_OUT_OF_ORDER)
-        if offset + len(chunk) > messages.MAX_BOARD_SIZE + messages.MAX_PLAN_SIZE:
-            raise RefusalError(reasons.UPLOAD_TOO_LARGE)
-        self._upload.append(chunk)
-
-    def _take_upload(self, crc32: int) -> list[bytes]:
-        upload, self._upload = self._upload, []
-        if pieces.crc32(upload) != crc32:
+    def _check_upload(self, crc32: int) -> None:
+        if self._upload.crc32() != crc32:
             raise RefusalError(reasons.UPLOAD_INCOMPLETE)
-        return upload

@@ -6,7 +6,7 @@ import os
 from sxmfw.common.errors import RefusalError
 from sxmfw.flash import storage
 from sxmfw.flash.boot_record import BOARD_FILE, FIRMWARE, on_trial
-from sxmfw.tasks import pieces, plan_file, trial
+from sxmfw.tasks import plan_file, trial
 from sxmfw.tasks.settings_file import section
 from sxmproto import plan
 from sxmproto.catalogue import faults as kinds
@@ -14,33 +14,47 @@ from sxmproto.catalogue.reasons import system as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from sxmfw.controller import Controller
+    from sxmfw.tasks.upload import Upload
     from sxmproto.plan.layout import Layout
 
 
 def try_board_file(
-    controller: "Controller", source: list[bytes], compiled: list[bytes], watched: bool, force: bool
+    controller: "Controller", upload: "Upload", size: int, watched: bool, force: bool
 ) -> None:
-    """The plan is stored first, under its own name, so one rename can later keep them both."""
+    """The upload is the board file, of `size` bytes, and then its plan.
+
+    The plan is stored first, under its own name, so one rename can later keep them both.
+    """
     _refuse_under_a_write(controller)
-    header = pieces.line(compiled, plan.HEADER)
-    plan_file.check(header, pieces.crc32(pieces.cut(compiled, len(header) + 1)[1]))
-    if not json.loads(pieces.line(compiled, plan.SWITCH)):
+    header = upload.line(size, plan.HEADER)
+    plan_file.check(header, upload.crc32(size + len(header) + 1))
+    if not json.loads(upload.line(size, plan.SWITCH)):
         _refuse_to_drop_a_change(controller, force)
-    changes = _settings_under(controller, json.loads(pieces.line(compiled, plan.LAYOUT)))
+    changes = _settings_under(controller, json.loads(upload.line(size, plan.LAYOUT)))
     end_trial(controller)
     slot = controller.launcher.slot
     for name in os.listdir(slot):
         if name.startswith("plan-") and f"{slot}/{name}" != controller.board.plan_file:
             os.remove(f"{slot}/{name}")
-    storage.write(f"{slot}/{plan.file_name(pieces.crc32(source))}", *compiled)
-    storage.write(storage.NEW_BOARD, *source)
+    name = f"{slot}/{plan.file_name(upload.crc32(0, size))}"
+    _write(controller, name, lambda: upload.pieces(size))
+    _write(controller, storage.NEW_BOARD, lambda: upload.pieces(0, size))
     fatal = [kinds.BOARD_FILE_INVALID]
     if watched and not force and controller.board.name:
         fatal += trial.not_yet_seen(controller, [kinds.POWER_CONTROL_LOST])
     trial.propose(controller, BOARD_FILE, fatal, needs_host=watched, settings=changes)
+
+
+def _write(controller: "Controller", name: str, pieces: "Callable[[], Iterator[bytes]]") -> None:
+    """Feeds the watchdog between blocks, since five slow erases would outlast it."""
+    controller.launcher.feed()
+    for _ in storage.persist(lambda: storage.stream_in_steps(name, pieces())):
+        controller.launcher.feed()
+    controller.launcher.feed()
 
 
 def _settings_under(controller: "Controller", layout: "Layout") -> "dict[str, Any]":

@@ -9,7 +9,6 @@ from sxmproto.heating import IDLE_MW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Protocol
 
     from sxmfw.common.errors import Reason
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
     from sxmfw.power.mains import Mains
     from sxmfw.sensing.converter import Converter
     from sxmproto.plan import power as rows
-
-    class Rule(Protocol):
-        def update(self, elapsed_ms: int) -> None: ...
 
     class Power(Protocol):
         """What the rules know of the power system, and what they can make it do."""
@@ -73,16 +69,15 @@ def apply_rules(power: "Power", elapsed_ms: int) -> None:
     """Call once a tick. A part's latch names the first of these rules that cuts it."""
     if power.interlock.latch_ticks and not power.latches.supply:
         _store_hardware_cut(power)
-    _update_each(power.overts, elapsed_ms)
+    rule: OvertRule | FuseRule | GpuRule
+    for rule in power.overts:
+        rule.update(elapsed_ms)
     _watch_rails(power)
-    _update_each(power.fuses, elapsed_ms)
+    for rule in power.fuses:
+        rule.update(elapsed_ms)
     if power.cooling.too_hot:
         _cut_hot_parts(power)
-    _update_each(power.gpus, elapsed_ms)
-
-
-def _update_each(rules: "Sequence[Rule]", elapsed_ms: int) -> None:
-    for rule in rules:
+    for rule in power.gpus:
         rule.update(elapsed_ms)
 
 

@@ -2,6 +2,7 @@ import ast
 import builtins
 import itertools
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -304,3 +305,45 @@ def test_the_firmware_links_the_same_in_every_process():
     other_hashes = os.environ | {"PYTHONHASHSEED": "random"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=other_hashes, text=True)
     assert printed == f"{bundle.linked_sources()}\n"
+
+
+@pytest.mark.parametrize(
+    ("later", "at_the_boot", "freed"),
+    [
+        ("pass", "pass", {"Base", "Inner", "Outer"}),
+        ("Outer()", "pass", set()),
+        ("Inner()", "pass", {"Outer"}),
+        ("Base()", "pass", {"Inner", "Outer"}),
+        ("self.make()", "outer.make = Inner", {"Outer"}),
+        ("self.make()", "outer.make = lambda: Inner()", {"Outer"}),
+    ],
+)
+def test_only_constructors_that_the_boot_alone_calls_are_freed(later, at_the_boot, freed):
+    parts = f"""
+        class Base:
+            def __init__(self):
+                self.count = 1
+        class Inner(Base):
+            def __init__(self):
+                super().__init__()
+        class Outer:
+            def __init__(self):
+                self.inner = Inner()
+            def tick(self):
+                {later}
+                return self.inner.count
+    """
+    startup = f"""
+        from sxmfw.parts import Inner, Outer
+        def start():
+            outer = Outer()
+            {at_the_boot}
+            return outer
+    """
+    entry = """
+        def run():
+            from sxmfw import startup
+            return startup.start().tick(), bool(startup)
+    """
+    text = linked(merge=True, entry=entry, startup=startup, parts=parts)["startup"]
+    assert set(re.findall(r"__(\w+)\.__init__ = None", text.replace("sxmfw__parts", ""))) == freed

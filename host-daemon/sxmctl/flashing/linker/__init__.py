@@ -7,6 +7,7 @@ import ast
 from collections.abc import Mapping
 
 from sxmctl.flashing.linker.constants import Catalogue, inline_constants
+from sxmctl.flashing.linker.constructors import free_constructors
 from sxmctl.flashing.linker.merging import MERGED, merge_resident_modules
 from sxmctl.flashing.linker.program import check_static, module_name, to_source
 from sxmctl.flashing.linker.short_names import names_in, shorten_names
@@ -40,6 +41,7 @@ def link(
     }
     if merge:
         program = merge_resident_modules(program)
+        free_constructors(program)
         check_static(program)
     if short_names:
         shorten_names(program, shared)

@@ -16,7 +16,7 @@ RUNTIME_NAMES = frozenset(
 )
 _TAKE_A_NAME = {"getattr", "hasattr", "setattr"}
 _DYNAMIC = {"__import__", "dir", "eval", "exec", "globals", "locals", "vars"} | _TAKE_A_NAME
-_DYNAMIC_ATTRIBUTES = {"__dict__", "__getattr__", "__setattr__", "__globals__"}
+_DYNAMIC_ATTRIBUTES = {"__dict__", "__getattr__", "__setattr__", "__globals__", "__class__"}
 
 
 class LinkerError(SxmError):
@@ -82,6 +82,8 @@ def _check_names(module: str, nodes: list[ast.AST]) -> None:
             case ast.Attribute(attr=name) | ast.FunctionDef(name=name):
                 if name in _DYNAMIC_ATTRIBUTES:
                     raise LinkerError(module, f"uses {name}")
+            case ast.Call(func=ast.Call(func=ast.Name(id="type"))):
+                raise LinkerError(module, "makes an object of a class that it does not name")
             case ast.keyword(arg=None):
                 raise LinkerError(module, "passes arguments with **")
             case ast.alias(name=name) if not name.isidentifier():

@@ -53,7 +53,7 @@ class Controller:
         self._lost_ms = 0
 
     def tick(self, elapsed_ms: int, gc_due: bool) -> None:
-        """`gc_due`: a collection is to follow, so what can wait does."""
+        """Runs one tick. `gc_due` says that a collection follows, so slow reads are put off."""
         board = self.board
         self._read(elapsed_ms, gc_due)
         self._cool(elapsed_ms)
@@ -64,7 +64,10 @@ class Controller:
         self._record(elapsed_ms)
 
     def _read(self, elapsed_ms: int, gc_due: bool) -> None:
-        """THERM_OVERT# first and PWR_OK last: a later reading can then excuse an earlier one."""
+        """Reads THERM_OVERT# first and PWR_OK last.
+
+        If power is lost in mid-tick, a later reading then shows why the line went low.
+        """
         board = self.board
         board.power.sample_lines()
         board.sensors.read(elapsed_ms, gc_due)
@@ -118,7 +121,7 @@ class Controller:
         return self.recorder.is_busy() and self.recorder.work(self.boot_id, self.faults.uptime)
 
     def hear_of_lost_gpus(self, lost: dict[str, str]) -> None:
-        """Only the host can see a GPU leave its bus. It says so for as long as that lasts."""
+        """Takes the host's report of GPUs that have left its bus. It lapses unless repeated."""
         names = [BOARD] + [part.name for part in self.board.parts]
         for name in lost:
             if name not in names:

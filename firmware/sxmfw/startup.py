@@ -37,13 +37,13 @@ _NO_LAYOUT: "Any" = ("", [], 0, [], [], {}, "off")
 
 
 def _pause(launcher: "Launcher") -> None:
-    """Code that is imported after a collection fills the gaps in the heap, and not its top."""
+    """Feeds the watchdog and collects, so that the next import fills gaps in the heap."""
     launcher.feed()
     gc.collect()
 
 
 def _build(launcher: "Launcher", lines: list[bytes], latches: Latches, name: str) -> Board:
-    """With no lines, each layer builds nothing, and touches no output."""
+    """Builds each layer from its line of the plan. With no lines, no output is touched."""
 
     def section(number: int) -> "Any":
         launcher.feed()
@@ -125,7 +125,10 @@ def _first_tick(
 
 
 def start(launcher: "Launcher") -> "tuple[Loop, hal.Stopwatch]":
-    """With no usable board file, no output is touched again. The stopwatch runs from the tick."""
+    """Runs the first tick, and returns the loop and a stopwatch that began after that tick.
+
+    With no usable board file, the fans stay at full speed and no other output is touched.
+    """
     launcher.feed()
     boot_id, settings, latches = os.urandom(4), settings_file.load(), Latches()
     board = rolled_back = trial = None

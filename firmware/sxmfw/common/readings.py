@@ -2,7 +2,7 @@
 
 
 class Reading:
-    """The defaults are the class's, which spares the heap until one is set."""
+    """One slot's value. Its defaults are on the class, so they take no heap until they are set."""
 
     value: int | None = None  # in thousandths; None unless it is current
     fresh = False  # it got a new sample in this tick

@@ -19,7 +19,7 @@ class Debounce:
 
 
 class Uptime:
-    """It is kept in two parts, since milliseconds alone outgrow a small integer in 12 days."""
+    """The time since the boot, in two parts: milliseconds outgrow a small integer in 12 days."""
 
     def __init__(self) -> None:
         self.seconds = self.ms = 0

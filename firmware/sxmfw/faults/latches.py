@@ -23,7 +23,7 @@ _RETRY_MS = 60_000
 
 
 def _translated(kind: "Kind") -> "Any":
-    """The file names each kind. This gives the name for a number, and the number for a name."""
+    """Turns a kind's number into the name that the file stores, and such a name into its number."""
     for number, name in kinds.LATCHING:
         if kind in (number, name):
             return name if kind == number else number
@@ -74,7 +74,7 @@ class Latches:
         self.causes, self.supply, self.unreadable = {}, False, False
 
     def store(self, elapsed_ms: int) -> None:
-        """Call once the power is cut: this can stall the CPU."""
+        """Writes any new latch to the flash. That stalls the CPU, so cut the power first."""
         if self._retry_ms:
             self._retry_ms = max(0, self._retry_ms - elapsed_ms)
         if self.unsaved and not self._retry_ms:

@@ -101,7 +101,10 @@ class Recorder:
             self._take(event, status)
 
     def _take(self, event: "Event", status: "Status") -> None:
-        """A cut is always recorded. A sag leaves half of the budget to the critical faults."""
+        """Queues the event for a recording, if the budget allows.
+
+        A cut needs no budget, and a sag may use only half of it.
+        """
         _, at_ms, _, kind, _, latched, _ = event
         # The first tick's latches are those of an earlier boot.
         if kind not in kinds.RECORDED or at_ms <= (0 if latched else _WORTH_RECORDING_MS):

@@ -57,7 +57,10 @@ class FaultTable:
             fault.seen.append(reason)
 
     def observe_latch(self, part: str, kind: "Kind", reason: "Reason | None") -> None:
-        """Call last. It replaces the fault's other causes, and begins anew if it was active."""
+        """Reports a latch, whose reason replaces the others of this tick. Call it after `observe`.
+
+        A fault that was already active gets a new event, which says that it is now latched.
+        """
         fault = self._find(part, kind)
         if not fault.latched:
             fault.latched, fault.confirmed, fault.since_ms = True, True, None

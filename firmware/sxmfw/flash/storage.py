@@ -57,7 +57,7 @@ def _read(name: str, limit: int) -> bytes | None:
 
 
 def read_in_pieces(name: str, size: int) -> list[bytes]:
-    """For a large file, since the heap may have no gap that holds it whole."""
+    """Reads a large file as pieces of `size` bytes, since the heap may have no gap for it whole."""
     pieces = []
     if exists(name):
         with open(name, "rb") as file:
@@ -67,7 +67,7 @@ def read_in_pieces(name: str, size: int) -> list[bytes]:
 
 
 def read_line(name: str, number: int) -> bytes:
-    """With its newline. The first is number 0."""
+    """Returns one line of the file, with its newline. The first is number 0."""
     with open(name, "rb") as file:
         for _ in range(number + 1):
             line: bytes = file.readline()
@@ -97,7 +97,7 @@ def make_room(error: OSError) -> bool:
 
 
 def stream_in_steps(name: str, pieces: "Iterable[bytes | bytearray]") -> "Iterator[None]":
-    """Yields before each further block, since erasing one can stall the CPU for 400 ms.
+    """Writes the file, and yields between blocks, since erasing one can take 400 ms.
 
     littlefs renames atomically, so a power cut leaves the old file or the new one.
     """
@@ -117,7 +117,7 @@ def stream_in_steps(name: str, pieces: "Iterable[bytes | bytearray]") -> "Iterat
 
 
 def persist(attempt: "Callable[[], Iterable[None]]") -> "Iterator[None]":
-    """Tries again after a first failure, and for as long as room can be made."""
+    """Runs a write, and repeats it after its first failure or if room could be made for it."""
     has_failed = False
     while True:
         try:
@@ -160,7 +160,7 @@ class WriteBudget:
 
 
 class FlashStore:
-    """These files as an object, for the switch's code, which the host runs on other files."""
+    """Gives the switch's code its file access as an object, which the host can replace."""
 
     def __init__(self) -> None:
         self.read = read

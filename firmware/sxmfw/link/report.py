@@ -40,7 +40,7 @@ class Report:
         self._last_facts = None
 
     def telemetry(self) -> bytes:
-        """Its revision changes when the state does, so that the host asks for that only then."""
+        """Returns the values, and a revision that tells the host when to ask for the state."""
         numbers, faults, facts = self._numbers, self._controller.faults, self._facts()
         if facts != self._last_facts:
             self._last_facts = facts
@@ -81,7 +81,7 @@ class Report:
         )
 
     def state(self) -> bytes:
-        """A list, in the order that docs/protocol.md gives."""
+        """Returns the state as a JSON list, in the order that docs/protocol.md gives."""
         board, controller = self._board, self._controller
         if self._facts() != self._last_facts:  # it may change back before the next telemetry
             self.note_change()

@@ -39,7 +39,7 @@ class Chip:
 
 
 class SlowChip(Chip):
-    """It gives a sample now and then, which stays valid for `max_age_ms`."""
+    """A source that gives a sample only now and then. Each stays valid for `max_age_ms`."""
 
     optional = True
     max_age_ms = 0

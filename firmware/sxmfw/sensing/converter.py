@@ -32,7 +32,7 @@ class Converter(RegisterChip):
     _restart_tries = 0
 
     def restart_if_off(self) -> None:
-        """It is done by the next read, and by later ones if that fails."""
+        """Asks the next read to restart the converter if it is off. Later ones retry a failure."""
         self._restart_tries, self._calm = _RESTART_TRIES, False
 
     def fail(self, error: Exception) -> None:
@@ -108,7 +108,10 @@ class Converter(RegisterChip):
         self._clear()
 
     def _clear(self) -> None:
-        """It has no PEC: a flipped bit makes it OPERATION, which would take a PEC for its data."""
+        """Sends CLEAR_FAULTS with no PEC.
+
+        One flipped bit turns that command into OPERATION, which would take the PEC as its data.
+        """
         self.device.write(self.program.clear)
 
     def _forget(self) -> None:

@@ -78,7 +78,7 @@ class RegisterChip(Chip):
             raise ChipError(reasons.WRONG_VALUE, register.command[0], found, found & ~mask | wanted)
 
     def write_all(self, writes: "list[Write]") -> None:
-        """Each is read back. With a PEC, a flipped address bit cannot change the chip next door."""
+        """Makes each write and reads it back. The PEC keeps a misaddressed one off other chips."""
         for data, read_back in writes:
             if self.program.pec:
                 data += bytes((pec(data, PEC_TABLE[self.device.address << 1]),))

@@ -36,7 +36,7 @@ class Sensors:
         self._ticks = self._read_for_ever()
 
     def read(self, elapsed_ms: int, gc_due: bool) -> None:
-        """`gc_due`: a collection is to follow, so the GPUs' slow SMBus waits for the next tick."""
+        """Reads the chips. If a collection is to follow, the GPUs' slow SMBus waits a tick."""
         self._elapsed_ms = elapsed_ms
         for rota in self.rotas:
             rota.transfers_left = 0 if gc_due else _GPU_TRANSFERS_A_TICK

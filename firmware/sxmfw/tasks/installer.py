@@ -121,7 +121,7 @@ class Installer:
                 yield True
 
     def _write(self, path: str, end: int) -> "Steps":
-        """Apart, so that the file's 1 kB of cache is free before it is read back."""
+        """Writes one file. As its own generator, it frees the file's 1 kB cache when it ends."""
         with open(path, "wb") as file:
             while self._taken < end:
                 yield bool(self._buffer)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def set_law(
     controller: "Controller", zone: str, points: "Curve | None", target: int | None
 ) -> None:
-    """Either replaces the other. With neither, the zone goes back to the board file."""
+    """Sets a zone's curve or its target. With neither, the zone goes back to the board file."""
     store(
         controller,
         {

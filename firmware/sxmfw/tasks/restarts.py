@@ -92,7 +92,7 @@ def stop_firmware(controller: "Controller", into: str, force: bool) -> None:
 
 
 def end_trial(controller: "Controller") -> None:
-    """Keeps a board file that is on trial, and pays for the writes that are to follow."""
+    """Keeps a board file that is on trial, and charges the coming writes to the budget."""
     if on_trial(controller.launcher) == FIRMWARE:  # the idle slot is still the way back
         raise RefusalError(reasons.FIRMWARE_ON_TRIAL)
     controller.write_budget.spend()
@@ -106,7 +106,7 @@ def refuse_under_a_job(controller: "Controller") -> None:
 
 
 def _refuse_under_a_write(controller: "Controller") -> None:
-    """Also if forced: the EEPROM has no signature until the write ends."""
+    """Refuses even a forced restart, since the EEPROM is not valid until its write ends."""
     switch = controller.board.switch
     if switch and switch.is_writing():
         raise RefusalError(reasons.EEPROM_BEING_WRITTEN)

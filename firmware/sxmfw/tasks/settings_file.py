@@ -77,7 +77,7 @@ def differs(settings: Settings, changes: "Document") -> bool:
 
 
 def assume(settings: Settings, changes: "Document") -> None:
-    """For a board file on trial. What it takes away stays in flash until it has passed."""
+    """Applies a trial's changes in memory. The flash keeps the old values until it has passed."""
     if differs(settings, changes):
         hidden = {key: settings.document[key] for key in changes if key in settings.document}
         settings.document = _changed(settings.document, changes)

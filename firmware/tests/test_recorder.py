@@ -142,3 +142,21 @@ def test_events_from_the_hosts_absence_arrive_once_and_in_order_and_a_gap_is_nam
     assert (gap.kind, gap.message[:9]) == ("events-lost", "8 earlier")
     assert [event.sequence for event in events] == list(range(9, 41))
     assert {event.boot_id for event in events} == {board.client.hello().boot_id}
+
+
+@pytest.mark.parametrize(("failures", "recordings"), [(1, 1), (100, 0)])
+@pytest.mark.parametrize(("action", "word"), [("wb", ".rec"), ("rename", ".rec"), ("rb", "plan-")])
+def test_the_recording_of_a_cut_gets_one_more_try(rig, action, word, failures, recordings):
+    board, tries = rig(), []
+
+    def failing(now, name):
+        if now == action and word in name:
+            tries.append(name)
+            if len(tries) <= failures:
+                raise OSError(5)
+
+    board.on_flash = failing
+    board.inject("overcurrent", "gpu2")
+    board.run(2)
+    assert (len(tries), len(board.state().recordings)) == (2, recordings)
+    assert (("board", "flash-failed") in board.faults()) == (not recordings)

@@ -35,7 +35,7 @@ _WORTH_RECORDING_MS = 2000  # a fault that is there from the boot has no history
 
 class Recorder:
     def __init__(self, readings: "list[Reading]", steps: list[int], plan_file: str) -> None:
-        self.failed = False
+        self.failed = self._is_retry = False
         self._plan_file = plan_file
         self.values = array("i", [MISSING] * len(readings))  # as of the last tick
         self._readings = readings
@@ -144,13 +144,14 @@ class Recorder:
             "status": status,
         }
         name, files = f"{pool}.{serial}.rec", self.files
+        is_retry, self._is_retry = self._is_retry, False
         try:
             pieces = self._pieces(summary, self._next_row, self._rows_filled)
             yield from storage.stream_in_steps(name, pieces)
-        except OSError as error:  # on a full flash, only a cut is worth an older recording
-            if not (is_cut and storage.make_room(error)):
+        except OSError as error:  # only a cut is worth a second try, or an older recording's room
+            if not (is_cut and (storage.make_room(error) or not is_retry)):
                 raise
-            self._events = events + self._events
+            self._events, self._is_retry = events + self._events, True
             self._status.update(status)
             return
         files[serial] = name

@@ -27,14 +27,15 @@ def large_board(description):
     """`pex8749` with 16 parts, 8 GPUs, 8 fans and 119 channels."""
     document = copy.deepcopy(edited("pex8749")) | {"description": description}
     parts, zones = document["parts"], document["zones"]
-    pins = [parts[f"gpu{n}"].pop("overt") for n in range(4)] + ["GP21", "GP22", "GP26", "GP27"]
+    pins = ["GP21", "GP22", "GP26", "GP27", "GP28"]
+    pins += [parts[f"gpu{n}"].pop("overt") for n in range(4)]
     for n in range(4, 8):
         hot_swap, heatsink, die = chips = copy.deepcopy(parts["gpu0"]["chips"])
         hot_swap["address"] += n
         for chip in (heatsink, die):
             chip.update(channel=n - 4, address=chip["address"] + (n + 1) % 4)
         parts[f"gpu{n}"] = {"fuse": True, "chips": chips}
-        document["fans"][f"fan{n}"] = {"pwm": pins.pop(), "tach": pins.pop()}
+        document["fans"][f"fan{n}"] = {"pwm": pins.pop(0), "tach": pins.pop(0)}
         zone = json.dumps(zones["gpu0"]).replace("gpu0", f"gpu{n}").replace("fan0", f"fan{n}")
         zones[f"gpu{n}"] = json.loads(zone)
     for n in range(6):

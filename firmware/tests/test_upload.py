@@ -27,6 +27,7 @@ def test_pieces_give_the_halves_the_lines_and_the_checksum_of_the_whole(parts, c
         whole += part
     head, tail = whole[:cut], whole[cut:]
     assert (b"".join(upload.pieces(0, cut)), b"".join(upload.pieces(cut))) == (head, tail)
+    assert upload.whole_crc32 == binascii.crc32(whole)
     assert upload.line(cut, number) == b"".join(tail.split(b"\n")[number : number + 1])
     assert (upload.crc32(0, cut), upload.crc32(cut)) == tuple(map(binascii.crc32, (head, tail)))
 

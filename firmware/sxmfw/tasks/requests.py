@@ -128,5 +128,5 @@ class Requests:
         switch.request(request, image)
 
     def _check_upload(self, crc32: int) -> None:
-        if self._upload.crc32() != crc32:
+        if self._upload.whole_crc32 != crc32:
             raise RefusalError(reasons.UPLOAD_INCOMPLETE)

@@ -32,6 +32,7 @@ def try_board_file(
     _refuse_under_a_write(controller)
     header = upload.line(size, plan.HEADER)
     plan_file.check(header, upload.crc32(size + len(header) + 1))
+    controller.launcher.feed()  # the upload may be in the flash, and slow to read
     if not json.loads(upload.line(size, plan.SWITCH)):
         _refuse_to_drop_a_change(controller, force)
     changes = _settings_under(controller, json.loads(upload.line(size, plan.LAYOUT)))

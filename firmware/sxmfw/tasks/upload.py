@@ -37,8 +37,9 @@ def _pieces_of(block: "list[bytes] | str") -> list[bytes]:
 class Upload:
     def __init__(self, budget: storage.WriteBudget) -> None:
         self._budget = budget
-        self._size = 0
-        self._blocks: list[list[bytes] | str] = []  # each is its pieces, or the file that has them
+        self._size = self.whole_crc32 = 0
+        # For each block, the offset of its end, and its pieces or the file that has them.
+        self._blocks: list[tuple[int, list[bytes] | str]] = []
         self._newest: list[bytes] = []
         self._has_files = False
 
@@ -51,10 +52,12 @@ class Upload:
         if offset + len(piece) > _LARGEST:
             raise RefusalError(reasons.UPLOAD_TOO_LARGE)
         if sum(map(len, self._newest)) + len(piece) > _BLOCK:
-            self._blocks.append(self._newest if _heap_has_room() else self._store_newest())
+            block = self._newest if _heap_has_room() else self._store_newest()
+            self._blocks.append((offset, block))
             self._newest = []
         self._newest.append(piece)
         self._size += len(piece)
+        self.whole_crc32 = binascii.crc32(piece, self.whole_crc32)
 
     def _store_newest(self) -> str:
         if not self._has_files:
@@ -66,7 +69,8 @@ class Upload:
 
     def discard(self) -> None:
         had_files = self._has_files
-        self._size, self._blocks, self._newest, self._has_files = 0, [], [], False
+        self._size = self.whole_crc32 = 0
+        self._blocks, self._newest, self._has_files = [], [], False
         try:
             for name in os.listdir() if had_files else ():
                 if name.startswith(_PREFIX):
@@ -77,13 +81,14 @@ class Upload:
     def pieces(self, start: int = 0, end: int = _LARGEST) -> "Iterator[bytes]":
         """Yields the bytes between these two offsets."""
         at = 0
-        for block in self._blocks + [self._newest]:
-            for piece in _pieces_of(block):
+        for block_end, block in self._blocks + [(self._size, self._newest)]:
+            for piece in _pieces_of(block) if start < block_end and at < end else ():
                 if start <= at and at + len(piece) <= end:
                     yield piece
                 elif start < at + len(piece) and at < end:
                     yield piece[max(start - at, 0) : end - at]
                 at += len(piece)
+            at = block_end
 
     def crc32(self, start: int = 0, end: int = _LARGEST) -> int:
         found = 0
@@ -99,4 +104,6 @@ class Upload:
             if 0 <= number < len(parts):
                 found += parts[number]
             number -= len(parts) - 1
+            if number < 0:
+                break
         return found

@@ -170,7 +170,7 @@ class UsbSerial:
         self._line, self._byte = bytearray(longest_line + 1), bytearray(1)
         self._length = 0  # of the line so far; it stops at one more than the longest
         self._input: Any = sys.stdin.buffer
-        self._output = sys.stdout.buffer
+        self._output: Any = sys.stdout.buffer
         self._readable = select.poll()
         self._readable.register(self._input, select.POLLIN)
         self._writable = select.poll()
@@ -201,7 +201,7 @@ class UsbSerial:
         self._length = length
         return None
 
-    def write(self, data: memoryview, start: int, wait_ms: int) -> int:
+    def write(self, data: bytes, start: int, wait_ms: int) -> int:
         """Writes whole packets from `start` on, while there is room. Returns where it stopped."""
         poll, write, end = self._writable.ipoll, self._output.write, len(data)
         while start < end:
@@ -209,7 +209,7 @@ class UsbSerial:
                 break
             else:
                 break
-            write(data[start : start + PACKET])
+            write(data, start, PACKET)  # a slice would allocate
             start += PACKET
             wait_ms = 0
         return start

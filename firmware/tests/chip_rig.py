@@ -32,6 +32,9 @@ class Registers:
     def read_into(self, command, reply):
         reply[:] = self.read(*command, len(reply))
 
+    def transfer(self, register):
+        self.read_into(register.command, register.reply)
+
     def write(self, data):
         self.written.append(data)
         if len(data) > 1:

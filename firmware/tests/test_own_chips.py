@@ -254,6 +254,9 @@ class Hostile:
     def read_into(self, command, reply):
         reply[:] = self.read(*command, len(reply))
 
+    def transfer(self, register):
+        self.read_into(register.command, register.reply)
+
     def write(self, data):
         self._count(len(data), 0)
         data = data[:-1] if self._pec and len(data) > 1 else data

@@ -38,6 +38,7 @@ class Recorder:
         self.failed = self._is_retry = False
         self._plan_file = plan_file
         self.values = array("i", [MISSING] * len(readings))  # as of the last tick
+        self._last: list[int | None] = [None] * len(readings)  # the same, but quicker to compare
         self._readings = readings
         self._steps = steps
         self._row = array("h", [recording.MISSING] * (1 + len(readings)))  # it begins with its time
@@ -80,21 +81,22 @@ class Recorder:
         return block
 
     def _take_changes(self) -> None:
-        readings, values = self._readings, self.values
-        slot = len(readings)
-        while slot:
-            slot -= 1
-            value = readings[slot].value
-            if value is None:
-                if values[slot] != MISSING:
-                    values[slot], self._row[1 + slot] = MISSING, recording.MISSING
-            elif value != values[slot]:
-                values[slot] = value
-                step = self._steps[slot]
-                value = (value + (step >> 1)) // step
-                if not -recording.LARGEST <= value <= recording.LARGEST:
-                    value = recording.LARGEST if value > 0 else -recording.LARGEST
-                self._row[1 + slot] = value
+        slot, last = 0, self._last
+        for reading in self._readings:
+            if reading.value != last[slot]:
+                self._store(slot)
+            slot += 1  # noqa: SIM113
+
+    def _store(self, slot: int) -> None:
+        value = self._last[slot] = self._readings[slot].value
+        if value is None:
+            self.values[slot], self._row[1 + slot] = MISSING, recording.MISSING
+            return
+        self.values[slot], step = value, self._steps[slot]
+        value = (value + (step >> 1)) // step
+        if not -recording.LARGEST <= value <= recording.LARGEST:
+            value = recording.LARGEST if value > 0 else -recording.LARGEST
+        self._row[1 + slot] = value
 
     def trigger(self, begun: "list[Event]", status: "Status") -> None:
         for event in begun:

@@ -22,7 +22,7 @@ class Server:
         self._answer = answer
         self._later_pages: list[bytes] = []
         self._last_request = b""
-        self._reply = memoryview(b"")
+        self._reply = b""
         self._sent = self._size = 0  # of that reply, in bytes
 
     def step(self, wait_ms: int) -> bool:
@@ -44,7 +44,7 @@ class Server:
                 return
             line = self._respond(request)
             # The padding is at least the one newline that a frame begins with.
-            self._reply = memoryview(b"\n" * (PACKET - len(line) % PACKET) + line)
+            self._reply = b"\n" * (PACKET - len(line) % PACKET) + line
             self._last_request, self._size = payload, len(self._reply)
         if payload:
             self._sent = 0

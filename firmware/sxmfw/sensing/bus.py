@@ -14,6 +14,18 @@ from sxmfw.common.errors import ChipError
 from sxmproto.catalogue.reasons import chips as reasons
 from sxmproto.plan.sensing_codes import SLOW_KHZ, TRUNK
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    class Request(Protocol):
+        @property
+        def command(self) -> bytes | bytearray: ...
+
+        @property
+        def reply(self) -> bytes | bytearray: ...
+
+
 _UNKNOWN = TRUNK + 1  # the segment while the mux may connect any branch
 _CONTROL_BYTES = (b"\x01", b"\x02", b"\x04", b"\x08", b"\x10", b"\x20", b"\x40", b"\x80")
 
@@ -173,27 +185,28 @@ class Device:
 
         It allocates nothing.
         """
+        self.command, self.reply = command, reply
+        self.transfer(self)
+
+    def transfer(self, request: "Request") -> None:
+        """Does the work of `read_into`. With two arguments it would allocate its frame."""
         if self._failed or self._bus.ready_for != self._channel:
             self._bus.prepare(self._channel, self._failed)
-        self._command = command  # as an argument, it would make `_transfer` allocate its frame
-        self._transfer(reply)
-        if self._failed:
-            self._bus.slow_down(self._suspect)
-            self._failed = False
-
-    def _transfer(self, reply: bytes | bytearray) -> None:
         try:
             # MicroPython reports a refused byte by a short count, not by an error. Its
             # readfrom_mem ignores that count and returns zeros, which read as 0 degrees.
-            if self._command and self._i2c.writeto(self.address, self._command, not reply) != len(
-                self._command
-            ):
+            if request.command and self._i2c.writeto(
+                self.address, request.command, not request.reply
+            ) != len(request.command):
                 raise OSError
-            if reply:
-                self._i2c.readfrom_into(self.address, reply)
+            if request.reply:
+                self._i2c.readfrom_into(self.address, request.reply)
         except OSError:
             self.note_failure()
             raise
+        if self._failed:
+            self._bus.slow_down(self._suspect)
+            self._failed = False
 
     def slow_down(self) -> None:
         """Keeps its segment at 100 kHz from now on. Call it after a reply that cannot be right."""

@@ -41,7 +41,10 @@ class Converter(RegisterChip):
         self._word, self._clears_due = -1, _CLEARS_AT_START
         self._forget()
 
-    def measure(self) -> None:
+    def poll(self) -> None:
+        if not self.started:
+            self.start()
+            return
         if self.program.takes_turns:
             self._read_in_turn()
         else:
@@ -51,6 +54,8 @@ class Converter(RegisterChip):
         word = self.reads[0].value()
         if word != self._word or not self._calm:
             self._update_status(word)
+        self.finish_poll()
+        self.error = None
 
     def _read_in_turn(self) -> None:
         """Reads the status and one other register, or all of them if anything has happened."""

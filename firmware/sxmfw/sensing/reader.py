@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from sxmfw.sensing.bus import Device
     from sxmfw.sensing.registers import Check, Program, Write
-    from sxmproto.plan.sensing import PowerRow
 
 _VOUT_FORMAT = 0x60  # bit 7 is the "relative" flag, which READ_VOUT ignores
 # With larger exponents, thousandths could pass 2^30.
@@ -39,15 +38,28 @@ class RegisterChip(Chip):
 
     def poll(self) -> None:
         if not self.started:  # reading waits a tick: a chip that has just been powered reads zero
-            self._start()
+            self.start()
             return
-        self.measure()
-        program = self.program
-        if program.power:
-            self._update_power(program.power)
-        if program.setup:  # it may have been reset, and have lost that
-            self._require_all()
+        self.due = self.reads
+        if error := fetch(self):
+            raise error
+        if self.program.power or self.program.setup:
+            self.finish_poll()
         self.error = None
+
+    def finish_poll(self) -> None:
+        if self.program.power:
+            power, current, voltage = self.program.power
+            readings = self.readings
+            if voltage is not None:
+                readings[power].value = _milliwatts(
+                    readings[voltage].value, readings[current].value
+                )
+                readings[power].fresh = True
+            elif readings[current].value is None:  # the chip's power comes from that bad current
+                readings[power].value = None
+        if self.program.setup:  # it may have been reset, and have lost that
+            self._require_all()
 
     def fail(self, error: Exception) -> None:
         super().fail(error)
@@ -56,11 +68,6 @@ class RegisterChip(Chip):
 
     def ping(self) -> None:
         self.read(self.reads[0])
-
-    def measure(self) -> None:
-        self.due = self.reads
-        if error := fetch(self):
-            raise error
 
     def read(self, register: Register) -> None:
         _ALONE[0], self.due = register, _ALONE
@@ -85,16 +92,7 @@ class RegisterChip(Chip):
             self.device.write(data)
             self._require(read_back)
 
-    def _update_power(self, row: "PowerRow") -> None:
-        power, current, voltage = row
-        readings = self.readings
-        if voltage is not None:
-            readings[power].value = _milliwatts(readings[voltage].value, readings[current].value)
-            readings[power].fresh = True
-        elif readings[current].value is None:  # the chip's power comes from that bad current
-            readings[power].value = None
-
-    def _start(self) -> None:
+    def start(self) -> None:
         self._identify()  # first: on another chip, the registers that follow may be commands
         program = self.program
         try:
@@ -162,8 +160,8 @@ def _fetch_for_ever() -> "Generator[Exception | None, RegisterChip, None]":
         device, readings, failure = chip.device, chip.readings, None
         try:
             for register in chip.due:
+                device.transfer(register)
                 command, reply = register.command, register.reply
-                device.read_into(command, reply)
                 if chip.program.pec:
                     address = device.address << 1
                     crc = table[table[table[address] ^ command[0]] ^ (address | 1)]

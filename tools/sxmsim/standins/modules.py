@@ -214,8 +214,8 @@ class _UsbStream:
     def readinto(self, buffer: bytearray) -> None:
         buffer[:] = self.read(len(buffer))
 
-    def write(self, data: bytes) -> None:
-        self._chip("usb_write", bytes(data).hex())
+    def write(self, data: bytes, start: int = 0, size: int = 1 << 20) -> None:
+        self._chip("usb_write", data[start : start + size].hex())
 
 
 class _Poll:

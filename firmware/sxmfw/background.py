@@ -42,7 +42,7 @@ class Background:
         """Does one step of the switch's work or of an update, if there is any to do."""
         switch = self._controller.board.switch
         # No write of the EEPROM begins if a restart is coming, or a trial could end in one.
-        if switch and switch.work(not (self.restart_wanted or self.trial)):
+        if switch is not None and switch.work(not (self.restart_wanted or self.trial)):
             return True
         installer = self._requests and self._requests.installer
         return installer.work() if installer else False

@@ -58,7 +58,7 @@ class Controller:
         self._read(elapsed_ms, gc_due)
         self._cool(elapsed_ms)
         board.power.update(elapsed_ms)
-        if board.switch:
+        if board.switch is not None:
             board.switch.tick(elapsed_ms, board.power, self.faults)
         self._report(elapsed_ms)
         self._record(elapsed_ms)

@@ -71,7 +71,7 @@ def test_another_protocol_version_is_reported_with_the_remedy(version, remedy):
 def test_telemetry_keeps_missing_apart_from_zero(later_fields):
     missing = telemetry.MISSING
     numbers = [3, 9, 2_592_000, 7, 0, missing, -259, 0, missing, 778, 5, 61_500, missing]
-    body = struct.pack("<13i", *numbers) + later_fields
+    body = struct.pack("<2x13i", *numbers) + later_fields
     client = Client(ScriptedWire(lambda *request: reply(*request, body)).channel)
     values = [0, None, -259, None, 778_000_000_005]
     assert client.telemetry(3, 2, 2) == (3, 9, values, 2_592_000_007, (61_500, None))

@@ -3,6 +3,10 @@
 import binascii
 import struct
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
 MAX_REQUEST_LINE = 504  # a whole one must fit the RP2040's USB buffer of 512 bytes
 MAX_REPLY_LINE = 508  # so that the telemetry of four GPUs is one frame
 _CRC_SIZE = 4
@@ -15,6 +19,14 @@ def to_line(header: bytes, body: bytes) -> bytes:
     """The base64 of the payload and its CRC-32, and a newline."""
     crc = struct.pack("<I", binascii.crc32(body, binascii.crc32(header)))
     return binascii.b2a_base64(b"".join((header, body, crc)))
+
+
+def to_line_in_place(words: "array[int]") -> bytes:
+    """Does the same with no copy, for a payload of 32-bit words that has one more for the CRC."""
+    struct.pack_into(
+        "<I", words, 4 * len(words) - _CRC_SIZE, binascii.crc32(memoryview(words)[:-1])
+    )
+    return binascii.b2a_base64(words)
 
 
 def encode(payload: bytes) -> bytes:

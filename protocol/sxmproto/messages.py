@@ -5,6 +5,10 @@ import struct
 
 from sxmproto.framing import MAX_REPLY_PAYLOAD, MAX_REQUEST_PAYLOAD
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
 PRODUCT = "sxmctl"
 PROTOCOL_VERSION = 2
 
@@ -52,9 +56,9 @@ _REPLY_FLAG = 0x80
 _REQUEST = "<BI4s"
 _REPLY = "<BIB"
 _OFFSET = "<I"
-_REQUEST_SIZE, _REPLY_SIZE, _OFFSET_SIZE = 9, 6, 4
+_REQUEST_SIZE, REPLY_SIZE, _OFFSET_SIZE = 9, 6, 4
 MAX_REQUEST_BODY = MAX_REQUEST_PAYLOAD - _REQUEST_SIZE
-MAX_REPLY_BODY = MAX_REPLY_PAYLOAD - _REPLY_SIZE
+MAX_REPLY_BODY = MAX_REPLY_PAYLOAD - REPLY_SIZE
 MAX_UPLOAD_CHUNK = MAX_REQUEST_BODY - _OFFSET_SIZE
 
 
@@ -74,12 +78,16 @@ def pack_reply(operation: int, request_id: int, status: int, body: bytes = b"") 
     return struct.pack(_REPLY, operation | _REPLY_FLAG, request_id, status) + body
 
 
+def pack_reply_into(words: "array[int]", operation: int, request_id: int) -> None:
+    struct.pack_into(_REPLY, words, 0, operation | _REPLY_FLAG, request_id, OK)
+
+
 def unpack_reply(payload: bytes) -> tuple[int, int, int, bytes] | None:
     """Operation, request id, status and body; None for anything else, such as an echo."""
-    if len(payload) < _REPLY_SIZE or not payload[0] & _REPLY_FLAG:
+    if len(payload) < REPLY_SIZE or not payload[0] & _REPLY_FLAG:
         return None
     operation, request_id, status = struct.unpack_from(_REPLY, payload)
-    return operation & ~_REPLY_FLAG, request_id, status, payload[_REPLY_SIZE:]
+    return operation & ~_REPLY_FLAG, request_id, status, payload[REPLY_SIZE:]
 
 
 def pack_upload(offset: int, chunk: bytes) -> bytes:

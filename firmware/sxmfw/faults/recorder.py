@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _ROWS = 120  # 10 s before a fault, even one that has to wait for an earlier save
 # A save reads the ring, oldest row first, while it goes on filling: there is no room for a copy.
 _RING_ROWS = _ROWS + 10
-_BLOCK_ROWS = 10  # the ring is in blocks, since the heap may have no gap that holds it whole
+_BLOCK_ROWS = 26  # the ring is in blocks, since the heap may have no gap that holds it whole
 _KEPT = 4  # of each pool, so that small faults never push out the cause of a cut
 _TICKS_FOR_THE_HOST = 2  # it hears of the fault before the erases hold up the link
 _BURST = 16
@@ -38,7 +38,6 @@ class Recorder:
         self.failed = self._is_retry = False
         self._plan_file = plan_file
         self.values = array("i", [MISSING] * len(readings))  # as of the last tick
-        self._last: list[int | None] = [None] * len(readings)  # the same, but quicker to compare
         self._readings = readings
         self._steps = steps
         self._row = array("h", [recording.MISSING] * (1 + len(readings)))  # it begins with its time
@@ -57,7 +56,7 @@ class Recorder:
             self.files = storage.recordings()
         except OSError:
             self.files, self.failed = {}, True
-        self._serial = max([0] + list(self.files))  # never used twice, though its file may go
+        self.serial = max([0] + list(self.files))  # never used twice, though its file may go
 
     def is_busy(self) -> bool:
         return bool(self._events or self._saving)
@@ -81,22 +80,21 @@ class Recorder:
         return block
 
     def _take_changes(self) -> None:
-        slot, last = 0, self._last
-        for reading in self._readings:
-            if reading.value != last[slot]:
-                self._store(slot)
-            slot += 1  # noqa: SIM113
-
-    def _store(self, slot: int) -> None:
-        value = self._last[slot] = self._readings[slot].value
-        if value is None:
-            self.values[slot], self._row[1 + slot] = MISSING, recording.MISSING
-            return
-        self.values[slot], step = value, self._steps[slot]
-        value = (value + (step >> 1)) // step
-        if not -recording.LARGEST <= value <= recording.LARGEST:
-            value = recording.LARGEST if value > 0 else -recording.LARGEST
-        self._row[1 + slot] = value
+        readings, values = self._readings, self.values
+        slot = len(readings)
+        while slot:
+            slot -= 1
+            value = readings[slot].value
+            if value is None:
+                if values[slot] != MISSING:
+                    values[slot], self._row[1 + slot] = MISSING, recording.MISSING
+            elif value != values[slot]:
+                values[slot] = value
+                step = self._steps[slot]
+                value = (value + (step >> 1)) // step
+                if not -recording.LARGEST <= value <= recording.LARGEST:
+                    value = recording.LARGEST if value > 0 else -recording.LARGEST
+                self._row[1 + slot] = value
 
     def trigger(self, begun: "list[Event]", status: "Status") -> None:
         for event in begun:
@@ -137,7 +135,7 @@ class Recorder:
         self._events, self._status, self._rows_since_save = [], {}, 0
         is_cut = any(event[5] for event in events)
         pool = storage.CUT if is_cut else storage.FAULT
-        serial = self._serial = self._serial + 1
+        serial = self.serial = self.serial + 1
         summary = {
             "version": recording.VERSION,
             "boot_id": boot_id,

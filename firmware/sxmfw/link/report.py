@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.controller import Controller
 
+_WORDS_BEFORE = (messages.REPLY_SIZE + telemetry.PADDING) // 4
+
 
 class Report:
     def __init__(self, controller: "Controller") -> None:
@@ -18,7 +20,9 @@ class Report:
         board = self._board = controller.board
         length = telemetry.HEADER_LENGTH + len(board.channels) + 2 * len(board.meters)
         length += len(board.cooling.zones)
-        self._numbers = array("i", range(length))
+        # The whole payload, since a poll must not make much garbage. The server fills in its ends.
+        self._payload = array("i", [0] * (_WORDS_BEFORE + length + 1))
+        self._numbers = memoryview(self._payload)[_WORDS_BEFORE:-1]
         self._last_facts: object = None
 
     def hello(self) -> bytes:
@@ -39,7 +43,7 @@ class Report:
         """Call for each command, since it may change the state."""
         self._last_facts = None
 
-    def telemetry(self) -> bytes:
+    def telemetry(self) -> "array[int]":
         """Returns the values, and a revision that tells the host when to ask for the state."""
         numbers, faults, facts = self._numbers, self._controller.faults, self._facts()
         if facts != self._last_facts:
@@ -52,15 +56,15 @@ class Report:
         numbers[telemetry.HEADER_LENGTH : end] = self._controller.recorder.values
         self._copy_energy(numbers, end)
         self._copy_zones(numbers)
-        return bytes(numbers)
+        return self._payload
 
-    def _copy_energy(self, numbers: "array[int]", at: int) -> None:
+    def _copy_energy(self, numbers: memoryview, at: int) -> None:
         for meter in self._board.meters:
             numbers[at] = meter.megajoules
             numbers[at + 1] = telemetry.MISSING if meter.millijoules is None else meter.millijoules
             at += 2
 
-    def _copy_zones(self, numbers: "array[int]") -> None:
+    def _copy_zones(self, numbers: memoryview) -> None:
         at = len(numbers) - len(self._board.cooling.zones)
         for zone in self._board.cooling.zones:
             numbers[at] = telemetry.MISSING if zone.temperature is None else zone.temperature
@@ -72,11 +76,12 @@ class Report:
         return (
             board.cooling.facts(),
             board.power.facts(),
-            board.switch and board.switch.facts(),
+            None if board.switch is None else board.switch.facts(),
             controller.faults.revision,
             controller.job and controller.job.progress,
             controller.launcher.record,
-            list(controller.recorder.files),
+            controller.recorder.serial,
+            len(controller.recorder.files),
             controller.recorder.is_busy(),
         )
 

@@ -70,7 +70,7 @@ class Client:
         count = telemetry.HEADER_LENGTH + channels + 2 * meters
         try:
             numbers = struct.unpack_from(
-                f"<{count + zones}i", self._channel.request(messages.TELEMETRY)
+                f"<{count + zones}i", self._channel.request(messages.TELEMETRY), telemetry.PADDING
             )
         except struct.error:
             raise LinkError("the firmware's telemetry reply is too short") from None

@@ -168,7 +168,7 @@ class Adapter:
                 self._revision += 1
                 uptime = self._faults.uptime
                 header = self._revision, self._faults.last_event, uptime.seconds, uptime.ms
-                return struct.pack(f"<{telemetry.HEADER_LENGTH}i", *header)
+                return struct.pack(f"<{telemetry.PADDING}x{telemetry.HEADER_LENGTH}i", *header)
             case messages.UPLOAD:
                 offset, chunk = messages.unpack_upload(body)
                 self._upload = self._upload[:offset] + chunk

@@ -189,14 +189,14 @@ class UsbSerial:
             else:
                 break
             read_into(byte)
-            wait_ms = 0
-            if byte[0] == _NEWLINE:
+            code, wait_ms = byte[0], 0
+            if code == _NEWLINE:
                 if 0 < length < room:
                     self._length = 0
                     return bytes(line[:length])
                 length = 0
             elif length < room:
-                line[length] = byte[0]
+                line[length] = code
                 length += 1
         self._length = length
         return None

@@ -17,7 +17,7 @@ _TICKS_BEFORE_RESTART = 3  # time for the reply to reach the host
 # A collection comes between two ticks, long before the heap is full. Asking how much is in use
 # takes a third as long as collecting, so what makes garbage is counted instead, in
 # rough kilobytes. A steady tick makes none, but one with an active fault makes a little.
-_GARBAGE_LIMIT, _OF_A_TICK, _OF_A_REQUEST, _OF_WORK = 90, 1, 1, 2
+_GARBAGE_LIMIT, _OF_A_TICK, _OF_A_REQUEST, _OF_WORK = 120, 1, 1, 2
 
 
 class Loop:

@@ -2,11 +2,11 @@
 
 
 class Reading:
-    """One slot's value. Its defaults are on the class, so they take no heap until they are set."""
+    implausible = False  # its value is withheld; on the class, it takes no heap until it is set
 
-    value: int | None = None  # in thousandths; None unless it is current
-    fresh = False  # it got a new sample in this tick
-    implausible = False  # its value is withheld
+    def __init__(self) -> None:
+        self.value: int | None = None  # in thousandths; None unless it is current
+        self.fresh = False  # it got a new sample in this tick
 
 
 def highest(readings: list[Reading]) -> int | None:

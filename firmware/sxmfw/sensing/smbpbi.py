@@ -49,9 +49,9 @@ class Smbpbi(SlowChip):
 
     max_age_ms = 3000
     needs_12v = True
-    has_answered = False
 
     def connect(self, device: "Device", check_id: bool, rota: "Rota", place: int) -> None:
+        self.has_answered = False
         self._rota, self._place = rota, place
         self.absence = Debounce(_NEVER_ANSWERED_MS)
         self._device = device

@@ -26,7 +26,7 @@ def to_line_in_place(words: "array[int]") -> bytes:
     struct.pack_into(
         "<I", words, 4 * len(words) - _CRC_SIZE, binascii.crc32(memoryview(words)[:-1])
     )
-    return binascii.b2a_base64(words)
+    return binascii.b2a_base64(words)  # type: ignore[arg-type, unused-ignore]
 
 
 def encode(payload: bytes) -> bytes:

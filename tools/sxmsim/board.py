@@ -90,8 +90,7 @@ class Board:
             for options in spec["chips"]:
                 model = _model(options["chip"], own)
                 self.chips[name].append(self._wire(model(part, options), options))
-        if power := self.document.get("power"):
-            spec = power["expander"]
+        if spec := self.document.get("power", {}).get("expander"):
             self.expander = EXPANDERS[spec["chip"]](spec["address"])
             self._wire(self.expander, spec)
 
@@ -180,7 +179,7 @@ class Board:
         for (_, scl), wires in self._by_pins.items():
             if pin == scl and not high:
                 wires.clock()
-        if high and self.switching.pulse(pin):
+        if self.switching.drive(pin, high):
             self.propagate()
 
     def read_pin(self, pin: str) -> bool | None:

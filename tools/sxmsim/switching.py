@@ -42,6 +42,10 @@ class Switching:
         self._enabled: dict[str, bool] = {}  # by pin, after its filter
         self._differs_since: dict[str, float] = {}
 
+    def drive(self, pin: str, high: bool) -> bool:
+        """Returns True if that level of the Pico's pin may have switched something."""
+        return high and self.pulse(pin)
+
     def pulse(self, pin: str) -> bool:
         """Whether the pin is one of the latch's."""
         if pin not in (self._latch.get("set"), self._latch.get("clear")):

@@ -1,7 +1,7 @@
 """The sections of a board file, version 1. See docs/board-file.md."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +19,6 @@ from sxmctl.boardfile import definition_checks
 from sxmctl.boardfile.chips import (
     CODED,
     BusName,
-    Expander,
     Mux,
     OnBus,
     PcieSwitch,
@@ -28,7 +27,8 @@ from sxmctl.boardfile.chips import (
     own_chips,
 )
 from sxmctl.boardfile.definition import ChipDefinition
-from sxmctl.boardfile.fields import ExpanderPin, Gpio, Name, ProfileName, Section, error_at
+from sxmctl.boardfile.fields import Gpio, Name, ProfileName, Section, error_at
+from sxmctl.boardfile.power import Power
 from sxmproto import curve
 
 VERSION = 1
@@ -147,36 +147,6 @@ class Zone(Section):
             raise ValueError("the key 'curve' is missing; a zone needs a curve or a target")
         self.curve = self.curve or levels.CURVE_UNDER_A_TARGET
         return self
-
-
-class Step(Section):
-    name: Name
-    part: Name | None = Field(None, description="The part whose rail this step switches")
-    enable: ExpanderPin = Field(description="Driven high to turn on")
-    good: ExpanderPin | None = Field(None, description="Reads high once the step has worked")
-    rails_good: bool | None = Field(None, description="Also wait for every rail that is on")
-    timeout_ms: int = Field(1000, ge=100, le=60000, description="How long to wait for `good`")
-    delay_ms: int = Field(0, ge=0, le=60000, description="Pause before the next step")
-
-
-class Latch(Section):
-    set: Gpio = Field(description="Pulsed high to force the supply off")
-    clear: Gpio = Field(description="Pulsed high to let it on again")
-    sense: Gpio = Field(description="Reads high while the latch is set")
-
-
-class Power(Section):
-    policy: Literal["on", "off", "follow-host"] = Field("off", description="When to power on")
-    expander: Expander
-    host_perst: Gpio | None = Field(None, description="Reads high while the host runs")
-    latch: Latch | None = None
-    sequence: list[Step] = Field(min_length=1)
-
-    @field_validator("policy", mode="before")
-    @classmethod
-    def _undo_yaml_booleans(cls, policy: Any) -> Any:
-        # Other YAML tools rewrite on and off as true and false.
-        return {"true": "on", "false": "off"}.get(str(policy), policy)
 
 
 class BoardFile(Section):

@@ -69,7 +69,7 @@ def _shared_chips(file: BoardFile) -> dict[Place, str]:
     chips: dict[Place, str] = {
         Place(name, None, bus.mux.address): bus.mux.chip for name, bus in buses if bus.mux
     }
-    if file.power:
+    if file.power and file.power.expander:
         chips[_place(file.power.expander)] = file.power.expander.chip
     return chips
 

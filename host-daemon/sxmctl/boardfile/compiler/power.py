@@ -2,7 +2,8 @@
 
 from sxmctl.boardfile.chips import OnBus
 from sxmctl.boardfile.compiler.layout import SlotMap
-from sxmctl.boardfile.model import BoardFile, Power
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.power import Power
 from sxmproto.plan import power as rows
 
 # But for the sag, these are a judgement and not from a datasheet. Back-feed can hold a dead rail

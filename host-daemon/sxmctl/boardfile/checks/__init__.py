@@ -1,0 +1,21 @@
+"""Rules that span several sections of a board file: pins, addresses and references."""
+
+from sxmctl.boardfile.checks import chips, parts, power, wiring, zones
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.problems import LineOf, Problem
+
+
+def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
+    # First, since the other checks ask what each chip measures.
+    findings = tuple(chips.check_programs(board)) or (
+        *wiring.check_pins(board, line_of),
+        *wiring.check_addresses(board, line_of),
+        *zones.check_zones(board),
+        *parts.check_parts(board),
+        *chips.check_shunts(board),
+        *power.check_sequence(board),
+        *parts.check_links(board),
+    )
+    # Last and alone, since a mistake in a zone also leaves its GPU uncooled.
+    findings = findings or (*zones.check_cooling(board), *chips.check_time(board))
+    return [Problem(line_of(at), message) for at, message in findings]

@@ -1,0 +1,39 @@
+"""Checks the `power` section."""
+
+from collections.abc import Iterator
+
+from sxmctl.boardfile import mcus
+from sxmctl.boardfile.checks.walk import PinUse
+from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.problems import Findings
+from sxmctl.wording import unknown
+
+
+def pin_uses(board: BoardFile) -> Iterator[PinUse]:
+    mcu = mcus.load()
+    if power := board.power:
+        yield ("power", "host_perst"), power.host_perst, "the host's PERST#", mcu.header
+        for key, pin in power.latch or ():
+            yield ("power", "latch", key), pin, f"the latch's {key}", mcu.header
+    for index, step in enumerate(board.power.sequence if board.power else []):
+        for key, line in (("enable", step.enable), ("good", step.good)):
+            yield ("power", "sequence", index, key), line, f"step {step.name}'s {key}", []
+
+
+def check_sequence(board: BoardFile) -> Findings:
+    steps = board.power.sequence if board.power else []
+    if board.power and board.power.policy == "follow-host" and not board.power.host_perst:
+        yield ("power", "policy"), "follow-host needs `host_perst`, the pin with the host's PERST#"
+    for index, step in enumerate(steps):
+        location = ("power", "sequence", index)
+        if step.name in (earlier.name for earlier in steps[:index]):
+            yield (*location, "name"), f"two steps are named {step.name}"
+        if step.part and index == 0:
+            yield (*location, "part"), "the first step switches the whole supply, not one part"
+        elif step.part and step.part not in board.parts:
+            yield (*location, "part"), unknown("part", step.part, board.parts)
+        elif step.part and step.name in board.parts and step.name != step.part:
+            yield (
+                (*location, "part"),
+                f"step {step.name} switches {step.part}; correct or rename it",
+            )

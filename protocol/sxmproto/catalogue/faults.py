@@ -174,8 +174,24 @@ COOLING_LOST = _fault(
     "{part} has no working fan{detail} and no temperature",
     scope=_HEAT,
 )
+LEAK = _fault(
+    16,
+    "leak",
+    CRITICAL,
+    "{part}'s leak sensor is wet",
+    "unplug the supplies, find the leak, and dry everything before `sxmctl power clear`",
+    scope=_COOLING,
+)
+FLOW_LOST = _fault(
+    17,
+    "flow-lost",
+    CRITICAL,
+    "{part} does not flow{detail}",
+    "check the pump, the coolant's level and the flow meter's wire",
+    scope=Scope(COOLING, "flow"),
+)
 
-# Fuses and converters
+# Fuses, converters and supplies
 FUSE_BLOWN = _fault(
     30,
     "fuse-blown",
@@ -244,6 +260,17 @@ RAIL_SAG = _fault(
     "the 12 V feed is under 11.4 V",
     "check the supply, its cables and their lugs",
     scope=_VOLTAGE,
+)
+SUPPLY_FAULT = _fault(
+    43,
+    "supply-fault",
+    CRITICAL,
+    "the supply {part} reports a fault{detail}",
+    "check its mains, its fan and its load",
+    scope=Scope(POWER, "voltage", "current", "power", "input_power"),
+)
+SUPPLY_WARNING = _fault(
+    44, "supply-warning", WARNING, "the supply {part} warns{detail}", scope=_POWER
 )
 
 # The board
@@ -486,6 +513,13 @@ BOARDS_UNREADABLE = _fault(
     "the list of known boards cannot be read{detail}",
     "the file is kept, and the boards that the history names are listed instead",
 )
+BINDINGS_UNREADABLE = _fault(
+    135,
+    "bindings-unreadable",
+    WARNING,
+    "the bindings that `sxmctl setup` stored cannot be read{detail}",
+    "the file is kept, and every fan follows the hottest GPU until `sxmctl setup` is run again",
+)
 
 # A converter's faults that cut power. An undervoltage comes with a sag or a loss of mains, and so
 # must never latch.
@@ -506,7 +540,7 @@ RECORDED = tuple(kind.number for kind in BY_NUMBER.values() if kind.severity == 
 # The stored files give these by name: latches.json those that cut power, and boot.json those that
 # fail a trial, since the firmware could not read what is stored, or drive what is wired.
 LATCHING = _named(
-    OVERTEMPERATURE, COOLING_LOST, FUSE_BLOWN, POWER_FORCED_OFF, CUT_ESCALATED, *TRIPS
+    OVERTEMPERATURE, COOLING_LOST, FUSE_BLOWN, POWER_FORCED_OFF, CUT_ESCALATED, LEAK, *TRIPS
 )
 FATAL_TO_A_TRIAL = _named(
     BOARD_FILE_INVALID,

@@ -192,6 +192,20 @@ INPUT_POWER = _add(
         heading="Watts in",
     )
 )
+# It is a quantity of its own so that no rule for a 12 V rail judges the mains.
+INPUT_VOLTAGE = _add(
+    Quantity(
+        "input_voltage",
+        "V",
+        decimals=0,
+        step=20,
+        prometheus=Prometheus("input_voltage_volts", "Voltage of the mains at the supply."),
+        redfish=Redfish("Voltage", "V"),
+        home_assistant=HomeAssistant("voltage", decimals=0),
+        dashboard=Dashboard(41, "Volts in", decimals=0, chart="Mains", span=10),
+        heading="Volts in",
+    )
+)
 ENERGY = _add(
     Quantity(
         "energy",
@@ -229,5 +243,18 @@ DUTY = _add(
         redfish=Redfish("Percent", "%"),
         home_assistant=HomeAssistant(None, decimals=0, icon="mdi:fan"),
         dashboard=Dashboard(30, "Duty", decimals=0, chart="Fans", span=20),
+    )
+)
+FLOW = _add(
+    Quantity(
+        "flow",
+        "L/min",
+        decimals=1,
+        step=10,
+        prometheus=Prometheus("flow_litres_per_minute", "Flow of the coolant."),
+        redfish=Redfish("LiquidFlowLPM", "L/min"),
+        home_assistant=HomeAssistant("volume_flow_rate", decimals=1),
+        dashboard=Dashboard(32, "Flow", decimals=1, chart="Flow", span=1),
+        heading="Flow L/min",
     )
 )

@@ -20,6 +20,7 @@ from sxmsim.wiring import FLOATING, I2cWires
 _LONGEST_STEP_S = 0.1
 _SHORTEST_STEP_S = 0.002
 _PWM_HERTZ = range(21_000, 28_001)  # what the 4-wire fan specification allows
+_CLASSES: dict[str | None, type[Part]] = {"gpu": Gpu, "supply": Input, "inlet": Part}
 
 
 def _model(name: str, own: Spec) -> type[Sensor]:
@@ -28,12 +29,15 @@ def _model(name: str, own: Spec) -> type[Sensor]:
 
 
 def _part_class(name: str, spec: Spec, own: Spec) -> type[Part]:
+    kind = spec.get("kind")
+    if kind in _CLASSES:
+        return _CLASSES[kind]
     implied = [_model(chip["chip"], own).implies for chip in spec["chips"]]
-    if re.fullmatch(r"gpu\d*", name) or Gpu in implied:
+    if not kind and (re.fullmatch(r"gpu\d*", name) or Gpu in implied):
         return Gpu
-    if name == "input":
+    if not kind and name == "input":
         return Input
-    return next((kind for kind in implied if kind is not Part), Part)
+    return next((each for each in implied if each is not Part), Part)
 
 
 class Board:

@@ -1,18 +1,20 @@
 """The kind of each part. This is the one place that says what a GPU is."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
 from sxmctl.boardfile.chips import Chip, DefinedChip
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.catalogue import quantities
 
-GPU, INLET, SUPPLY, FAN, OTHER = "gpu", "inlet", "supply", "fan", "other"
+GPU, SUPPLY, FAN, OTHER = "gpu", "supply", "fan", "other"
+INLET, EXHAUST, COOLANT = "inlet", "exhaust", "coolant"
 
-_BY_NAME = {"inlet": INLET, "input": SUPPLY}
+INPUT = "input"  # the 12 V feed, whose voltage a converter gives even if no part has that name
+_BY_NAME = {"inlet": INLET, INPUT: SUPPLY}
 
 
 def kind_of(part: str, sensors: Collection[str]) -> str:
-    """Returns the kind that the part's name and the board's sensors show it to be."""
+    """Returns the kind of a part that states none, going by its name and the board's sensors."""
     if f"{part}.{quantities.DUTY.name}" in sensors:
         return FAN
     if part.startswith("gpu") or f"{part}.{quantities.MEMORY_TEMPERATURE.name}" in sensors:
@@ -34,7 +36,16 @@ def part_kinds(board: BoardFile) -> dict[str, str]:
         for chip in part.chips
         for sensor in chip.sensors(name)
     }
-    return {name: kind_of(name, sensors) for name in board.parts}
+    return {name: part.kind or kind_of(name, sensors) for name, part in board.parts.items()}
+
+
+def of_kind(
+    kind: str, quantity: str, sensors: Iterable[str], kinds: Mapping[str, str]
+) -> list[str]:
+    """Returns those of the sensors that give that quantity of a part of that kind."""
+    kinds = {INPUT: SUPPLY, **kinds}
+    wanted = {f"{part}.{quantity}" for part in kinds if kinds[part] == kind}
+    return sorted(wanted.intersection(sensors))
 
 
 def sensors_of(chip: Chip, part: str, kind: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The sections of a board file, version 1. See docs/board-file.md."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -61,6 +61,9 @@ class Bus(Section):
 
 
 class Part(Section):
+    kind: Literal["gpu", "supply", "inlet", "exhaust", "coolant", "other"] | None = Field(
+        None, description="Without it, its name and its chips decide"
+    )
     fitted: bool = Field(True, description="false for a part that is not on this board")
     fuse: bool = Field(False, description="Watch for a blown fuse or a tripped hot-swap")
     overt: Gpio | None = Field(None, description="The pin wired to the GPU's THERM_OVERT#")

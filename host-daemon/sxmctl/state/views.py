@@ -48,7 +48,9 @@ class Quantity(BaseModel):
 
 
 class Part(BaseModel):
-    kind: str = Field(description="`gpu`, `inlet`, `supply`, `fan` or `other`; more may come")
+    kind: str = Field(
+        description="`gpu`, `supply`, `inlet`, `exhaust`, `coolant`, `fan`, `other`, or a new one"
+    )
     fitted: bool
     fans: list[str] = Field([], description="The fitted fans of the zones that watch it")
 

@@ -1,6 +1,8 @@
 """Checks the parts, and the switch's links to them."""
 
 from sxmctl.boardfile.checks.walk import fitted_sensors
+from sxmctl.boardfile.chips import HostFeed, Smbpbi
+from sxmctl.boardfile.kinds import GPU, INPUT, SUPPLY, of_kind, part_kinds
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import Findings
 from sxmctl.wording import unknown
@@ -8,12 +10,15 @@ from sxmproto.switch_chips import family_of, has_port
 
 
 def check_parts(board: BoardFile) -> Findings:
-    sensors = fitted_sensors(board)
+    sensors, kinds = fitted_sensors(board), part_kinds(board)
     for name, part in board.parts.items():
         if name == "board" or name in board.fans:
             yield ("parts", name), f"{name} is already the name of the board or of a fan"
         if sum(chip.chip == "host" for chip in part.chips) > 1:
             yield ("parts", name, "chips"), f"{name} lists `host` twice"
+        of_a_gpu = [chip.chip for chip in part.chips if isinstance(chip, HostFeed | Smbpbi)]
+        if of_a_gpu and kinds[name] != GPU:
+            yield ("parts", name, "kind"), f"`{of_a_gpu[0]}` reads a GPU, so {name}'s kind is gpu"
         sees_supply = board.power and any(step.good for step in board.power.sequence[:1])
         if part.fitted and part.overt and not (sees_supply or f"{name}.voltage" in sensors):
             needs = "its voltage, or `good` on the first power step"
@@ -21,7 +26,8 @@ def check_parts(board: BoardFile) -> Findings:
                 ("parts", name, "overt"),
                 f"to tell a hot {name} from an unpowered one, add {needs}",
             )
-        needed = (f"{name}.voltage", f"{name}.current", "input.voltage")
+        supplies = of_kind(SUPPLY, "voltage", sensors, kinds) or [f"{INPUT}.voltage"]
+        needed = (f"{name}.voltage", f"{name}.current", supplies[0])
         if (
             part.fitted
             and part.fuse

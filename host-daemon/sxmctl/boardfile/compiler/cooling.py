@@ -4,6 +4,7 @@ import math
 
 from sxmctl import curves, levels
 from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
+from sxmctl.boardfile.kinds import INLET
 from sxmctl.boardfile.model import BoardFile, Fan, Gains, Source, Zone
 from sxmctl.levels import Levels
 from sxmproto.plan.cooling import (
@@ -38,7 +39,7 @@ def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
         sources=sources,
         zones=zones,
         gpus=[_gpu(name, sources, zones, slots) for name in slots.gpus],
-        inlet=slots.of("inlet.temperature"),
+        inlet=slots.of_kind(INLET, "temperature"),
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sxmctl.boardfile.kinds import GPU, part_kinds, sensors_of
+from sxmctl.boardfile.kinds import GPU, of_kind, part_kinds, sensors_of
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.plan.layout import Slots
@@ -61,6 +61,11 @@ class SlotMap:
             if each.sensor == sensor
             and (each.source == source if source else each.source != UNBOUND)
         ]
+
+    def of_kind(self, kind: str, quantity: str) -> Slots:
+        """The slots of that quantity on every part of that kind."""
+        sensors = of_kind(kind, quantity, (each.sensor for each in self.all), self.kinds)
+        return [slot for sensor in sensors for slot in self.of(sensor)]
 
     def measured(self, sensor: str) -> Slots:
         """The sensor's slots that a chip on the board fills."""

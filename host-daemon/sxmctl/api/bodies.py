@@ -47,6 +47,7 @@ class JobRequest(Body):
     name: Literal["calibrate", "scan", "selftest"]
     fans: list[str] = Field([], max_length=8, description="For `calibrate`; all by default")
     force: bool = Field(False, description="For `selftest`: slow fans with no GPU temperature")
+    relay: bool = Field(False, description="For `selftest`: open the relay, which drops the GPUs")
 
 
 class Override(Body):

@@ -121,9 +121,16 @@ class Api(Transport):
         return self._job("GET", board_id)
 
     def start_job(
-        self, board_id: str, name: JobName, *, fans: list[str] | None = None, force: bool = False
+        self,
+        board_id: str,
+        name: JobName,
+        *,
+        fans: list[str] | None = None,
+        force: bool = False,
+        relay: bool = False,
     ) -> "Job":
-        return self._job("POST", board_id, _given(name=name, fans=fans, force=force))
+        body = _given(name=name, fans=fans, force=force, relay=relay or None)
+        return self._job("POST", board_id, body)
 
     def stop_job(self, board_id: str) -> "Job":
         return self._job("DELETE", board_id)

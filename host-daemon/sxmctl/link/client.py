@@ -107,8 +107,12 @@ class Client:
     def set_policy(self, policy: str) -> None:
         self._send(messages.SET_POLICY, {"policy": policy})
 
-    def start_job(self, name: str, fans: Sequence[str] = (), force: bool = False) -> None:
-        self._send(messages.START_JOB, {"name": name, "fans": fans, "force": force})
+    def start_job(
+        self, name: str, fans: Sequence[str] = (), force: bool = False, relay: bool = False
+    ) -> None:
+        """`relay` is the user's consent that a self-test opens the relay."""
+        consent = {"relay": True} if relay else {}
+        self._send(messages.START_JOB, {"name": name, "fans": fans, "force": force} | consent)
 
     def stop_job(self) -> None:
         self._send(messages.STOP_JOB, {})

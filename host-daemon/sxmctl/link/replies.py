@@ -112,6 +112,7 @@ class PowerControl(Record):
     busy: bool
     steps: list[tuple[str, bool]]
     latched: list[str]
+    relay: Literal["open", "closed"] | None = None
 
 
 class JobState(Record):
@@ -156,6 +157,8 @@ class SelfTestResult(ScanResult):
     chips: list[ChipResult]
     switch: SwitchResult | None = None
     latch: str | None
+    relay: int | None = None  # the reason that is its witnesses' verdict
+    relay_skipped: Words = ""
     speeds: Speeds = {}
     fans_skipped: Words = ""
 

@@ -103,6 +103,9 @@ class PowerControl(BaseModel):
     busy: bool = Field(description="Steps are being switched")
     steps: dict[str, bool] = Field(description="In order, and whether each is on")
     latched: list[str] = Field(description="The parts whose faults keep power off")
+    relay: Literal["open", "closed"] | None = Field(
+        None, description="What the relay in PS_ON# is told; null on a board with an expander"
+    )
 
     @property
     def may_be_live(self) -> bool:

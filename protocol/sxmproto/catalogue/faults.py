@@ -329,6 +329,14 @@ LATCHES_INVALID = _fault(
     "nothing is turned on until `sxmctl power clear`",
     scope=_POWER,
 )
+RELAY_DOUBTED = _fault(
+    73,
+    "relay-doubted",
+    WARNING,
+    "the relay may not cut the supply{detail}",
+    "check the supply and the relay's wiring, and prove it with `sxmctl board selftest --relay`",
+    scope=_POWER,
+)
 FLASH_FAILED = _fault(
     68,
     "flash-failed",

@@ -1,4 +1,4 @@
-"""Everything that touches the RP2040 itself: the only importer of machine, rp2 and time."""
+"""Everything that touches the RP2040 itself: but for entry.py, the only importer of machine."""
 
 import select
 import sys
@@ -55,10 +55,6 @@ def unload(module: "ModuleType") -> None:
 
 def unique_id() -> bytes:
     return machine.unique_id()
-
-
-def reset() -> None:
-    machine.reset()
 
 
 class I2cPort:
@@ -118,6 +114,11 @@ def open_adc(gpio: int) -> machine.ADC:
 
 def open_pwm(gpio: int, hertz: int, duty_u16: int) -> machine.PWM:
     return machine.PWM(machine.Pin(gpio), freq=hertz, duty_u16=duty_u16)
+
+
+def drive(gpio: int, high: bool) -> None:
+    """The level is set before the pin becomes an output, so it shows no other on the way."""
+    machine.Pin(gpio, machine.Pin.OUT, value=high)
 
 
 def pulse(gpio: int, level: int) -> None:

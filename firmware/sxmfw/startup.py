@@ -25,6 +25,7 @@ from sxmproto.messages import MAX_BOARD_SIZE, MAX_PLAN_SIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import ModuleType
     from typing import Any
 
     from sxmfw.common.errors import Reason
@@ -34,6 +35,11 @@ if TYPE_CHECKING:
     from sxmproto.plan.layout import Layout
 
 _NO_LAYOUT: "Any" = ("", [], 0, [], [], {}, "off")
+
+
+def unload(itself: "ModuleType") -> None:
+    """For entry.py, which does not import the HAL."""
+    hal.unload(itself)
 
 
 def _pause(launcher: "Launcher") -> None:
@@ -102,7 +108,20 @@ def _load_board(launcher: "Launcher", latches: Latches) -> Board:
     name = _plan_name(launcher)
     if name is None:
         return _empty_board(launcher, latches, kinds.BOARD_FILE_MISSING, None)
-    return _build(launcher, _read_plan(name), latches, name)
+    lines = _read_plan(name)
+    if storage.exists(storage.RELAY_OPEN):
+        _release_other_pin(lines[plan.POWER])
+    return _build(launcher, lines, latches, name)
+
+
+def _release_other_pin(power_line: bytes) -> None:
+    """A forced board file may move or drop a cut that holds, and give its pin another job."""
+    from sxmfw.power import relay
+    from sxmfw.power.relay import stored
+
+    row = json.loads(power_line)[-1]
+    stored.release_other_pin(row[0] if row else None)
+    hal.unload(relay)
 
 
 def _empty_board(

@@ -1,4 +1,6 @@
-"""What turns the rails on and off: mains, the expander, THERM_OVERT# and the latch."""
+"""What turns the rails on and off: mains, the expander, a relay, THERM_OVERT# and the latch."""
+
+import math
 
 from sxmsim import physics
 from sxmsim.chips.tca9535 import Tca9535
@@ -12,6 +14,32 @@ _PAD_OHMS = 55_000  # the RP2040's pull-down draws about 60 uA
 _HIGH_SHARE = 0.7  # of the supply: what CMOS logic takes for a high level
 _SUPPLY_RISE_S = 0.05
 _POWER_GOOD_S = 0.25  # an ATX supply's PWR_OK comes 100 to 500 ms after its rails
+_RELAY_S = 0.008  # a small relay takes 5 to 10 ms to pull in, or to drop out
+_SUPPLY_RESTART_S = 0.15  # from PS_ON# to its rails; the ATX guide allows up to 0.5 s
+
+
+class Relay:
+    """Its normally-closed contact is in PS_ON#, between the supply and the host that grounds it."""
+
+    def __init__(self) -> None:
+        self.driven = False
+        self.closed = True
+        self.stuck = False  # its contact is welded, or its wire is loose
+        self._moving_since: float | None = None
+        self._asked_since: float | None = -math.inf  # of PS_ON# being low
+
+    def lets_supply_run(self, host_up: bool, now: float) -> bool:
+        if self.closed == (self.stuck or not self.driven):
+            self._moving_since = None
+        elif self._moving_since is None:
+            self._moving_since = now
+        elif now - self._moving_since >= _RELAY_S:
+            self.closed, self._moving_since = not self.closed, None
+        if not (self.closed and host_up):
+            self._asked_since = None
+        elif self._asked_since is None:
+            self._asked_since = now
+        return self._asked_since is not None and now - self._asked_since >= _SUPPLY_RESTART_S
 
 
 class Switching:
@@ -22,13 +50,15 @@ class Switching:
         self.host_up = True
         self.latched = False
         self.power_ok_wired = True
-        self.pads_pull_down = False
+        self.fans_on_own_supply = False  # which no cut reaches
+        self._pads_pull_down = False
         self.overt_pull_up_ohms = _OVERT_PULL_UP_OHMS
         self.fabric: Fabric | None = None
         self.levels: dict[str, bool] = {}  # of the Pico's input pins
         self.fallen: list[str] = []
         self._power: Spec = document.get("power", {})
         self._latch: Spec = self._power.get("latch", {})
+        self.relay = Relay() if "cut" in self._power else None
         self._supply = supply
         self._parts = parts
         self._expander = expander
@@ -42,8 +72,30 @@ class Switching:
         self._enabled: dict[str, bool] = {}  # by pin, after its filter
         self._differs_since: dict[str, float] = {}
 
+    @property
+    def pads_pull_down(self) -> bool:
+        return self._pads_pull_down
+
+    @pads_pull_down.setter
+    def pads_pull_down(self, in_reset: bool) -> None:
+        self._pads_pull_down = in_reset
+        if in_reset:
+            self.release_relay()
+
+    @property
+    def fans_powered(self) -> bool:
+        return self._supply.up or (self.fans_on_own_supply and self._supply.mains and self.standby)
+
+    def release_relay(self) -> None:
+        """A pin that the MCU no longer drives is pulled down, and the relay drops out."""
+        if self.relay:
+            self.relay.driven = False
+
     def drive(self, pin: str, high: bool) -> bool:
         """Returns True if that level of the Pico's pin may have switched something."""
+        if self.relay and pin == self._power["cut"]:
+            has_changed, self.relay.driven = high != self.relay.driven, high
+            return has_changed
         return high and self.pulse(pin)
 
     def pulse(self, pin: str) -> bool:
@@ -62,7 +114,7 @@ class Switching:
         if self._latch:
             self.levels[self._latch["sense"]] = self.latched
         if self.fabric:  # its PERST# is the host's AND "ready", the last step
-            last = self._power["sequence"][-1]["name"] if self._power else None
+            last = self._power["sequence"][-1]["name"] if self._expander else None
             ready = last is None or last in self._on_since
             self.fabric.update(self._supply.up, not (ready and self.host_up))
         if "host_perst" in self._power:
@@ -83,7 +135,9 @@ class Switching:
 
     def _switch_rails(self, now: float) -> None:
         feeding = self.standby and self._supply.mains and not self.latched
-        if self._expander is None:
+        if self.relay:
+            self._supply.switch(self.relay.lets_supply_run(self.host_up, now) and feeding)
+        elif self._expander is None:
             self._supply.switch(feeding)
         else:
             self._follow_enables(self._expander, feeding, now)

@@ -15,6 +15,7 @@ NEW_BOARD = "board-on-trial.json"
 DRAFT = "draft"  # an update that is not, or no longer, a slot
 SETTINGS = "settings.json"
 LATCHES = "latches.json"
+RELAY_OPEN = "relay-open.json"  # boot.py and entry.py read it by this name
 CUT, FAULT = "cut", "fault"  # the two pools of recordings
 
 _BLOCK = 4096

@@ -28,6 +28,7 @@ class Commands:
         self._report = Report(controller)
 
     def answer(self, operation: int, body: bytes) -> "Reply":
+        self._controller.board.power.host_heard = True
         try:
             if operation == messages.TELEMETRY:
                 return self._report.telemetry()

@@ -1,5 +1,6 @@
 """Builds the power control and the protection rules from the plan."""
 
+from sxmfw import hal
 from sxmfw.common.readings import at_slots
 from sxmfw.power import protection
 from sxmfw.power.interlock import HardwareLatch, HostLine, Interlock, OvertLine
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from sxmfw.sensing.sensors import Sensors
     from sxmproto.plan import power as rows
 
-_NO_PLAN: "Any" = ((0, 0, 0, 0, 0, 0), ((), (), (), ()), (), (), (), None)
+_NO_PLAN: "Any" = ((0, 0, 0, 0, 0, 0), ((), (), (), ()), (), (), (), None, None)
 
 
 def build(
@@ -29,10 +30,12 @@ def build(
     latches: "Latches",
 ) -> PowerSystem:
     given: rows.Section = section or _NO_PLAN
-    levels, mains, overts, gpus, fuses, control = given
+    levels, mains, overts, gpus, fuses, control, relay = given
     latch = None
     if control:
         power, latch = _switched(control, parts, sensors, latches)
+    elif relay:
+        power = _by_relay(relay, parts, readings, cooling, latches)
     else:
         power = PowerSystem()
         power.state, power.latches = "unmanaged" if section else "unknown", latches
@@ -74,6 +77,22 @@ def _mains(
     converters = [chip for chip in on_12v if not chip.optional]
     on_standby = [chip for chip in chips if not chip.needs_12v]
     return Mains(up_mv, inputs, rails, from_gpus, on_12v, converters, on_standby, fans)
+
+
+def _by_relay(
+    row: "rows.Relay",
+    parts: "list[Part]",
+    readings: "list[Reading]",
+    cooling: "Cooling",
+    latches: "Latches",
+) -> PowerSystem:
+    """The linker keeps a package that is unloaded apart, so no other board holds its code."""
+    from sxmfw.power import relay
+    from sxmfw.power.relay.build import build as build_relay
+
+    power = build_relay(row, parts, readings, cooling.fans, latches)
+    hal.unload(relay)
+    return power
 
 
 def _switched(

@@ -46,6 +46,8 @@ class PowerSystem:
     unfitted_on = False  # a part that is not fitted is on, and nothing watches it
     holds_reset: bool | None = None  # of the PCIe devices; None if nothing shows it
     on_trial = False  # unproven firmware or a new board file must not start a board
+    relay_open: bool | None = None  # None on a board that has no relay
+    host_heard = False  # each request sets it, and only a relay's witnesses reset it
 
     def sample_lines(self) -> None:
         self.interlock.sample()

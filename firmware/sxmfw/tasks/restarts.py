@@ -10,6 +10,7 @@ from sxmfw.tasks import plan_file, trial
 from sxmfw.tasks.settings_file import section
 from sxmproto import plan
 from sxmproto.catalogue import faults as kinds
+from sxmproto.catalogue.reasons import power as power_reasons
 from sxmproto.catalogue.reasons import system as reasons
 
 TYPE_CHECKING = False
@@ -30,6 +31,8 @@ def try_board_file(
     The plan is stored first, under its own name, so one rename can later keep them both.
     """
     _refuse_under_a_write(controller)
+    if _holds_a_cut(controller) and not force:
+        raise RefusalError(power_reasons.RESTART_ENDS_CUT)
     header = upload.line(size, plan.HEADER)
     plan_file.check(header, upload.crc32(size + len(header) + 1))
     controller.launcher.feed()  # the upload may be in the flash, and slow to read
@@ -76,6 +79,7 @@ def _settings_under(controller: "Controller", layout: "Layout") -> "dict[str, An
 
 
 def try_update(controller: "Controller") -> None:
+    refuse_to_update(controller)
     _refuse_unless_at_rest(controller)
     fatal = trial.not_yet_seen(controller, [kind for kind, _ in kinds.FATAL_TO_A_TRIAL])
     trial.propose(controller, FIRMWARE, fatal, needs_host=True, settings=None)
@@ -84,6 +88,8 @@ def try_update(controller: "Controller") -> None:
 def stop_firmware(controller: "Controller", into: str, force: bool) -> None:
     """`into` is `repl` or `bootloader`. The launcher looks for the flag."""
     if not force:
+        if _holds_a_cut(controller):
+            raise RefusalError(power_reasons.RESTART_ENDS_CUT)
         if controller.board.problem or controller.board.power.gpus_may_have_power():
             raise RefusalError(reasons.GPUS_UNWATCHED)
         _refuse_unless_at_rest(controller)
@@ -99,6 +105,17 @@ def end_trial(controller: "Controller") -> None:
     controller.write_budget.spend()
     if on_trial(controller.launcher):
         trial.keep(controller)
+
+
+def refuse_to_update(controller: "Controller") -> None:
+    refuse_under_a_job(controller)
+    if _holds_a_cut(controller):
+        raise RefusalError(power_reasons.UPDATE_ENDS_CUT)
+
+
+def _holds_a_cut(controller: "Controller") -> bool:
+    """With no plan, only the stored file shows that the boot has opened a relay."""
+    return bool(controller.board.power.relay_open) or storage.exists(storage.RELAY_OPEN)
 
 
 def refuse_under_a_job(controller: "Controller") -> None:

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 
 _RESTING_DUTY = 40_000  # every fan turns here, and an inverted one runs at 60%
 _SCAN_SHARE = 20
+_FANS_RETURN_MS = 5000  # to their own speeds, so that slowing after that is the relay's doing
 
 
-def run(job: "Job") -> "Steps":
+def run(job: "Job", may_open_relay: bool = False) -> "Steps":
     yield from scan.run(job, _SCAN_SHARE)
     job.result["chips"] = _chips(job.board)
     job.result["switch"] = job.board.switch and (
@@ -27,6 +28,23 @@ def run(job: "Job") -> "Steps":
         yield from _spin_each(job)
     except RefusalError as refusal:
         job.result["fans_skipped"] = refusal.args
+    if may_open_relay and job.board.power.relay_open is not None:
+        try:
+            yield from _prove_relay(job, job.board.power)
+        except RefusalError as refusal:
+            job.result["relay_skipped"] = refusal.args
+
+
+def _prove_relay(job: "Job", power: "Any") -> "Steps":
+    """The power layer closes the relay again by itself, whatever becomes of this job."""
+    for fan in job.board.cooling.fans:
+        fan.test_duty = None
+    if not power.relay_open:  # or else the refusal below gives the better reason
+        yield from job.wait(_FANS_RETURN_MS)
+    power.begin_proof()
+    while power.relay_open and power.witnesses.verdict is None:
+        yield
+    job.result["relay"] = power.witnesses.verdict
 
 
 def _chips(board: "Board") -> list[tuple[str, str, object, bool]]:

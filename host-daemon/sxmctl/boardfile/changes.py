@@ -6,7 +6,8 @@ from sxmctl.boardfile.model import BoardFile
 
 
 def _power_wiring(board: BoardFile) -> object:
-    if not (power := board.power):
+    power = board.power
+    if not (power and power.expander):
         return None
     bus = board.buses[power.expander.bus]
     steps = {step.enable: not step.part or board.parts[step.part].fitted for step in power.sequence}
@@ -16,9 +17,12 @@ def _power_wiring(board: BoardFile) -> object:
 def _cutting_pins(board: BoardFile) -> set[tuple[str, str]]:
     """Returns the pins that, if wrong, cut power or fail to: each with its job."""
     latch = board.power and board.power.latch
-    return set(latch or ()) | {
-        (name, part.overt) for name, part in board.parts.items() if part.overt
-    }
+    pins = {(name, part.overt) for name, part in board.parts.items() if part.overt}
+    return pins | set(latch or ())
+
+
+def _relay_pin(board: BoardFile) -> str | None:
+    return board.power.cut if board.power else None
 
 
 def _fan_wiring(board: BoardFile) -> set[tuple[str, str, bool]]:
@@ -31,6 +35,10 @@ def _watched_sensors(board: BoardFile) -> set[str]:
 
 
 def power_hazard(old: BoardFile, new: BoardFile) -> str | None:
+    if (pin := _relay_pin(old)) and pin != _relay_pin(new):
+        return (
+            f"{'moves' if _relay_pin(new) else 'drops'} the relay on {pin}, which guards the GPUs"
+        )
     if _power_wiring(old) != _power_wiring(new) or not _cutting_pins(old) <= _cutting_pins(new):
         return "changes the power wiring or what is fitted, and the GPUs may be running"
     return None

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from sxmctl.boardfile.chips import Expander
 from sxmctl.boardfile.fields import ExpanderPin, Gpio, Name, Section
@@ -26,10 +26,19 @@ class Latch(Section):
 
 class Power(Section):
     policy: Literal["on", "off", "follow-host"] = Field("off", description="When to power on")
-    expander: Expander
+    expander: Expander | None = None
     host_perst: Gpio | None = Field(None, description="Reads high while the host runs")
     latch: Latch | None = None
-    sequence: list[Step] = Field(min_length=1)
+    sequence: list[Step] = Field([], description="The expander's steps, in order")
+    cut: Gpio | None = Field(
+        None, description="High opens a normally-closed relay in PS_ON#. It needs no other key"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_the_host_with_a_relay(cls, given: Any) -> Any:
+        has_relay = isinstance(given, dict) and given.get("cut")
+        return {"policy": "follow-host"} | given if has_relay else given
 
     @field_validator("policy", mode="before")
     @classmethod

@@ -96,10 +96,21 @@ class Control(NamedTuple):
     latch: Latch | None
 
 
+class Relay(NamedTuple):
+    """A relay in PS_ON#, and what shows whether it has cut the supply."""
+
+    gpio: int
+    rail_up_mv: int
+    rails: Slots  # the voltages of the 12 V feed and of the GPUs
+    bound: Slots  # readings that only a powered GPU of this board gives
+    unbound: Slots  # those of GPUs that may be another board's
+
+
 class Section(NamedTuple):
     levels: Levels
     mains: Mains
     overts: list[Overt]
     gpus: list[Gpu]
     fuses: list[Fuse]
-    control: Control | None  # None on a board that cannot switch its power
+    control: Control | None  # None on a board that has no expander
+    relay: Relay | None  # it stays last, since the boot looks at it before any layer is built

@@ -118,6 +118,9 @@ class Chip:
         if self.fast_core:
             self.fast_core.reset()
         self.usb.disconnect()
+        self._board.settle()
+        self._board.switching.release_relay()
+        self._board.propagate()
         self.pins.update()
         self._watchdog_fired = self.reset_requested = self.hung = False
         self.boots += 1

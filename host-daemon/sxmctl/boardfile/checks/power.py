@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sxmctl.boardfile import mcus
 from sxmctl.boardfile.checks.walk import PinUse
 from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.power import Power
 from sxmctl.boardfile.problems import Findings
 from sxmctl.wording import unknown
 
@@ -13,6 +14,7 @@ def pin_uses(board: BoardFile) -> Iterator[PinUse]:
     mcu = mcus.load()
     if power := board.power:
         yield ("power", "host_perst"), power.host_perst, "the host's PERST#", mcu.header
+        yield ("power", "cut"), power.cut, "the relay", mcu.header
         for key, pin in power.latch or ():
             yield ("power", "latch", key), pin, f"the latch's {key}", mcu.header
     for index, step in enumerate(board.power.sequence if board.power else []):
@@ -21,8 +23,33 @@ def pin_uses(board: BoardFile) -> Iterator[PinUse]:
 
 
 def check_sequence(board: BoardFile) -> Findings:
-    steps = board.power.sequence if board.power else []
-    if board.power and board.power.policy == "follow-host" and not board.power.host_perst:
+    if board.power and board.power.cut:
+        yield from _check_relay(board.power)
+    elif board.power:
+        yield from _check_steps(board, board.power)
+
+
+def _check_relay(power: Power) -> Findings:
+    for key in ("expander", "sequence", "latch", "host_perst"):
+        if getattr(power, key):
+            yield (
+                ("power", key),
+                f"`{key}` does not go with `cut`, where one relay is all the power control; "
+                "remove one of the two",
+            )
+    if power.policy != "follow-host":
+        yield (
+            ("power", "policy"),
+            f"a relay cannot follow the policy `{power.policy}`, since it only interrupts a supply "
+            "that follows the host; remove `policy`",
+        )
+
+
+def _check_steps(board: BoardFile, power: Power) -> Findings:
+    steps = power.sequence
+    if not (power.expander and steps):
+        yield ("power",), "`power` needs `cut`, or else an `expander` and a `sequence` of steps"
+    if power.policy == "follow-host" and not power.host_perst:
         yield ("power", "policy"), "follow-host needs `host_perst`, the pin with the host's PERST#"
     for index, step in enumerate(steps):
         location = ("power", "sequence", index)

@@ -31,8 +31,12 @@ def compile_section(board: BoardFile, slots: SlotMap) -> rows.Section:
             gpus.append(rows.Gpu(index, voltages, slots.of(f"{name}.power")))
         if part.fuse:
             fuses.append(rows.Fuse(index, voltages[0], currents[0]))
-    control = _control(board.power, slots) if board.power else None
-    return rows.Section(LEVELS, _mains(board, slots), overts, gpus, fuses, control)
+    power, control, relay = board.power, None, None
+    if power and power.cut:
+        relay = _relay(power.cut, board, slots)
+    elif power:
+        control = _control(power, slots)
+    return rows.Section(LEVELS, _mains(board, slots), overts, gpus, fuses, control, relay)
 
 
 def _gpio(name: str) -> int:
@@ -53,6 +57,21 @@ def _mains(board: BoardFile, slots: SlotMap) -> rows.Mains:
         from_gpus=[first for chip, first in chips if chip.chip == "smbpbi"]
         + [own[0] for own in feeds],
         bus_chips=[first for chip, first in chips if isinstance(chip, OnBus)],
+    )
+
+
+def _relay(pin: str, board: BoardFile, slots: SlotMap) -> rows.Relay:
+    postboxes = [
+        own
+        for (part, index), own in slots.chips.items()
+        if board.parts[part].chips[index].chip == "smbpbi"
+    ]
+    return rows.Relay(
+        gpio=_gpio(pin),
+        rail_up_mv=LEVELS.rail_up_mv,
+        rails=[slot for part in ("input", *slots.gpus) for slot in slots.of(f"{part}.voltage")],
+        bound=[slot for own in (*postboxes, *slots.feeds.values()) for slot in own],
+        unbound=[slot for own in slots.unbound_feeds.values() for slot in own],
     )
 
 
@@ -101,4 +120,6 @@ def _expander(power: Power, steps: list[rows.Step]) -> rows.Expander:
     spare = [1 << pin for pin in range(_EXPANDER_PINS) if not outputs >> pin & 1] + [0, 0]
     pins = rows.Pins(outputs, sum({step.good for step in steps}), spare[0], spare[1])
     place = power.expander
+    if place is None:  # a stored file is compiled without the checks
+        raise ValueError("`power` has neither `cut` nor `expander`")
     return rows.Expander(int(place.bus.removeprefix("i2c")), place.address, place.channel, pins)

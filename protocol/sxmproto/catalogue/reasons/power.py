@@ -1,6 +1,6 @@
 """Reasons of the power control and the protection rules: numbers 300 to 399."""
 
-from sxmproto.catalogue.reasons import INVALID, NOT_FOUND, reason
+from sxmproto.catalogue.reasons import FAILED, INVALID, NOT_FOUND, reason
 
 # Refusals
 NO_POWER_CONTROL = reason(300, "no power control: its board file has no `power`")
@@ -45,3 +45,32 @@ FAILED_FANS = reason(344, "{0:list}")
 STILL_HAS_12V = reason(345, "{0} still has 12 V")
 EXPANDER_SILENT = reason(346, "the expander does not answer")
 NO_OUTPUTS = reason(347, "it has no power control")
+
+# Refusals of a board with a relay
+RELAY_FOLLOWS_HOST = reason(
+    360, "a relay can only interrupt a supply that follows the host, so its policy is follow-host"
+)
+RELAY_ALREADY_OPEN = reason(361, "the relay is already open; run `sxmctl power on` first")
+RESTART_ENDS_CUT = reason(
+    362,
+    "the relay is open, and a restart of the controller would close it and power the GPUs; "
+    "end the cut with `sxmctl power clear` or `power on`, or unplug the supply and use --force",
+    forcible=True,
+)
+UPDATE_ENDS_CUT = reason(
+    363,
+    "the relay is open, and an update would close it and power the GPUs for a moment; "
+    "end the cut first, with `sxmctl power clear` or `power on`",
+    FAILED,
+)
+
+# What the witnesses of an open relay have seen
+RAIL_STAYS_UP = reason(370, "12 V stayed up")
+GPU_STILL_ANSWERS = reason(371, "a GPU went on answering")
+FANS_STILL_RUN = reason(372, "the fans on that supply went on running")
+RAIL_FELL = reason(373, "12 V fell")
+GPUS_WENT = reason(374, "the GPUs stopped answering")
+FANS_STOPPED = reason(375, "the fans stopped")
+NO_WITNESS = reason(376, "nothing showed whether the supply went off")
+RELAY_DID_NOT_CUT = reason(377, "its relay was told to open, but {0}")
+CUT_UNSAVED = reason(378, "the cut, which a reset may end")

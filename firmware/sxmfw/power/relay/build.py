@@ -1,0 +1,33 @@
+"""Builds the relay's power control from its row of the plan."""
+
+from sxmfw.common.readings import at_slots
+from sxmfw.power.relay import stored
+from sxmfw.power.relay.control import RelayPower
+from sxmfw.power.relay.witnesses import Witnesses
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.common.parts import Part
+    from sxmfw.common.readings import Reading
+    from sxmfw.cooling.fans import Fan
+    from sxmfw.faults.latches import Latches
+    from sxmproto.plan import power as rows
+
+
+def build(
+    row: "rows.Relay",
+    parts: "list[Part]",
+    readings: "list[Reading]",
+    fans: "list[Fan]",
+    latches: "Latches",
+) -> RelayPower:
+    gpio, up_mv, rails, bound, unbound = row
+    witnesses = Witnesses(
+        up_mv,
+        at_slots(readings, rails),
+        at_slots(readings, bound),
+        at_slots(readings, unbound),
+        [fan for fan in fans if fan.has_tach],
+        stored.load_fans(gpio),
+    )
+    return RelayPower(gpio, latches, parts, witnesses)

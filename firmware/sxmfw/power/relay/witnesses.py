@@ -1,0 +1,146 @@
+"""Judges whether the supply went off when the relay opened. No wire reports that."""
+
+from sxmfw.common.readings import highest
+from sxmproto.catalogue.reasons import power as reasons
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sxmfw.common.readings import Reading
+    from sxmfw.cooling.fans import Fan
+
+_RAIL_FALLS_MS = 1500  # and a fed value that was already on its way has arrived
+_FANS_SLOW_MS = 3000
+_LASTS_MS = 1900  # three values of a feed, so that one late or wild value raises no alarm
+_SILENT_MS = 4000  # as long as a fed value stays current
+VERDICT_MS = 5500
+
+
+def _any_has_a_value(readings: "list[Reading]", fresh_only: bool) -> bool:
+    """A script may send zeros for a GPU that has gone, so those do not count."""
+    for reading in readings:
+        if (reading.value or 0) > 0 and (reading.fresh or not fresh_only):
+            return True
+    return False
+
+
+class Witnesses:
+    """A measured rail or a bound GPU shows either outcome.
+
+    An unbound GPU may have another supply, so only its silence counts. A fan counts only if this
+    relay was seen to stop it before, and only where there is nothing better.
+    """
+
+    def __init__(
+        self,
+        up_mv: int,
+        rails: "list[Reading]",
+        bound: "list[Reading]",
+        unbound: "list[Reading]",
+        fans: "list[Fan]",
+        fans_on_supply: list[str],
+    ) -> None:
+        """The fans are those with a tach."""
+        self.fans_on_supply = fans_on_supply
+        self.verdict: int | None = None  # a reason, once the relay has been open for long enough
+        self.sign: int | None = None  # the reason to think that the supply is still on
+        self.still_on = False  # such signs have lasted
+        self._up_mv = up_mv
+        self._rails = rails
+        self._bound = bound
+        self._unbound = unbound
+        self._fans = fans
+        self._speeds = [0] * len(fans)  # when the relay opened, as are the three below
+        self._duties = [0] * len(fans)
+        self._rail_was_up = self._gpu_was_heard = self._unbound_was_heard = False
+        self._trusts_fans = self._host_stayed = self._unbound_stayed = False
+        self._open_ms = self._signs_ms = self._silent_ms = 0
+
+    def begin(self) -> None:
+        """Call as the relay opens."""
+        self._rail_was_up = self._rail_is_up()
+        self._gpu_was_heard = _any_has_a_value(self._bound, False)
+        self._unbound_was_heard = _any_has_a_value(self._unbound, False)
+        self._trusts_fans = not (self._rail_was_up or self._gpu_was_heard)
+        self._speeds = [0 if fan.failed else fan.speed.value or 0 for fan in self._fans]
+        self._duties = [fan.duty.value or 0 for fan in self._fans]
+        self.verdict = self.sign = None
+        self.still_on = self._host_stayed = self._unbound_stayed = False
+        self._open_ms = self._signs_ms = self._silent_ms = 0
+
+    def update(self, elapsed_ms: int, host_heard: bool) -> None:
+        """Call in each tick while the relay is open."""
+        self._open_ms = min(self._open_ms + elapsed_ms, VERDICT_MS)
+        if self._open_ms < _RAIL_FALLS_MS:
+            return
+        self._follow_signs(elapsed_ms)
+        if self.verdict is None and self._open_ms >= _FANS_SLOW_MS:
+            self._host_stayed = self._host_stayed or host_heard
+            self._unbound_stayed = self._unbound_stayed or _any_has_a_value(self._unbound, True)
+            if self._open_ms == VERDICT_MS:
+                self._conclude()
+
+    def _follow_signs(self, elapsed_ms: int) -> None:
+        self._silent_ms = min(self._silent_ms + elapsed_ms, _SILENT_MS)
+        sign = self._sign_of_power()
+        if sign:
+            self._signs_ms = min(self._signs_ms + self._silent_ms, _LASTS_MS) if self.sign else 0
+            self.sign, self._silent_ms = sign, 0
+            if self._signs_ms == _LASTS_MS:
+                self.still_on = self._trusts_fans = True  # the better witness may yet be lost
+        elif self._silent_ms == _SILENT_MS:
+            self.sign, self.still_on = None, False
+
+    def _sign_of_power(self) -> int | None:
+        if self._rail_is_up():
+            return reasons.RAIL_STAYS_UP
+        if highest(self._rails) is not None:
+            return None
+        if _any_has_a_value(self._bound, True):
+            return reasons.GPU_STILL_ANSWERS
+        if self.sign == reasons.GPU_STILL_ANSWERS and self._silent_ms < _RAIL_FALLS_MS:
+            return None  # its next value is not yet due, and the fault's text should not flicker
+        if self._trusts_fans and self._open_ms >= _FANS_SLOW_MS and self._a_cut_fan_runs():
+            return reasons.FANS_STILL_RUN
+        return None
+
+    def _rail_is_up(self) -> bool:
+        return (highest(self._rails) or 0) >= self._up_mv
+
+    def _a_cut_fan_runs(self) -> bool:
+        for fan in self._fans:
+            if fan.name in self.fans_on_supply and fan.is_driven():
+                return True
+        return False
+
+    def a_fan_runs(self) -> bool:
+        for fan in self._fans:
+            if fan.is_driven():
+                return True
+        return False
+
+    def _conclude(self) -> None:
+        stopped = [fan.name for fan in self._fans if self._has_lost_its_power(fan)]
+        self.verdict = self.sign if self.still_on else self._proof(bool(stopped))
+        if self.verdict in (reasons.RAIL_FELL, reasons.GPUS_WENT, reasons.FANS_STOPPED):
+            kept = [
+                fan.name
+                for fan in self._fans
+                if fan.name in self.fans_on_supply and not fan.is_driven()
+            ]
+            self.fans_on_supply = sorted(set(stopped + kept))
+
+    def _has_lost_its_power(self, fan: "Fan") -> bool:
+        index, speed = self._fans.index(fan), fan.speed.value
+        has_halved = speed is not None and speed < self._speeds[index] // 2
+        return has_halved and (fan.duty.value or 0) >= self._duties[index]
+
+    def _proof(self, fans_stopped: bool) -> int:
+        """A feed also falls silent when its host does, so that alone proves nothing."""
+        if self._rail_was_up and highest(self._rails) is not None and not self._rail_is_up():
+            return reasons.RAIL_FELL
+        if self._signs_ms and self.sign:  # more than one sign, and yet too few
+            return reasons.NO_WITNESS
+        unbound_went = self._unbound_was_heard and not self._unbound_stayed
+        if (self._gpu_was_heard or unbound_went) and self._host_stayed:
+            return reasons.GPUS_WENT
+        return reasons.FANS_STOPPED if fans_stopped else reasons.NO_WITNESS

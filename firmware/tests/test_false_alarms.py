@@ -32,9 +32,7 @@ def loads(chance):
             }[shape]
 
 
-@pytest.mark.parametrize("seed", range(100))
-@pytest.mark.one_case_in(11)
-def test_a_healthy_board_raises_no_fault(rig, seed):
+def run_healthy_board(rig, seed):
     chance, (profile, edits) = random.Random(seed), BOARDS[seed % len(BOARDS)]
     board = rig(profile, edits=edits, seconds=0)
     for fan in board.board.fans.values():
@@ -56,7 +54,19 @@ def test_a_healthy_board_raises_no_fault(rig, seed):
             board.load(next(schedule), name)
         board.run(0.5)
         assert 0 not in board.duties()  # no fan is tested
-    assert found + board.events() == []
+    return found + board.events()
+
+
+@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.one_case_in(11)
+def test_a_healthy_board_raises_no_fault(rig, seed):
+    assert run_healthy_board(rig, seed) == []
+
+
+@pytest.mark.parametrize("seed", [7, 36])
+def test_bursts_that_keep_step_with_the_feed_raise_no_fault(rig, seed):
+    """These boards are fed 300 W every second, while their dies cool under bursts."""
+    assert run_healthy_board(rig, seed) == []
 
 
 def test_a_fan_whose_duty_dips_and_returns_is_not_tested(rig):

@@ -25,7 +25,7 @@ _FALLEN_MS = 6000
 _CREEPING_MS = 5000
 _SMALLEST_MOVE, _LARGEST_MOVE = 750, 2000  # one wild sample moves the slewed value by less
 _FALL, _WILD = 8000, 20_000
-_IDLE_DIE, _WARM = 40_000, 60_000
+_IDLE_DIE, _NEAR_IDLE, _WARM = 40_000, 41_000, 60_000
 _AIR_COOLED, _WATER_COOLED = 6, 28  # watts for each degree; air is under the usual curve
 _ROOM, _WARMEST_ROOM = 25_000, 35_000
 _OVER_IDLE, _OVER_ROOM = 1500, 10_000
@@ -53,7 +53,9 @@ class HeatingCheck:
 
     A reading is detached if its sensor has come off, or its feed has dropped to a cool value. Under
     load it is then no warmer than at idle and near the room, or it has fallen far with no less
-    power and no more air.
+    power and no more air. Such a fall alone is only doubted: samples of the power can keep step
+    with bursts of load, and miss every pause. It must also reach an idle temperature, be too fast
+    for any heatsink, or be a jump to a value that then never changes.
 
     An MCU holds twenty of these, so what only a suspect reading needs is a default of the class.
     Those are slow to look up, and a calm check uses none.
@@ -134,7 +136,8 @@ class HeatingCheck:
         is_new, gain = self._age_ms < _FANS_SETTLE_MS, self._temperature - self._moved_to
         warms = is_new and gain >= _LARGEST_MOVE
         is_still = self._still_ms >= _DOUBTED_MS and not (self._test_ms or warms)
-        self.doubted = self.implausible or is_still or self._cold_ms >= _DOUBTED_MS
+        is_cool = self._cold_ms >= _DOUBTED_MS or self._fallen_ms == _FALLEN_MS
+        self.doubted = self.implausible or is_still or is_cool
         self.tries_less_air = self._test_ms > 0 and not self.doubted
         self.is_calm = not (self.doubted or self._test_ms or self._cold_ms or self._fallen_ms)
         return self.doubted
@@ -226,7 +229,8 @@ class HeatingCheck:
             return
         if self._recent <= IDLE_MW and self._absorbed <= IDLE_MW:
             self._at_idle = self._slewed
-        self._follow_peak(elapsed_ms)
+        if self.is_calm or self._fallen_ms < _FALLEN_MS:  # a doubted fall keeps its peak
+            self._follow_peak(elapsed_ms)
         room = inlet if inlet < _WARMEST_ROOM else _WARMEST_ROOM
         may_be_cold = self._temperature < room + _OVER_ROOM and self._recent >= _LOADED_MW
         if has_fallen or may_be_cold or not self.is_calm:
@@ -260,14 +264,29 @@ class HeatingCheck:
             self._detached, self._coldest = True, self._temperature
 
     def _count_fallen(self, has_fallen: bool, elapsed_ms: int) -> None:
+        """The full air that a fall gets must not explain it, so the count stays at its limit."""
         same_load = min(self._recent, self._absorbed) >= self._peak_power - _SAME_MW
         unexplained = has_fallen and same_load and self._air <= self._peak_air * 11 // 10
-        self._fallen_ms = _count(self._fallen_ms, unexplained, elapsed_ms, _FALLEN_MS)
-        if self._fallen_ms == _FALLEN_MS:
-            self._detached, self._coldest = True, self._temperature
+        if self._fallen_ms < _FALLEN_MS:
+            self._fallen_ms = _count(self._fallen_ms, unexplained, elapsed_ms, _FALLEN_MS)
+            if self._fallen_ms == _FALLEN_MS:
+                self._coldest = self._temperature
+                if self._temperature <= _NEAR_IDLE or self._slewed - self._temperature >= _WILD:
+                    self._detached = True
+        elif self._recent < _LOADED_MW or (self._has_warmed() and not (has_fallen and same_load)):
+            self._fallen_ms = 0
+        elif self._stuck_after_a_jump() or (unexplained and self._slewed <= _NEAR_IDLE):
+            self._detached = True
+
+    def _stuck_after_a_jump(self) -> bool:
+        """The slewed value is still on its way down. A heatsink would have gone on cooling."""
+        return self._unchanged_ms >= _DOUBTED_MS and self._slewed > self._changed_to
+
+    def _has_warmed(self) -> bool:
+        self._coldest = min(self._coldest, self._temperature)
+        return min(self._slewed, self._temperature) >= self._coldest + _LARGEST_MOVE
 
     def _await_warming(self, has_fallen: bool) -> None:
         """A detached sensor warms again once it is put back."""
-        self._coldest = min(self._coldest, self._temperature)
-        if min(self._slewed, self._temperature) >= self._coldest + _LARGEST_MOVE and not has_fallen:
+        if self._has_warmed() and not has_fallen:
             self._detached, self._cold_ms, self._fallen_ms = False, 0, 0

@@ -72,6 +72,45 @@ def test_a_fall_with_no_less_power_and_no_more_air_is_implausible(lag):
     assert "I" not in play(loaded(58), 60, falling, 200, lambda check: 9000)
 
 
+# Healthy simulated GPUs whose load went from 300 W to bursts that a 1 Hz feed saw only the tops of.
+ALIASED = {
+    "die": (74, [71, 70, 68, 67, 66, 65, 65, 65, 64, 64, 64, 64, 64, 63, 63, 63, 63, 63, 63, 63]),
+    "memory": (72, [70, 68, 67, 66, 66, 65, 64, 64, 64, 63, 63, 63, 63, 63, 62, 62, 62, 62, 62]),
+}
+
+
+@pytest.mark.parametrize(("celsius", "watts"), [(72, 300), (45, 42)])
+@pytest.mark.parametrize("trace", ALIASED)
+def test_a_fall_under_bursts_that_look_like_a_steady_load_is_only_doubted(trace, celsius, watts):
+    peak, fall = ALIASED[trace]
+    check = loaded(peak)
+    states = play(check, len(fall), fall.__getitem__, 300, lambda check: 9000)
+    states += play(check, 200, lambda at: round(54 + 8 * 0.97**at), 300, lambda check: 9000)
+    assert ("I" in states, set(states[30:])) == (False, {"D"})
+    assert set(play(check, 30, lambda at: celsius - at // 9, watts)[10:]) == {"o"}
+
+
+def full_air_if_doubted(check):
+    return 12_000 if check.doubted else 7000
+
+
+@pytest.mark.parametrize("celsius", [30, 40, 45, 52, 62])
+def test_a_reading_that_jumps_down_and_sticks_is_implausible(celsius):
+    states = play(loaded(72), 200, celsius, 300, full_air_if_doubted)
+    assert ("o" in states[6:], set(states[15:])) == (False, {"I"})
+
+
+@pytest.mark.parametrize(("celsius", "state"), [(40, "I"), (45, "I"), (52, "D"), (60, "D")])
+def test_a_reading_that_jumps_down_and_jitters_never_loses_its_air(celsius, state):
+    states = play(loaded(72), 600, lambda at: celsius + at % 2, 300, full_air_if_doubted)
+    assert set(states[6:]) == {state}
+
+
+def test_a_sensor_that_goes_on_falling_to_the_room_under_full_air_is_implausible():
+    states = play(loaded(58), 90, lambda at: 26 + 32 * 0.95**at, 300, full_air_if_doubted)
+    assert ("o" in states[15:], set(states[50:])) == (False, {"I"})
+
+
 @pytest.mark.parametrize("lag", [8, 16, 25])
 def test_water_that_settles_quickly_after_a_step_is_not_convicted(lag):
     def celsius(second):

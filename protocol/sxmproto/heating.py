@@ -58,7 +58,8 @@ class HeatingCheck:
     for any heatsink, or be a jump to a value that then never changes.
 
     An MCU holds twenty of these, so what only a suspect reading needs is a default of the class.
-    Those are slow to look up, and a calm check uses none.
+    Those are slow to look up, and a calm check uses none. The second one to be set makes the
+    instance's table grow, so none but `_cold_ms` is set unless its value changes.
     """
 
     doubted = implausible = _frozen = _detached = False
@@ -93,7 +94,7 @@ class HeatingCheck:
         A gap in either reading changes nothing, so that it cannot acquit a frozen one.
         """
         if temperature is None or power is None:
-            if not self.is_calm:
+            if not self.is_calm and (self.doubted or self.tries_less_air):
                 self.doubted, self.tries_less_air = self.implausible, False
             return not self.is_calm and self.doubted
         self._temperature, self._air = temperature, air
@@ -131,14 +132,16 @@ class HeatingCheck:
             self._absorbed_air = low_pass(before, self._air, elapsed_ms, _ABSORBED_MS)
 
     def _conclude(self) -> bool:
-        self.implausible = self._frozen or self._detached
+        implausible = self._frozen or self._detached
         # The head start is too short for the slewed value to follow a reading that is warming.
-        is_new, gain = self._age_ms < _FANS_SETTLE_MS, self._temperature - self._moved_to
-        warms = is_new and gain >= _LARGEST_MOVE
+        is_new = self._age_ms < _FANS_SETTLE_MS
+        warms = is_new and self._temperature - self._moved_to >= _LARGEST_MOVE
         is_still = self._still_ms >= _DOUBTED_MS and not (self._test_ms or warms)
         is_cool = self._cold_ms >= _DOUBTED_MS or self._fallen_ms == _FALLEN_MS
-        self.doubted = self.implausible or is_still or is_cool
-        self.tries_less_air = self._test_ms > 0 and not self.doubted
+        doubted = implausible or is_still or is_cool
+        if doubted or self.doubted or self._test_ms or self.tries_less_air:
+            self.implausible, self.doubted = implausible, doubted
+            self.tries_less_air = self._test_ms > 0 and not doubted
         self.is_calm = not (self.doubted or self._test_ms or self._cold_ms or self._fallen_ms)
         return self.doubted
 
@@ -167,7 +170,7 @@ class HeatingCheck:
         self._settled_at_power = self._recent if creeps and is_steady else 0
         self._changed_to, self._changed_at_power = self._temperature, self._recent
         self._unchanged_ms = 0
-        if not self.is_calm:
+        if not self.is_calm and self._test_ms:
             self._test_ms = 0
 
     def _rise(self) -> int:
@@ -191,7 +194,7 @@ class HeatingCheck:
             self._moved_at_power = max(self._absorbed, self._settled_at_power)
             self._moved_at_air = self._least_air = self._absorbed_air
             self._has_evidence, self._still_ms = True, 0
-            if not self.is_calm:
+            if not self.is_calm and (self._test_ms or self._frozen):
                 self._test_ms, self._frozen = 0, False
 
     def _judge_stillness(self, rise: int, elapsed_ms: int) -> None:
@@ -267,6 +270,8 @@ class HeatingCheck:
         """The full air that a fall gets must not explain it, so the count stays at its limit."""
         same_load = min(self._recent, self._absorbed) >= self._peak_power - _SAME_MW
         unexplained = has_fallen and same_load and self._air <= self._peak_air * 11 // 10
+        if not (unexplained or self._fallen_ms):
+            return
         if self._fallen_ms < _FALLEN_MS:
             self._fallen_ms = _count(self._fallen_ms, unexplained, elapsed_ms, _FALLEN_MS)
             if self._fallen_ms == _FALLEN_MS:

@@ -141,6 +141,13 @@ def test_a_reading_that_only_flickers_upwards_is_still_doubted_soon_after_a_rest
     assert (states.index("D") < 5, set(states[10:])) == (True, {"D"})
 
 
+def test_a_cool_sensor_that_is_slow_to_warm_takes_only_one_more_attribute():
+    """An MCU's instance has room for one, and allocates a new table for a second."""
+    check = idling(33)
+    assert set(play(check, 60, lambda second: 33 + second / 4, 300)) == {"o"}
+    assert set(vars(check)) - set(vars(HeatingCheck())) == {"_cold_ms"}
+
+
 def test_a_sensor_that_drifts_down_to_the_room_under_load_is_implausible_until_it_warms():
     check = idling(37)
     assert set(play(check, 120, lambda second: 58 - 21 * 0.97**second, 300)) == {"o"}

@@ -74,6 +74,7 @@ def test_a_lost_sensor_is_null_and_has_no_series(sim, daemon):
     sim.inject("sensor-lost", "inlet")
     board = daemon.board(lambda board: board["health"] == "warning")
     missing = {"value": None, "unit": "°C", "status": "missing", "source": "tmp1075"}
+    missing |= {"quantity": "temperature", "levels": None, "state": None}
     assert board["sensors"]["inlet.temperature"] == missing
     assert daemon.metric("sxmctl_temperature_celsius", part="inlet") == []
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _ROWS = 120  # 10 s before a fault, even one that has to wait for an earlier save
 # A save reads the ring, oldest row first, while it goes on filling: there is no room for a copy.
 _RING_ROWS = _ROWS + 10
-_BLOCK_ROWS = 26  # the ring is in blocks, since the heap may have no gap that holds it whole
+_BLOCK_BYTES = 4000  # the ring is in blocks, since the heap may have no gap that holds it whole
 _KEPT = 4  # of each pool, so that small faults never push out the cause of a cut
 _TICKS_FOR_THE_HOST = 2  # it hears of the fault before the erases hold up the link
 _BURST = 16
@@ -44,8 +44,9 @@ class Recorder:
         self._recorded = memoryview(self._row)[: 1 + recording.MAX_CHANNELS]
         self._row_size = 2 * len(self._recorded)
         # A BytesIO, unlike a slice, takes a row without allocating.
-        self._ring = [BytesIO() for _ in range(_RING_ROWS // _BLOCK_ROWS)]
-        for row in range(_BLOCK_ROWS - 1, _RING_ROWS, _BLOCK_ROWS):  # grows each block in one step
+        self._block_rows = _BLOCK_BYTES // self._row_size
+        self._ring = [BytesIO() for _ in range(0, _RING_ROWS, self._block_rows)]
+        for row in range(_RING_ROWS - 1, -1, -1):  # from the end, so each block grows in one step
             self._seek(row).write(self._recorded)
         self._next_row = self._rows_filled = self._rows_since_save = self._ticks_to_wait = 0
         self._budget = storage.WriteBudget(_BURST, _PERIOD_MS)
@@ -75,8 +76,8 @@ class Recorder:
         self._budget.refill(elapsed_ms)
 
     def _seek(self, row: int) -> BytesIO:
-        block = self._ring[row // _BLOCK_ROWS]
-        block.seek(row % _BLOCK_ROWS * self._row_size)
+        block = self._ring[row // self._block_rows]
+        block.seek(row % self._block_rows * self._row_size)
         return block
 
     def _take_changes(self) -> None:

@@ -115,13 +115,15 @@ class Probe:
         """
         counters = self.objects
         for jump_ms in (1 << 29, THIRTY_DAYS_S * 1000):
-            before = [getattr(owner, name) for owner, names in counters for name in names]
+            # A list for each, since the chip's heap has no gap for one of them all.
+            before = [[getattr(owner, name) for name in names] for owner, names in counters]
             began_ms = self.uptime_ms
             yield
-            values, survivors = iter(before), []
+            survivors = []
             for owner, names in counters:
+                values = before.pop(0)
                 for name in names:
-                    value = next(values)
+                    value = values.pop(0)
                     if (
                         type(value) is int
                         and getattr(owner, name) == value + self.uptime_ms - began_ms

@@ -132,7 +132,7 @@ class Board:
             seconds, self._settled = until - self._settled, until
             self.supply.advance(seconds)
             for fan in self.fans.values():
-                fan.advance(seconds, self.supply.up)
+                fan.advance(seconds, self.switching.fans_powered)
             for name, gpu in self.gpus.items():
                 blowing = (self.fans[self.crossed.get(fan, fan)] for fan in self._cooling[name])
                 gpu.module.advance(seconds, gpu.watts, max((f.airflow for f in blowing), default=0))
@@ -234,11 +234,13 @@ class Board:
             name: {"duty": round(fan.duty * 100, 1), "speed": round(fan.rotor.rpm)}
             for name, fan in self.fans.items()
         }
+        relay = self.switching.relay
         return {
             "time": round(self.time, 3),
             "gpus": gpus,
             "fans": fans,
             "supply": {"volts": round(self.supply.volts, 2), "latched": self.switching.latched},
+            "relay": relay and {"driven": relay.driven, "closed": relay.closed},
             "switch": self._switch_truth(),
             "host": {"up": self.switching.host_up},
         }

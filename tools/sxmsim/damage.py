@@ -35,6 +35,8 @@ BOARD_FAULTS = (
     "bus-stuck",
     "smbus-unwired",
     "write-refused",
+    "relay-stuck",
+    "fans-own-supply",
     "mcu-reset",
     "mcu-hang",
     "unplug",
@@ -142,6 +144,12 @@ def _break_board(board: Board, mcu: Mcu, kind: str) -> None:
             if not board.expander:
                 raise SimulatorError("write-refused needs a board with an expander")
             board.expander.refuses_outputs = True
+        case "relay-stuck":
+            if not board.switching.relay:
+                raise SimulatorError("relay-stuck needs a board with a relay")
+            board.switching.relay.stuck = True
+        case "fans-own-supply":  # a way of wiring them, which no repair undoes
+            board.switching.fans_on_own_supply = True
         case "mcu-reset":
             mcu.reset_requested = True
         case "mcu-hang":
@@ -198,6 +206,8 @@ def repair(board: Board, mcu: Mcu) -> None:
         chip.wired = True
     if board.expander:
         board.expander.refuses_outputs = False
+    if board.switching.relay:
+        board.switching.relay.stuck = False
     for wires in board.buses.values():
         wires.broken = False
     if board.pcie_switch:

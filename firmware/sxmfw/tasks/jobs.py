@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from sxmfw.cooling.fans import Fan
 
 
-def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool) -> None:
+def start(
+    controller: "Controller", name: str, fans: "list[Fan]", force: bool, relay: bool = False
+) -> None:
+    """`relay` lets a self-test open the relay."""
     if controller.job and controller.job.state == "running":
         raise RefusalError(reasons.JOB_RUNNING, controller.job.name)
     if not controller.board.name:
@@ -26,7 +29,7 @@ def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool) -
     elif name == "selftest":
         from sxmfw.tasks import selftest
 
-        job = Job(name, controller, force, selftest.run)
+        job = Job(name, controller, force, lambda job: selftest.run(job, relay))
     else:
         raise ValueError(name)
     job.step(0)

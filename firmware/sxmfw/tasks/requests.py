@@ -68,7 +68,7 @@ class Requests:
         if operation == messages.BEGIN_UPDATE:
             size = whole_number(request["size"], 1, messages.MAX_UPDATE_SIZE)
             sha256 = str(request["sha256"])
-            restarts.refuse_under_a_job(controller)
+            restarts.refuse_to_update(controller)
             restarts.end_trial(controller)
             self._begin_update(size, sha256)
             return
@@ -112,7 +112,8 @@ class Requests:
 
         controller = self._controller
         fans = [controller.fan_named(name) for name in sorted(set(request.get("fans") or ()))]
-        jobs.start(controller, request["name"], fans, request.get("force") is True)
+        force, relay = request.get("force") is True, request.get("relay") is True
+        jobs.start(controller, request["name"], fans, force, relay)
 
     def _start_switch_task(self, request: "dict[str, Any]") -> None:
         switch, image = self._controller.board.switch, []

@@ -12,7 +12,7 @@ from sxmsim.chips.pex87xx import Pex87xx
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
 from sxmsim.glitch import Glitch
-from sxmsim.parts import Fan, Gpu, Input, Part, Spec, Supply
+from sxmsim.parts import Exhaust, Fan, Gpu, Input, Outlet, Part, Spec, Supply
 from sxmsim.pcie import Fabric
 from sxmsim.switching import Switching
 from sxmsim.wiring import FLOATING, I2cWires
@@ -20,7 +20,12 @@ from sxmsim.wiring import FLOATING, I2cWires
 _LONGEST_STEP_S = 0.1
 _SHORTEST_STEP_S = 0.002
 _PWM_HERTZ = range(21_000, 28_001)  # what the 4-wire fan specification allows
-_CLASSES: dict[str | None, type[Part]] = {"gpu": Gpu, "supply": Input, "inlet": Part}
+_CLASSES: dict[str | None, type[Part]] = {
+    "gpu": Gpu,
+    "supply": Input,
+    "inlet": Part,
+    "exhaust": Exhaust,
+}
 
 
 def _model(name: str, own: Spec) -> type[Sensor]:
@@ -63,10 +68,14 @@ class Board:
         self._build()
         self.gpus = {name: part for name, part in self.parts.items() if isinstance(part, Gpu)}
         self.fans = {
-            name: Fan(spec, partial(self._pwm_level, spec["pwm"]))
+            name: Fan(spec, partial(self._pwm_level, self.pwm_pin(name)))
             for name, spec in document["fans"].items()
             if spec["fitted"]
         }
+        self.outlets = {name: part for name, part in self.parts.items() if isinstance(part, Outlet)}
+        for name, outlet in self.outlets.items():
+            if isinstance(outlet, Exhaust):
+                outlet.modules = [self.gpus[gpu].module for gpu in self._upstream_of(name)]
         self._cooling = {name: self._fans_of(name) for name in self.gpus}
         self.switching = Switching(document, self.supply, self.parts, self.expander)
         if spec := document.get("switch"):
@@ -121,8 +130,24 @@ class Board:
             if fan in self.fans
         ]
 
-    def _pwm_level(self, pin: str) -> float | None:
-        hertz, level = self.pwm.get(pin, (0, 0.0))
+    def _upstream_of(self, exhaust: str) -> list[str]:
+        """The GPUs of the zones that name the exhaust, or else all of them."""
+        named = set()
+        for zone in self.document["zones"].values():
+            sensors = [*zone["sources"], zone.get("feed_lost", {"sensor": ""})]
+            parts = {each["sensor"].partition(".")[0] for each in sensors}
+            named |= parts if exhaust in parts else set()
+        return [gpu for gpu in self.gpus if gpu in named] or list(self.gpus)
+
+    def pwm_pin(self, fan: str) -> str | None:
+        """A fan's `pwm` is a pin, or the name of the fan whose wire it shares."""
+        fans = self.document["fans"]
+        pwm = fans[fan].get("pwm")
+        pin: str | None = fans[pwm]["pwm"] if pwm in fans else pwm
+        return pin
+
+    def _pwm_level(self, pin: str | None) -> float | None:
+        hertz, level = self.pwm.get(pin or "", (0, 0.0))
         return level if hertz in _PWM_HERTZ else None
 
     def settle(self) -> None:
@@ -136,6 +161,8 @@ class Board:
             for name, gpu in self.gpus.items():
                 blowing = (self.fans[self.crossed.get(fan, fan)] for fan in self._cooling[name])
                 gpu.module.advance(seconds, gpu.watts, max((f.airflow for f in blowing), default=0))
+            for outlet in self.outlets.values():
+                outlet.advance(seconds)
             self.switching.update(until)
 
     def propagate(self) -> None:

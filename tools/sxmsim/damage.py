@@ -57,15 +57,19 @@ def able_parts(board: Board, kind: str) -> list[str]:
             return []
         case "tach-noise":
             return [name for name, fan in board.fans.items() if fan.tach_pin]
+        case "fan-reversed":
+            return [name for name in board.fans if board.pwm_pin(name)]
         case _ if kind in FAN_FAULTS:
             return list(board.fans)
         case "sensor-detached":
             parts = board.document["parts"]
             return [
                 name
-                for name in board.gpus
+                for name in (*board.gpus, *board.outlets)
                 if any(chip.get("measures") for chip in parts[name]["chips"])
             ]
+        case "sensor-frozen":
+            return [*board.gpus, *board.outlets]
         case "link-narrow" if not board.pcie_switch:
             return []
         case "sensor-lost":
@@ -117,7 +121,7 @@ def _break_part(board: Board, kind: str, part: str) -> None:
     if kind in FAN_FAULTS:
         _break_fan(board, kind, part)
     elif kind == "sensor-frozen":
-        board.gpus[part].freeze_sensors()
+        (board.gpus.get(part) or board.outlets[part]).freeze_sensors()
     elif kind == "bad-mount":
         board.gpus[part].module.badly_mounted = True
     elif kind == "overcurrent":  # it trips a converter, or else blows the fuse
@@ -198,6 +202,8 @@ def repair(board: Board, mcu: Mcu) -> None:
         part.tripped = part.tripped and board.expander is not None
     for gpu in board.gpus.values():
         gpu.module.badly_mounted, gpu.frozen = False, {}
+    for outlet in board.outlets.values():
+        outlet.frozen = {}
     for fan in board.fans.values():
         fan.rotor.jammed = fan.rotor.slowed = fan.reversed = False
         fan.stray_hertz = 0

@@ -189,6 +189,36 @@ class Gpu(Part):
         self.frozen = self.frozen or now
 
 
+class Outlet(Part):
+    """Where a thermistor feels what leaves the GPUs."""
+
+    def __init__(self, supply: Supply) -> None:
+        super().__init__(supply)
+        self.frozen: dict[str, float] = {}
+        self._probe_c: float | None = None
+
+    def advance(self, seconds: float) -> None:
+        around = physics.INLET_C if "sensor-detached" in self.damage else self.surface_c
+        self._probe_c = physics.approach(self.sensed_c, around, seconds, physics.PROBE_LAG_S)
+
+    @property
+    def sensed_c(self) -> float:
+        return self.frozen.get("probe", self._probe_c or self.surface_c)
+
+    def freeze_sensors(self) -> None:
+        self.frozen = {"probe": self.sensed_c}
+
+
+class Exhaust(Outlet):
+    def __init__(self, supply: Supply) -> None:
+        super().__init__(supply)
+        self.modules: list[physics.Module] = []
+
+    @property
+    def surface_c(self) -> float:
+        return physics.exhaust_c(self.modules)
+
+
 class Fan:
     def __init__(self, spec: Spec, pwm_level: Callable[[], float | None]) -> None:
         self.rotor = physics.Rotor()

@@ -20,11 +20,14 @@ _HEATSINK_J_PER_K = 300.0
 _STILL_AIR_W_PER_K = 0.6
 _FULL_AIR_W_PER_K = 8.4
 _AIRFLOW_EXPONENT = 0.8
+_AIR_W_PER_K = 19.0  # what a fan's air carries at its top speed: about 35 CFM
+_DRAUGHT = 0.01  # of that, with the fan at rest
 _SLOWED = 0.1
+PROBE_LAG_S = 5.0  # of a thermistor in moving air, or in a fitting
 _BAD_MOUNT = 1.6  # times the resistance from die and memory to the heatsink
 
 
-def _approach(value: float, target: float, seconds: float, lag: float) -> float:
+def approach(value: float, target: float, seconds: float, lag: float) -> float:
     return target + (value - target) * math.exp(-seconds / lag)
 
 
@@ -37,6 +40,7 @@ class Module:
 
     def __init__(self) -> None:
         self.heatsink_c = INLET_C + IDLE_WATTS / _conductance(0.25)
+        self.airflow = 0.25
         self.badly_mounted = False
         self.die_k_per_w = _DIE_TO_HEATSINK_K_PER_W
         self._lagged_watts = IDLE_WATTS
@@ -50,12 +54,23 @@ class Module:
         return self.heatsink_c + self._lagged_watts * self.die_k_per_w * _MEMORY_SHARE
 
     def advance(self, seconds: float, watts: float, airflow: float) -> None:
+        self.airflow = airflow
         conductance = _conductance(airflow)
         steady = INLET_C + watts / conductance
         lag = _HEATSINK_J_PER_K / conductance
-        self.heatsink_c = _approach(self.heatsink_c, steady, seconds, lag)
+        self.heatsink_c = approach(self.heatsink_c, steady, seconds, lag)
         watts *= _BAD_MOUNT if self.badly_mounted else 1
-        self._lagged_watts = _approach(self._lagged_watts, watts, seconds, _DIE_LAG_S)
+        self._lagged_watts = approach(self._lagged_watts, watts, seconds, _DIE_LAG_S)
+
+
+def exhaust_c(modules: list[Module]) -> float:
+    """The modules' air, mixed. None of it leaves warmer than its heatsink."""
+    watts = carried = 0.0
+    for module in modules:
+        per_kelvin = _AIR_W_PER_K * max(module.airflow, _DRAUGHT)
+        watts += min(per_kelvin, _conductance(module.airflow)) * (module.heatsink_c - INLET_C)
+        carried += per_kelvin
+    return INLET_C + watts / carried if modules else INLET_C
 
 
 class Rotor:
@@ -81,5 +96,5 @@ class Rotor:
         needed = self.stalls_below if has_momentum else self.starts_at
         self._running = round(drive, 3) >= needed
         steady = drive * self.top_rpm * (_SLOWED if self.slowed else 1) if self._running else 0.0
-        self.rpm = _approach(before, steady, seconds, self.lag_s)
+        self.rpm = approach(before, steady, seconds, self.lag_s)
         self.revolutions += (before + self.rpm) / 2 * seconds / 60

@@ -1,7 +1,8 @@
 """Builds the zones and the fans from the plan."""
 
 from sxmfw import hal
-from sxmfw.common.readings import at_slots
+from sxmfw.common.readings import Reading, at_slots
+from sxmfw.cooling import optional
 from sxmfw.cooling.fans import Fan
 from sxmfw.cooling.gpus import CooledGpu, Thermometer
 from sxmfw.cooling.system import Cooling
@@ -14,8 +15,19 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from sxmfw.common.parts import Part
-    from sxmfw.common.readings import Reading
-    from sxmproto.plan.cooling import CoolingSection, FanRow, GpuRow, SourceRow, ZoneRow
+    from sxmfw.cooling.optional.exhaust import Exhaust
+    from sxmfw.cooling.optional.shared_wire import SharedWire
+    from sxmfw.cooling.wires import Output
+    from sxmproto.plan.cooling import (
+        CoolingSection,
+        ExhaustRow,
+        FanRow,
+        FeedLostRow,
+        GpuRow,
+        SourceRow,
+        TachRow,
+        ZoneRow,
+    )
 
     T = TypeVar("T")
 
@@ -25,12 +37,15 @@ def build(
 ) -> Cooling:
     if not section:
         return Cooling([], [], [], [], [])
-    fan_rows, source_rows, zone_rows, gpu_rows, inlet = section
+    fan_rows, source_rows, zone_rows, gpu_rows, inlet, exhaust_rows = section
     builder = _Builder(parts, readings)
-    builder.fans = [builder.fan(row, number) for number, row in enumerate(fan_rows)]
+    outputs = [row[1] for row in fan_rows]
+    builder.fans = [builder.fan(row, outputs.count(row[1]) > 1) for row in fan_rows]
+    builder.exhausts = [builder.exhaust(row, inlet) for row in exhaust_rows]
     builder.sources = [builder.source(row) for row in source_rows]
     builder.zones = [builder.zone(row) for row in zone_rows]
     gpus = [builder.gpu(row) for row in gpu_rows]
+    hal.unload(optional)  # what is in use stays, through its objects
     return Cooling(builder.zones, builder.fans, builder.sources, gpus, at_slots(readings, inlet))
 
 
@@ -39,9 +54,13 @@ class _Builder:
         self.fans: list[Fan] = []
         self.sources: list[Source] = []
         self.zones: list[Zone] = []
+        self.exhausts: list[Exhaust] = []
         self._parts = parts
         self._readings = readings
         self._held: list[Any] = []
+        self._wires: dict[int, SharedWire] = {}
+        self._counters = 0  # each takes a PIO state machine
+        self._updated: list[Exhaust] = []
 
     def _once(self, item: "T") -> "T":
         """Equal lists and names are held only once. Nothing may change them afterwards."""
@@ -56,23 +75,76 @@ class _Builder:
     def _at(self, slots: list[int]) -> "list[Reading]":
         return self._pick(self._readings, slots)
 
-    def fan(self, row: "FanRow", number: int) -> Fan:
-        name, gpio, inverted, duty_slot, tach_row, min_duty, stall_speed, spin_up_ms = row
-        pwm = FanPwm(lambda hertz, level: hal.open_pwm(gpio, hertz, level), inverted)
-        tach = None
+    def _output(self, gpio: int, inverted: bool) -> "Output":
+        return FanPwm(lambda hertz, level: hal.open_pwm(gpio, hertz, level), inverted)
+
+    def _counter(self, gpio: int) -> hal.PulseCounter:
+        self._counters += 1
+        return hal.PulseCounter(self._counters - 1, gpio)
+
+    def _tach(self, row: "TachRow") -> Tachometer:
+        gpio, pulses_per_revolution, _ = row
+        return Tachometer(self._counter(gpio), pulses_per_revolution)
+
+    def fan(self, row: "FanRow", shares_its_wire: bool) -> Fan:
+        name, gpio, inverted, duty_slot, tach_row, min_duty, stall_speed, spin_up_ms, is_pump = row
+        duty = Reading() if duty_slot is None else self._readings[duty_slot]
+        rest = self._tach(tach_row) if tach_row else None, min_duty, stall_speed, spin_up_ms
+        if gpio is None:
+            from sxmfw.cooling.optional.no_output import NoOutput
+            from sxmfw.cooling.optional.untested import UndrivenFan
+
+            fan: Fan = UndrivenFan(name, NoOutput(), *rest)
+            fan.has_pwm = False
+        elif is_pump:
+            from sxmfw.cooling.optional.untested import PumpOutput
+
+            fan = Fan(name, PumpOutput(self._output(gpio, inverted), min_duty, duty), *rest)
+        elif shares_its_wire:
+            from sxmfw.cooling.optional.no_output import NoOutput
+            from sxmfw.cooling.optional.shared_wire import SharedWire, WiredFan
+
+            if gpio not in self._wires:
+                self._wires[gpio] = SharedWire(self._output(gpio, inverted))
+            fan = wired = WiredFan(name, NoOutput(), *rest)
+            wired.wire = self._wires[gpio]
+            wired.wire.fans.append(wired)
+        else:
+            fan = Fan(name, self._output(gpio, inverted), *rest)
+        if is_pump or gpio is None:
+            from sxmfw.cooling.optional.untested import StallCheck
+
+            fan.is_pump, fan.check = is_pump, StallCheck(spin_up_ms, stall_speed)
+        fan.duty = duty
         if tach_row:
-            tach_gpio, pulses_per_revolution, speed_slot = tach_row
-            tach = Tachometer(hal.PulseCounter(number, tach_gpio), pulses_per_revolution)
-        fan = Fan(name, pwm, tach, min_duty, stall_speed, spin_up_ms)
-        fan.duty = self._readings[duty_slot]
-        if tach:
-            fan.speed = self._readings[speed_slot]
+            fan.speed = self._readings[tach_row[2]]
         return fan
 
     def source(self, row: "SourceRow") -> Source:
         sensor, part, required, measured, fed, unbound, levels = row
         readings = self._at(measured), self._at(fed), self._at(unbound)
         return Source(sensor, self._parts[part], required, readings, levels)
+
+    def exhaust(self, row: "ExhaustRow", inlet: list[int]) -> "Exhaust":
+        from sxmfw.cooling.optional.exhaust import Exhaust, FedGpu
+
+        measured, gpu_rows = row
+        gpus = [
+            FedGpu(self._at(temperatures), self._at(powers)) for temperatures, powers in gpu_rows
+        ]
+        return Exhaust(self._at(measured), self._at(inlet), gpus)
+
+    def _feed_lost(self, row: "FeedLostRow") -> FeedLostDuty:
+        measured, below, duty, index = row
+        if index is None:
+            return FeedLostDuty(self._at(measured), below, duty)
+        from sxmfw.cooling.optional.exhaust import ExhaustDuty
+
+        quiet = ExhaustDuty(self._at(measured), below, duty)
+        quiet.exhaust, quiet.stated_duty = self.exhausts[index], duty
+        quiet.updates_exhaust = quiet.exhaust not in self._updated
+        self._updated.append(quiet.exhaust)
+        return quiet
 
     def zone(self, row: "ZoneRow") -> Zone:
         name, fan_indexes, load_rows, feed_forward, gains, feed_lost_row = row
@@ -85,14 +157,13 @@ class _Builder:
             )
             for own, every, power in load_rows
         ]
-        feed_lost = None
-        if feed_lost_row:
-            measured, below, duty = feed_lost_row
-            feed_lost = FeedLostDuty(self._at(measured), below, duty)
+        feed_lost = self._feed_lost(feed_lost_row) if feed_lost_row else None
         fans = self._pick(self.fans, fan_indexes)
         sources = self._once([source for load in loads for source in load.sources])
         names = [fan.name for fan in fans]
         zone = Zone(name, names, sources, loads, self._once(gains), feed_lost)
+        if feed_lost:
+            feed_lost.zone = zone
         for fan in fans:
             fan.zones.append(zone)
         return zone

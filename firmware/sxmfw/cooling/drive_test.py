@@ -10,6 +10,8 @@ _FULL, _OPPOSITE, _FULL_AGAIN, _OPPOSITE_AGAIN = 0, 1, 2, 3
 
 
 class DriveTest:
+    is_hampered = False  # another fan on its wire kept the duty up, so it need not have slowed
+
     def __init__(self, spin_up_ms: int, stall_speed: int, highest_possible: int) -> None:
         self.result: int | None = None
         self.full_speed = 0
@@ -60,4 +62,4 @@ class DriveTest:
         fell = self.full_speed - self._lowest
         if fell > self.full_speed // 2:
             return FOLLOWS
-        return WEAKLY_FOLLOWS if fell > self.full_speed // 8 else IGNORES
+        return WEAKLY_FOLLOWS if fell > self.full_speed // 8 or self.is_hampered else IGNORES

@@ -13,7 +13,7 @@ from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.cooling.wires import FanPwm, Tachometer
+    from sxmfw.cooling.wires import Output, Tachometer
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
 
@@ -28,10 +28,13 @@ _STARTED_AFTER_MS = 500
 
 
 class Fan:
+    is_pump = False
+    has_pwm = True
+
     def __init__(
         self,
         name: str,
-        pwm: "FanPwm",
+        pwm: "Output",
         tach: "Tachometer | None",
         min_duty: int,
         stall_speed: int,
@@ -61,6 +64,10 @@ class Fan:
         self._still_ms = self._turning_ms = self._retry_ms = self._unsure_ms = 0
         self._stalled_at = self._raised_duty = 0
         self._counted: int | None = None  # its speed, even an impossible one
+
+    def on_its_wire(self) -> "list[Fan]":
+        """The fans that get this one's duty, itself included."""
+        return [self]
 
     def is_driven(self) -> bool:
         """True if it turns, and is not merely coasting to a stop."""

@@ -38,7 +38,7 @@ class Cooling:
         self._thermometers = [each for gpu in gpus for each in gpu.thermometers]
         self._thermometer_count = len(self._thermometers)
         self._checked_at_ms = [0] * self._thermometer_count
-        self._crossing = Crossing(zones, fans)
+        self._crossing = Crossing(zones, [fan for fan in fans if not fan.is_pump])
         self._must_review = True
         self._warm = self._lost = False
         self._now_ms = self._checks_due = self._last_check = self._turn = 0

@@ -9,9 +9,13 @@ from sxmproto.curve import FULL_DUTY
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Protocol
 
     from sxmfw.hal import PulseCounter
+
+    class Output(Protocol):
+        def set_duty(self, duty: int) -> None: ...
+
 
 _HERTZ = 25_000
 _ALWAYS_HIGH = 65535

@@ -20,13 +20,15 @@ _DUTY_PER_DEGREE_OF_RISE = 2  # about the slope of the usual curve
 class FeedLostDuty:
     """The opt-in for a silent host: `duty`, for as long as a local sensor reads under `below`."""
 
+    zone: "Zone"
+
     def __init__(self, readings: "list[Reading]", below: int, duty: int) -> None:
         self.duty = duty
         self._readings = readings
         self._below = below
         self._cool = True
 
-    def reads_cool(self) -> bool:
+    def allows_quiet(self, elapsed_ms: int) -> bool:
         value = highest(self._readings)
         if value is not None:
             self._cool = value < self._below - (0 if self._cool else HYSTERESIS)
@@ -174,7 +176,7 @@ class Zone:
     def _judge_loss(self, elapsed_ms: int) -> None:
         self.sensor_lost, self.min_duty = bool(self.lost), 0
         feed_lost = self._feed_lost
-        if feed_lost and feed_lost.reads_cool() and self.lost and self._only_feeds_lost:
+        if feed_lost and feed_lost.allows_quiet(elapsed_ms) and self.lost and self._only_feeds_lost:
             self.sensor_lost, self.min_duty = False, feed_lost.duty
         if self.sensor_lost:
             self._hold_ms = _FAILSAFE_HOLD_MS

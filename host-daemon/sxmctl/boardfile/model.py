@@ -1,12 +1,16 @@
 """The sections of a board file, version 1. See docs/board-file.md."""
 
+import contextlib
 import math
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_serializer,
@@ -27,7 +31,7 @@ from sxmctl.boardfile.chips import (
     own_chips,
 )
 from sxmctl.boardfile.definition import ChipDefinition
-from sxmctl.boardfile.fields import Gpio, Name, ProfileName, Section, error_at
+from sxmctl.boardfile.fields import NAME_PATTERN, Gpio, Name, ProfileName, Section, error_at
 from sxmctl.boardfile.power import Power
 from sxmproto import curve
 
@@ -70,9 +74,19 @@ class Part(Section):
     chips: list[SensorChip] = Field([], max_length=6)
 
 
+def _pin_or_fan(value: object) -> str:
+    for form in (Gpio, Name):
+        with contextlib.suppress(ValidationError):
+            return str(TypeAdapter(form).validate_python(value))
+    raise ValueError(f"{str(value)[:40]!r} is not a Pico pin such as GP6, or a fan's name")
+
+
+_PinOrFan = Annotated[str, BeforeValidator(_pin_or_fan, json_schema_input_type=Gpio | Name)]
+
+
 class Fan(Section):
     fitted: bool = True
-    pwm: Gpio
+    pwm: _PinOrFan | None = Field(None, description="A pin, or the fan whose PWM wire it shares")
     tach: Gpio | None = None
     inverted: bool = Field(True, description="The pin drives a transistor that pulls PWM low")
     pulses_per_revolution: int = Field(2, ge=1, le=6)
@@ -85,6 +99,12 @@ class Fan(Section):
     spin_up_ms: int | None = Field(
         None, ge=1000, le=20000, description=f"Time to start; {levels.SPIN_UP_MS}"
     )
+    pump: bool | None = Field(None, description="It moves coolant, and is never stopped")
+
+    @property
+    def wire_of(self) -> str | None:
+        """The fan whose PWM wire this one shares."""
+        return self.pwm if self.pwm and re.fullmatch(NAME_PATTERN, self.pwm) else None
 
 
 class Source(Section):
@@ -125,7 +145,7 @@ class Gains(Section):
 
 
 class FeedLost(Section):
-    sensor: str = Field(description="One of the zone's sources, measured on the board")
+    sensor: str = Field(description="An exhaust's or a coolant's, or a source on the board")
     below: float = Field(ge=20, le=70, description="°C under which it reads cool")
     duty: _Percent
 
@@ -200,6 +220,29 @@ class BoardFile(Section):
             return {}
         with own_chips(info.data["chips"] or {}):
             return validate(parts)
+
+    @field_validator("fans")
+    @classmethod
+    def _share_senses(cls, fans: dict[str, Fan]) -> dict[str, Fan]:
+        """`inverted` describes a wire, so a fan that shares one takes it from the wire's owner."""
+        for name, fan in fans.items():
+            if owner := fans.get(fan.wire_of or ""):
+                if "inverted" in fan.model_fields_set and fan.inverted != owner.inverted:
+                    problem = f"{name} is on {fan.pwm}'s PWM wire, so set `inverted` only there"
+                    raise error_at(problem, name, "inverted")
+                fan.inverted = owner.inverted
+        return fans
+
+    def pwm_output(self, fan: str) -> str | None:
+        """What drives the fan's PWM wire, whether the wire is its own or another fan's."""
+        spec = self.fans[fan]
+        return self.fans[spec.wire_of].pwm if spec.wire_of else spec.pwm
+
+    def wire_mates(self, fan: str) -> list[str]:
+        """The other fitted fans on that fan's PWM wire."""
+        output = self.pwm_output(fan)
+        others = (name for name, spec in self.fans.items() if spec.fitted and name != fan)
+        return sorted(name for name in others if output and self.pwm_output(name) == output)
 
     def bus_chips(self) -> list[OnBus]:
         """All that is on a bus but the muxes, whether or not its part is fitted."""

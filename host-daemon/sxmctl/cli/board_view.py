@@ -100,20 +100,24 @@ def _mode(fan: Fan, zones: list[Zone]) -> Text:
     return Text("; ".join(map(format_control, zones)))
 
 
+def _bar(percent: float) -> Text:
+    filled = round(percent / 100 * _BAR_WIDTH)
+    return Text.assemble(("█" * filled, "cyan"), ("░" * (_BAR_WIDTH - filled), "dim"))
+
+
 def _fans_table(board: Board) -> Table:
     result = table("Fan", "Zone", "Duty %", "", "RPM", "State", "Mode", numeric=("Duty %", "RPM"))
     for name, fan in board.fans.items():
         zones = {key: zone for key, zone in board.zones.items() if name in zone.fans}
-        duty = board.sensors[f"{name}.duty"]
-        filled = round((duty.value or 0) / 100 * _BAR_WIDTH)
+        duty = board.sensors.get(f"{name}.duty")
         result.add_row(
             name,
             ", ".join(zones),
             _number(duty, quantities.DUTY),
-            Text.assemble(("█" * filled, "cyan"), ("░" * (_BAR_WIDTH - filled), "dim")),
+            _bar(duty.value or 0) if duty else "",
             _number(board.sensors.get(f"{name}.speed"), quantities.SPEED),
             _state(fan.state),
-            _mode(fan, list(zones.values())),
+            _mode(fan, list(zones.values())) if duty else Text("tach only", "dim"),
         )
     return result
 

@@ -16,14 +16,17 @@ class TachRow(NamedTuple):
 
 
 class FanRow(NamedTuple):
+    """Fans with the same `pwm_gpio` share that wire. One with none has no duty either."""
+
     name: str
-    pwm_gpio: int
+    pwm_gpio: int | None
     inverted: bool
-    duty_slot: int
+    duty_slot: int | None
     tach: TachRow | None
     min_duty: int
     stall_speed: int
     spin_up_ms: int
+    is_pump: bool
 
 
 class LevelsRow(NamedTuple):
@@ -59,6 +62,7 @@ class FeedLostRow(NamedTuple):
     measured: Slots
     below: int
     duty: int
+    exhaust: int | None  # an index into the exhausts, if the sensor is one
 
 
 class ZoneRow(NamedTuple):
@@ -89,9 +93,24 @@ class GpuRow(NamedTuple):
     thermometers: list[ThermometerRow]
 
 
+class FedGpuRow(NamedTuple):
+    """What the host feeds of one GPU, bound or not."""
+
+    temperatures: Slots
+    powers: Slots
+
+
+class ExhaustRow(NamedTuple):
+    """A thermometer in the air or the coolant that leaves some GPUs."""
+
+    measured: Slots
+    gpus: list[FedGpuRow]
+
+
 class CoolingSection(NamedTuple):
     fans: list[FanRow]
     sources: list[SourceRow]
     zones: list[ZoneRow]
     gpus: list[GpuRow]
     inlet: Slots
+    exhausts: list[ExhaustRow]

@@ -1,6 +1,6 @@
 """Rules that span several sections of a board file: pins, addresses and references."""
 
-from sxmctl.boardfile.checks import chips, parts, power, wiring, zones
+from sxmctl.boardfile.checks import chips, fans, parts, power, wiring, zones
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import LineOf, Problem
 
@@ -8,6 +8,7 @@ from sxmctl.boardfile.problems import LineOf, Problem
 def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
     # First, since the other checks ask what each chip measures.
     findings = tuple(chips.check_programs(board)) or (
+        *fans.check_fans(board),
         *wiring.check_pins(board, line_of),
         *wiring.check_addresses(board, line_of),
         *zones.check_zones(board),

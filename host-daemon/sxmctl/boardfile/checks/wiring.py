@@ -22,7 +22,8 @@ def _pin_uses(board: BoardFile) -> Iterator[PinUse]:
         if isinstance(chip, Thermistor):
             yield (*location, "pin"), chip.pin, f"{part}'s thermistor (ADC)", mcu.adc
     for fan_name, fan in board.fans.items():
-        yield ("fans", fan_name, "pwm"), fan.pwm, f"{fan_name}'s PWM", mcu.header
+        if not fan.wire_of:
+            yield ("fans", fan_name, "pwm"), fan.pwm, f"{fan_name}'s PWM", mcu.header
         yield ("fans", fan_name, "tach"), fan.tach, f"{fan_name}'s tach", mcu.header
     for part, spec in board.parts.items():
         yield ("parts", part, "overt"), spec.overt, f"{part}'s THERM_OVERT#", mcu.header
@@ -36,7 +37,9 @@ def check_pins(board: BoardFile, line_of: LineOf) -> Findings:
         if pin is None:
             continue
         if pin in used:
-            yield location, f"{pin} is used twice: for {job} and for {used[pin]}"
+            shares = location[-1] == "pwm" and pin in channels.values()
+            fix = "; to share a PWM wire, give the other fan's name as `pwm`" if shares else ""
+            yield location, f"{pin} is used twice: for {job} and for {used[pin]}{fix}"
             continue
         used[pin] = f"{job} on line {line_of(location)}"
         if able and gpio_number(pin) not in able:

@@ -1,7 +1,8 @@
 """Checks the zones against the parts and the fans."""
 
+from sxmctl import levels
 from sxmctl.boardfile.checks.walk import chips_of, fitted_gpus
-from sxmctl.boardfile.kinds import GPU, INLET, part_kinds, sensors_of
+from sxmctl.boardfile.kinds import COOLANT, EXHAUST, GPU, INLET, part_kinds, sensors_of
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Findings
 from sxmctl.wording import unknown
@@ -19,6 +20,20 @@ def _source_problem(board: BoardFile, sensor: str) -> str | None:
     return None if sensor in temperatures else unknown("temperature sensor", sensor, temperatures)
 
 
+def _crowding(board: BoardFile, sensor: str) -> str | None:
+    """In the mixed air of many GPUs, one's load shows too late."""
+    sources = [
+        source
+        for zone in board.zones.values()
+        if zone.feed_lost and zone.feed_lost.sensor == sensor
+        for source in zone.sources
+    ]
+    gpus = {source.sensor.partition(".")[0] for source in sources} & set(fitted_gpus(board))
+    if len(gpus) <= levels.GPUS_PER_EXHAUST:
+        return None
+    return f"{sensor} can stand in for {levels.GPUS_PER_EXHAUST} GPUs at most, not {len(gpus)}"
+
+
 def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str | None:
     kinds = part_kinds(board)
     measured = {
@@ -27,8 +42,10 @@ def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str
         if chip.chip != "host"
         for sensor in sensors_of(chip, part, kinds[part])
     }
-    usable = [source.sensor for source in zone.sources if source.sensor in measured]
     part = feed_lost.sensor.partition(".")[0]
+    if kinds.get(part) in (EXHAUST, COOLANT):
+        return _source_problem(board, feed_lost.sensor) or _crowding(board, feed_lost.sensor)
+    usable = [source.sensor for source in zone.sources if source.sensor in measured]
     others = {each.sensor.partition(".")[0] for each in zone.sources} - {part}
     unseen = sorted(name for name in others if kinds.get(name) == GPU)
     if feed_lost.sensor in usable and unseen and kinds[part] in (INLET, GPU):
@@ -36,7 +53,8 @@ def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str
     if feed_lost.sensor in usable:
         return None
     choices = ", ".join(usable) or "it has none"
-    return f"feed_lost needs a source of this zone that the board measures itself: {choices}"
+    needs = "a part of kind exhaust, or a source of this zone that the board measures itself"
+    return f"feed_lost needs {needs}: {choices}"
 
 
 def check_cooling(board: BoardFile) -> Findings:
@@ -65,5 +83,9 @@ def check_zones(board: BoardFile) -> Findings:
             if fan not in board.fans:
                 yield ("zones", name, "fans", index), unknown("fan", fan, board.fans)
     for name, spec in board.fans.items():
-        if spec.fitted and not any(name in zone.fans for zone in board.zones.values()):
+        if (
+            spec.fitted
+            and (spec.pwm or spec.pump)
+            and not any(name in zone.fans for zone in board.zones.values())
+        ):
             yield ("fans", name), f"{name} is in no zone; add it to one, or set `fitted: false`"

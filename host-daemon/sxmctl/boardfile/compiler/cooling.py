@@ -4,12 +4,14 @@ import math
 
 from sxmctl import curves, levels
 from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
-from sxmctl.boardfile.kinds import INLET
-from sxmctl.boardfile.model import BoardFile, Fan, Gains, Source, Zone
+from sxmctl.boardfile.kinds import COOLANT, EXHAUST, INLET
+from sxmctl.boardfile.model import BoardFile, Gains, Source, Zone
 from sxmctl.levels import Levels
 from sxmproto.plan.cooling import (
     CoolingSection,
+    ExhaustRow,
     FanRow,
+    FedGpuRow,
     FeedLostRow,
     GpuRow,
     LevelsRow,
@@ -30,16 +32,18 @@ def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
         first = len(sources)
         sources += [_source(each, slots) for each in _sources_of(zone, board, slots)]
         by_zone[name] = range(first, len(sources))
+    exhausts = _exhausts(board, slots)
     zones = [
-        _zone(name, zone, _loads(by_zone[name], sources, slots), slots)
+        _zone(name, zone, _loads(by_zone[name], sources, slots), list(exhausts), slots)
         for name, zone in board.zones.items()
     ]
     return CoolingSection(
-        fans=[_fan(name, board.fans[name], slots) for name in slots.fans],
+        fans=[_fan(name, board, slots) for name in slots.fans],
         sources=sources,
         zones=zones,
         gpus=[_gpu(name, sources, zones, slots) for name in slots.gpus],
         inlet=slots.of_kind(INLET, "temperature"),
+        exhausts=list(exhausts.values()),
     )
 
 
@@ -87,19 +91,20 @@ def _gpio(pin: str) -> int:
     return int(pin.removeprefix("GP"))
 
 
-def _fan(name: str, fan: Fan, slots: SlotMap) -> FanRow:
-    tach = None
+def _fan(name: str, board: BoardFile, slots: SlotMap) -> FanRow:
+    fan, output, tach = board.fans[name], board.pwm_output(name), None
     if fan.tach:
         tach = TachRow(_gpio(fan.tach), fan.pulses_per_revolution, slots.of(f"{name}.speed")[0])
     return FanRow(
         name=name,
-        pwm_gpio=_gpio(fan.pwm),
+        pwm_gpio=_gpio(output) if output else None,
         inverted=fan.inverted,
-        duty_slot=slots.of(f"{name}.duty")[0],
+        duty_slot=slots.of(f"{name}.duty")[0] if output else None,
         tach=tach,
-        min_duty=_milli(fan.min_duty, levels.MIN_DUTY),
-        stall_speed=_milli(fan.stall_rpm, levels.STALL_RPM),
+        min_duty=_milli(fan.min_duty, levels.PUMP_MIN_DUTY if fan.pump else levels.MIN_DUTY),
+        stall_speed=_milli(fan.stall_rpm, levels.PUMP_STALL_RPM if fan.pump else levels.STALL_RPM),
         spin_up_ms=fan.spin_up_ms or levels.SPIN_UP_MS,
+        is_pump=bool(fan.pump),
     )
 
 
@@ -138,10 +143,31 @@ def _loads(own: range, sources: list[SourceRow], slots: SlotMap) -> list[LoadRow
     ]
 
 
-def _zone(name: str, zone: Zone, loads: list[LoadRow], slots: SlotMap) -> ZoneRow:
+def _exhausts(board: BoardFile, slots: SlotMap) -> dict[str, ExhaustRow]:
+    """By sensor, each that a `feed_lost` names. It watches the GPUs of all the zones that do."""
+
+    def fed(sensor: str) -> list[int]:
+        return slots.of(sensor, HOST) + slots.of(sensor, UNBOUND)
+
+    found: dict[str, ExhaustRow] = {}
+    for zone in board.zones.values():
+        sensor = zone.feed_lost.sensor if zone.feed_lost else ""
+        if slots.of(sensor) and slots.kinds[sensor.partition(".")[0]] in (EXHAUST, COOLANT):
+            gpus = found.setdefault(sensor, ExhaustRow(slots.measured(sensor), [])).gpus
+            for gpu in slots.gpus:
+                row = FedGpuRow(fed(f"{gpu}.temperature"), fed(f"{gpu}.power"))
+                if gpu in map(_part_of, zone.sources) and row not in gpus:
+                    gpus.append(row)
+    return found
+
+
+def _zone(
+    name: str, zone: Zone, loads: list[LoadRow], exhausts: list[str], slots: SlotMap
+) -> ZoneRow:
     gains, given, feed_lost = zone.pid or Gains(), zone.feed_lost, None
     if given and (measured := slots.measured(given.sensor)):
-        feed_lost = FeedLostRow(measured, to_milli(given.below), to_milli(given.duty))
+        exhaust = exhausts.index(given.sensor) if given.sensor in exhausts else None
+        feed_lost = FeedLostRow(measured, to_milli(given.below), to_milli(given.duty), exhaust)
     return ZoneRow(
         name=name,
         fans=[slots.fans.index(fan) for fan in zone.fans if fan in slots.fans],

@@ -2,6 +2,7 @@
 
 from sxmctl.boardfile.compiler.cooling import sensor_levels
 from sxmctl.boardfile.compiler.layout import SlotMap
+from sxmctl.boardfile.kinds import FAN
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.telemetry import to_milli
 
@@ -25,6 +26,10 @@ def describe(board: BoardFile, slots: SlotMap) -> dict[str, object]:
         "parts": {
             name: [slots.kinds[name], part.fitted, _fans_of(name, board, slots)]
             for name, part in board.parts.items()
+        }
+        | {name: [FAN, True] for name in slots.fans},
+        "fans": {
+            name: [bool(board.fans[name].pump), board.wire_mates(name)] for name in slots.fans
         },
         "levels": {
             sensor: [to_milli(level) for level in levels]

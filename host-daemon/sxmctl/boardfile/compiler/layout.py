@@ -37,7 +37,7 @@ class SlotMap:
                     self.feeds[part] = self.chips[part, index]
         for fan in self.fans:
             self._add([f"{fan}.speed"] if board.fans[fan].tach else [], "tach")
-            self._add([f"{fan}.duty"], "pwm")
+            self._add([f"{fan}.duty"] if board.fans[fan].pwm else [], "pwm")
         self.gpus = [part for part in self.parts if self.kinds[part] == GPU]
         for gpu in self.gpus:
             if gpu not in self.feeds:

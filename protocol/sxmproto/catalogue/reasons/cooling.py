@@ -1,6 +1,6 @@
 """Reasons of the zones, the fans and the jobs that drive them: numbers 200 to 299."""
 
-from sxmproto.catalogue.reasons import reason
+from sxmproto.catalogue.reasons import INVALID, reason
 
 # Temperatures
 REACHED = reason(200, "{0} reached {1:milli} C")
@@ -13,6 +13,8 @@ BEHIND_A_NOISY_TACH = reason(211, "behind a noisy tach")
 ODD_SPEED = reason(212, "{0:whole} rpm")
 ODD_AGAIN_AND_AGAIN = reason(213, "again and again")
 RAISED_MINIMUM = reason(214, "{0:whole}%")
+UNLIKE_ITS_WIRE = reason(215, "unlike the others on its PWM wire")
+FAN_HAS_NO_PWM = reason(216, "{0} has no `pwm` in the board file, so it cannot be driven", INVALID)
 
 # Why a job may not slow the fans
 FANS_UNPOWERED = reason(
@@ -30,3 +32,7 @@ FAN_HAS_NO_TACH = reason(230, "a fan without a tach cannot be calibrated")
 FAN_DOES_NOT_TURN = reason(231, "{0} does not turn at full duty; run `sxmctl board selftest`")
 FAN_DOES_NOT_RESTART = reason(232, "{0} does not start again")
 JOB_IO_ERROR = reason(233, "{0}")
+PUMP_IS_NOT_STOPPED = reason(234, "{0} is a pump, and calibration would stop it", INVALID)
+NO_FAN_TO_CALIBRATE = reason(
+    235, "no fan has both a PWM wire and a tach, so none can be calibrated"
+)

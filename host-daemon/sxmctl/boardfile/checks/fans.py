@@ -1,0 +1,31 @@
+"""Checks the fans' wires against one another, and the pumps."""
+
+from sxmctl import levels
+from sxmctl.boardfile.model import BoardFile, Fan
+from sxmctl.boardfile.problems import Findings
+from sxmctl.wording import unknown
+
+
+def _sharing_problem(board: BoardFile, name: str, fan: Fan) -> str | None:
+    owners = [each for each, spec in board.fans.items() if spec.pwm and not spec.wire_of]
+    if fan.wire_of not in board.fans:
+        return f"{fan.pwm!r} is not a Pico pin such as GP6, and {unknown('fan', fan.pwm, owners)}"
+    if fan.wire_of not in owners:
+        return f"{fan.pwm} has no PWM pin for {name} to share; name the fan that has the pin"
+    if fan.pump or board.fans[fan.wire_of].pump:
+        fix = "for a second pump on a splitter, leave out `pwm`"
+        return f"a pump cannot share a PWM wire, since a fan's test would stop it; {fix}"
+    return None
+
+
+def check_fans(board: BoardFile) -> Findings:
+    for name, fan in board.fans.items():
+        if fan.wire_of and (problem := _sharing_problem(board, name, fan)):
+            yield ("fans", name, "pwm"), problem
+        if not (fan.pwm or fan.tach):
+            yield ("fans", name), f"{name} needs a `pwm`, a `tach`, or both"
+        elif not fan.pwm and fan.min_duty is not None:
+            yield ("fans", name, "min_duty"), f"{name} has no `pwm`, and so no duty"
+        elif fan.pump and fan.min_duty is not None and fan.min_duty < levels.LOWEST_PUMP_DUTY:
+            problem = f"a pump's min_duty is at least {levels.LOWEST_PUMP_DUTY}"
+            yield ("fans", name, "min_duty"), problem

@@ -26,7 +26,12 @@ def _relay_pin(board: BoardFile) -> str | None:
 
 
 def _fan_wiring(board: BoardFile) -> set[tuple[str, str, bool]]:
-    return {(name, fan.pwm, fan.inverted) for name, fan in board.fans.items() if fan.fitted}
+    fitted = {name: fan for name, fan in board.fans.items() if fan.fitted}
+    return {
+        (name, output, fan.inverted)
+        for name, fan in fitted.items()
+        if (output := board.pwm_output(name))
+    }
 
 
 def _watched_sensors(board: BoardFile) -> set[str]:
@@ -49,6 +54,10 @@ def cooling_hazard(old: BoardFile, new: BoardFile, answering: Collection[str]) -
     for name, _, _ in sorted(_fan_wiring(old) - _fan_wiring(new)):
         if name in new.fans and new.fans[name].fitted:
             return f"changes {name}'s pin or sense, and the GPUs may be running"
+    pumps = {old.pwm_output(name) for name, fan in old.fans.items() if fan.fitted and fan.pump}
+    for name, pin, _ in sorted(_fan_wiring(new)):
+        if pin in pumps and not new.fans[name].pump:
+            return f"drives a pump as the fan {name}, which may stop, and the GPUs may be running"
     senses = {pin: inverted for _, pin, inverted in _fan_wiring(old)}
     for name, pin, inverted in sorted(_fan_wiring(new)):
         if senses.get(pin, inverted) != inverted:

@@ -62,6 +62,11 @@ class PartFacts(NamedTuple):
     fans: tuple[str, ...] = ()
 
 
+class FanFacts(NamedTuple):
+    pump: bool = False
+    wire_mates: tuple[str, ...] = ()
+
+
 class Levels(NamedTuple):
     warning: Number
     critical: Number
@@ -76,6 +81,7 @@ class Description(BaseModel):
     meters: list[Part] = []
     zones: list[str] = []
     parts: dict[Part, PartFacts] = {}
+    fans: dict[Part, FanFacts] = {}
     levels: dict[Sensor, Levels] = {}  # of the sensors that a zone watches
 
 

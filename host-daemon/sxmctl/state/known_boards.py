@@ -31,6 +31,7 @@ class KnownBoard(BaseModel):
     device: str = ""
     firmware: views.Firmware = views.Firmware(version="", implementation="", boot_id="")
     channels: list[tuple[Sensor, str]] = []
+    kinds: dict[str, str] = {}  # by part
     forgotten: bool = False
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
-from sxmctl.boardfile.model import BoardFile, Fan
+from sxmctl.boardfile.model import BoardFile
 from sxmctl.link.replies import ScanResult, SelfTestResult, Speeds, SwitchResult
 
 _CLEAR_CHANGE = 0.2  # from 40% to full duty, a fan's speed changes by far more than this
@@ -139,27 +139,32 @@ def _check_chips(file: BoardFile, result: SelfTestResult) -> Iterator[Check]:
             yield Check(subject=subject, result="problem", message=_silence(where, strangers))
 
 
-def _check_fan(name: str, fans: dict[str, Fan], speeds: Speeds) -> Check:
-    resting, alone = speeds[""], speeds[name]
-    pwm, tach = fans[name].pwm, fans[name].tach
+def _check_fan(name: str, file: BoardFile, speeds: Speeds) -> Check:
+    resting, alone, fans = speeds[""], speeds[name], file.fans
+    pwm, tach, own = file.pwm_output(name), fans[name].tach, (name, *file.wire_mates(name))
     before, after = (resting[name] or 0) // 1000, (alone[name] or 0) // 1000
     others = [
         other
         for other, speed in alone.items()
-        if other != name and (speed or 0) > (resting[other] or 0) * (1 + _CLEAR_CHANGE)
+        if pwm and other not in own and (speed or 0) > (resting[other] or 0) * (1 + _CLEAR_CHANGE)
     ]
     if others:
         tachs = " and ".join(f"{other}'s tach ({fans[other].tach})" for other in others)
         message = f"its PWM ({pwm}) speeds up {tachs}; the wires are crossed"
     elif tach is None:
         return Check(subject=name, result="skipped", message="it has no tach")
+    elif after and not pwm:
+        return Check(subject=name, result="ok", message=f"{after} rpm; it has no PWM wire")
     elif after > before * (1 + _CLEAR_CHANGE):
         return Check(subject=name, result="ok", message=f"{before} rpm, and {after} at full duty")
     elif after < before * (1 - _CLEAR_CHANGE):
         fix = f"set `inverted: {str(not fans[name].inverted).lower()}`"
+        fix += f" on {fans[name].wire_of}" if fans[name].wire_of else ""
         message = f"it slows from {before} to {after} rpm as its duty rises; {fix}"
     elif after == 0:
         message = f"no pulses on {tach}; check that it turns, and its tach wire"
+    elif fans[name].pump:
+        return Check(subject=name, result="ok", message=f"{after} rpm, whatever the duty")
     else:
         message = f"it stays at {after} rpm whatever the duty; check its PWM wire ({pwm})"
     return Check(subject=name, result="problem", message=message)
@@ -187,7 +192,7 @@ def read_selftest(file: BoardFile, result: SelfTestResult) -> SelfTest:
         message = "it is tried only while the board is off and not latched"
         checks.append(Check(subject="latch", result="skipped", message=message))
     if speeds := result.speeds:
-        checks += [_check_fan(name, file.fans, speeds) for name in sorted(speeds) if name]
+        checks += [_check_fan(name, file, speeds) for name in sorted(speeds) if name]
     else:
         checks.append(Check(subject="fans", result="skipped", message=result.fans_skipped))
     return SelfTest(ok=all(check.result != "problem" for check in checks), checks=checks)

@@ -147,8 +147,8 @@ FAN_REVERSED = _fault(
     12,
     "fan-reversed",
     WARNING,
-    "{part} slows down as its duty rises",
-    "it is driven the other way round. Change its `inverted` in the board file",
+    "{part} slows down as its duty rises{detail}",
+    "it is driven the other way round, if its wire allows. Change its `inverted` in the board file",
     scope=_SPEED,
 )
 TACH_NOISE = _fault(
@@ -171,7 +171,8 @@ COOLING_LOST = _fault(
     15,
     "cooling-lost",
     CRITICAL,
-    "{part} has no working fan{detail} and no temperature",
+    "{part} has lost its cooling{detail}",
+    "check its fans, or its pump and its coolant",
     scope=_HEAT,
 )
 LEAK = _fault(

@@ -24,7 +24,8 @@ class Pins:
         self._levels: dict[str, bool] = {}
         buses = board.document["buses"].values()
         self._data_lines = [bus["sda"] for bus in buses]
-        self._pwm_pins = [fan["pwm"] for fan in board.document["fans"].values()]
+        fans = board.document["fans"].values()
+        self._pwm_pins = [fan["pwm"] for fan in fans if fan.get("pwm", "").startswith("GP")]
         self._tachs = {name: fan for name, fan in board.fans.items() if fan.tach_pin}
         self._pulses = dict.fromkeys(self._tachs, 0.0)
         for bus in buses:

@@ -30,7 +30,8 @@ def _sensor_of(view: views.Board, kind: str, quantity: str) -> Json | None:
 def _speed(view: views.Board, fan: str) -> Json:
     """The percentage is the duty."""
     tach = view.sensors.get(f"{fan}.speed")
-    return excerpt(view, f"{fan}.duty") | ({"SpeedRPM": tach.value} if tach else {})
+    duty = excerpt(view, f"{fan}.duty") if f"{fan}.duty" in view.sensors else {"Reading": None}
+    return duty | ({"SpeedRPM": tach.value} if tach else {})
 
 
 def _thermal(request: Request) -> Json:

@@ -6,6 +6,8 @@ from sxmfw.sensing.chip import Feed
 from sxmfw.sensing.sensors import Sensors
 from sxmproto.plan.sensing_codes import (
     FEED,
+    HP_SUPPLY,
+    PMBUS_SUPPLY,
     REGISTER_CHIP,
     SLOW_KHZ,
     SMBPBI,
@@ -52,6 +54,10 @@ def build(
         built.append(_add_chip(sensors, kind, identity, wiring, programs, tables))
     if program_rows:
         hal.unload(build_programs)
+    if sensors.supply_health is not None:
+        from sxmfw.sensing import supplies
+
+        hal.unload(supplies)  # the drivers that are in use stay
     sensors.chips = built[: len(chips)]
     sensors.polled = [built[index] for index in order]
     return sensors
@@ -105,6 +111,13 @@ def _add_chip(
         thermistor = Thermistor(*identity)
         thermistor.connect(hal.open_adc(gpio), tables[table])
         return thermistor
+    if kind in (HP_SUPPLY, PMBUS_SUPPLY):
+        from sxmfw.sensing.supplies.build import build_health, build_supply
+
+        supply = build_supply(kind, identity, device_at(sensors, wiring[0]), wiring)
+        sensors.supply_health = sensors.supply_health or build_health(sensors.slow_chips, wiring)
+        sensors.supply_health.add(supply)
+        return supply
     feed = Feed(*identity)
     (sensors.feeds if kind == FEED else sensors.unbound_feeds)[feed.part.name] = feed
     sensors.slow_chips.append(feed)

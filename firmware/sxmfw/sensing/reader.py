@@ -141,8 +141,8 @@ class RegisterChip(Chip):
     def _read_vout_exponent(self, register: Register) -> None:
         self.read(register)
         mode = register.value()
-        exponent = (mode & 0x1F ^ 0x10) - 0x10
-        if mode & _VOUT_FORMAT or exponent > _LARGEST_VOUT_EXPONENT:
+        exponent = exponent_in(mode)
+        if exponent is None:
             raise ChipError(reasons.BAD_VOUT_MODE, mode)
         self.vout_exponent = exponent
 
@@ -186,9 +186,9 @@ def _fetch_for_ever() -> "Generator[Exception | None, RegisterChip, None]":
                     reading.fresh = True
                     if encoding:
                         reading.value = (
-                            _linear11(raw)
+                            linear11(raw)
                             if encoding == LINEAR11
-                            else _thousandths(raw, chip.vout_exponent)
+                            else thousandths(raw, chip.vout_exponent)
                         )
                     elif keeps_zero and not raw:
                         reading.value = 0
@@ -200,14 +200,20 @@ def _fetch_for_ever() -> "Generator[Exception | None, RegisterChip, None]":
             failure = error
 
 
-def _linear11(word: int) -> int | None:
+def exponent_in(vout_mode: int) -> int | None:
+    """Returns None unless the mode is the linear format, with an exponent in range."""
+    exponent = (vout_mode & 0x1F ^ 0x10) - 0x10
+    return None if vout_mode & _VOUT_FORMAT or exponent > _LARGEST_VOUT_EXPONENT else exponent
+
+
+def linear11(word: int) -> int | None:
     exponent = (word >> 11 ^ 0x10) - 0x10
     if exponent > _LARGEST_LINEAR11_EXPONENT:
         return None
-    return _thousandths((word & 0x7FF ^ 0x400) - 0x400, exponent)
+    return thousandths((word & 0x7FF ^ 0x400) - 0x400, exponent)
 
 
-def _thousandths(mantissa: int, exponent: int) -> int:
+def thousandths(mantissa: int, exponent: int) -> int:
     if exponent >= 0:
         return mantissa * 1000 << exponent
     return (mantissa * 1000 + (1 << -exponent - 1)) >> -exponent

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sxmfw.sensing.chip import Chip, Feed, SlowChip
     from sxmfw.sensing.converter import Converter
     from sxmfw.sensing.smbpbi import Rota, Smbpbi
+    from sxmfw.sensing.supplies.health import Health
 
 _GPU_TRANSFERS_A_TICK = 3  # a step that has begun may go over
 _TICKS_A_RETRY = 5
@@ -32,6 +33,7 @@ class Sensors:
         self.polled: list[Chip] = []  # all but the feeds, in the order in which they are read
         self.bus_list: list[Bus] = []  # to loop over a dict's values would allocate
         self.slow_chips: list[SlowChip] = []  # the feeds and the GPUs
+        self.supply_health: Health | None = None
         self._elapsed_ms = 0
         self._ticks = self._read_for_ever()
 
@@ -74,6 +76,8 @@ class Sensors:
     def report(self, faults: "FaultTable", elapsed_ms: int, holds_reset: bool | None) -> None:
         self._report_buses(faults)
         self._report_chips(faults)
+        if self.supply_health is not None:
+            self.supply_health.report(faults, elapsed_ms)
         index = len(self.gpus)
         while index:  # a `for` would make the frame large enough to be allocated
             index -= 1

@@ -133,6 +133,18 @@ class SmbpbiRow(NamedTuple):
     place: int  # in that rota
 
 
+# The order of a supply's readings. `power` is not among them, so that no total counts it twice.
+SUPPLY_QUANTITIES = ("voltage", "current", "input_voltage", "input_power", "temperature", "speed")
+
+
+class SupplyRow(NamedTuple):
+    device: DeviceRow
+    up_mv: int
+    sag_mv: int
+    pec: bool  # for PMBus
+    watts_divisor: int  # for HP; 0 if the MCU is to find it
+
+
 class ThermistorRow(NamedTuple):
     gpio: int
     table: int  # an index into the tables
@@ -143,7 +155,7 @@ class ThermistorTable(NamedTuple):
     temperatures: list[int]
 
 
-Wiring = RegisterChipRow | SmbpbiRow | ThermistorRow | None
+Wiring = RegisterChipRow | SmbpbiRow | SupplyRow | ThermistorRow | None
 
 
 class ChipRow(NamedTuple):

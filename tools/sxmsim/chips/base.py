@@ -40,6 +40,10 @@ class I2cChip:
     def answers(self) -> bool:
         return True
 
+    def companions(self) -> "list[I2cChip]":
+        """The other chips that come with it, on the same wires."""
+        return []
+
     def absorb(self, other: "I2cChip") -> bool:
         """Takes on `other`, which has the same address, if it is another input of this chip."""
         return False

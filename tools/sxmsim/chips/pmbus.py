@@ -51,6 +51,11 @@ def block(data: bytes) -> bytes:
     return bytes([len(data)]) + data
 
 
+def summary(status: Mapping[int, int]) -> int:
+    """The bits of STATUS_WORD that these status registers set."""
+    return sum(1 << bit for bit, at, mask in _SUMMARY if status.get(at, 0) & mask)
+
+
 def to_linear11(value: float) -> int:
     least = max(-16, math.frexp(value)[1] - 11) if value else -16
     exponent = next(n for n in range(least, 16) if -1024 <= round(value / 2.0**n) <= 1023)
@@ -93,8 +98,7 @@ class PmbusChip(PartChip):
         raise NotImplementedError
 
     def status_word(self) -> int:
-        summary = sum(1 << bit for bit, at, mask in _SUMMARY if self.status.get(at, 0) & mask)
-        return summary | (0 if self.part.switched_on else _OFF_AND_NOT_GOOD)
+        return summary(self.status) | (0 if self.part.switched_on else _OFF_AND_NOT_GOOD)
 
     def write(self, data: bytes) -> None:
         """The last byte is a PEC if the command's data leaves it over."""

@@ -3,7 +3,7 @@
 import math
 
 from sxmctl.boardfile.checks.walk import chips_of, fitted_gpus
-from sxmctl.boardfile.chips import DefinedChip
+from sxmctl.boardfile.chips import DefinedChip, SupplyChip
 from sxmctl.boardfile.compiler import sensing, timing
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.compiler.programs import DefinitionError, compile_program, shunt_range_mv
@@ -58,3 +58,28 @@ def check_shunts(board: BoardFile) -> Findings:
             most = math.floor(range_mv / peak * 100) / 100
             fix = f"{part} draws up to {peak} A, so it needs a shunt of {most:g} mΩ or less"
             yield (*location, "shunt_mohm"), f"this {chip.chip} with {reach}; {fix}"
+
+
+def check_supplies(board: BoardFile) -> Findings:
+    """Keeps a supply's readings from every rule that cuts power, or that finds the mains lost."""
+    kinds, seen = part_kinds(board), set()
+    for location, name, chip in chips_of(board):
+        if not isinstance(chip, SupplyChip):
+            continue
+        part = board.parts[name]
+        if kinds[name] != SUPPLY:
+            yield location, f"a {chip.chip} needs a part of its own, with `kind: supply`"
+        elif name == "input":
+            yield location, "`input` is the 12 V feed; give the supply a part such as psu0"
+        elif name in seen:
+            yield location, f"{name} has two supplies; give each a part of its own"
+        elif part.fuse or part.overt:
+            key = "fuse" if part.fuse else "overt"
+            yield ("parts", name, key), f"{name} is a supply, so it cannot have `{key}`"
+        seen.add(name)
+    for zone_name, zone in board.zones.items():
+        for index, source in enumerate(zone.sources):
+            name, _, quantity = source.sensor.partition(".")
+            if name in seen and quantity == "temperature":
+                problem = f"no zone can follow {source.sensor}: a supply has its own fan and limits"
+                yield ("zones", zone_name, "sources", index), problem

@@ -25,6 +25,7 @@ from sxmctl.boardfile.fields import NAME_PATTERN, Address, Gpio, Name, Section, 
 from sxmctl.wording import unknown
 from sxmproto import switch_chips
 from sxmproto.messages import FEED_QUANTITIES
+from sxmproto.plan.sensing import SUPPLY_QUANTITIES
 from sxmproto.plan.sensing_codes import SLOW_KHZ
 
 FOLDER = Path(__file__).parent
@@ -32,9 +33,11 @@ FOLDER = Path(__file__).parent
 BusName = Literal["i2c0", "i2c1"]
 Temperature = Literal["temperature", "heatsink_temperature"]
 Milliohms = Annotated[float, Field(ge=0.05, le=1000, description="The shunt, in milliohms")]
+Pec = Annotated[bool, Field(description="Check each reply's packet error code")]
 Ohms = Annotated[float, Field(ge=100, le=1e6)]
 
 _FAST_MODE_KHZ = 400
+_SUPPLY_ADDRESSES = range(0x58, 0x60)
 
 
 def _lanes(text: object) -> object:
@@ -148,6 +151,35 @@ class Smbpbi(Identified):
         return ["temperature", "memory_temperature"]
 
 
+class SupplyChip(OnBus):
+    """A server supply's own controller."""
+
+    def quantities(self) -> list[str]:
+        return list(SUPPLY_QUANTITIES)
+
+    def eeprom_address(self) -> int | None:
+        """Where its name plate answers, by the same straps. It is never read."""
+        return self.address - 8 if self.address in _SUPPLY_ADDRESSES else None
+
+
+class HpSupply(SupplyChip):
+    """An HP Common Slot supply, such as the DPS-1200FB."""
+
+    addresses = _SUPPLY_ADDRESSES
+
+    chip: Literal["hp-common-slot"]
+    watts_divisor: int | None = Field(
+        None, ge=1, le=2, description="Of its input watts. Without it, found under load"
+    )
+
+
+class PmbusSupply(SupplyChip):
+    """What `pmbus` means on a part with `kind: supply`."""
+
+    chip: Literal["pmbus"]
+    pec: Pec = True
+
+
 class DefinedChip(Identified):
     """The base of the model that is made from each definition, with that chip's options."""
 
@@ -174,7 +206,12 @@ class DefinedChip(Identified):
 
 
 # The sensors that need code of their own on the MCU.
-CODED: dict[str, type[Chip]] = {"host": HostFeed, "ntc": Thermistor, "smbpbi": Smbpbi}
+CODED: dict[str, type[Chip]] = {
+    "host": HostFeed,
+    "hp-common-slot": HpSupply,
+    "ntc": Thermistor,
+    "smbpbi": Smbpbi,
+}
 
 
 def built_in_names() -> list[str]:
@@ -199,7 +236,7 @@ def _option_field(option: Option) -> tuple[Any, Any]:
 def _model(name: str, definition: ChipDefinition) -> type[DefinedChip]:
     fields: dict[str, Any] = {"chip": (Literal[name], ...)}
     if definition.is_pmbus:
-        fields["pec"] = (bool, Field(True, description="Check each reply's packet error code"))
+        fields["pec"] = (Pec, True)
     if any(reading.uses_shunt for reading in definition.readings):
         fields["shunt_mohm"] = (Milliohms, ...)
     if any(reading.quantity == MEASURES for reading in definition.readings):
@@ -230,7 +267,7 @@ def own_chips(definitions: Mapping[str, ChipDefinition]) -> Iterator[None]:
         _own.reset(token)
 
 
-def _sensor(entry: Any) -> Chip:
+def _sensor(entry: Any, info: ValidationInfo) -> Chip:
     if not isinstance(entry, dict):
         raise ValueError("expected `key: value` entries, starting with `chip`")
     if entry.get("chip") is None:
@@ -238,6 +275,8 @@ def _sensor(entry: Any) -> Chip:
     name, known = str(entry["chip"]), {**CODED, **_own.get({})}
     if name not in known and name not in built_in_names():
         raise error_at(unknown("chip", name, sorted({*known, *built_in_names()})), "chip")
+    if name == "pmbus" and (info.data or {}).get("kind") == "supply":
+        known.setdefault(name, PmbusSupply)
     return (known.get(name) or built_in(name)).model_validate(entry)
 
 

@@ -3,8 +3,17 @@
 from typing import TypeVar
 
 from sxmctl.boardfile import thermistor
-from sxmctl.boardfile.chips import Chip, DefinedChip, OnBus, Smbpbi, Thermistor
+from sxmctl.boardfile.chips import (
+    Chip,
+    DefinedChip,
+    HpSupply,
+    OnBus,
+    PmbusSupply,
+    Smbpbi,
+    Thermistor,
+)
 from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
+from sxmctl.boardfile.compiler.power import LEVELS
 from sxmctl.boardfile.compiler.programs import compile_program
 from sxmctl.boardfile.compiler.timing import segment_speeds
 from sxmctl.boardfile.fields import gpio_number
@@ -71,6 +80,10 @@ def _wiring(chip: Chip, section: rows.Sensing) -> tuple[int, rows.Wiring]:
             rota, place = divmod(sum(section.rotas), _GPUS_PER_ROTA)
             section.rotas[rota:] = [place + 1]
             return codes.SMBPBI, rows.SmbpbiRow(device_row(chip), chip.check_id, rota, place)
+        case HpSupply():
+            return codes.HP_SUPPLY, _supply(chip, watts_divisor=chip.watts_divisor or 0)
+        case PmbusSupply():
+            return codes.PMBUS_SUPPLY, _supply(chip, pec=chip.pec)
         case Thermistor():
             table = thermistor.table(chip.beta, chip.fixed_ohm / chip.nominal_ohm)
             index = _shared(section.tables, rows.ThermistorTable(*table))
@@ -78,9 +91,13 @@ def _wiring(chip: Chip, section: rows.Sensing) -> tuple[int, rows.Wiring]:
     return codes.FEED, None
 
 
+def _supply(chip: OnBus, pec: bool = False, watts_divisor: int = 0) -> rows.SupplyRow:
+    return rows.SupplyRow(device_row(chip), LEVELS.rail_up_mv, LEVELS.sag_mv, pec, watts_divisor)
+
+
 def _place(chip: rows.ChipRow, buses: list[rows.BusRow]) -> tuple[str, int, int]:
     """Orders the chips by segment, the fastest first, so that a bus changes its speed least."""
-    if not isinstance(chip.wiring, rows.RegisterChipRow | rows.SmbpbiRow):
+    if not isinstance(chip.wiring, rows.RegisterChipRow | rows.SmbpbiRow | rows.SupplyRow):
         return "", 0, 0
     name, channel, _ = chip.wiring.device
     speeds = next(bus.speeds for bus in buses if bus.name == name)

@@ -20,6 +20,7 @@ _CHIP_MS = 0.3
 _SPEED_CHANGE_MS = 0.25
 _SMBPBI_TRANSFERS = 5  # the most that a rota makes in one tick
 _SMBPBI_BYTES = 6
+_SUPPLY_TRANSFERS = 7  # its voltage, its status word and every detail
 
 
 def segment_speeds(board: BoardFile, name: str) -> list[int]:
@@ -91,5 +92,7 @@ def tick_ms(sensing: rows.Sensing, cost_ms: Callable[[rows.ProgramRow], float]) 
     read = [each for each in wired if isinstance(each, rows.RegisterChipRow)]
     total += sum(cost_ms(sensing.programs[each.program]) for each in read)
     total += len({each.device[:2] for each in read if each.device.channel is not None}) * selecting
+    supplies = sum(isinstance(each, rows.SupplyRow) for each in wired)
+    total += supplies * (_SUPPLY_TRANSFERS * _transfer_ms(2, 3) + selecting)
     rota_ms = _SMBPBI_TRANSFERS * _transfer_ms(1, _SMBPBI_BYTES) + 3 * selecting
     return total + len(sensing.rotas) * rota_ms

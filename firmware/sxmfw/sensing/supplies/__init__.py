@@ -1,0 +1,1 @@
+"""Server supplies that report on a bus. Only a board that has one loads this package."""

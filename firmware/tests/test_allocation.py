@@ -22,6 +22,7 @@ from sxmsim import flash
 from sxmsim.firmware import FirmwareProcess, launch_command
 from sxmsim.rp2040.bench import EmulatedBench
 from sxmtest.rig import Rig, edited
+from sxmtest.supply_rig import HP, PMBUS, with_supplies
 
 LONG, SHORT = (15, 80, 100), (9, 10, 15)  # when the heap is locked, the board aged, and the end
 BOOT = b"import sys\nsys.path.insert(0, 'a')\nimport heap_probe"
@@ -52,8 +53,8 @@ def bytecode():
     return bundle.compile_files(bundle.linked_sources(short_names=False))
 
 
-def prepare(folder, profile, slot, times):
-    flash.write_board_file(folder, edited(profile))
+def prepare(folder, profile, slot, times, edits=()):
+    flash.write_board_file(folder, edited(profile, edits))
     probe = Path(__file__).with_name("heap_probe.py").read_bytes()
     files = bundle.with_launcher(slot) | bundle.compile_files({"a/heap_probe.py": probe})
     files |= {"boot.py": BOOT, "probe.json": json.dumps(times).encode()}
@@ -81,9 +82,9 @@ def verdict(board, times, pid_zones=slice(0)):
 def on_unix(tmp_path, program):
     program("micropython")
 
-    def run(profile, slot, times, **options):
-        prepare(tmp_path / "flash", profile, slot, times)
-        with contextlib.closing(UnixRig(edited(profile), tmp_path / "flash")) as board:
+    def run(profile, slot, times, edits=(), **options):
+        prepare(tmp_path / "flash", profile, slot, times, edits)
+        with contextlib.closing(UnixRig(edited(profile, edits), tmp_path / "flash")) as board:
             return verdict(board, times, **options)
 
     return run
@@ -125,6 +126,11 @@ Controller.tick = _planted
 @pytest.mark.parametrize("pid_zones", [slice(0), slice(None)], ids=["curve", "pid"])
 def test_a_steady_tick_allocates_nothing(on_unix, bytecode, profile, pid_zones):
     assert ticks_without_allocation(on_unix(profile, bytecode, LONG, pid_zones=pid_zones)) > 800
+
+
+def test_nor_does_it_with_two_supplies(on_unix, bytecode):
+    said = on_unix("retrofit", bytecode, (9, 20, 25), edits=with_supplies(HP, PMBUS))
+    assert ticks_without_allocation(said) > 140
 
 
 def test_nor_does_it_with_the_chips_31_bit_integers(on_chip, bytecode):

@@ -9,11 +9,13 @@ from sxmsim.chips import EXPANDERS, MODELS, MUXES
 from sxmsim.chips.base import I2cChip, NackError, Sensor
 from sxmsim.chips.ntc import Ntc
 from sxmsim.chips.pex87xx import Pex87xx
+from sxmsim.chips.pmbus_supply import PmbusSupply
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
 from sxmsim.glitch import Glitch
-from sxmsim.parts import Exhaust, Fan, Gpu, Input, Outlet, Part, Spec, Supply
+from sxmsim.parts import Exhaust, Fan, Gpu, Input, Outlet, Part, Spec
 from sxmsim.pcie import Fabric
+from sxmsim.supplies import Feed, ServerSupply
 from sxmsim.switching import Switching
 from sxmsim.wiring import FLOATING, I2cWires
 
@@ -28,16 +30,20 @@ _CLASSES: dict[str | None, type[Part]] = {
 }
 
 
-def _model(name: str, own: Spec) -> type[Sensor]:
+def _model(name: str, own: Spec, kind: str | None) -> type[Sensor]:
     """A chip that the board file defines has no model. It is left off the bus, and so is silent."""
-    return Sensor if name in own else MODELS[name]
+    if name in own:
+        return Sensor
+    return PmbusSupply if (name, kind) == ("pmbus", "supply") else MODELS[name]
 
 
 def _part_class(name: str, spec: Spec, own: Spec) -> type[Part]:
     kind = spec.get("kind")
+    implied = [_model(chip["chip"], own, kind).implies for chip in spec["chips"]]
+    if ServerSupply in implied:
+        return ServerSupply
     if kind in _CLASSES:
         return _CLASSES[kind]
-    implied = [_model(chip["chip"], own).implies for chip in spec["chips"]]
     if not kind and (re.fullmatch(r"gpu\d*", name) or Gpu in implied):
         return Gpu
     if not kind and name == "input":
@@ -49,7 +55,7 @@ class Board:
     def __init__(self, document: Spec) -> None:
         self.document = document
         self.time = 0.0
-        self.supply = Supply()
+        self.supply = Feed()
         self.parts: dict[str, Part] = {}
         self.chips: dict[str, list[object]] = {}
         self.expander: Tca9535 | None = None
@@ -67,6 +73,9 @@ class Board:
         self._thermistors: dict[str, Ntc] = {}
         self._build()
         self.gpus = {name: part for name, part in self.parts.items() if isinstance(part, Gpu)}
+        self.supplies = {
+            name: part for name, part in self.parts.items() if isinstance(part, ServerSupply)
+        }
         self.fans = {
             name: Fan(spec, partial(self._pwm_level, self.pwm_pin(name)))
             for name, spec in document["fans"].items()
@@ -101,7 +110,7 @@ class Board:
                 self.supply.loads.append(part)
             self.chips[name] = []
             for options in spec["chips"]:
-                model = _model(options["chip"], own)
+                model = _model(options["chip"], own, spec.get("kind"))
                 self.chips[name].append(self._wire(model(part, options), options))
         if spec := self.document.get("power", {}).get("expander"):
             self.expander = EXPANDERS[spec["chip"]](spec["address"])
@@ -117,7 +126,8 @@ class Board:
             )
             if first is not chip and first.absorb(chip):
                 return first
-            self.buses[spec["bus"]].attach(chip, spec.get("channel"))
+            for each in (chip, *chip.companions()):
+                self.buses[spec["bus"]].attach(each, spec.get("channel"))
         return chip
 
     def _fans_of(self, gpu: str) -> list[str]:
@@ -269,6 +279,7 @@ class Board:
             "supply": {"volts": round(self.supply.volts, 2), "latched": self.switching.latched},
             "relay": relay and {"driven": relay.driven, "closed": relay.closed},
             "switch": self._switch_truth(),
+            "supplies": {name: unit.truth() for name, unit in self.supplies.items()},
             "host": {"up": self.switching.host_up},
         }
 

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from sxmsim import supplies
 from sxmsim.board import Board
 from sxmsim.chips.pmbus import PmbusChip
 from sxmsim.chips.smbpbi import Smbpbi
@@ -27,6 +28,7 @@ PART_FAULTS = (
     "bad-mount",
     "converter-off",
     "link-narrow",
+    *supplies.FAULTS,
 )
 SWITCH_FAULTS = ("blank-eeprom", "protected-eeprom", "wrong-lane-table")
 BOARD_FAULTS = (
@@ -61,6 +63,8 @@ def able_parts(board: Board, kind: str) -> list[str]:
             return [name for name in board.fans if board.pwm_pin(name)]
         case _ if kind in FAN_FAULTS:
             return list(board.fans)
+        case _ if kind in supplies.FAULTS:
+            return list(board.supplies)
         case "sensor-detached":
             parts = board.document["parts"]
             return [

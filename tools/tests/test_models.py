@@ -18,7 +18,7 @@ from sxmsim.wiring import I2cWires
 from sxmtest.rig import edited
 
 OPTIONS = {"address": 0x59, "shunt_mohm": 0.5, "limit_mv": 25, "input": 1}
-REGISTER_CHIPS = sorted(MODELS.keys() - {"host", "ntc", "smbpbi"})
+REGISTER_CHIPS = sorted(MODELS.keys() - {"host", "hp-common-slot", "ntc", "smbpbi"})
 
 
 def model(chip, quantity=None, value=0, **options):

@@ -19,6 +19,8 @@ def kind_of(part: str, sensors: Collection[str]) -> str:
         return FAN
     if part.startswith("gpu") or f"{part}.{quantities.MEMORY_TEMPERATURE.name}" in sensors:
         return GPU
+    if f"{part}.{quantities.INPUT_VOLTAGE.name}" in sensors:
+        return SUPPLY
     return _BY_NAME.get(part, OTHER)
 
 

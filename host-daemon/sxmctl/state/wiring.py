@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from sxmctl.boardfile.chips import Chip, OnBus, Thermistor
+from sxmctl.boardfile.chips import Chip, HpSupply, OnBus, SupplyChip, Thermistor
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.link.replies import ScanResult, SelfTestResult, Speeds, SwitchResult
 
@@ -85,6 +85,11 @@ def read_scan(file: BoardFile, result: ScanResult) -> Scan:
         expected[_place(file.switch)] = ("switch", file.switch.chip)
     segments = result.segments
     found = {Place(bus, channel, each) for bus, channel, some in segments for each in some or ()}
+    for name, supply in _part_chips(file):
+        if isinstance(supply, SupplyChip) and (address := supply.eeprom_address()):
+            place = _place(supply)._replace(address=address)
+            if place in found:
+                expected.setdefault(place, (name, "FRU EEPROM"))
     devices = []
     for place in sorted(found | expected.keys(), key=Place.order):
         part, chip = expected.get(place, (None, None))
@@ -132,6 +137,10 @@ def _check_chips(file: BoardFile, result: SelfTestResult) -> Iterator[Check]:
             yield Check(subject=subject, result="skipped", message="it has no power yet")
         elif where in answering or isinstance(where, str):
             yield Check(subject=subject, result="problem", message=f"at {where}: {error}")
+        elif isinstance(chip, HpSupply) and not strangers:
+            hints = "some models answer only when on, and some need SDA and SCL swapped"
+            message = f"no answer at {where}; check its mains and its wires: {hints}"
+            yield Check(subject=subject, result="problem", message=message)
         elif name == "smbpbi" and not strangers:
             message = f"no answer at {where}; not every module has its SMBus pins"
             yield Check(subject=subject, result="skipped", message=message)

@@ -266,12 +266,12 @@ SUPPLY_FAULT = _fault(
     43,
     "supply-fault",
     CRITICAL,
-    "the supply {part} reports a fault{detail}",
+    "the supply {part} has a fault{detail}",
     "check its mains, its fan and its load",
     scope=Scope(POWER, "voltage", "current", "power", "input_power"),
 )
 SUPPLY_WARNING = _fault(
-    44, "supply-warning", WARNING, "the supply {part} warns{detail}", scope=_POWER
+    44, "supply-warning", WARNING, "the supply {part} needs attention{detail}", scope=_POWER
 )
 
 # The board

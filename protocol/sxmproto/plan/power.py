@@ -102,6 +102,7 @@ class Relay(NamedTuple):
     gpio: int
     rail_up_mv: int
     rails: Slots  # the voltages of the 12 V feed and of the GPUs
+    supplies: Slots  # the volts that supplies report of their own outputs
     bound: Slots  # readings that only a powered GPU of this board gives
     unbound: Slots  # those of GPUs that may be another board's
 

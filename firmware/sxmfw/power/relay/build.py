@@ -21,10 +21,11 @@ def build(
     fans: "list[Fan]",
     latches: "Latches",
 ) -> RelayPower:
-    gpio, up_mv, rails, bound, unbound = row
+    gpio, up_mv, rails, supplies, bound, unbound = row
     witnesses = Witnesses(
         up_mv,
         at_slots(readings, rails),
+        at_slots(readings, supplies),
         at_slots(readings, bound),
         at_slots(readings, unbound),
         [fan for fan in fans if fan.has_tach],

@@ -26,6 +26,7 @@ def _any_has_a_value(readings: "list[Reading]", fresh_only: bool) -> bool:
 class Witnesses:
     """A measured rail or a bound GPU shows either outcome.
 
+    A supply's own voltmeter does too, but a GPU that still answers has some other supply.
     An unbound GPU may have another supply, so only its silence counts. A fan counts only if this
     relay was seen to stop it before, and only where there is nothing better.
     """
@@ -34,6 +35,7 @@ class Witnesses:
         self,
         up_mv: int,
         rails: "list[Reading]",
+        supplies: "list[Reading]",
         bound: "list[Reading]",
         unbound: "list[Reading]",
         fans: "list[Fan]",
@@ -46,6 +48,7 @@ class Witnesses:
         self.still_on = False  # such signs have lasted
         self._up_mv = up_mv
         self._rails = rails
+        self._voltages = rails + supplies
         self._bound = bound
         self._unbound = unbound
         self._fans = fans
@@ -60,7 +63,8 @@ class Witnesses:
         self._rail_was_up = self._rail_is_up()
         self._gpu_was_heard = _any_has_a_value(self._bound, False)
         self._unbound_was_heard = _any_has_a_value(self._unbound, False)
-        self._trusts_fans = not (self._rail_was_up or self._gpu_was_heard)
+        rail_shows_it = (highest(self._rails) or 0) >= self._up_mv
+        self._trusts_fans = not (rail_shows_it or self._gpu_was_heard)
         self._speeds = [0 if fan.failed else fan.speed.value or 0 for fan in self._fans]
         self._duties = [fan.duty.value or 0 for fan in self._fans]
         self.verdict = self.sign = None
@@ -104,7 +108,7 @@ class Witnesses:
         return None
 
     def _rail_is_up(self) -> bool:
-        return (highest(self._rails) or 0) >= self._up_mv
+        return (highest(self._voltages) or 0) >= self._up_mv
 
     def _a_cut_fan_runs(self) -> bool:
         for fan in self._fans:
@@ -136,7 +140,7 @@ class Witnesses:
 
     def _proof(self, fans_stopped: bool) -> int:
         """A feed also falls silent when its host does, so that alone proves nothing."""
-        if self._rail_was_up and highest(self._rails) is not None and not self._rail_is_up():
+        if self._rail_was_up and highest(self._voltages) is not None and not self._rail_is_up():
             return reasons.RAIL_FELL
         if self._signs_ms and self.sign:  # more than one sign, and yet too few
             return reasons.NO_WITNESS

@@ -14,6 +14,7 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *zones.check_zones(board),
         *parts.check_parts(board),
         *chips.check_shunts(board),
+        *chips.check_supplies(board),
         *power.check_sequence(board),
         *parts.check_links(board),
     )

@@ -2,7 +2,7 @@
 
 from sxmctl.boardfile.checks.walk import fitted_sensors
 from sxmctl.boardfile.chips import HostFeed, Smbpbi
-from sxmctl.boardfile.kinds import GPU, INPUT, SUPPLY, of_kind, part_kinds
+from sxmctl.boardfile.kinds import GPU, INPUT, part_kinds
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import Findings
 from sxmctl.wording import unknown
@@ -26,8 +26,7 @@ def check_parts(board: BoardFile) -> Findings:
                 ("parts", name, "overt"),
                 f"to tell a hot {name} from an unpowered one, add {needs}",
             )
-        supplies = of_kind(SUPPLY, "voltage", sensors, kinds) or [f"{INPUT}.voltage"]
-        needed = (f"{name}.voltage", f"{name}.current", supplies[0])
+        needed = (f"{name}.voltage", f"{name}.current", f"{INPUT}.voltage")
         if (
             part.fitted
             and part.fuse

@@ -1,6 +1,6 @@
 """Compiles the plan's line for the power control and the protection rules."""
 
-from sxmctl.boardfile.chips import OnBus
+from sxmctl.boardfile.chips import OnBus, SupplyChip
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.power import Power
@@ -56,7 +56,12 @@ def _mains(board: BoardFile, slots: SlotMap) -> rows.Mains:
         rails=[slot for slot, each in enumerate(slots.all) if each.sensor.endswith(".voltage")],
         from_gpus=[first for chip, first in chips if chip.chip == "smbpbi"]
         + [own[0] for own in feeds],
-        bus_chips=[first for chip, first in chips if isinstance(chip, OnBus)],
+        # A supply's answer does not show that the converters' bus works: it often has its own.
+        bus_chips=[
+            first
+            for chip, first in chips
+            if isinstance(chip, OnBus) and not isinstance(chip, SupplyChip)
+        ],
     )
 
 
@@ -66,10 +71,16 @@ def _relay(pin: str, board: BoardFile, slots: SlotMap) -> rows.Relay:
         for (part, index), own in slots.chips.items()
         if board.parts[part].chips[index].chip == "smbpbi"
     ]
+    supplies = [
+        part
+        for part, index in slots.chips
+        if isinstance(board.parts[part].chips[index], SupplyChip)
+    ]
     return rows.Relay(
         gpio=_gpio(pin),
         rail_up_mv=LEVELS.rail_up_mv,
         rails=[slot for part in ("input", *slots.gpus) for slot in slots.of(f"{part}.voltage")],
+        supplies=[slot for part in supplies for slot in slots.of(f"{part}.voltage")],
         bound=[slot for own in (*postboxes, *slots.feeds.values()) for slot in own],
         unbound=[slot for own in slots.unbound_feeds.values() for slot in own],
     )

@@ -32,7 +32,7 @@ def _details(found: Explanation) -> list[str]:
         flags = [f"{name} 0x{bits:02x}" for name, bits in sorted(registers.items()) if bits]
         lines += [f"{owner}'s chip had latched {', '.join(flags)}"] if flags else []
     if found.recording is None:
-        return ["there is no flight recording of it"] if event else []
+        return [*lines, "there is no flight recording of it"] if event else []
     when = f"event #{event.id} at {format_time(event.time)}" if event else "from an earlier boot"
     return [*lines, f"recording {found.recording}, {when}", found.message or ""]
 

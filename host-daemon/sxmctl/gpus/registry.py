@@ -27,6 +27,7 @@ class Gpu:
     present_at: float
     lost: bool = False  # until it is back, whatever becomes of its sender
     missed_at: float | None = None  # the first of a run of reports that have lacked it
+    was_cut: bool = False  # by a relay; it is then absent until the host reboots, and not lost
     heat: Heat = field(default_factory=Heat)
     # As last reported: the guard must not lose these to one failed call.
     power_limit: float | None = None
@@ -46,11 +47,14 @@ class Gpu:
             self.heat, self.present_at = Heat(), now
         self.heat.note(reading, critical, now - self.present_at)
         self.present_at, self.missed_at, self.lost = now, None, False
+        self.was_cut = False
         self.power_limit = reading.power_limit or self.power_limit
         self.power_limit_min = reading.power_limit_min or self.power_limit_min
 
     def miss(self, now: float) -> None:
         """Notes a report that omits this GPU or calls it lost. It is lost once that lasts."""
+        if self.was_cut:
+            return
         self.missed_at = now if self.missed_at is None else self.missed_at
         self.lost = self.lost or now - self.missed_at >= _LOST_AFTER_S
 

@@ -50,11 +50,17 @@ def _add(found: Findings, key: tuple[str, str], detail: str) -> None:
 
 def _has_turned_off(view: views.Board, part: str) -> bool:
     """True if the board itself may have taken the power from that part's GPU."""
+    if view.power_control and view.power_control.relay:
+        return not view.power_control.may_be_live
     if view.power in ("off", "starting", "stopping"):
         return True
     if not (control := view.power_control) or not control.latched:
         return False
     return not control.may_be_live or part in ("board", *control.latched)
+
+
+def _has_relay(view: views.Board) -> bool:
+    return bool(view.power_control and view.power_control.relay)
 
 
 class Watch:
@@ -134,6 +140,7 @@ class Watch:
             powered = [each for each in places if not _has_turned_off(boards[each[0]], each[1])]
             if places and not powered:
                 gpu.clear_absence()
+                gpu.was_cut = all(_has_relay(boards[board_id]) for board_id, _ in places)
             for board_id, part in powered if gpu.lost else ():
                 lost[board_id][part] = gpu.reading.label
         return lost

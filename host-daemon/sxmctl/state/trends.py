@@ -50,6 +50,10 @@ def _supply(recording: Recording, until: float) -> Iterator[str]:
         yield f"12 V had been low, at {series[-1][1]:.1f} V"
 
 
+def stood_still(fan: str) -> str:
+    return f"{fan} had stood still throughout"
+
+
 def _fans(recording: Recording, until: float) -> Iterator[str]:
     for sensor in recording.sensors:
         if quantities.of(sensor) is quantities.SPEED and (
@@ -59,7 +63,7 @@ def _fans(recording: Recording, until: float) -> Iterator[str]:
             if series[-1][1] == 0 and (change := _change(series, -1, 100)):
                 yield _format(fan, change, quantities.SPEED.unit, 0)
             elif series[-1][1] == 0:
-                yield f"{fan} had stood still throughout"
+                yield stood_still(fan)
 
 
 def _part(recording: Recording, part: str, until: float) -> Iterator[str]:

@@ -245,4 +245,5 @@ def test_littlefs_holds_one_whole_version_after_every_flash_write_of_an_update(
     chip.connect()
     start_trial(chip, new)
     assert (await_verdict(chip), chip.hello.slot) == (None, "b")
-    assert (len(slots) > 500, slots[0], slots[-1]) == (True, "a", "b")
+    pages = sum(map(len, new.values())) // 256
+    assert (len(slots) > pages, slots[0], slots[-1]) == (True, "a", "b")

@@ -70,7 +70,7 @@ def _build(launcher: "Launcher", lines: list[bytes], latches: Latches, name: str
 
     from sxmfw.cooling import build as build_cooling
 
-    cooling = build_cooling.build(section(plan.COOLING), parts, readings)
+    cooling = build_cooling.build(section(plan.COOLING), parts, readings, sensors.buses)
     hal.unload(build_cooling)
 
     from sxmfw.power import build as build_power

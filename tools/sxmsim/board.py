@@ -7,6 +7,7 @@ from typing import Any
 
 from sxmsim.chips import EXPANDERS, MODELS, MUXES
 from sxmsim.chips.base import I2cChip, NackError, Sensor
+from sxmsim.chips.emc2305 import Emc2305
 from sxmsim.chips.ntc import Ntc
 from sxmsim.chips.pex87xx import Pex87xx
 from sxmsim.chips.pmbus_supply import PmbusSupply
@@ -71,6 +72,7 @@ class Board:
         self._by_place: dict[tuple[str, int | None, int], I2cChip] = {}
         self._mux_resets: dict[str, Tca9548a] = {}
         self._thermistors: dict[str, Ntc] = {}
+        self.controllers: dict[str, Emc2305] = {}
         self._build()
         self.gpus = {name: part for name, part in self.parts.items() if isinstance(part, Gpu)}
         self.supplies = {
@@ -81,6 +83,10 @@ class Board:
             for name, spec in document["fans"].items()
             if spec["fitted"]
         }
+        for fan in self.fans.values():
+            controller, _, channel = (fan.tach_pin or "").partition(".")
+            if channel:
+                self.controllers[controller].tachs[int(channel)] = partial(self._tach_hertz, fan)
         self.outlets = {name: part for name, part in self.parts.items() if isinstance(part, Outlet)}
         for name, outlet in self.outlets.items():
             if isinstance(outlet, Exhaust):
@@ -112,6 +118,9 @@ class Board:
             for options in spec["chips"]:
                 model = _model(options["chip"], own, spec.get("kind"))
                 self.chips[name].append(self._wire(model(part, options), options))
+        for name, spec in self.document.get("fan_controllers", {}).items():
+            self.controllers[name] = Emc2305(spec["address"], lambda: self.time)
+            self._wire(self.controllers[name], spec)
         if spec := self.document.get("power", {}).get("expander"):
             self.expander = EXPANDERS[spec["chip"]](spec["address"])
             self._wire(self.expander, spec)
@@ -157,8 +166,16 @@ class Board:
         return pin
 
     def _pwm_level(self, pin: str | None) -> float | None:
-        hertz, level = self.pwm.get(pin or "", (0, 0.0))
+        controller, _, channel = (pin or "").partition(".")
+        if channel:
+            hertz, level = self.controllers[controller].pwm(int(channel))
+        else:
+            hertz, level = self.pwm.get(pin or "", (0, 0.0))
         return level if hertz in _PWM_HERTZ else None
+
+    def _tach_hertz(self, fan: Fan) -> float:
+        self.settle()
+        return fan.pulse_hertz
 
     def settle(self) -> None:
         """Brings the physics up to `time`."""
@@ -186,6 +203,8 @@ class Board:
             wires.lose_power()
         if self.expander:
             self.expander.reset()
+        for controller in self.controllers.values():
+            controller.reset()
         self.propagate()
 
     def reset_pads(self, in_reset: bool) -> None:

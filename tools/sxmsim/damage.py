@@ -37,6 +37,8 @@ BOARD_FAULTS = (
     "bus-stuck",
     "smbus-unwired",
     "write-refused",
+    "fan-controller-lost",
+    "fan-controller-reset",
     "relay-stuck",
     "fans-own-supply",
     "mcu-reset",
@@ -152,6 +154,13 @@ def _break_board(board: Board, mcu: Mcu, kind: str) -> None:
             if not board.expander:
                 raise SimulatorError("write-refused needs a board with an expander")
             board.expander.refuses_outputs = True
+        case "fan-controller-lost" | "fan-controller-reset":
+            if not (first := next(iter(board.controllers.values()), None)):
+                raise SimulatorError(f"{kind} needs a board with a fan controller")
+            if kind == "fan-controller-lost":
+                first.silent = True
+            else:
+                first.reset()
         case "relay-stuck":
             if not board.switching.relay:
                 raise SimulatorError("relay-stuck needs a board with a relay")
@@ -191,6 +200,7 @@ def _break_switch(board: Board, kind: str) -> None:
 def _jam_sensor_buses(board: Board) -> None:
     parts = board.document["parts"].values()
     names = {chip["bus"] for part in parts for chip in part["chips"] if "bus" in chip}
+    names |= {chip["bus"] for chip in board.document.get("fan_controllers", {}).values()}
     if not names:
         raise SimulatorError("bus-stuck needs a board with sensors on I2C")
     for name in names:
@@ -218,6 +228,8 @@ def repair(board: Board, mcu: Mcu) -> None:
         board.expander.refuses_outputs = False
     if board.switching.relay:
         board.switching.relay.stuck = False
+    for controller in board.controllers.values():
+        controller.silent = controller.refuses_writes = controller.ignores_drive = False
     for wires in board.buses.values():
         wires.broken = False
     if board.pcie_switch:

@@ -9,16 +9,20 @@ from sxmfw.cooling.system import Cooling
 from sxmfw.cooling.temperatures import Source
 from sxmfw.cooling.wires import FanPwm, Tachometer
 from sxmfw.cooling.zones import FeedLostDuty, Load, Zone
+from sxmproto.plan.cooling_codes import CHANNELS, FIRST_CHANNEL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from sxmfw.common.parts import Part
+    from sxmfw.cooling.optional.emc2305 import Channel, Emc2305
     from sxmfw.cooling.optional.exhaust import Exhaust
     from sxmfw.cooling.optional.shared_wire import SharedWire
-    from sxmfw.cooling.wires import Output
+    from sxmfw.cooling.wires import Output, Tach
+    from sxmfw.sensing.bus import Bus
     from sxmproto.plan.cooling import (
+        ControllerRow,
         CoolingSection,
         ExhaustRow,
         FanRow,
@@ -33,12 +37,16 @@ if TYPE_CHECKING:
 
 
 def build(
-    section: "CoolingSection | None", parts: "list[Part]", readings: "list[Reading]"
+    section: "CoolingSection | None",
+    parts: "list[Part]",
+    readings: "list[Reading]",
+    buses: "dict[str, Bus]",
 ) -> Cooling:
     if not section:
         return Cooling([], [], [], [], [])
-    fan_rows, source_rows, zone_rows, gpu_rows, inlet, exhaust_rows = section
+    fan_rows, source_rows, zone_rows, gpu_rows, inlet, exhaust_rows, controllers = section
     builder = _Builder(parts, readings)
+    builder.controllers = [_controller(row, buses) for row in controllers]
     outputs = [row[1] for row in fan_rows]
     builder.fans = [builder.fan(row, outputs.count(row[1]) > 1) for row in fan_rows]
     builder.exhausts = [builder.exhaust(row, inlet) for row in exhaust_rows]
@@ -46,11 +54,21 @@ def build(
     builder.zones = [builder.zone(row) for row in zone_rows]
     gpus = [builder.gpu(row) for row in gpu_rows]
     hal.unload(optional)  # what is in use stays, through its objects
-    return Cooling(builder.zones, builder.fans, builder.sources, gpus, at_slots(readings, inlet))
+    cooling = Cooling(builder.zones, builder.fans, builder.sources, gpus, at_slots(readings, inlet))
+    cooling.controllers = builder.controllers
+    return cooling
+
+
+def _controller(row: "ControllerRow", buses: "dict[str, Bus]") -> "Emc2305":
+    from sxmfw.cooling.optional.emc2305 import Emc2305
+
+    name, (bus, channel, address), inverted = row
+    return Emc2305(name, buses[bus].device(address, channel), inverted)
 
 
 class _Builder:
     def __init__(self, parts: "list[Part]", readings: "list[Reading]") -> None:
+        self.controllers: list[Emc2305] = []
         self.fans: list[Fan] = []
         self.sources: list[Source] = []
         self.zones: list[Zone] = []
@@ -75,16 +93,26 @@ class _Builder:
     def _at(self, slots: list[int]) -> "list[Reading]":
         return self._pick(self._readings, slots)
 
-    def _output(self, gpio: int, inverted: bool) -> "Output":
-        return FanPwm(lambda hertz, level: hal.open_pwm(gpio, hertz, level), inverted)
+    def _channel(self, wire: int) -> "Channel":
+        controller, index = divmod(wire - FIRST_CHANNEL, CHANNELS)
+        return self.controllers[controller].channels[index]
+
+    def _output(self, wire: int, inverted: bool) -> "Output":
+        if wire >= FIRST_CHANNEL:
+            return self._channel(wire)
+        return FanPwm(lambda hertz, level: hal.open_pwm(wire, hertz, level), inverted)
 
     def _counter(self, gpio: int) -> hal.PulseCounter:
         self._counters += 1
         return hal.PulseCounter(self._counters - 1, gpio)
 
-    def _tach(self, row: "TachRow") -> Tachometer:
-        gpio, pulses_per_revolution, _ = row
-        return Tachometer(self._counter(gpio), pulses_per_revolution)
+    def _tach(self, row: "TachRow") -> "Tach":
+        wire, pulses_per_revolution, _ = row
+        if wire < FIRST_CHANNEL:
+            return Tachometer(self._counter(wire), pulses_per_revolution)
+        channel = self._channel(wire)
+        channel.pulses_per_revolution = pulses_per_revolution
+        return channel
 
     def fan(self, row: "FanRow", shares_its_wire: bool) -> Fan:
         name, gpio, inverted, duty_slot, tach_row, min_duty, stall_speed, spin_up_ms, is_pump = row

@@ -13,7 +13,7 @@ from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sxmfw.cooling.wires import Output, Tachometer
+    from sxmfw.cooling.wires import Output, Tach
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
 
@@ -35,7 +35,7 @@ class Fan:
         self,
         name: str,
         pwm: "Output",
-        tach: "Tachometer | None",
+        tach: "Tach | None",
         min_duty: int,
         stall_speed: int,
         spin_up_ms: int,
@@ -166,7 +166,7 @@ class Fan:
                 self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif self.turning:
             self._judge_turning(elapsed_ms)
-        elif unsure:
+        elif unsure or (self.has_tach and self._counted is None):
             pass
         elif self._kick_ms:
             self._kick_ms = max(0, self._kick_ms - elapsed_ms)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sxmfw.common.readings import Reading
     from sxmfw.cooling.fans import Fan
     from sxmfw.cooling.gpus import CooledGpu
+    from sxmfw.cooling.optional.emc2305 import Emc2305
     from sxmfw.cooling.temperatures import Source
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
@@ -33,6 +34,7 @@ class Cooling:
         self.fans = fans
         self.sources = sources
         self.gpus = gpus
+        self.controllers: list[Emc2305] = []
         self.too_hot = self.fan_failed = False  # true of any source, and of any fan
         self._inlet = inlet
         self._thermometers = [each for gpu in gpus for each in gpu.thermometers]
@@ -48,6 +50,8 @@ class Cooling:
         self._check_heating(elapsed_ms)
         for gpu in self.gpus:
             gpu.update(elapsed_ms)
+        for controller in self.controllers:
+            controller.poll(elapsed_ms)
         for fan in self.fans:
             fan.measure(elapsed_ms)
 
@@ -150,6 +154,8 @@ class Cooling:
                 gpu.report(faults)
         if self._crossing.suspect:
             self._crossing.report(faults, self._crossing.suspect)
+        for controller in self.controllers:
+            controller.report(faults)
         for fan in self.fans:
             if not fan.is_settled:
                 fan.report(faults)

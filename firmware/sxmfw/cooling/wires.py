@@ -16,13 +16,18 @@ if TYPE_CHECKING:
     class Output(Protocol):
         def set_duty(self, duty: int) -> None: ...
 
+    class Tach(Protocol):
+        def read(self, elapsed_ms: int) -> int | None: ...
+
+        def is_coasting(self) -> bool: ...
+
 
 _HERTZ = 25_000
 _ALWAYS_HIGH = 65535
 _WINDOW_TICKS = 10
 _SHORTEST_WINDOW_MS = 300
-_RECENT_TICKS = 3 * _WINDOW_TICKS
-_COASTING_PERCENT = 85  # of its highest recent speed
+RECENT_TICKS = 3 * _WINDOW_TICKS
+COASTING_PERCENT = 85  # of its highest recent speed
 
 
 class FanPwm:
@@ -46,7 +51,7 @@ class Tachometer:
         # Rings with an entry for each tick. Counts are modulo 2^16.
         self._durations = [0] * _WINDOW_TICKS
         self._counts: list[int] = []
-        self._speeds = [0] * _RECENT_TICKS
+        self._speeds = [0] * RECENT_TICKS
         self._tick = self._window_ms = 0
 
     def read(self, elapsed_ms: int) -> int | None:
@@ -55,7 +60,7 @@ class Tachometer:
         if not self._counts:
             self._counts = [count] * _WINDOW_TICKS
             return None
-        self._tick = (self._tick + 1) % _RECENT_TICKS
+        self._tick = (self._tick + 1) % RECENT_TICKS
         oldest = self._tick % _WINDOW_TICKS
         self._window_ms += elapsed_ms - self._durations[oldest]
         pulses = (count - self._counts[oldest]) & 0xFFFF
@@ -68,4 +73,4 @@ class Tachometer:
 
     def is_coasting(self) -> bool:
         """True if the speed is well under the highest of the last three seconds."""
-        return self._speeds[self._tick] < max(self._speeds) // 100 * _COASTING_PERCENT
+        return self._speeds[self._tick] < max(self._speeds) // 100 * COASTING_PERCENT

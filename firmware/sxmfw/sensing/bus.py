@@ -169,7 +169,7 @@ class Device:
         self._failed = True  # it has not answered yet, or not since its last failure
         self._suspect = _UNKNOWN  # the segment to blame for that
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | bytearray) -> None:
         self.read_into(data, b"")
 
     def read(self, register: int | None, length: int) -> bytes:

@@ -33,7 +33,7 @@ class Section(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
 
-def _matching(pattern: str, template: str, expected: str) -> BeforeValidator:
+def matching(pattern: str, template: str, expected: str) -> BeforeValidator:
     def convert(value: object) -> str:
         match = re.fullmatch(pattern, str(value), re.IGNORECASE | re.ASCII)
         if not match:
@@ -54,26 +54,26 @@ def gpio_number(pin: str) -> int:
 
 Label = Annotated[
     str,
-    _matching(f"({_LABEL_PATTERN})", r"\1", "a name: a letter, then up to 23 letters, digits or _"),
+    matching(f"({_LABEL_PATTERN})", r"\1", "a name: a letter, then up to 23 letters, digits or _"),
     WithJsonSchema({"type": "string", "pattern": f"^{_LABEL_PATTERN}$"}),
 ]
 Name = Annotated[
     str,
-    _matching(f"({NAME_PATTERN})", r"\1", "a name: a letter, then up to 15 letters, digits or _"),
+    matching(f"({NAME_PATTERN})", r"\1", "a name: a letter, then up to 15 letters, digits or _"),
     WithJsonSchema({"type": "string", "pattern": f"^{NAME_PATTERN}$"}),
 ]
 ProfileName = Annotated[
     str,
-    _matching(r"([\w.-]{1,32})", r"\1", "a name of up to 32 letters, digits, dots, - or _"),
+    matching(r"([\w.-]{1,32})", r"\1", "a name of up to 32 letters, digits, dots, - or _"),
 ]
 Gpio = Annotated[
     str,
-    _matching(r"(?:gp|gpio)?0?(\d\d?)", r"GP\1", "a Pico pin such as GP6"),
+    matching(r"(?:gp|gpio)?0?(\d\d?)", r"GP\1", "a Pico pin such as GP6"),
     WithJsonSchema({"type": ["string", "integer"], "pattern": "^GP[0-9]{1,2}$"}),
 ]
 ExpanderPin = Annotated[
     str,
-    _matching("p([01][0-7])", r"P\1", "an expander pin: P00 to P07 or P10 to P17"),
+    matching("p([01][0-7])", r"P\1", "an expander pin: P00 to P07 or P10 to P17"),
     WithJsonSchema({"type": "string", "pattern": "^P[01][0-7]$"}),
 ]
 Address = Annotated[int, BeforeValidator(hex_or_decimal), Field(description="7-bit, as 0x48")]

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -31,6 +31,7 @@ from sxmctl.boardfile.chips import (
     own_chips,
 )
 from sxmctl.boardfile.definition import ChipDefinition
+from sxmctl.boardfile.fan_controller import Channel, FanController, channel_of
 from sxmctl.boardfile.fields import NAME_PATTERN, Gpio, Name, ProfileName, Section, error_at
 from sxmctl.boardfile.power import Power
 from sxmproto import curve
@@ -74,20 +75,26 @@ class Part(Section):
     chips: list[SensorChip] = Field([], max_length=6)
 
 
-def _pin_or_fan(value: object) -> str:
-    for form in (Gpio, Name):
-        with contextlib.suppress(ValidationError):
-            return str(TypeAdapter(form).validate_python(value))
-    raise ValueError(f"{str(value)[:40]!r} is not a Pico pin such as GP6, or a fan's name")
+def _one_of(forms: Any, expected: str) -> BeforeValidator:
+    def convert(value: object) -> str:
+        for form in get_args(forms):
+            with contextlib.suppress(ValidationError):
+                return str(TypeAdapter(form).validate_python(value))
+        raise ValueError(f"{str(value)[:40]!r} is not a Pico pin such as GP6, {expected}")
+
+    return BeforeValidator(convert, json_schema_input_type=forms)
 
 
-_PinOrFan = Annotated[str, BeforeValidator(_pin_or_fan, json_schema_input_type=Gpio | Name)]
+_Output = Annotated[
+    str, _one_of(Gpio | Channel | Name, "a channel such as emc0.1, or a fan's name")
+]
+_Input = Annotated[str, _one_of(Gpio | Channel, "or a channel such as emc0.1")]
 
 
 class Fan(Section):
     fitted: bool = True
-    pwm: _PinOrFan | None = Field(None, description="A pin, or the fan whose PWM wire it shares")
-    tach: Gpio | None = None
+    pwm: _Output | None = Field(None, description="A pin, a channel, or a fan whose wire it shares")
+    tach: _Input | None = None
     inverted: bool = Field(True, description="The pin drives a transistor that pulls PWM low")
     pulses_per_revolution: int = Field(2, ge=1, le=6)
     min_duty: _Percent | None = Field(
@@ -100,6 +107,13 @@ class Fan(Section):
         None, ge=1000, le=20000, description=f"Time to start; {levels.SPIN_UP_MS}"
     )
     pump: bool | None = Field(None, description="It moves coolant, and is never stopped")
+
+    @model_validator(mode="after")
+    def _fill_sense(self) -> "Fan":
+        """A fan controller's output needs no transistor."""
+        if channel_of(self.pwm) and "inverted" not in self.model_fields_set:
+            self.inverted = False
+        return self
 
     @property
     def wire_of(self) -> str | None:
@@ -183,8 +197,8 @@ class BoardFile(Section):
         None, max_length=8, description="Chips that sxmctl has no definition of"
     )
     parts: dict[Name, Part] = Field(max_length=16)
-    # One PIO state machine counts each fan's pulses, and the RP2040 has eight.
-    fans: dict[Name, Fan] = Field(max_length=8)
+    fan_controllers: dict[Name, FanController] | None = Field(None, max_length=2)
+    fans: dict[Name, Fan] = Field(max_length=10)
     zones: dict[Name, Zone] = Field(max_length=8)
     power: Power | None = None
     switch: PcieSwitch | None = None
@@ -247,5 +261,6 @@ class BoardFile(Section):
     def bus_chips(self) -> list[OnBus]:
         """All that is on a bus but the muxes, whether or not its part is fitted."""
         sensors = [chip for part in self.parts.values() for chip in part.chips]
-        chips = [*sensors, self.power and self.power.expander, self.switch]
+        controllers = (self.fan_controllers or {}).values()
+        chips = [*sensors, *controllers, self.power and self.power.expander, self.switch]
         return [chip for chip in chips if isinstance(chip, OnBus)]

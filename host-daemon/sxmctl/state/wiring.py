@@ -69,6 +69,7 @@ def _shared_chips(file: BoardFile) -> dict[Place, str]:
     chips: dict[Place, str] = {
         Place(name, None, bus.mux.address): bus.mux.chip for name, bus in buses if bus.mux
     }
+    chips |= {_place(chip): chip.chip for chip in (file.fan_controllers or {}).values()}
     if file.power and file.power.expander:
         chips[_place(file.power.expander)] = file.power.expander.chip
     return chips

@@ -191,6 +191,14 @@ FLOW_LOST = _fault(
     "check the pump, the coolant's level and the flow meter's wire",
     scope=Scope(COOLING, "flow"),
 )
+FAN_CONTROL_LOST = _fault(
+    19,
+    "fan-control-lost",
+    CRITICAL,
+    "the fan controller {part} cannot be used{detail}",
+    "its own watchdog runs its fans at full speed, and their speeds are unknown. Check its power",
+    scope=_COOLING,
+)
 
 # Fuses, converters and supplies
 FUSE_BLOWN = _fault(

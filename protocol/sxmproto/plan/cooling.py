@@ -7,19 +7,26 @@ index into the layout's parts; a fan, a source or a zone is an index into this l
 from typing import NamedTuple
 
 from sxmproto.plan.layout import Slots
+from sxmproto.plan.sensing import DeviceRow
+
+
+class ControllerRow(NamedTuple):
+    name: str
+    device: DeviceRow
+    inverted: int  # a bit for each channel
 
 
 class TachRow(NamedTuple):
-    gpio: int
+    wire: int  # see FIRST_CHANNEL
     pulses_per_revolution: int
     speed_slot: int
 
 
 class FanRow(NamedTuple):
-    """Fans with the same `pwm_gpio` share that wire. One with none has no duty either."""
+    """Fans with the same `pwm_wire` share that wire. One with none has no duty either."""
 
     name: str
-    pwm_gpio: int | None
+    pwm_wire: int | None
     inverted: bool
     duty_slot: int | None
     tach: TachRow | None
@@ -114,3 +121,4 @@ class CoolingSection(NamedTuple):
     gpus: list[GpuRow]
     inlet: Slots
     exhausts: list[ExhaustRow]
+    controllers: list[ControllerRow]

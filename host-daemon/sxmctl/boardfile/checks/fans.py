@@ -1,9 +1,12 @@
 """Checks the fans' wires against one another, and the pumps."""
 
 from sxmctl import levels
+from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.model import BoardFile, Fan
 from sxmctl.boardfile.problems import Findings
 from sxmctl.wording import unknown
+
+_PULSE_COUNTERS = 8  # the RP2040's PIO state machines
 
 
 def _sharing_problem(board: BoardFile, name: str, fan: Fan) -> str | None:
@@ -18,7 +21,30 @@ def _sharing_problem(board: BoardFile, name: str, fan: Fan) -> str | None:
     return None
 
 
+def _check_controllers(board: BoardFile) -> Findings:
+    controllers = board.fan_controllers or {}
+    for name in controllers:
+        if name == "board" or name in board.fans or name in board.parts:
+            yield ("fan_controllers", name), f"{name} is already the name of something else"
+    for name, fan in board.fans.items():
+        for key, wire in (("pwm", fan.pwm), ("tach", fan.tach)):
+            if (channel := channel_of(wire)) and channel[0] not in controllers:
+                yield ("fans", name, key), unknown("fan controller", channel[0], controllers)
+
+
+def _check_counters(board: BoardFile) -> Findings:
+    counted = [
+        ("fans", name, "tach")
+        for name, fan in board.fans.items()
+        if fan.fitted and fan.tach and not channel_of(fan.tach)
+    ]
+    if len(counted) > _PULSE_COUNTERS:
+        yield counted[-1], f"the Pico counts pulses on at most {_PULSE_COUNTERS} pins"
+
+
 def check_fans(board: BoardFile) -> Findings:
+    yield from _check_controllers(board)
+    yield from _check_counters(board)
     for name, fan in board.fans.items():
         if fan.wire_of and (problem := _sharing_problem(board, name, fan)):
             yield ("fans", name, "pwm"), problem

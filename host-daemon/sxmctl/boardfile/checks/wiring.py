@@ -6,6 +6,7 @@ from sxmctl.boardfile import mcus
 from sxmctl.boardfile.checks import power
 from sxmctl.boardfile.checks.walk import PinUse, chips_of
 from sxmctl.boardfile.chips import Chip, DefinedChip, OnBus, Thermistor
+from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import Findings, LineOf
@@ -22,9 +23,10 @@ def _pin_uses(board: BoardFile) -> Iterator[PinUse]:
         if isinstance(chip, Thermistor):
             yield (*location, "pin"), chip.pin, f"{part}'s thermistor (ADC)", mcu.adc
     for fan_name, fan in board.fans.items():
-        if not fan.wire_of:
-            yield ("fans", fan_name, "pwm"), fan.pwm, f"{fan_name}'s PWM", mcu.header
-        yield ("fans", fan_name, "tach"), fan.tach, f"{fan_name}'s tach", mcu.header
+        wires = ("pwm", None if fan.wire_of else fan.pwm, "PWM"), ("tach", fan.tach, "tach")
+        for key, wire, job in wires:
+            pin, able = (f"{wire}'s {job}", []) if channel_of(wire) else (wire, mcu.header)
+            yield ("fans", fan_name, key), pin, f"{fan_name}'s {job}", able
     for part, spec in board.parts.items():
         yield ("parts", part, "overt"), spec.overt, f"{part}'s THERM_OVERT#", mcu.header
     yield from power.pin_uses(board)
@@ -44,7 +46,7 @@ def check_pins(board: BoardFile, line_of: LineOf) -> Findings:
         used[pin] = f"{job} on line {line_of(location)}"
         if able and gpio_number(pin) not in able:
             yield location, f"{pin} cannot be {job}; use {mcus.in_words(able)}"
-        elif location[-1] == "pwm":
+        elif able and location[-1] == "pwm":
             other = channels.setdefault(gpio_number(pin) % mcus.load().pwm_channels, pin)
             if other != pin:
                 yield location, f"{job} on {pin} shares a PWM channel with {other}, {used[other]}"
@@ -54,6 +56,8 @@ def check_addresses(board: BoardFile, line_of: LineOf) -> Findings:
     users = [(at, f"{part}'s {chip.chip}", chip) for at, part, chip in chips_of(board)]
     if board.power and board.power.expander:
         users.append((("power", "expander"), "the expander", board.power.expander))
+    for name, controller in (board.fan_controllers or {}).items():
+        users.append((("fan_controllers", name), name, controller))
     if board.switch:
         users.append((("switch",), "the switch", board.switch))
     taken: list[tuple[str, int | None, int, Chip, str]] = [

@@ -4,10 +4,14 @@ import math
 
 from sxmctl import curves, levels
 from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
+from sxmctl.boardfile.compiler.sensing import device_row
+from sxmctl.boardfile.fan_controller import channel_of
+from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.kinds import COOLANT, EXHAUST, INLET
 from sxmctl.boardfile.model import BoardFile, Gains, Source, Zone
 from sxmctl.levels import Levels
 from sxmproto.plan.cooling import (
+    ControllerRow,
     CoolingSection,
     ExhaustRow,
     FanRow,
@@ -21,6 +25,7 @@ from sxmproto.plan.cooling import (
     ThermometerRow,
     ZoneRow,
 )
+from sxmproto.plan.cooling_codes import CHANNELS, FIRST_CHANNEL
 from sxmproto.plan.layout import ControlLaw
 from sxmproto.telemetry import to_milli
 
@@ -44,6 +49,7 @@ def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
         gpus=[_gpu(name, sources, zones, slots) for name in slots.gpus],
         inlet=slots.of_kind(INLET, "temperature"),
         exhausts=list(exhausts.values()),
+        controllers=_controllers(board, slots),
     )
 
 
@@ -87,17 +93,32 @@ def _milli(given: float | None, default: float) -> int:
     return to_milli(default if given is None else given)
 
 
-def _gpio(pin: str) -> int:
-    return int(pin.removeprefix("GP"))
+def _controllers(board: BoardFile, slots: SlotMap) -> list[ControllerRow]:
+    inverted = {channel_of(board.pwm_output(fan)) for fan in slots.fans if board.fans[fan].inverted}
+    return [
+        ControllerRow(
+            name, device_row(chip), sum(1 << n for n in range(CHANNELS) if (name, n) in inverted)
+        )
+        for name, chip in (board.fan_controllers or {}).items()
+    ]
+
+
+def _wire(name: str, board: BoardFile) -> int:
+    if not (channel := channel_of(name)):
+        return gpio_number(name)
+    return (
+        FIRST_CHANNEL + CHANNELS * list(board.fan_controllers or {}).index(channel[0]) + channel[1]
+    )
 
 
 def _fan(name: str, board: BoardFile, slots: SlotMap) -> FanRow:
     fan, output, tach = board.fans[name], board.pwm_output(name), None
     if fan.tach:
-        tach = TachRow(_gpio(fan.tach), fan.pulses_per_revolution, slots.of(f"{name}.speed")[0])
+        speed_slot = slots.of(f"{name}.speed")[0]
+        tach = TachRow(_wire(fan.tach, board), fan.pulses_per_revolution, speed_slot)
     return FanRow(
         name=name,
-        pwm_gpio=_gpio(output) if output else None,
+        pwm_wire=_wire(output, board) if output else None,
         inverted=fan.inverted,
         duty_slot=slots.of(f"{name}.duty")[0] if output else None,
         tach=tach,

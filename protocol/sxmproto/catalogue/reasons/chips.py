@@ -6,6 +6,7 @@ NO_ANSWER = reason(100, "no answer")
 CHIP_ERROR = reason(101, "{0}: {1}")
 BUS_HELD_LOW = reason(102, "its bus is held low")
 MUX_DOES_NOT_HOLD = reason(103, "the mux does not hold its control byte")
+HOLDS_THE_CLOCK = reason(104, "it holds the clock for too long")
 
 # A chip's replies
 WRONG_ID = reason(110, "its id is 0x{0:04x}, not 0x{1:04x}; `check_id: false` accepts a variant")

@@ -60,6 +60,7 @@ class PartFacts(NamedTuple):
     kind: str
     fitted: bool
     fans: tuple[str, ...] = ()
+    water_cooled: bool = False
 
 
 class FanFacts(NamedTuple):
@@ -305,6 +306,7 @@ class State(Record):
     boot: Boot = Boot()
     recordings: list[Number] = []
     recording: bool = False  # one is on its way to flash
+    leaks: dict[str, Literal["dry", "wet", "unknown"]] = {}
 
 
 class Events(Record):

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from sxmctl.boardfile.chips import Chip, HpSupply, OnBus, SupplyChip, Thermistor
+from sxmctl.boardfile.chips import Chip, HpSupply, OnBus, SupplyChip, Thermistor, WaterChip
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.link.replies import ScanResult, SelfTestResult, Speeds, SwitchResult
 
@@ -61,7 +61,8 @@ def _place(chip: OnBus) -> Place:
 def _part_chips(file: BoardFile) -> list[tuple[str, Chip]]:
     """Returns the fitted parts' chips, in the firmware's order."""
     parts = sorted(file.parts.items())
-    return [(name, chip) for name, part in parts if part.fitted for chip in part.chips]
+    chips = [(name, chip) for name, part in parts if part.fitted for chip in part.chips]
+    return [(name, chip) for name, chip in chips if not isinstance(chip, WaterChip)]
 
 
 def _shared_chips(file: BoardFile) -> dict[Place, str]:

@@ -140,6 +140,27 @@ class Thermistor(Chip):
         return [self.measures]
 
 
+class WaterChip(Chip):
+    """A sensor of a coolant loop. The firmware's cooling layer reads its pin."""
+
+    pin: Gpio
+
+
+class FlowMeter(WaterChip):
+    chip: Literal["flow"]
+    pulses_per_litre: float = Field(ge=60, le=10000, description="450 for a YF-S201")
+    min_flow: float = Field(0.5, ge=0.2, le=10, description="L/min; less is `flow-lost`")
+
+    def quantities(self) -> list[str]:
+        return ["flow"]
+
+
+class LeakSensor(WaterChip):
+    """It pulls its pin low while it is wet."""
+
+    chip: Literal["leak"]
+
+
 class Identified(OnBus):
     check_id: bool = Field(True, description="false accepts a variant with another id")
 
@@ -207,8 +228,10 @@ class DefinedChip(Identified):
 
 # The sensors that need code of their own on the MCU.
 CODED: dict[str, type[Chip]] = {
+    "flow": FlowMeter,
     "host": HostFeed,
     "hp-common-slot": HpSupply,
+    "leak": LeakSensor,
     "ntc": Thermistor,
     "smbpbi": Smbpbi,
 }

@@ -38,6 +38,8 @@ RESTART = 23
 REPORT_LOST = 24
 CONFIRM = 25
 FEED_UNBOUND = 26
+RENEW_LEASE = 27
+STORE_CALIBRATION = 28
 
 OK = 0
 MORE = 1
@@ -49,6 +51,9 @@ MAX_BOARD_SIZE = 12288
 MAX_PLAN_SIZE = 24576
 MAX_UPDATE_SIZE = 600_000
 MAX_OVERRIDE_SECONDS = 86400
+LEASE_MS = 4000
+LEASE_GRACE_MS = 15_000  # at full speed, in which a late host can still renew it
+SPARE_TACH_PULSES = 2  # a revolution, as a lease counts them on a pin that has no fan yet
 FEED_QUANTITIES = ("temperature", "memory_temperature", "power")
 POLICIES = ("on", "off", "follow-host")
 

@@ -14,6 +14,8 @@ from sxmsim.errors import SimulatorError
 from sxmsim.parts import Spec
 from sxmsim.pty_port import PtyPort
 
+_FEED_DUE_S = 1.5
+
 
 @dataclass
 class Setup:
@@ -24,6 +26,7 @@ class Setup:
     state: Path
     board_id: str
     speed: float
+    flashed: Spec | None = None  # what a new MCU stores instead of `document`; empty for no file
 
 
 class Simulator(abc.ABC):
@@ -34,12 +37,23 @@ class Simulator(abc.ABC):
         self.failure: Exception | None = None
         self._setup = setup
         self._board = Board(setup.document)
+        is_new = not (setup.state / "mcu").exists()
         self._flash = flash.prepare(setup.state, setup.document, setup.firmware, setup.compile_plan)
+        if is_new and setup.flashed is not None:
+            self._store_instead(setup.flashed)
         if self._board.pcie_switch:
             flash.keep_eeprom(setup.state, self._board.pcie_switch.eeprom)
+        self._reported_at: float | None = None  # when a running driver was last read
         self._stopping = False
         self._warm = threading.Event()
         self._lock = threading.Lock()
+
+    def _store_instead(self, document: Spec) -> None:
+        for path in [self._flash / "board.json", *self._flash.glob("?/plan-*")]:
+            path.unlink()
+        if document:
+            flash.write_board_file(self._flash, document)
+            flash.compile_stored_board(self._flash, self._setup.compile_plan)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -68,13 +82,23 @@ class Simulator(abc.ABC):
     def _run(self) -> None:
         """Until `_stopping`. It sets `_warm` once the board is fit to be shown."""
 
+    def clock(self) -> float:
+        """Returns the simulated time, in seconds."""
+        return self._board.time
+
     def truth(self) -> dict[str, Any]:
         with self._lock:
             return self._board.truth() | {"mcu": {"boots": self._mcu.boots}}
 
     def gpu_report(self) -> list[dict[str, Any]] | None:
         with self._lock:
-            return gpu_driver.report(self._board)
+            report = gpu_driver.report(self._board)
+            self._reported_at = None if report is None else self._board.time
+            return report
+
+    def _feed_is_overdue(self) -> bool:
+        """True if the daemon that reads the simulated driver cannot keep up with the clock."""
+        return self._reported_at is not None and self._board.time > self._reported_at + _FEED_DUE_S
 
     def set_gpu_cap(self, uuid: str, which: str, value: float) -> None:
         with self._lock:

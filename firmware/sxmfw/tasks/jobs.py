@@ -6,6 +6,8 @@ from sxmproto.catalogue.reasons import system as reasons
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from sxmfw.controller import Controller
     from sxmfw.cooling.fans import Fan
 
@@ -14,8 +16,7 @@ def start(
     controller: "Controller", name: str, fans: "list[Fan]", force: bool, relay: bool = False
 ) -> None:
     """`relay` lets a self-test open the relay."""
-    if controller.job and controller.job.state == "running":
-        raise RefusalError(reasons.JOB_RUNNING, controller.job.name)
+    _refuse_a_second(controller)
     if not controller.board.name:
         raise RefusalError(reasons.NO_BOARD_FILE)
     if name == "calibrate":
@@ -32,6 +33,30 @@ def start(
         job = Job(name, controller, force, lambda job: selftest.run(job, relay))
     else:
         raise ValueError(name)
+    _begin(controller, job)
+
+
+def start_lease(controller: "Controller", request: "dict[str, Any]") -> None:
+    from sxmfw.tasks.lease import Lease
+
+    _refuse_a_second(controller)
+    _begin(controller, Lease(controller, request))
+
+
+def renew_lease(controller: "Controller", request: "dict[str, Any]") -> None:
+    from sxmfw.tasks.lease import Lease
+
+    if not isinstance(controller.job, Lease) or controller.job.state != "running":
+        raise RefusalError(reasons.NO_LEASE)
+    controller.job.renew(request)
+
+
+def _refuse_a_second(controller: "Controller") -> None:
+    if controller.job and controller.job.state == "running":
+        raise RefusalError(reasons.JOB_RUNNING, controller.job.name)
+
+
+def _begin(controller: "Controller", job: Job) -> None:
     job.step(0)
     if job.state == "failed":
         raise RefusalError(*job.reason)

@@ -8,6 +8,7 @@ from sxmproto import curve, messages
 from sxmproto.catalogue.reasons import switch as switch_reasons
 from sxmproto.catalogue.reasons import system as reasons
 from sxmproto.messages import whole_number
+from sxmproto.telemetry import LARGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ class Requests:
             self._prepare_restart(operation, json.loads(body))
         elif operation == messages.START_JOB:
             self._start_job(json.loads(body))
+        elif operation == messages.RENEW_LEASE:
+            self._renew_lease(json.loads(body))
+        elif operation == messages.STORE_CALIBRATION:
+            self._store_calibration(json.loads(body))
         elif operation == messages.SWITCH_TASK:
             self._start_switch_task(json.loads(body))
         else:
@@ -111,9 +116,33 @@ class Requests:
         from sxmfw.tasks import jobs
 
         controller = self._controller
+        if request["name"] == "setup":
+            jobs.start_lease(controller, request)
+            return
         fans = [controller.fan_named(name) for name in sorted(set(request.get("fans") or ()))]
         force, relay = request.get("force") is True, request.get("relay") is True
         jobs.start(controller, request["name"], fans, force, relay)
+
+    def _renew_lease(self, request: "dict[str, Any]") -> None:
+        from sxmfw.tasks import jobs
+
+        jobs.renew_lease(self._controller, request)
+
+    def _store_calibration(self, request: "dict[str, Any]") -> None:
+        """The upload has what was learned of each fan, or null for one that is gone."""
+        from sxmfw.tasks import preferences
+
+        try:
+            self._check_upload(request["crc32"])
+            fans = json.loads(b"".join(self._upload.pieces()))
+        finally:
+            self._upload.discard()
+        for name, learned in fans.items():
+            if learned is not None:
+                self._controller.fan_named(name)
+                for key, value in learned.items():
+                    whole_number(value, 0, LARGEST if key == "top" else curve.FULL_DUTY)
+        preferences.store_calibration(self._controller, fans)
 
     def _start_switch_task(self, request: "dict[str, Any]") -> None:
         switch, image = self._controller.board.switch, []

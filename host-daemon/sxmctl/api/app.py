@@ -20,12 +20,14 @@ from sxmctl.api import (
     metrics,
     power,
     recordings,
+    setup,
     stream,
     switch,
 )
 from sxmctl.api.context import Context
 from sxmctl.api.redfish import service as redfish
 from sxmctl.errors import BadInputError, SxmError
+from sxmctl.setup.service import SetupService
 from sxmctl.wording import validation_message
 
 
@@ -55,9 +57,12 @@ def create_app(context: Context) -> FastAPI:
     # No /docs: that page loads its scripts from a CDN.
     app = FastAPI(title="sxmctl", version=version("sxmctl"), docs_url=None, redoc_url=None)
     app.state.context = context
+    app.state.setup = SetupService(context.gpus, context.supervisor.operation_lock)
     routers = [each.router for each in (boards, stream, history, recordings, changes, power)]
     routers += [
-        router for each in (jobs, switch, firmware, feed) for router in (each.reads, each.writes)
+        router
+        for each in (jobs, switch, firmware, feed, setup)
+        for router in (each.reads, each.writes)
     ]
     for router in routers:
         app.include_router(router, prefix="/api/v1")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import typer
 
+from sxmctl.boardfile.sources import profile_names
 from sxmctl.cli import flash_check
 from sxmctl.cli.output import show_progress
 from sxmctl.client.api import Api
@@ -101,7 +102,11 @@ def write_image(asked: FlashOptions, output: Path) -> Json:
         raise BadInputError(
             f"cannot write {output}: {error.strerror}; give --output another place"
         ) from None
-    board_file = "your board file" if asked.board_file else "no board file (add --profile)"
+    board_file = (
+        "your board file"
+        if asked.board_file
+        else "no board file (add --profile, or run `sxmctl setup` later)"
+    )
     return _describe(runtime) | {
         "output": str(output),
         "size": len(image),
@@ -109,6 +114,13 @@ def write_image(asked: FlashOptions, output: Path) -> Json:
         "message": f"wrote {output} for the {runtime.board}, with MicroPython {runtime.version} "
         f"and {board_file}; {BOOTSEL}, and copy it to the drive",
     }
+
+
+def _what_next(profile: str | None) -> str:
+    if not profile:
+        return "; start `sxmctl serve`, and run `sxmctl setup` (or `sxmctl board apply`)"
+    is_shipped = profile in profile_names()
+    return f" with {profile}" + "; start `sxmctl serve`, and run `sxmctl setup`" * is_shipped
 
 
 def _install(asked: FlashOptions, image: bytes, drive: Drive, device: str | None, api: Api) -> Json:
@@ -125,9 +137,7 @@ def _install(asked: FlashOptions, image: bytes, drive: Drive, device: str | None
         "device": answer.device,
         "version": answer.version,
         "profile": profile,
-        "message": f"{running} with {profile}"
-        if profile
-        else f"{running}; give it a board file with `sxmctl board apply`",
+        "message": running + _what_next(profile),
     }
 
 

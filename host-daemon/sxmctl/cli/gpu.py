@@ -82,8 +82,8 @@ def _lines_to_paste(gpus: list[GpuView], boards: list[Board]) -> list[str]:
         comment = " ".join(filter(None, (gpu.pci, doubt)))
         lines.append(f"  - {{{entry}}}  # {comment}".removesuffix("  # "))
     advice = (
-        f"\nTo give each GPU its own fan, put this in the daemon's {default_path()}"
-        f"\n(for the service, {SERVICE_CONFIG}) and restart it."
+        "\nTo give each GPU its own fan, run `sxmctl setup`. Or put this in the daemon's"
+        f"\n{default_path()} (for the service, {SERVICE_CONFIG}) and restart it."
         "\nThe order of the parts is a guess: load one GPU at a time, and see which heatsink warms."
     )
     return lines and [advice, "", "version: 1", "gpus:", *lines]

@@ -10,9 +10,9 @@ from sxmctl.errors import SxmError
 
 # By command, its module. That has a function of the same name, or an `app` with subcommands.
 _MODULES = {"demo": "simulate", "sim": "simulate"}
-_MODULES |= {name: name for name in ("serve", "flash", "status", "events", "explain", "history")}
-_MODULES |= {name: name for name in ("doctor", "plan", "fan", "power", "profile", "board")}
-_MODULES |= {name: name for name in ("switch", "gpu", "service")}
+_MODULES |= {name: name for name in ("serve", "flash", "setup", "status", "events", "explain")}
+_MODULES |= {name: name for name in ("history", "doctor", "plan", "fan", "power", "profile")}
+_MODULES |= {name: name for name in ("board", "switch", "gpu", "service")}
 _HELP_OPTIONS = ["-h", "--help"]
 
 

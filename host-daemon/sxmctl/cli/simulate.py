@@ -45,6 +45,10 @@ Profile = Annotated[str, typer.Option(metavar="NAME|FILE", help="The board to si
 SimPort = Annotated[int, typer.Option(min=0, max=65535, help="For /truth, /load and /faults.")]
 RuntimeOption = Annotated[Runtime, typer.Option(case_sensitive=False, help="Runs the firmware.")]
 Speed = Annotated[float, typer.Option(help="Simulated seconds a second, 0.5 to 1000.")]
+Flashed = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE|none", help="What a new Pico stores, if not --profile."),
+]
 
 
 @dataclass
@@ -88,6 +92,7 @@ def _simulating(
     speed: float,
     board_id: str,
     runtime: Runtime,
+    flashed: str | None,
     uf2: Path | None = None,
 ) -> Iterator[_Running]:
     stop = StopSignal()
@@ -106,11 +111,14 @@ def _simulating(
     if uf2 and runtime != Runtime.RP2040:
         raise BadInputError("--uf2 goes with --runtime rp2040")
     document = to_document(load_source(profile))
+    stored = None
+    if flashed is not None:
+        stored = {} if flashed.lower() == "none" else to_document(load_source(flashed))
     firmware = installed_files(compiled=runtime != Runtime.CPYTHON)
     listener = webserver.listen(_LOOPBACK, port, "--sim-port")
     with tempfile.TemporaryDirectory(prefix="sxmctl-") as scratch:
         folder, link = state or Path(scratch), link or Path(scratch, "pico")
-        setup = Setup(document, firmware, plan_files, link, folder, board_id, speed)
+        setup = Setup(document, firmware, plan_files, link, folder, board_id, speed, stored)
         try:
             emulated = runtime == Runtime.RP2040
             simulator = _emulated(setup, uf2) if emulated else InterpretedSimulator(setup, runtime)
@@ -133,12 +141,14 @@ def sim(
     uf2: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For rp2040: what `flash --output` made.")
     ] = None,
+    flashed: Flashed = None,
 ) -> None:
     """Run the firmware on a simulated board, behind a serial port."""
     board_id = (board_id or hashlib.sha256(bytes(link.absolute())).hexdigest()[:16]).lower()
     if not re.fullmatch("[0-9a-f]{16}", board_id):
         raise BadInputError(f"--id takes 16 hex digits, such as {DEMO_ID}")
-    with _simulating(profile, link, state, sim_port, speed, board_id, runtime, uf2) as running:
+    simulating = _simulating(profile, link, state, sim_port, speed, board_id, runtime, flashed, uf2)
+    with simulating as running:
         typer.echo(f"Simulated board {board_id} on {link}; controls on {running.url}")
         while not running.wait(1):
             pass
@@ -178,7 +188,7 @@ def _demo_inputs(running: _Running, config: "Config", unbound: bool) -> "Inputs"
         parts = enumerate(simulator.truth()["gpus"])
         config.gpus = [Binding(uuid=uuid_of(index).lower(), part=part) for index, part in parts]
     driver = _SimulatedDriver(simulator)
-    return Inputs([str(running.link)], gpus=driver, clock=lambda: simulator.truth()["time"])
+    return Inputs([str(running.link)], gpus=driver, clock=simulator.clock)
 
 
 def _demo_hints(url: str, sim_url: str, state: Path | None) -> str:
@@ -210,6 +220,7 @@ def demo(
     speed: Speed = 1,
     config_file: options.ConfigFile = None,
     unbound: Annotated[bool, typer.Option("--unbound", help="Bind no GPU to a part.")] = False,
+    flashed: Flashed = None,
 ) -> None:
     """Run a simulated board and the daemon together, and show its readings."""
     from sxmctl import daemon, webserver
@@ -223,7 +234,7 @@ def demo(
     tokens = Tokens(state_folder(state))  # where the other commands look, even with no --state
     with (
         locked(state) if state else contextlib.nullcontext(),
-        _simulating(profile, None, state, sim_port, speed, DEMO_ID, runtime) as running,
+        _simulating(profile, None, state, sim_port, speed, DEMO_ID, runtime, flashed) as running,
         daemon.running(
             _demo_inputs(running, config, unbound),
             _LOOPBACK,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sxmctl.gpus.messages import Feed, FeedReply, GpuView
     from sxmctl.history.query import History
     from sxmctl.history.records import PastBoard
+    from sxmctl.setup.messages import Setup
     from sxmctl.state.explanation import Explanation
     from sxmctl.state.jobs import Job
     from sxmctl.switch.messages import Contents, Found, Proposal, Reading, Restore, SetWidths
@@ -214,3 +215,27 @@ class Api(Transport):
 
         body = feed.model_dump(exclude_defaults=True)
         return parse(FeedReply, self.call("PUT", "/feed", json=body, timeout=_FEED_TIMEOUT_S))
+
+    def _setup(
+        self, method: str, route: str = "", answers: dict[str, str] | None = None
+    ) -> "Setup":
+        from sxmctl.setup.messages import Setup
+
+        body = None if answers is None else {"answers": answers}
+        return parse(Setup, self.call(method, f"/setup{route}", json=body, timeout=_PATIENT))
+
+    def start_setup(self) -> "Setup":
+        return self._setup("POST")
+
+    def setup(self) -> "Setup":
+        """Call at least every few seconds while it runs, or the daemon cancels it."""
+        return self._setup("GET")
+
+    def cancel_setup(self) -> "Setup":
+        return self._setup("DELETE")
+
+    def preview_setup(self, answers: dict[str, str]) -> "Setup":
+        return self._setup("POST", "/preview", answers)
+
+    def store_setup(self, answers: dict[str, str]) -> "Setup":
+        return self._setup("POST", "/store", answers)

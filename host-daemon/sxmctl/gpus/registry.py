@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sxmctl.config import Binding
 from sxmctl.errors import BadInputError, SxmError
+from sxmctl.gpus.bindings import StoredBindings
 from sxmctl.gpus.heat import Heat
 from sxmctl.gpus.messages import GpuReading
 from sxmctl.gpus.zones import CriticalLevels, critical_levels, gpu_parts
@@ -63,17 +64,38 @@ class Gpu:
         self.lost, self.missed_at = False, None
 
 
+def _matching(bindings: list[Binding], reading: GpuReading) -> Binding | None:
+    by_uuid = (each for each in bindings if each.uuid == reading.key)
+    by_pci = (each for each in bindings if each.pci and each.pci == reading.pci)
+    return next(by_uuid, None) or next(by_pci, None)
+
+
 class GpuRegistry:
-    def __init__(self, fleet: Fleet, bindings: list[Binding]) -> None:
+    def __init__(self, fleet: Fleet, configured: list[Binding], stored: StoredBindings) -> None:
         self.gpus: dict[str, Gpu] = {}
         self._fleet = fleet
-        self._bindings = bindings
+        self._configured = configured
+        self._stored = stored
+        self._from_setup: list[Binding] = []  # those that the config leaves room for
         self._named: set[Place | None] = set()
         self._forgotten: set[str] = set()
         self._reported_at: dict[str, float] = {}  # by sender
         self._claims: Counter[Place | None] = Counter()
 
+    def refresh_bindings(self) -> None:
+        """Follows the boards, which come and go, and change their files."""
+        boards, taken = self._fleet.listed(), self.configured_places()
+        self._stored.settle(boards)
+        stored = (each for board in boards for each in self._stored.of(board))
+        self._from_setup = [each for each in stored if (each.board, each.part) not in taken]
+
+    def configured_places(self) -> set[Place]:
+        """Returns the parts to which the user's config binds a GPU, whether it is there or not."""
+        named = (GpuReading(board=each.board, part=each.part) for each in self._configured)
+        return set(filter(None, map(self.known_place, named)))
+
     def note(self, readings: list[GpuReading], sender: str, now: float) -> None:
+        self.refresh_bindings()
         self._named |= {self.known_place(each) for each in readings if each.part}
         self._forgotten -= {each.key for each in readings if not each.lost}
         reported = {each.key: each for each in readings if each.key not in self._forgotten}
@@ -120,9 +142,10 @@ class GpuRegistry:
         }
 
     def binding(self, reading: GpuReading) -> Binding | None:
-        by_uuid = (each for each in self._bindings if each.uuid == reading.key)
-        by_pci = (each for each in self._bindings if each.pci and each.pci == reading.pci)
-        return next(by_uuid, None) or next(by_pci, None)
+        return self.configured_binding(reading) or _matching(self._from_setup, reading)
+
+    def configured_binding(self, reading: GpuReading) -> Binding | None:
+        return _matching(self._configured, reading)
 
     def is_managed(self, reading: GpuReading) -> bool:
         """True for an SXM GPU, and for any other that is bound by UUID or names its part."""
@@ -170,15 +193,22 @@ class GpuRegistry:
         boards = boards or {board.id for board in self._fleet.boards() if gpu_parts(board)}
         return [(board_id, "board") for board_id in sorted(boards) if self.is_managed(reading)]
 
+    def _bindings(self) -> list[Binding]:
+        return self._configured + self._from_setup
+
+    def boards_set_up(self) -> set[str | None]:
+        """Returns the ids of the boards on which `setup` has bound a GPU."""
+        return {each.board for each in self._from_setup}
+
     def misses_a_board(self) -> bool:
         """True if no board is known, or a binding names one that is not."""
         known = {name for each in self._fleet.boards() for name in (each.id, each.name.casefold())}
-        bound = {each.board.casefold() for each in self._bindings if each.board}
+        bound = {each.board.casefold() for each in self._bindings() if each.board}
         return not known or not bound <= known
 
     def unbound_places(self) -> set[Place]:
         places = {(board.id, part) for board in self._fleet.boards() for part in gpu_parts(board)}
-        for binding in self._bindings:
+        for binding in self._bindings():
             places.discard(self.known_place(GpuReading(board=binding.board, part=binding.part)))
         return places
 

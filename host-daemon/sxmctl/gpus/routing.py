@@ -13,6 +13,7 @@ from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.telemetry import to_milli
 
 _FRESH_S = 1.5  # for the readings of other senders, which come once a second
+_RUN_SETUP = ", so the other GPUs' fans follow it too; run `sxmctl setup` again"
 
 Values = list[int | None]
 
@@ -38,7 +39,9 @@ def pool_problem(registry: GpuRegistry, now: float) -> str | None:
     answering, wanted = len(_pool(registry, now)), max(known, len(registry.unbound_places()))
     if answering < wanted:
         return f"only {answering} of {wanted} unbound SXM GPUs answer, so none of them is used"
-    return None if registry.pooled_places() else "no board has a GPU part that is free"
+    if registry.pooled_places():
+        return None
+    return "no board has a GPU part that is free" + _RUN_SETUP * bool(registry.boards_set_up())
 
 
 def _is_pooled(registry: GpuRegistry, reading: GpuReading) -> bool:
@@ -82,6 +85,7 @@ def route(registry: GpuRegistry, readings: list[GpuReading], now: float) -> Rout
             routes.bound[place] = _values(reading)
     if routes.pooled:
         _route_pool(routes, registry, now)
+        _route_newcomers(routes, registry, now)
     return routes
 
 
@@ -95,3 +99,19 @@ def _route_pool(routes: Routes, registry: GpuRegistry, now: float) -> None:
     current = [gpu for gpu in registry.gpus.values() if gpu.is_current(now)]
     if any(gpu.heat.needs_full_air and _is_pooled(registry, gpu.reading) for gpu in current):
         routes.unbound = dict.fromkeys(registry.pooled_places(), _FULL_AIR)
+
+
+def _route_newcomers(routes: Routes, registry: GpuRegistry, now: float) -> None:
+    """Lets a GPU that has come since `setup`, and has no part, steer the fans of those that do.
+
+    A part whose own GPU is silent is left out: it must fail safe, as where a GPU was replaced.
+    """
+    pool = _pool(registry, now)
+    if not pool or registry.pooled_places():
+        return
+    needs_full_air = any(registry.gpus[each.key].heat.needs_full_air for each in pool)
+    for gpu in registry.gpus.values():
+        place = registry.known_place(gpu.reading)
+        answers = now - gpu.heard_at < _FRESH_S and _values(gpu.reading)[0] is not None
+        if place and answers and place[0] in registry.boards_set_up():
+            routes.unbound[place] = _FULL_AIR if needs_full_air else _hottest(pool)

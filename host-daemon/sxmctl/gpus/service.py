@@ -8,6 +8,7 @@ from pathlib import Path
 from sxmctl.config import Config
 from sxmctl.errors import BadInputError, NotFoundError, SxmError
 from sxmctl.gpus import routing
+from sxmctl.gpus.bindings import StoredBindings
 from sxmctl.gpus.caps_guard import CapsGuard
 from sxmctl.gpus.limits import Limits
 from sxmctl.gpus.messages import Caps, FeedReply, GpuCaps, GpuReading
@@ -29,7 +30,8 @@ class GpuService:
     ) -> None:
         self.fleet, self.connect, self.config, self.clock = fleet, connect, config, clock
         self.lock = threading.RLock()  # never held while a board is spoken to
-        self.registry = GpuRegistry(fleet, config.gpus)
+        self.bindings = StoredBindings(folder)
+        self.registry = GpuRegistry(fleet, config.gpus, self.bindings)
         self.limits = Limits(folder)
         lowered = config.guards.caps
         self.guard = lowered and CapsGuard(

@@ -89,8 +89,10 @@ class Watch:
         with service.lock:
             now = service.clock()
             service.limits.retry()
+            service.registry.refresh_bindings()
             service.update_guard(now)
-            findings, of_the_file = self._gpu_findings(now), service.limits.findings
+            findings = self._gpu_findings(now)
+            of_the_files = service.limits.findings | service.bindings.findings
             lost = self._lost_gpus({board.id: view for board, view in boards})
         if self._runner:
             self._runner.update(boards, now)
@@ -98,7 +100,7 @@ class Watch:
             board.timeline.damped.release()
             if not view.connected:
                 continue
-            found = findings[board.id] | of_the_file | self._advice(board, view)
+            found = findings[board.id] | of_the_files | self._advice(board, view)
             if self._runner:
                 found |= self._runner.findings(board.id)
             board.timeline.findings.set("gpus", found)

@@ -13,6 +13,7 @@ from sxmctl.link.channel import LinkError, SilentError
 from sxmproto import messages, telemetry
 
 Reply = TypeVar("Reply", bound=BaseModel)
+Spare = int | tuple[int, int]  # a GPIO, or a fan controller and one of its channels
 
 _GPUS_PER_FEED = 4  # what always fits one request
 
@@ -113,6 +114,25 @@ class Client:
         """`relay` is the user's consent that a self-test opens the relay."""
         consent = {"relay": True} if relay else {}
         self._send(messages.START_JOB, {"name": name, "fans": fans, "force": force} | consent)
+
+    def start_lease(self, pwm: Sequence[Spare], tach: Sequence[Spare], adc: Sequence[int]) -> None:
+        """Borrows the board's fans, and these spare pins. `stop_job` gives them back."""
+        self._send(messages.START_JOB, {"name": "setup", "pwm": pwm, "tach": tach, "adc": adc})
+
+    def renew_lease(
+        self,
+        duties: Sequence[int | None],
+        reversed_outputs: Sequence[int],
+        duration_ms: int,
+        temperature: int,
+        power: int | None,
+    ) -> None:
+        """`duties` are in percent. The last two are the highest of any GPU, in thousandths."""
+        terms = {"ms": duration_ms, "temperature": temperature, "power": power}
+        self._send(messages.RENEW_LEASE, {"duties": duties, "reversed": reversed_outputs} | terms)
+
+    def store_calibration(self, fans: dict[str, dict[str, int] | None]) -> None:
+        self._send(messages.STORE_CALIBRATION, self._upload(messages.pack_json(fans)))
 
     def stop_job(self) -> None:
         self._send(messages.STOP_JOB, {})

@@ -122,12 +122,18 @@ class PowerControl(Record):
     relay: Literal["open", "closed"] | None = None
 
 
+class LeaseReadings(NamedTuple):
+    speeds: list[Number | None]  # of the board's fans, and then of the spare tach pins
+    levels: tuple[list[Number], list[Number]] | None  # of the ADC pins, pulled down and pulled up
+
+
 class JobState(Record):
     name: str
     state: Literal["running", "done", "failed", "cancelled"]
     progress: int
     reason: Words
     result: dict[str, Any] | None  # one of the three below, by the job's name
+    lease: LeaseReadings | None = None
 
 
 class CalibrationResult(RootModel[dict[str, dict[str, Number]]]):

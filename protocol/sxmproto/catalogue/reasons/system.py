@@ -17,7 +17,7 @@ NO_SUCH_RECORDING = reason(11, "no such recording", NOT_FOUND)
 UPLOAD_OUT_OF_ORDER = reason(12, "the pieces must come in order, and fit their size", INVALID)
 UPLOAD_TOO_LARGE = reason(13, "the upload is too large", INVALID)
 UPLOAD_INCOMPLETE = reason(14, "the upload is incomplete", INVALID)
-NO_BOARD_FILE = reason(15, "there is no usable board file; run `sxmctl board apply`")
+NO_BOARD_FILE = reason(15, "there is no usable board file; run `sxmctl setup`")
 ONLY_A_SWITCH = reason(16, "this board is only a switch, with no MCU")
 
 # Fan curves
@@ -63,6 +63,11 @@ GPUS_UNWATCHED = reason(
     "the GPUs may have power, and would be unwatched; turn them off, or use --force",
     forcible=True,
 )
+
+# The lease of the fans to `setup`
+NO_LEASE = reason(45, "the board has taken its fans back")
+LEASE_LAPSED = reason(46, "the host stopped vouching for the GPUs, so the board took its fans back")
+FAN_STOOD_STILL = reason(47, "a fan has stood still for {0:whole} s")
 
 # Updates and trials
 NO_UPDATE = reason(50, "no update has begun", INVALID)

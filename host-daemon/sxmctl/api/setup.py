@@ -1,0 +1,50 @@
+"""`setup`: start it, follow it, see what given answers would make of it, and store that."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request
+
+from sxmctl.api.context import WRITES, errors
+from sxmctl.setup.messages import Answers, Setup
+from sxmctl.setup.service import SetupService
+
+reads = APIRouter()
+writes = APIRouter(**WRITES)
+
+
+async def _service(request: Request) -> SetupService:
+    service: SetupService = request.app.state.setup
+    return service
+
+
+Service = Annotated[SetupService, Depends(_service)]
+
+
+@writes.post("/setup")
+def start_setup(service: Service) -> Setup:
+    """Starts the experiments on all the connected boards. They change nothing that is stored."""
+    return service.start()
+
+
+@reads.get("/setup", responses=errors(404))
+def get_setup(service: Service) -> Setup:
+    """A run that nobody has asked about for 5 s is cancelled."""
+    return service.status()
+
+
+@writes.delete("/setup")
+def cancel_setup(service: Service) -> Setup:
+    service.cancel()
+    return service.status()
+
+
+@writes.post("/setup/preview")
+def preview_setup(service: Service, body: Answers) -> Setup:
+    """The result that these answers would give."""
+    return service.preview(body.answers)
+
+
+@writes.post("/setup/store")
+def store_setup(service: Service, body: Answers) -> Setup:
+    """Answers once each board file has passed its trial, and the GPUs are bound."""
+    return service.store(body.answers)

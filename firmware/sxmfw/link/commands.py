@@ -108,6 +108,8 @@ class Commands:
                 raise RefusalError(reasons.EEPROM_BEING_WRITTEN)
             if action == "off" and not force:
                 raise RefusalError(reasons.EEPROM_WRITE_NEEDS_POWER)
+        if action in ("on", "cycle") and board.power.relay_open and not board.latches.causes:
+            self._controller.write_budget.spend()  # for this write, and that of the next `off`
         if action == "on":
             board.power.turn_on(request.get("until"), request.get("only"))
         elif action == "off":

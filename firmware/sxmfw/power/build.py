@@ -90,7 +90,7 @@ def _by_relay(
     from sxmfw.power import relay
     from sxmfw.power.relay.build import build as build_relay
 
-    power = build_relay(row, parts, readings, cooling.fans, latches)
+    power = build_relay(row, parts, readings, cooling, latches)
     hal.unload(relay)
     return power
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from sxmctl.api import bodies
 from sxmctl.api.context import WRITES, Daemon, TheBoard, errors
 from sxmctl.boardfile.model import BoardFile
-from sxmctl.errors import BoardAwayError, NotFoundError
+from sxmctl.errors import BadInputError, BoardAwayError, NotFoundError
 from sxmctl.link import replies
 from sxmctl.selection import pick_name
 from sxmctl.state import wiring
@@ -49,8 +49,13 @@ async def get_job(daemon: Daemon, board: TheBoard) -> Job:
 def start_job(daemon: Daemon, board: TheBoard, body: bodies.JobRequest) -> Job:
     connection = daemon.supervisor.connection(board)
     fans = [pick_name("fan", fan, board.snapshot.status.state.fans) for fan in body.fans]
+    if body.relay and body.name != "selftest":
+        raise BadInputError("`relay` goes with the job `selftest`")
     with connection.command() as client:
-        client.start_job(body.name, fans, body.force)
+        client.start_job(body.name, fans, body.force, relay=body.relay)
+        if body.relay:
+            message = "self-test, with consent to open the relay"
+            board.timeline.log.add("board", "power-command", "info", message)
     return _job(board)
 
 

@@ -1,5 +1,6 @@
 """`fan calibrate`, `board scan` and `board selftest`: jobs that the MCU runs, with progress."""
 
+import sys
 import time
 from collections.abc import Iterator
 from typing import Annotated, TypeVar
@@ -14,7 +15,7 @@ from sxmctl.client.api import Api
 from sxmctl.client.received import json_of
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.state.jobs import Job
-from sxmctl.state.views import Calibration
+from sxmctl.state.views import Board, Calibration
 from sxmctl.state.wiring import Scan, SelfTest
 
 Result = TypeVar("Result")
@@ -103,18 +104,40 @@ def scan(
         console.print(Text(f"{segment} is held low", "bold red"))
 
 
+def _consents_to_a_cut(board: Board, relay: bool | None, as_json: bool) -> bool:
+    """Asks a user at a terminal. A script gives its consent with the flag."""
+    if not (board.power_control and board.power_control.relay):
+        if relay:
+            raise BadInputError(f"{board.name} has no relay: its board file has no `power: cut`")
+        return False
+    if relay is not None or as_json or not sys.stdin.isatty():
+        return bool(relay)
+    question = (
+        "Also prove the relay? That cuts the GPUs' power for 6 s, and the host must then reboot."
+    )
+    return typer.confirm(question, err=True)
+
+
 def selftest(
     force: Annotated[
         bool, typer.Option("--force", help="Slow the fans even with no GPU temperature.")
     ] = False,
+    relay: Annotated[
+        bool | None,
+        typer.Option(
+            "--relay/--no-relay",
+            help="Prove the relay, which drops the GPUs until a reboot. By default it asks.",
+        ),
+    ] = None,
     board: options.Board = None,
     url: options.Url = options.DEFAULT_URL,
     as_json: options.Json = False,
 ) -> None:
     """Probe each chip, spin each fan alone, and say what is miswired."""
     api = Api(url)
-    board_id = one_board(api, board).id
-    job = _follow(api, board_id, api.start_job(board_id, "selftest", force=force))
+    chosen = one_board(api, board)
+    consent = _consents_to_a_cut(chosen, relay, as_json)
+    job = _follow(api, chosen.id, api.start_job(chosen.id, "selftest", force=force, relay=consent))
     found = _result(job, SelfTest)
     if as_json:
         print_json(json_of(job)["result"])
@@ -126,3 +149,5 @@ def selftest(
         console.print(listing)
     if problems := [each.subject for each in found.checks if each.result == "problem"]:
         raise SxmError(f"the self-test found problems with {', '.join(problems)}")
+    if consent and any(each.subject == "relay" and each.result != "ok" for each in found.checks):
+        raise SxmError("the relay was not proved")

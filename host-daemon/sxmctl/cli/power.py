@@ -12,13 +12,14 @@ from sxmctl.cli.choice import chosen_boards
 from sxmctl.cli.targets import Targets, report
 from sxmctl.client.api import Api
 from sxmctl.errors import SxmError
-from sxmctl.state.views import Board
+from sxmctl.state.views import Board, Fault
 
 app = typer.Typer(help="Switch the board's power.")
 
 _POLL_S = 0.1
 _QUIET_POLLS = 8  # a fuse that is still blown takes a moment to show
 _STATE_WORDS = {"starting": "partly on", "fault": "held by a fault"}
+_REBOOT = "a running host must reboot to see its GPUs again"
 
 Force = Annotated[bool, typer.Option("--force", help="Even under a running host.")]
 
@@ -43,18 +44,42 @@ def _is_host_up(board: Board) -> bool:
     return bool(board.power_control and board.power_control.host_up)
 
 
+def _has_relay(board: Board) -> bool:
+    return bool(board.power_control and board.power_control.relay)
+
+
+def _relay_outcome(before: Board, after: Board) -> str:
+    """A relay only interrupts the supply, so closing it promises no power."""
+    if after.power_control and after.power_control.relay == "open":
+        if after.power_control.may_be_live:
+            return "the relay is told to open, but the supply is still on"
+        until = "power on" if after.power == "off" else "power clear"
+        state = _STATE_WORDS.get(after.power, after.power)
+        return f"power is {state}: the relay is open until `sxmctl {until}`"
+    line = "the relay is closed, so the supply follows the host"
+    was_cut = before.power_control and not before.power_control.may_be_live
+    return f"{line}; {_REBOOT}" if was_cut else line
+
+
 def _outcome(before: Board, after: Board) -> str:
     control = after.power_control
     if control is None:
         return f"power is {after.power}"
+    if control.relay:
+        return _relay_outcome(before, after)
     line = (
         f"power is {_STATE_WORDS.get(after.power, after.power)} ({format_power_control(control)})"
     )
     changed = not before.power_control or control.steps != before.power_control.steps
     lost_devices = changed or before.power == "stopping"
     if lost_devices and control.host_up is not False and after.power != "starting":
-        line += "; a running host must reboot to see its GPUs again"
+        line += f"; {_REBOOT}"
     return line
+
+
+def _rank(fault: Fault) -> tuple[bool, bool, str]:
+    """Sorts first the fault that best says why a command did not get there."""
+    return fault.kind != "cannot-cut-power", not fault.latched, fault.severity
 
 
 def _finish(
@@ -68,10 +93,13 @@ def _finish(
     ended = targets.each(lambda board: settled(api, board.id), started)
     report([(board, _outcome(before[board.id], board)) for board in ended], as_json)
     for board in ended:
+        doubts = [fault.message for fault in board.faults if fault.kind == "relay-doubted"]
         if wanted and board.power not in wanted:
-            faults = sorted(board.faults, key=lambda f: (not f.latched, f.severity))
+            faults = sorted(board.faults, key=_rank)
             cause = faults[0].message if faults else "`sxmctl status` shows why"
             targets.fail(SxmError(f"{board.name} is not {wanted[0]}: {cause}"))
+        elif doubts and (cut or board.power == "off"):
+            targets.fail(SxmError(f"{board.name} may have kept its power: {doubts[0]}"))
 
 
 def _confirm_cut(boards: list[Board], yes: bool) -> None:
@@ -90,7 +118,7 @@ def on(
     url: options.Url = options.DEFAULT_URL,
     as_json: options.Json = False,
 ) -> None:
-    """Run the power sequence. What is already on stays on."""
+    """Run the power sequence, or close the relay. What is already on stays on."""
     api = Api(url)
     with Targets(api, board) as targets:
         started = targets.each(lambda each: api.power(each.id, "on", until=until, only=only))
@@ -105,7 +133,7 @@ def off(
     url: options.Url = options.DEFAULT_URL,
     as_json: options.Json = False,
 ) -> None:
-    """Run the sequence in reverse. The board stays off until `power on`, or a loss of standby."""
+    """Run the sequence in reverse, or open the relay. The board stays off until `power on`."""
     api = Api(url)
     with Targets(api, board) as targets:
         _confirm_cut(targets.boards, yes)
@@ -161,6 +189,7 @@ def policy(
         return
     with Targets(api, board) as targets:
         if name == Policy.FOLLOW_HOST:
-            _confirm_cut([each for each in targets.boards if not _is_host_up(each)], yes)
+            sequenced = [each for each in targets.boards if not _has_relay(each)]
+            _confirm_cut([each for each in sequenced if not _is_host_up(each)], yes)
         started = targets.each(lambda each: api.set_policy(each.id, name))
         _finish(api, targets, started, as_json)

@@ -13,6 +13,8 @@ from sxmctl.state.fleet import BoardState
 
 def _hazard(board: BoardState, new: BoardFile) -> str | None:
     view = board.view()
+    if view.power_control and view.power_control.relay == "open":
+        return None  # the firmware refuses the restart itself, with the better reason
     if view.power == "off":
         return None
     if view.power_control and view.power != "unknown" and not view.power_control.may_be_live:

@@ -9,6 +9,13 @@ from sxmctl.state import fault_text, trends, views
 from sxmctl.state.recordings import Copy, Trigger
 from sxmctl.state.timeline import Timeline
 
+_FAN_FAULTS = {"fan-stall": "had stalled", "fan-slow": "had become far too slow"}
+_LEAD_UP = _FAN_FAULTS | {
+    "caps-lowered": "a guard had lowered the GPUs' caps",
+    "feed-lost": "had lost its feed",
+    "sensor-implausible": "had a reading that was not believed",
+}
+
 
 class Explanation(BaseModel):
     summary: str
@@ -82,14 +89,75 @@ def _from_recording(copy: Copy, fault: Trigger, events: list[views.Event]) -> Ex
     )
 
 
+def _lead_up(events: list[views.Event], cut: views.Event) -> list[views.Event]:
+    """Returns the faults that lasted until the cut and bear on it, oldest first.
+
+    A recording has only the last seconds, and a GPU whose fan has died can take minutes to heat.
+    """
+    latest = {(e.part, e.kind): e for e in events if e.id < cut.id and (e.active or e.ended)}
+    lasting = [e for e in latest.values() if e.active and e.boot_id in (cut.boot_id, None)]
+    bearing = [e for e in lasting if e.kind in _FAN_FAULTS or e.part in (cut.part, "board")]
+    return sorted((e for e in bearing if e.kind in _LEAD_UP), key=lambda e: e.id)
+
+
+def _in_words(earlier: views.Event, cut: views.Event, copies: list[Copy]) -> str:
+    """Says how long before, if both were recorded, since that gives the controller's own clock."""
+    uptimes = {
+        each.sequence: each.uptime
+        for copy in copies
+        if copy.heading.boot_id == earlier.boot_id
+        for each in copy.heading.events
+    }
+    began, ended = uptimes.get(earlier.sequence or -1), uptimes.get(cut.sequence or -1)
+    when = "" if began is None or ended is None else f" {ended - began:.0f} s before"
+    subject = "" if earlier.part == "board" else f"{earlier.part} "
+    return f"{subject}{_LEAD_UP[earlier.kind]}{when}"
+
+
+def _add_lead_up(
+    found: Explanation, events: list[views.Event], cut: views.Event, copies: list[Copy]
+) -> None:
+    lead_up = _lead_up(events, cut)
+    found.findings = [_in_words(each, cut, copies) for each in lead_up] + found.findings
+    for fan in (each for each in reversed(lead_up) if each.kind in _FAN_FAULTS):
+        found.findings = [line for line in found.findings if line != trends.stood_still(fan.part)]
+        if found.recording is not None:
+            words = _in_words(fan, cut, copies)
+            found.summary = f"{fault_text.cause(cut.part, cut.kind)}; {words}"
+
+
+def _outcome(faults: list[views.Fault], has_relay: bool) -> list[str]:
+    """Returns what became of a cut that is still latched."""
+    if failed := [each.message for each in faults if each.kind == "cannot-cut-power"]:
+        return failed[:1]
+    relay = "the relay then cut the supply of every GPU; after `power clear`, reboot the host"
+    return [relay] if has_relay else []
+
+
 def explain(
     timeline: Timeline,
     faults: list[views.Fault],
     event_id: int | None,
     older: Sequence[views.Event] = (),
+    has_relay: bool = False,
 ) -> Explanation:
     """With no id: the worst active fault, or else the last one recorded, or else the last one."""
-    events, recordings = [*older, *timeline.log.after(0)], timeline.recordings.newest_first
+    events, copies = [*older, *timeline.log.after(0)], timeline.recordings.newest_first
+    found = _find(events, copies, faults, event_id)
+    if (cut := found.event) and cut.latched:
+        if cut.kind in ("overtemperature", "cooling-lost"):
+            _add_lead_up(found, events, cut, copies)
+        if any(each.latched and (each.part, each.kind) == (cut.part, cut.kind) for each in faults):
+            found.findings += _outcome(faults, has_relay)
+    return found
+
+
+def _find(
+    events: list[views.Event],
+    recordings: list[Copy],
+    faults: list[views.Fault],
+    event_id: int | None,
+) -> Explanation:
     event = _worst_active(events, faults) if event_id is None else _beginning(events, event_id)
     if event is None and recordings:
         triggers = recordings[0].heading.events

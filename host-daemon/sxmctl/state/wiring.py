@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 from sxmctl.boardfile.chips import Chip, HpSupply, OnBus, SupplyChip, Thermistor, WaterChip
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.link.replies import ScanResult, SelfTestResult, Speeds, SwitchResult
+from sxmctl.reasons import in_words
+from sxmproto.catalogue.reasons import power as reasons
 
 _CLEAR_CHANGE = 0.2  # from 40% to full duty, a fan's speed changes by far more than this
 _LATCH_PROBLEMS = {
@@ -191,6 +193,24 @@ def _check_switch(place: Place, result: SwitchResult) -> Check:
     return Check(subject="switch", result="problem", message=message)
 
 
+def _check_relay(pin: str, result: SelfTestResult) -> Check:
+    verdict, seen = result.relay, in_words([result.relay]) if result.relay else ""
+    if verdict is None:
+        how = "`sxmctl board selftest --relay` proves it, and drops the GPUs until a reboot"
+        return Check(subject="relay", result="skipped", message=result.relay_skipped or how)
+    if verdict in (reasons.RAIL_FELL, reasons.GPUS_WENT, reasons.FANS_STOPPED):
+        message = f"it opened, and {seen}; reboot the host to see the GPUs again"
+        return Check(subject="relay", result="ok", message=message)
+    if verdict == reasons.NO_WITNESS:
+        message = f"it was told to open, but {seen}; try again while the host feeds its GPUs"
+        return Check(subject="relay", result="skipped", message=message)
+    message = (
+        f"{pin} went high, but {seen}; check that the relay clicks, that PS_ON# goes through "
+        "its COM and NC, and that every GPU supply has a contact"
+    )
+    return Check(subject="relay", result="problem", message=message)
+
+
 def read_selftest(file: BoardFile, result: SelfTestResult) -> SelfTest:
     checks = list(_check_chips(file, result))
     if file.switch and result.switch:
@@ -206,4 +226,6 @@ def read_selftest(file: BoardFile, result: SelfTestResult) -> SelfTest:
         checks += [_check_fan(name, file, speeds) for name in sorted(speeds) if name]
     else:
         checks.append(Check(subject="fans", result="skipped", message=result.fans_skipped))
+    if file.power and file.power.cut:
+        checks.append(_check_relay(file.power.cut, result))
     return SelfTest(ok=all(check.result != "problem" for check in checks), checks=checks)

@@ -3,13 +3,14 @@
 from sxmfw.common.readings import at_slots
 from sxmfw.power.relay import stored
 from sxmfw.power.relay.control import RelayPower
+from sxmfw.power.relay.frozen import FrozenWatch
 from sxmfw.power.relay.witnesses import Witnesses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.common.parts import Part
     from sxmfw.common.readings import Reading
-    from sxmfw.cooling.fans import Fan
+    from sxmfw.cooling.system import Cooling
     from sxmfw.faults.latches import Latches
     from sxmproto.plan import power as rows
 
@@ -18,7 +19,7 @@ def build(
     row: "rows.Relay",
     parts: "list[Part]",
     readings: "list[Reading]",
-    fans: "list[Fan]",
+    cooling: "Cooling",
     latches: "Latches",
 ) -> RelayPower:
     gpio, up_mv, rails, supplies, bound, unbound = row
@@ -28,7 +29,7 @@ def build(
         at_slots(readings, supplies),
         at_slots(readings, bound),
         at_slots(readings, unbound),
-        [fan for fan in fans if fan.has_tach],
+        [fan for fan in cooling.fans if fan.has_tach],
         stored.load_fans(gpio),
     )
-    return RelayPower(gpio, latches, parts, witnesses)
+    return RelayPower(gpio, latches, parts, witnesses, [FrozenWatch(gpu) for gpu in cooling.gpus])

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sxmfw.faults.latches import Latches
     from sxmfw.faults.table import FaultTable
     from sxmfw.flash.storage import WriteBudget
+    from sxmfw.power.relay.frozen import FrozenWatch
     from sxmfw.power.relay.witnesses import Witnesses
 
 _POLICY, _STEP = "follow-host", "supply"
@@ -33,7 +34,12 @@ class RelayPower(PowerSystem):
     state = "on"
 
     def __init__(
-        self, gpio: int, latches: "Latches", parts: "list[Part]", witnesses: "Witnesses"
+        self,
+        gpio: int,
+        latches: "Latches",
+        parts: "list[Part]",
+        witnesses: "Witnesses",
+        watches: "list[FrozenWatch]",
     ) -> None:
         """`parts` are those that the supply feeds."""
         self.latches = latches
@@ -41,6 +47,8 @@ class RelayPower(PowerSystem):
         self.relay_open = False
         self._gpio = gpio
         self._parts = parts
+        self._watches = watches
+        self._was_watching = False
         self._stored = stored.load_cut()
         self._stored_fans = witnesses.fans_on_supply
         self._off = bool(self._stored and self._stored[1])
@@ -48,25 +56,17 @@ class RelayPower(PowerSystem):
         self._cause_lost = bool(self._stored) and not (self._off or latches.causes)
         latches.unreadable = latches.unreadable or self._cause_lost
         self._pause_ms: int | None = None  # what is left of a cycle's pause
-        self._awaits_verdict = self._unsaved = False
+        self._awaits_verdict = self._has_concluded = self._unsaved = False
         self._retry_ms = 0
         self._doubt: int | None = None
         self._stalled: list[Fan] = []
         self._shown: object = None
-        if self._is_held():
-            self._open()
-            self._restored = True
-        else:
-            hal.drive(gpio, False)
-            self._restored = False
-        self._publish()
-
-    def _is_latched(self) -> bool:
-        return bool(self.latches.causes) or self._cause_lost
+        self._converge()
+        self._restored = self.relay_open  # so nothing is known of the time before it opened
 
     def _is_held(self) -> bool:
         """True if the relay must be open, also after a reset."""
-        return self._off or self._is_latched()
+        return self._off or self._cause_lost or bool(self.latches.causes)
 
     def _open(self) -> None:
         hal.drive(self._gpio, True)
@@ -77,6 +77,7 @@ class RelayPower(PowerSystem):
     def _close(self) -> None:
         hal.drive(self._gpio, False)
         self.relay_open, self._awaits_verdict, self._stalled = False, False, []
+        self._retry_ms = 0
         if self._doubt == reasons.NO_WITNESS:
             self._doubt = None
 
@@ -100,11 +101,12 @@ class RelayPower(PowerSystem):
             had_verdict, was_still_on = witnesses.verdict, witnesses.still_on
             witnesses.update(elapsed_ms, self.host_heard)
             self.host_heard = False
-            if witnesses.verdict != had_verdict or witnesses.still_on != was_still_on:
-                self._take_evidence(witnesses.verdict != had_verdict)
+            self._has_concluded = witnesses.verdict != had_verdict
+            if self._has_concluded or witnesses.still_on != was_still_on:
+                self._take_evidence()
 
-    def _take_evidence(self, has_concluded: bool) -> None:
-        witnesses = self.witnesses
+    def _take_evidence(self) -> None:
+        witnesses, has_concluded = self.witnesses, self._has_concluded
         if witnesses.still_on:
             self._doubt = witnesses.sign
         elif has_concluded and witnesses.verdict != reasons.NO_WITNESS:
@@ -114,15 +116,27 @@ class RelayPower(PowerSystem):
         self._publish()
 
     def _drive_outputs(self, elapsed_ms: int) -> None:
+        if self.cooling.fan_failed or self._was_watching:
+            self._cut_frozen_gpus(elapsed_ms)
         if self._pause_ms is not None:
             self._run_pause(self._pause_ms - elapsed_ms)
         if self.relay_open:
             hal.drive(self._gpio, True)  # in every tick, in case something else changed the pin
             self._report_cut()
-        if self._unsaved or self.witnesses.fans_on_supply is not self._stored_fans:
-            self._store(elapsed_ms)
+        if self._unsaved:
+            self._store_cut(elapsed_ms)
+        if self._has_concluded:
+            self._has_concluded = False
+            self._store_fans()
         if self._doubt and not (self.relay_open and self.witnesses.still_on):
             self.faults.observe(BOARD, kinds.RELAY_DOUBTED, (self._doubt,))
+
+    def _cut_frozen_gpus(self, elapsed_ms: int) -> None:
+        self._was_watching = self.cooling.fan_failed  # one more turn lets each watch start afresh
+        for watch in self._watches:
+            if watch.update(elapsed_ms):
+                reason = reasons.FROZEN_WITHOUT_AIR, sorted(fan.name for fan in watch.gpu.fans)
+                self.cut(watch.gpu.part.name, kinds.COOLING_LOST, reason, True)
 
     def _run_pause(self, left_ms: int) -> None:
         """While there is a sign of power, the pause lasts until the witnesses have concluded."""
@@ -137,37 +151,30 @@ class RelayPower(PowerSystem):
         if witnesses.still_on and self._is_held():
             reason = reasons.RELAY_DID_NOT_CUT, (witnesses.sign,)
             self.faults.observe(BOARD, kinds.CANNOT_CUT_POWER, reason)
-        # A fan with no power cannot be judged, and is no better for that.
+        # A fan with no power cannot be judged. Its fault stays, and with it the guards' response.
         for fan in self._stalled:
             if not (fan.stalled or fan.turning):
                 self.faults.observe(fan.name, kinds.FAN_STALL)
 
-    def _store(self, elapsed_ms: int) -> None:
+    def _store_cut(self, elapsed_ms: int) -> None:
         """Writes to the flash. That stalls the CPU, so it comes after the pin is driven."""
-        if self._retry_ms <= 0:
-            self._retry_ms = 0 if self._try_to_store() else _RETRY_MS
-        else:
-            self._retry_ms -= elapsed_ms
-        if self._unsaved:
-            self.faults.observe(BOARD, kinds.FLASH_FAILED, (reasons.CUT_UNSAVED,))
-
-    def _try_to_store(self) -> bool:
-        if self.witnesses.fans_on_supply != self._stored_fans:
-            self._store_fans()
-        self._stored_fans = self.witnesses.fans_on_supply
+        self._retry_ms -= elapsed_ms
         try:
-            if self._unsaved:
+            if self._retry_ms <= 0:
                 stored.save_cut(self._gpio, self._off)
                 self._stored, self._unsaved = (self._gpio, self._off), False
         except OSError:
-            return False
-        return True
+            self._retry_ms = _RETRY_MS
+        if self._unsaved:
+            self.faults.observe(BOARD, kinds.FLASH_FAILED, (reasons.CUT_UNSAVED,))
 
     def _store_fans(self) -> None:
         try:
-            stored.save_fans(self._gpio, self.witnesses.fans_on_supply)
+            if self.witnesses.fans_on_supply != self._stored_fans:
+                stored.save_fans(self._gpio, self.witnesses.fans_on_supply)
+                self._stored_fans = self.witnesses.fans_on_supply
         except OSError:
-            pass  # they still count until the next reset
+            pass  # they count until the next reset, and the next verdict tries again
 
     def _converge(self) -> None:
         if self._is_held() or self._pause_ms is not None:
@@ -232,7 +239,8 @@ class RelayPower(PowerSystem):
         self._off = self._awaits_verdict = True
         self._pause_ms, self._retry_ms = None, 0
         self._converge()
-        self._store(0)  # before the reply, which promises that it lasts
+        if self._unsaved:
+            self._store_cut(0)  # before the reply, which promises that it lasts
 
     def cycle(self, force: bool) -> None:
         self._refuse_if_latched()
@@ -248,6 +256,7 @@ class RelayPower(PowerSystem):
             raise RefusalError(reasons.RELAY_ALREADY_OPEN)
         self._pause_ms, self._awaits_verdict = 0, True
         self._converge()
+        self.witnesses.relearn_fans()
 
     def _end_off(self) -> None:
         """If the stored cut stayed, a later reset would drop running GPUs. So a failure refuses."""

@@ -45,6 +45,7 @@ FAILED_FANS = reason(344, "no temperature, and no air from {0:list}")
 STILL_HAS_12V = reason(345, "{0} still has 12 V")
 EXPANDER_SILENT = reason(346, "the expander does not answer")
 NO_OUTPUTS = reason(347, "it has no power control")
+FROZEN_WITHOUT_AIR = reason(349, "frozen temperatures, and no air from {0:list}")
 
 # Refusals of a board with a relay
 RELAY_FOLLOWS_HOST = reason(

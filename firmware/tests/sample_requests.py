@@ -15,6 +15,12 @@ _DOCUMENTS = [
     (messages.SET_POLICY, {"policy": "on"}),
     (messages.START_JOB, {"name": "calibrate", "fans": ["fan0"], "force": True}),
     (messages.STOP_JOB, {}),
+    (messages.START_JOB, {"name": "setup", "pwm": [], "tach": [], "adc": []}),
+    (
+        messages.RENEW_LEASE,
+        {"duties": [50, 50, 50, None], "reversed": [1], "ms": 1000, "temperature": 1, "power": 1},
+    ),
+    (messages.STORE_CALIBRATION, {"crc32": 0x59BC5767}),
     (messages.READ_RECORDING, {"serial": 1, "offset": 0}),
     (messages.SWITCH_TASK, {"task": "read", "width": 2, "least": 16}),
     (

@@ -22,6 +22,7 @@ from sxmsim.wiring import FLOATING, I2cWires
 
 _LONGEST_STEP_S = 0.1
 _SHORTEST_STEP_S = 0.002
+_FLOATING_LEVEL = 0.45  # of an ADC pin with nothing on it, which would pass for 30 °C
 _PWM_HERTZ = range(21_000, 28_001)  # what the 4-wire fan specification allows
 _CLASSES: dict[str | None, type[Part]] = {
     "gpu": Gpu,
@@ -249,9 +250,11 @@ class Board:
                 return not wires.held_low
         return self.switching.levels.get(pin)
 
-    def read_adc(self, pin: str) -> float:
-        """As a share of the reference voltage."""
-        return self._thermistors[pin].level() if pin in self._thermistors else 0.0
+    def read_adc(self, pin: str, pull: int = 0) -> float:
+        """As a share of the reference voltage. `pull` is -1 for the pad's down, and 1 for up."""
+        if pin in self._thermistors:
+            return self._thermistors[pin].level(pull)
+        return float(pull > 0) if pull else _FLOATING_LEVEL
 
     def count_pulses(self, pin: str) -> int:
         self.settle()

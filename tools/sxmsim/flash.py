@@ -64,7 +64,7 @@ def _install(state: Path, flash: Path, firmware: Files, again: bool) -> None:
 def write_board_file(flash: Path, document: Spec) -> None:
     """As on a board that is set up and in use: its power policy is on."""
     in_use = copy.deepcopy(document)
-    if "power" in in_use:
+    if "expander" in in_use.get("power", ()):
         in_use["power"]["policy"] = "on"
     flash.mkdir(parents=True, exist_ok=True)
     (flash / "board.json").write_text(json.dumps(in_use, separators=(",", ":")))

@@ -47,6 +47,8 @@ class InterpretedSimulator(Simulator):
         speed = self._setup.speed
         if speed > _FASTEST_TRIAL and flash.on_trial(self._flash):
             speed = _FASTEST_TRIAL
+        if self._feed_is_overdue():
+            speed = min(speed, 1)
         if speed != self._speed:
             self._speed, self._wall_at_zero = speed, time.monotonic() - self._board.time / speed
 
@@ -82,7 +84,7 @@ class InterpretedSimulator(Simulator):
         if now < _WARM_UP_S:
             return until
         self._warm.set()
-        if self._speed != self._setup.speed:
+        if self._speed != self._setup.speed or self._feed_is_overdue():
             self._choose_speed()
         wall = time.monotonic()
         # A machine too slow for the speed runs flat out, and does not save up a sprint.

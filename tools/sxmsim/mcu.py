@@ -163,8 +163,8 @@ class Mcu:
     def _on_pwm(self, gpio: int, hertz: int, duty_u16: int) -> None:
         self._board.pwm[f"GP{gpio}"] = (hertz, duty_u16 / 65535)
 
-    def _on_adc(self, gpio: int) -> int:
-        code = round(self._board.read_adc(f"GP{gpio}") * _ADC_STEPS)
+    def _on_adc(self, gpio: int, pull: int) -> int:
+        code = round(self._board.read_adc(f"GP{gpio}", pull) * _ADC_STEPS)
         return code << 4 | code >> 8
 
     def _on_pulses(self, gpio: int) -> int:

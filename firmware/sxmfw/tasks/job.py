@@ -1,6 +1,7 @@
 """A running job, and the conditions under which it may slow the fans."""
 
 from sxmfw.common.errors import RefusalError
+from sxmproto import idle
 from sxmproto.catalogue.reasons import cooling as reasons
 
 TYPE_CHECKING = False
@@ -15,9 +16,6 @@ if TYPE_CHECKING:
 
     Steps = Generator[None, None, None]
 
-_LOADED_MW = 80_000  # a V100 idles at 39 to 57 W
-_WARM = 60_000
-_WARM_WITH_NO_POWER_READING = 50_000  # the temperature is then all that shows a load
 _COMPARE_AFTER_MS = 2000
 _COMPARISONS = 15
 _TACH_RESOLUTION = 45_000
@@ -77,7 +75,7 @@ class Job:
         for gpu in cooling.gpus:
             milliwatts = gpu.power()
             if milliwatts is not None:
-                if milliwatts > _LOADED_MW:
+                if milliwatts > idle.LOADED_MW:
                     raise RefusalError(reasons.GPU_UNDER_LOAD, gpu.part.name, milliwatts)
                 metered.append(gpu.part)
         for zone in cooling.zones:
@@ -88,7 +86,7 @@ class Job:
         for source in zone.sources:
             if source.part.may_be_on:
                 has_live_part = True
-                limit = _WARM if source.part in metered else _WARM_WITH_NO_POWER_READING
+                limit = idle.WARM if source.part in metered else idle.WARM_WITH_NO_POWER_READING
                 if source.too_hot or (source.value is not None and source.on_die_scale() >= limit):
                     raise RefusalError(reasons.PART_TOO_WARM, source.part.name)
         if has_live_part and (zone.sensor_lost or zone.min_duty) and not self._force:

@@ -8,6 +8,7 @@ from pathlib import Path
 from sxmctl import webserver
 from sxmctl.config import load_config
 from sxmctl.errors import BadInputError
+from sxmctl.gpus.bindings import copy_bindings
 from sxmctl.service import units
 from sxmctl.service.config_copy import ConfigCopy, checked_files, require_roots
 from sxmctl.service.files import ManagedFile
@@ -18,6 +19,7 @@ from sxmctl.tls import Tls
 from sxmctl.tokens import FILES, LOCAL_PORT_FILE, Scope, Tokens, covers_loopback
 
 _HIDDEN_FOLDERS = ("/tmp", "/var/tmp")  # by PrivateTmp
+_USERS_STATE = ".local/state/sxmctl"
 
 
 @dataclass
@@ -97,6 +99,8 @@ class DaemonInstallation(Installation):
         self._state.mkdir(parents=True, exist_ok=True)
         self._state.chmod(0o711)
         Tokens(self._state)
+        if copy_bindings(users_home() / _USERS_STATE, self._state):
+            notes.append("It has taken over the GPUs' bindings from your `sxmctl setup`")
         port = f"{self._serving.port}\n" if covers_loopback(self._serving.host) else ""
         write_private(self._state / LOCAL_PORT_FILE, port, 0o644)
         notes.append(f"The tokens are in {self._state}")
@@ -107,7 +111,7 @@ class DaemonInstallation(Installation):
         return notes
 
     def _how_to_move(self) -> list[str]:
-        earlier = users_home() / ".local/state/sxmctl"
+        earlier = users_home() / _USERS_STATE
         if not any(path.name not in FILES.values() for path in earlier.glob("*")):
             return []
         copy = shlex.join(["sudo", "cp", "-rT", str(earlier), str(self._state)])

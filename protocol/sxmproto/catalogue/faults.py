@@ -358,7 +358,7 @@ BOARD_FILE_MISSING = _fault(
     "board-file-missing",
     CRITICAL,
     "no board file yet, so fans run at full speed",
-    "run `sxmctl board apply`",
+    "run `sxmctl setup`, or `sxmctl board apply`",
     scope=_CONTROLLER,
 )
 BOARD_FILE_INVALID = _fault(

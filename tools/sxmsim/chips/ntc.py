@@ -4,14 +4,17 @@ import math
 
 from sxmsim.chips.base import Sensor
 
+_PULL_OHMS = 50_000  # the strongest that the RP2040's datasheet allows a pad
+
 
 class Ntc(Sensor):
     names = ("ntc",)
 
-    def level(self) -> float:
+    def level(self, pull: int = 0) -> float:
         if "sensor-lost" in self.part.damage:
             return 1.0  # an open circuit
         exponent = self.options["beta"] * (1 / (self.part.sensed_c + 273.15) - 1 / 298.15)
         ohms: float = self.options["nominal_ohm"] * math.exp(exponent)
         fixed_ohms: float = self.options["fixed_ohm"]
-        return ohms / (ohms + fixed_ohms)
+        up, down = 1 / fixed_ohms + (pull > 0) / _PULL_OHMS, 1 / ohms + (pull < 0) / _PULL_OHMS
+        return up / (up + down)

@@ -83,5 +83,7 @@ class Pins:
             self.update_inputs()
 
     def _on_adc(self, channel: int) -> None:
-        level = self._board.read_adc(f"GP{_FIRST_ADC_GPIO + channel}")
+        pad = self._mcu.gpio[_FIRST_ADC_GPIO + channel]
+        pull = pad.pullup_enabled - pad.pulldown_enabled
+        level = self._board.read_adc(f"GP{_FIRST_ADC_GPIO + channel}", pull)
         self._mcu.adc.complete_adc_read(round(level * _ADC_STEPS), False)

@@ -42,6 +42,9 @@ class _Chip:
 
 
 def _machine(chip: _Chip) -> _Namespace:
+    pulls: dict[int, int] = {}  # by GPIO: -1 for down, and 1 for up
+    under_pwm: set[int] = set()
+
     class Pin:
         IN, OUT, OPEN_DRAIN, PULL_UP, PULL_DOWN, IRQ_FALLING = 0, 1, 2, 1, 2, 4
 
@@ -53,6 +56,11 @@ def _machine(chip: _Chip) -> _Namespace:
 
         def init(self, mode: int, pull: int, value: int) -> None:
             self.mode, self.pull = mode, pull
+            if mode == Pin.IN:
+                pulls[self.gpio] = (pull == Pin.PULL_UP) - (pull == Pin.PULL_DOWN)
+                if self.gpio in under_pwm:
+                    under_pwm.remove(self.gpio)
+                    chip("pwm", self.gpio, 0, 0)
             if mode in (Pin.OUT, Pin.OPEN_DRAIN):
                 self.value(value)
 
@@ -118,6 +126,7 @@ def _machine(chip: _Chip) -> _Namespace:
     class PWM:
         def __init__(self, pin: Pin, freq: int, duty_u16: int) -> None:
             self._gpio, self._hertz = pin.gpio, freq
+            under_pwm.add(pin.gpio)
             self.duty_u16(duty_u16)
 
         def duty_u16(self, duty: int) -> None:
@@ -127,10 +136,10 @@ def _machine(chip: _Chip) -> _Namespace:
         def __init__(self, pin: Pin) -> None:
             if pin.gpio < 26:
                 raise ValueError("Pin doesn't have ADC capabilities")
-            self._gpio = pin.gpio
+            self._gpio, pulls[pin.gpio] = pin.gpio, 0
 
         def read_u16(self) -> "Any":
-            return chip("adc", self._gpio)
+            return chip("adc", self._gpio, pulls[self._gpio])
 
     class WDT:
         def __init__(self, timeout: int) -> None:

@@ -103,7 +103,7 @@ def _controllers(board: BoardFile, slots: SlotMap) -> list[ControllerRow]:
     ]
 
 
-def _wire(name: str, board: BoardFile) -> int:
+def wire_number(name: str, board: BoardFile) -> int:
     if not (channel := channel_of(name)):
         return gpio_number(name)
     return (
@@ -115,10 +115,10 @@ def _fan(name: str, board: BoardFile, slots: SlotMap) -> FanRow:
     fan, output, tach = board.fans[name], board.pwm_output(name), None
     if fan.tach:
         speed_slot = slots.of(f"{name}.speed")[0]
-        tach = TachRow(_wire(fan.tach, board), fan.pulses_per_revolution, speed_slot)
+        tach = TachRow(wire_number(fan.tach, board), fan.pulses_per_revolution, speed_slot)
     return FanRow(
         name=name,
-        pwm_wire=_wire(output, board) if output else None,
+        pwm_wire=wire_number(output, board) if output else None,
         inverted=fan.inverted,
         duty_slot=slots.of(f"{name}.duty")[0] if output else None,
         tach=tach,

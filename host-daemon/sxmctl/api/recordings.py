@@ -66,4 +66,6 @@ async def get_explanation(
 ) -> Explanation:
     await _copied(board)
     older = await _older_events(daemon, board, event)
-    return explain(board.timeline, board.state.view().faults if board.state else [], event, older)
+    view = board.state.view() if board.state else None
+    has_relay = bool(view and view.power_control and view.power_control.relay)
+    return explain(board.timeline, view.faults if view else [], event, older, has_relay)

@@ -121,6 +121,14 @@ def test_a_chip_that_was_reset_is_set_up_again(rig):
     assert board.duties() == [100] * 4
 
 
+@pytest.mark.parametrize(("register", "value"), [(0x20, 0x40), (0x2A, 0x1F), (0x72, 0x2B)])
+def test_a_setting_that_a_stray_write_changed_is_put_back(rig, register, value):
+    board = quiet(rig)
+    registers = board.board.controllers["emc0"].registers
+    before, registers[register] = registers[register], value
+    assert board.time_until(lambda: registers[register] == before) < 1.7
+
+
 @pytest.mark.parametrize("effect", Effect)
 def test_one_bad_transfer_raises_no_fault_and_does_not_last(rig, effect):
     board = quiet(rig)

@@ -26,7 +26,9 @@ class Pins:
         self._data_lines = [bus["sda"] for bus in buses]
         fans = board.document["fans"].values()
         self._pwm_pins = [fan["pwm"] for fan in fans if fan.get("pwm", "").startswith("GP")]
-        self._tachs = {name: fan for name, fan in board.fans.items() if fan.tach_pin}
+        self._tachs = {
+            name: fan for name, fan in board.fans.items() if str(fan.tach_pin).startswith("GP")
+        }
         self._pulses = dict.fromkeys(self._tachs, 0.0)
         for bus in buses:
             self._apply(bus["scl"], True)

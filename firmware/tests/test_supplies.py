@@ -274,6 +274,17 @@ def test_a_command_that_a_pmbus_supply_lacks_is_only_a_missing_value(supplied, l
     assert troubles(board) == {("psu0", "supply-fault"): "it has no mains"}
 
 
+def test_with_no_pec_a_spoilt_vout_mode_does_not_last(supplied):
+    board = supplied(PMBUS + ", pec: false")
+    usual = controller(board).read
+    controller(board).read = lambda asked: b"\x16" if asked == b"\x20" else usual(asked)
+    board.reset()
+    assert readings(board)["voltage"] < 7
+    controller(board).read = usual
+    board.run(1)
+    assert readings(board)["voltage"] > 11.4
+
+
 def test_a_pmbus_supply_with_no_pec_says_so(supplied):
     board = supplied(PMBUS, seconds=CONFIRMED_S, has_pec=False)
     assert "packet error check" in troubles(board)["psu0", "sensor-lost"]

@@ -38,11 +38,13 @@ class Sensors:
         self._ticks = self._read_for_ever()
 
     def read(self, elapsed_ms: int, gc_due: bool) -> None:
-        """Reads the chips. If a collection is to follow, the GPUs' slow SMBus waits a tick."""
+        """Reads the chips. If a collection is to follow, the GPUs and the supplies wait a tick."""
         self._elapsed_ms = elapsed_ms
         for rota in self.rotas:
             rota.transfers_left = 0 if gc_due else _GPU_TRANSFERS_A_TICK
             rota.now_ms = (rota.now_ms + elapsed_ms) & CLOCK_MASK
+        if gc_due and self.supply_health is not None:
+            self.supply_health.skip_tick()
         next(self._ticks)
 
     def _read_for_ever(self) -> "Iterator[None]":

@@ -51,6 +51,10 @@ class Health:
         supply.turn = len(self._records)  # so that their longer turns fall in different ticks
         self._records.append(_Record(supply))
 
+    def skip_tick(self) -> None:
+        for record in self._records:
+            record.supply.skip_tick()
+
     def report(self, faults: "FaultTable", elapsed_ms: int) -> None:
         self._left_ms -= elapsed_ms
         if self._left_ms <= 0:

@@ -175,10 +175,13 @@ class PmbusSupply(Supply):
         word = self._optional(request)
         return None if word is None else linear11(word)
 
+    def _read_exponent(self) -> None:
+        mode = self._optional(self._vout_mode)
+        self._exponent = None if mode is None else exponent_in(mode)
+
     def read_voltage(self) -> int | None:
         if self._exponent is None:
-            mode = self._optional(self._vout_mode)
-            self._exponent = None if mode is None else exponent_in(mode)
+            self._read_exponent()
             return None
         count = self._optional(self._vout)
         return None if count is None else thousandths(count, self._exponent)
@@ -208,6 +211,8 @@ class PmbusSupply(Supply):
 
     def read_status(self) -> None:
         self._word = self._read_word()
+        if not self._checks_pec:  # one spoilt reply must not scale the volts for good
+            self._read_exponent()
         if self._word & _ANY_DETAIL:
             for index in range(len(_DETAILS)):
                 self._details[index] = self._read_detail(index)

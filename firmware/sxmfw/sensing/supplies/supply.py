@@ -57,17 +57,22 @@ class Supply(Chip):
         self._resting_ticks = 0
 
     def poll(self) -> None:
+        for reading in self.readings:
+            reading.fresh = False
         if self._resting_ticks:
             self._resting_ticks -= 1
             return
         if not self.started:
             self.start()
             self.started = True
-        for reading in self.readings:
-            reading.fresh = False
         self._update_output()
         self._take_turn()
         self.error = None
+
+    def skip_tick(self) -> None:
+        """Puts off the next reads by one tick, unless the last tick had none either."""
+        if self.voltage.fresh:
+            self._resting_ticks = 1
 
     def fail(self, error: Exception) -> None:
         Chip.fail(self, error)

@@ -50,10 +50,11 @@ class Cooling:
         self._check_heating(elapsed_ms)
         for gpu in self.gpus:
             gpu.update(elapsed_ms)
-        for controller in self.controllers:
-            controller.poll(elapsed_ms)
-        for fan in self.fans:
-            fan.measure(elapsed_ms)
+        each: Emc2305 | Fan  # one more local would put the frame on the heap
+        for each in self.controllers:
+            each.poll(elapsed_ms)
+        for each in self.fans:
+            each.measure(elapsed_ms)
 
     def _check_heating(self, elapsed_ms: int) -> None:
         """Spreads the checks evenly over the ticks of their period."""
@@ -154,11 +155,12 @@ class Cooling:
                 gpu.report(faults)
         if self._crossing.suspect:
             self._crossing.report(faults, self._crossing.suspect)
-        for controller in self.controllers:
-            controller.report(faults)
-        for fan in self.fans:
-            if not fan.is_settled:
-                fan.report(faults)
+        each: Emc2305 | Fan
+        for each in self.controllers:
+            each.report(faults)
+        for each in self.fans:
+            if not each.is_settled:
+                each.report(faults)
 
     def _report_zones(self, faults: "FaultTable") -> None:
         for zone in self.zones:

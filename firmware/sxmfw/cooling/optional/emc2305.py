@@ -19,6 +19,8 @@ from sxmproto.plan.cooling_codes import CHANNELS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from sxmfw.common.errors import Reason
     from sxmfw.faults.table import FaultTable
     from sxmfw.sensing.bus import Device
@@ -111,6 +113,8 @@ class Emc2305:
             self._settings.append(_Register(first + _DIVIDE, 1))
             self._settings.append(_Register(first + _FAN_CONFIGURATION, _DIRECT_DRIVE))
         self._watch = hal.Stopwatch()
+        self._changed: Channel | None = None
+        self._transfers = self._transfer_for_ever()
         self._started = False
         self._failures = self._rest_ms = self._turn = 0
 
@@ -120,21 +124,27 @@ class Emc2305:
             self._rest_ms -= elapsed_ms
             return
         self._watch.lap_ms()
-        try:
-            if self._started:
-                self._sample()
-            else:
-                self._start()
-        except (OSError, ChipError) as error:
-            self._fail(error)
+        next(self._transfers)
 
     def set_level(self, channel: Channel, level: int) -> None:
         if self._started:
-            channel.drive.write[1] = level
+            channel.drive.write[1], self._changed = level, channel
+            next(self._transfers)
+
+    def _transfer_for_ever(self) -> "Iterator[None]":
+        """Yields after each poll or write. As a function, its `try` would allocate a frame."""
+        while True:
+            changed, self._changed = self._changed, None
             try:
-                self._device.write(channel.drive.write)
+                if changed:
+                    self._device.write(changed.drive.write)
+                elif self._started:
+                    self._sample()
+                else:
+                    self._start()
             except (OSError, ChipError) as error:
                 self._fail(error)
+            yield
 
     def report(self, faults: "FaultTable") -> None:
         if self._failures >= _FAILED_TICKS:

@@ -24,6 +24,11 @@ GAIN_P, GAIN_I, GAIN_D = 3, 0.08, 0
 FEED_FORWARD = 10  # °C for each 100 W
 CURVE_UNDER_A_TARGET: list[list[float]] = [[40, 25], [80, 100]]
 
+# Pumps and tubes are commonly rated for 60 °C, at which a loaded die is near its own limit.
+COOLANT_LIMITS = quantities.Limits(critical=55, power_down=60)
+COOLANT_CURVE: list[list[float]] = [[32, 25], [45, 100]]
+COOLANT_IDLE = 25  # in a zone that also follows dies, its degrees are stretched from here
+
 
 class Levels(NamedTuple):
     warning: float
@@ -36,10 +41,12 @@ def levels_for(
     warning: float | None = None,
     critical: float | None = None,
     power_down: float | None = None,
+    of_coolant: bool = False,
 ) -> Levels:
     """The levels of a temperature, with a default for each one that is not given."""
     known = quantities.BY_NAME.get(quantity)
     usual = (known and known.limits) or quantities.TEMPERATURE.limits
+    usual = COOLANT_LIMITS if of_coolant else usual
     assert usual
     critical = critical or usual.critical
     return Levels(
@@ -53,6 +60,6 @@ DIE_CRITICAL = levels_for(quantities.TEMPERATURE.name).critical
 MEMORY_CRITICAL = levels_for(quantities.MEMORY_TEMPERATURE.name).critical
 
 
-def stretch(critical: float) -> float:
-    """The die's degrees for each of a sensor's above `IDLE`, so that one curve serves them both."""
-    return max(1, (DIE_CRITICAL - IDLE) / (critical - IDLE))
+def stretch(critical: float, idle: float = IDLE) -> float:
+    """The die's degrees for each of a sensor's above `idle`, so that one curve serves them both."""
+    return max(1, (DIE_CRITICAL - idle) / (critical - idle))

@@ -15,6 +15,7 @@ _STEP_MW = 140_000  # even the flattest die gains over a degree from this, withi
 _TOO_COOL_MW = 100_000
 _RECENT_MS = 4000
 _ABSORBED_MS = 30_000  # about a heatsink's time constant
+_ABSORBED_BY_A_BLOCK_MS = 5000
 _PEAK_MS = 120_000
 _DOUBTED_MS, _HEAD_START_MS = 11_500, 8000
 _IMPLAUSIBLE_MS = 22_000
@@ -62,6 +63,7 @@ class HeatingCheck:
     instance's table grow, so none but `_cold_ms` is set unless its value changes.
     """
 
+    _watts_per_degree, _absorbed_ms = _AIR_COOLED, _ABSORBED_MS
     doubted = implausible = _frozen = _detached = False
     tries_less_air = False  # its doubt goes on, but the fans are to slow down for a test
     _test_ms = _cold_ms = _fallen_ms = _air_before_test = _coldest = 0
@@ -79,6 +81,10 @@ class HeatingCheck:
         self._has_evidence = False
         self._peak = self._peak_power = self._peak_air = 0
         self._at_idle: int | None = None
+
+    def expect_water(self) -> None:
+        """A die under a water block settles sooner, and cooler, than one under a heatsink."""
+        self._watts_per_degree, self._absorbed_ms = _WATER_COOLED, _ABSORBED_BY_A_BLOCK_MS
 
     def update(
         self,
@@ -112,7 +118,7 @@ class HeatingCheck:
         """
         self._slewed = self._moved_to = self._changed_to = self._temperature
         self._recent = self._absorbed = power
-        self._moved_at_power = min(power, _usual_power(self._temperature, _AIR_COOLED))
+        self._moved_at_power = min(power, _usual_power(self._temperature, self._watts_per_degree))
         self._changed_at_power = min(power, _usual_power(self._temperature, _WATER_COOLED))
         self._has_evidence = power - self._changed_at_power >= _STEP_MW
         # An MCU reset must not give a frozen reading all its time again.
@@ -124,7 +130,7 @@ class HeatingCheck:
         gap = self._temperature - self._slewed
         self._slewed += step if gap > step else -step if gap < -step else gap
         self._recent = low_pass(self._recent, power, elapsed_ms, _RECENT_MS)
-        self._absorbed = low_pass(self._absorbed, power, elapsed_ms, _ABSORBED_MS)
+        self._absorbed = low_pass(self._absorbed, power, elapsed_ms, self._absorbed_ms)
         if self._age_ms < _FANS_SETTLE_MS:  # they ran at full speed until there was a reading
             self._age_ms += elapsed_ms
         else:
@@ -242,7 +248,7 @@ class HeatingCheck:
             self.is_calm = False
 
     def _is_too_cool(self) -> bool:
-        usual = _usual_power(self._temperature, _AIR_COOLED)
+        usual = _usual_power(self._temperature, self._watts_per_degree)
         return self._recent >= _LOADED_MW and self._recent - usual >= _TOO_COOL_MW
 
     def _follow_peak(self, elapsed_ms: int) -> None:

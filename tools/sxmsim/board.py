@@ -13,9 +13,11 @@ from sxmsim.chips.pex87xx import Pex87xx
 from sxmsim.chips.pmbus_supply import PmbusSupply
 from sxmsim.chips.tca9535 import Tca9535
 from sxmsim.chips.tca9548a import Tca9548a
+from sxmsim.chips.water import FlowMeter, LeakSensor
 from sxmsim.glitch import Glitch
-from sxmsim.parts import Exhaust, Fan, Gpu, Input, Outlet, Part, Spec
+from sxmsim.parts import Coolant, Exhaust, Fan, Gpu, Input, Outlet, Part, Spec
 from sxmsim.pcie import Fabric
+from sxmsim.plumbing import Plumbing
 from sxmsim.supplies import Feed, ServerSupply
 from sxmsim.switching import Switching
 from sxmsim.wiring import FLOATING, I2cWires
@@ -29,6 +31,7 @@ _CLASSES: dict[str | None, type[Part]] = {
     "supply": Input,
     "inlet": Part,
     "exhaust": Exhaust,
+    "coolant": Coolant,
 }
 
 
@@ -74,6 +77,8 @@ class Board:
         self._mux_resets: dict[str, Tca9548a] = {}
         self._thermistors: dict[str, Ntc] = {}
         self.controllers: dict[str, Emc2305] = {}
+        self.flow_meters: dict[str, FlowMeter] = {}  # by pin, as are the next
+        self.leak_sensors: dict[str, LeakSensor] = {}
         self._build()
         self.gpus = {name: part for name, part in self.parts.items() if isinstance(part, Gpu)}
         self.supplies = {
@@ -92,7 +97,12 @@ class Board:
         for name, outlet in self.outlets.items():
             if isinstance(outlet, Exhaust):
                 outlet.modules = [self.gpus[gpu].module for gpu in self._upstream_of(name)]
-        self._cooling = {name: self._fans_of(name) for name in self.gpus}
+        self.plumbing: Plumbing | None = None
+        has_coolant = any(isinstance(part, Coolant) for part in self.parts.values())
+        if has_coolant or any(fan.is_pump for fan in self.fans.values()):
+            self.plumbing = Plumbing(list(document["zones"].values()), self.parts, self.fans)
+        in_water = self.plumbing.gpus if self.plumbing else {}
+        self._cooling = {name: self._fans_of(name) for name in self.gpus if name not in in_water}
         self.switching = Switching(document, self.supply, self.parts, self.expander)
         if spec := document.get("switch"):
             self.pcie_switch = Pex87xx(spec, lambda: self.time)
@@ -130,6 +140,10 @@ class Board:
         """Connects the chip and returns it, or the chip of which it is a further input."""
         if isinstance(chip, Ntc):
             self._thermistors[spec["pin"]] = chip
+        elif isinstance(chip, FlowMeter):
+            self.flow_meters[spec["pin"]] = chip
+        elif isinstance(chip, LeakSensor):
+            self.leak_sensors[spec["pin"]] = chip
         elif isinstance(chip, I2cChip):
             first = self._by_place.setdefault(
                 (spec["bus"], spec.get("channel"), chip.address), chip
@@ -186,8 +200,12 @@ class Board:
             self.supply.advance(seconds)
             for fan in self.fans.values():
                 fan.advance(seconds, self.switching.fans_powered)
-            for name, gpu in self.gpus.items():
-                blowing = (self.fans[self.crossed.get(fan, fan)] for fan in self._cooling[name])
+            if self.plumbing:
+                self.plumbing.advance(seconds, self.switching.fans_powered)
+            for meter in self.flow_meters.values():
+                meter.advance(seconds)
+            for name, fans in self._cooling.items():
+                gpu, blowing = self.gpus[name], (self.fans[self.crossed.get(n, n)] for n in fans)
                 gpu.module.advance(seconds, gpu.watts, max((f.airflow for f in blowing), default=0))
             for outlet in self.outlets.values():
                 outlet.advance(seconds)
@@ -248,6 +266,8 @@ class Board:
         for (sda, _), wires in self._by_pins.items():
             if pin == sda:
                 return not wires.held_low
+        if pin in self.leak_sensors:
+            return False if self.leak_sensors[pin].is_wet else None
         return self.switching.levels.get(pin)
 
     def read_adc(self, pin: str, pull: int = 0) -> float:
@@ -258,6 +278,8 @@ class Board:
 
     def count_pulses(self, pin: str) -> int:
         self.settle()
+        if pin in self.flow_meters:
+            return self.flow_meters[pin].pulses
         return sum(fan.pulses for fan in self.fans.values() if fan.tach_pin == pin)
 
     def host_readings(self) -> list[dict[str, Any]]:
@@ -301,8 +323,19 @@ class Board:
             "supply": {"volts": round(self.supply.volts, 2), "latched": self.switching.latched},
             "relay": relay and {"driven": relay.driven, "closed": relay.closed},
             "switch": self._switch_truth(),
+            "loop": self._loop_truth(),
             "supplies": {name: unit.truth() for name, unit in self.supplies.items()},
             "host": {"up": self.switching.host_up},
+        }
+
+    def _loop_truth(self) -> dict[str, Any] | None:
+        if not self.plumbing:
+            return None
+        loop = self.plumbing.loop
+        return {
+            "temperature": round(loop.coolant_c, 2),
+            "flow": round(loop.flow, 2),
+            "wet": any(sensor.is_wet for sensor in self.leak_sensors.values()),
         }
 
     def _switch_truth(self) -> dict[str, Any] | None:

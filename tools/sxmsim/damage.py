@@ -6,7 +6,9 @@ from sxmsim import supplies
 from sxmsim.board import Board
 from sxmsim.chips.pmbus import PmbusChip
 from sxmsim.chips.smbpbi import Smbpbi
+from sxmsim.chips.water import FlowMeter, LeakSensor
 from sxmsim.errors import SimulatorError
+from sxmsim.parts import Coolant
 
 
 class Mcu(Protocol):
@@ -28,6 +30,9 @@ PART_FAULTS = (
     "bad-mount",
     "converter-off",
     "link-narrow",
+    "leak",
+    "loop-blocked",
+    "flow-meter-dead",
     *supplies.FAULTS,
 )
 SWITCH_FAULTS = ("blank-eeprom", "protected-eeprom", "wrong-lane-table")
@@ -52,13 +57,25 @@ BOARD_FAULTS = (
 _STRAY_HERTZ = 800
 
 
+def _parts_with(board: Board, model: type) -> list[str]:
+    chips = board.chips.items()
+    return [name for name, own in chips if any(isinstance(chip, model) for chip in own)]
+
+
 def able_parts(board: Board, kind: str) -> list[str]:
     with_converter = [
         name for name, chips in board.chips.items() if any(isinstance(c, PmbusChip) for c in chips)
     ]
     match kind:
-        case "fans-crossed" if len(board.fans) < 2:
-            return []
+        case "fans-crossed":
+            blowers = [name for name, fan in board.fans.items() if not fan.is_pump]
+            return blowers if len(blowers) > 1 else []
+        case "leak":
+            return _parts_with(board, LeakSensor)
+        case "flow-meter-dead":
+            return _parts_with(board, FlowMeter)
+        case "loop-blocked":
+            return [name for name, part in board.parts.items() if isinstance(part, Coolant)]
         case "tach-noise":
             return [name for name, fan in board.fans.items() if fan.tach_pin]
         case "fan-reversed":
@@ -108,7 +125,7 @@ def inject(board: Board, mcu: Mcu, kind: str, part: str | None = None) -> None:
 
 
 def _break_fan(board: Board, kind: str, name: str) -> None:
-    fan, names = board.fans[name], list(board.fans)
+    fan, names = board.fans[name], able_parts(board, kind)
     match kind:
         case "fan-stall":
             fan.rotor.jammed = True
@@ -128,6 +145,8 @@ def _break_part(board: Board, kind: str, part: str) -> None:
         _break_fan(board, kind, part)
     elif kind == "sensor-frozen":
         (board.gpus.get(part) or board.outlets[part]).freeze_sensors()
+    elif kind == "loop-blocked" and board.plumbing:
+        board.plumbing.loop.blocked = True
     elif kind == "bad-mount":
         board.gpus[part].module.badly_mounted = True
     elif kind == "overcurrent":  # it trips a converter, or else blows the fuse
@@ -222,6 +241,8 @@ def repair(board: Board, mcu: Mcu) -> None:
         fan.rotor.jammed = fan.rotor.slowed = fan.reversed = False
         fan.stray_hertz = 0
     board.crossed = {}
+    if board.plumbing:
+        board.plumbing.loop.blocked = False
     for chip in _postboxes(board):
         chip.wired = True
     if board.expander:

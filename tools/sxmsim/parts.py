@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sxmsim import physics
+from sxmsim.water import Loop
 
 Spec = dict[str, Any]
 
@@ -219,11 +220,21 @@ class Exhaust(Outlet):
         return physics.exhaust_c(self.modules)
 
 
+class Coolant(Outlet):
+    loop: Loop
+
+    @property
+    def surface_c(self) -> float:
+        return self.loop.coolant_c
+
+
 class Fan:
     def __init__(self, spec: Spec, pwm_level: Callable[[], float | None]) -> None:
         self.rotor = physics.Rotor()
         self.tach_pin: str | None = spec.get("tach")
+        self.is_pump = bool(spec.get("pump"))
         self.reversed = False
+        self.ignores_pwm = False
         self.stray_hertz = 0.0  # of pulses that the tach wire picks up
         self._stray_pulses = 0.0
         self._spec = spec
@@ -233,7 +244,7 @@ class Fan:
     def duty(self) -> float:
         """On the fan's wire, 0 to 1. The fan pulls an undriven wire up, and runs at full speed."""
         level = self._pwm_level()
-        if level is None:
+        if level is None or self.ignores_pwm:
             return 1.0
         return 1 - level if self._spec["inverted"] != self.reversed else level
 

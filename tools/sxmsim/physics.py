@@ -55,9 +55,13 @@ class Module:
 
     def advance(self, seconds: float, watts: float, airflow: float) -> None:
         self.airflow = airflow
-        conductance = _conductance(airflow)
-        steady = INLET_C + watts / conductance
-        lag = _HEATSINK_J_PER_K / conductance
+        self.exchange(seconds, watts, INLET_C, _conductance(airflow), _HEATSINK_J_PER_K)
+
+    def exchange(
+        self, seconds: float, watts: float, around_c: float, w_per_k: float, j_per_k: float
+    ) -> None:
+        """Its heatsink, or its water block, passes heat to what is around it."""
+        steady, lag = around_c + watts / w_per_k, j_per_k / w_per_k
         self.heatsink_c = approach(self.heatsink_c, steady, seconds, lag)
         watts *= _BAD_MOUNT if self.badly_mounted else 1
         self._lagged_watts = approach(self._lagged_watts, watts, seconds, _DIE_LAG_S)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         GpuRow,
         SourceRow,
         TachRow,
+        WaterRow,
         ZoneRow,
     )
 
@@ -44,7 +45,7 @@ def build(
 ) -> Cooling:
     if not section:
         return Cooling([], [], [], [], [])
-    fan_rows, source_rows, zone_rows, gpu_rows, inlet, exhaust_rows, controllers = section
+    fan_rows, source_rows, zone_rows, gpu_rows, inlet, exhaust_rows, controllers, loop = section
     builder = _Builder(parts, readings)
     builder.controllers = [_controller(row, buses) for row in controllers]
     outputs = [row[1] for row in fan_rows]
@@ -53,8 +54,9 @@ def build(
     builder.sources = [builder.source(row) for row in source_rows]
     builder.zones = [builder.zone(row) for row in zone_rows]
     gpus = [builder.gpu(row) for row in gpu_rows]
+    contents = builder.zones, builder.fans, builder.sources, gpus, at_slots(readings, inlet)
+    cooling = builder.water_cooling(loop, contents) if loop else Cooling(*contents)
     hal.unload(optional)  # what is in use stays, through its objects
-    cooling = Cooling(builder.zones, builder.fans, builder.sources, gpus, at_slots(readings, inlet))
     cooling.controllers = builder.controllers
     return cooling
 
@@ -197,15 +199,19 @@ class _Builder:
         return zone
 
     def gpu(self, row: "GpuRow") -> CooledGpu:
-        part, sources, zones, fans, metered, fed, thermometer_rows = row
-        gpu = CooledGpu(
+        part, sources, zones, fans, metered, fed, thermometer_rows, is_water_cooled = row
+        contents = (
             self._parts[part],
             self._pick(self.sources, sources),
             self._pick(self.zones, zones),
-            self._pick(self.fans, fans),
+            self._pick(self.fans, [index for index in fans if not self.fans[index].is_pump]),
             self._at(metered),
             self._at(fed),
         )
+        if is_water_cooled:
+            from sxmfw.cooling.water.system import WaterCooledGpu
+
+        gpu = WaterCooledGpu(*contents) if is_water_cooled else CooledGpu(*contents)
         fed_first, metered_first = self._at(fed + metered), self._at(metered + fed)
         gpu.thermometers = [
             Thermometer(
@@ -217,4 +223,24 @@ class _Builder:
             )
             for slot, source, chip, is_fed in thermometer_rows
         ]
+        for thermometer in gpu.thermometers if is_water_cooled else ():
+            thermometer.check.expect_water()
         return gpu
+
+    def water_cooling(self, row: "WaterRow", contents: "tuple[Any, ...]") -> Cooling:
+        from sxmfw.cooling import water
+        from sxmfw.cooling.water.sensors import FlowMeter, LeakSensor
+        from sxmfw.cooling.water.system import WaterCooling
+
+        zones, flow_rows, leak_rows = row
+        cooling = WaterCooling(*contents)
+        cooling.loop_zones = self._pick(self.zones, zones)
+        cooling.flow_meters = [
+            FlowMeter(self._parts[part], self._counter(gpio), self._readings[slot], scale, least)
+            for part, gpio, slot, scale, least in flow_rows
+        ]
+        cooling.leak_sensors = [
+            LeakSensor(self._parts[part], hal.InputLine(gpio, True)) for part, gpio in leak_rows
+        ]
+        hal.unload(water)
+        return cooling

@@ -63,6 +63,8 @@ class Thermometer:
 class CooledGpu:
     """A GPU with all that cools and measures it."""
 
+    is_water_cooled = False
+
     def __init__(
         self,
         part: "Part",

@@ -22,6 +22,8 @@ _TURNS = 5  # a steady zone or fan has its slow rules run in one tick of so many
 class Cooling:
     """Each tick calls `measure`, `decide`, `drive` and `report`, in that order."""
 
+    has_water = False
+
     def __init__(
         self,
         zones: "list[Zone]",
@@ -40,7 +42,7 @@ class Cooling:
         self._thermometers = [each for gpu in gpus for each in gpu.thermometers]
         self._thermometer_count = len(self._thermometers)
         self._checked_at_ms = [0] * self._thermometer_count
-        self._crossing = Crossing(zones, [fan for fan in fans if not fan.is_pump])
+        self._crossing = Crossing(zones, fans)
         self._must_review = True
         self._warm = self._lost = False
         self._now_ms = self._checks_due = self._last_check = self._turn = 0
@@ -187,6 +189,9 @@ class Cooling:
             zone.name: (zone.points, zone.target, zone.failsafe, zone.fan_names)
             for zone in self.zones
         }
+
+    def leak_states(self) -> object:
+        return {}
 
     def fan_states(self) -> object:
         return {

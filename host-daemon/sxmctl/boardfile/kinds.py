@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from sxmctl.boardfile.chips import Chip, DefinedChip
+from sxmctl.boardfile.chips import Chip, DefinedChip, SupplyChip
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.catalogue import quantities
 
@@ -44,10 +44,24 @@ def part_kinds(board: BoardFile) -> dict[str, str]:
 def of_kind(
     kind: str, quantity: str, sensors: Iterable[str], kinds: Mapping[str, str]
 ) -> list[str]:
-    """Returns those of the sensors that give that quantity of a part of that kind."""
+    """Returns the sensors that give the quantity of a part of that kind, `input` first."""
     kinds = {INPUT: SUPPLY, **kinds}
     wanted = {f"{part}.{quantity}" for part in kinds if kinds[part] == kind}
-    return sorted(wanted.intersection(sensors))
+    return sorted(
+        wanted.intersection(sensors), key=lambda name: (name != f"{INPUT}.{quantity}", name)
+    )
+
+
+def feed_voltages(board: BoardFile) -> list[str]:
+    """Returns the sensors of the 12 V feed. A supply's own report is none: it may be one of two."""
+    sensors = [
+        sensor
+        for name, part in board.parts.items()
+        for chip in part.chips
+        if part.fitted and not isinstance(chip, SupplyChip)
+        for sensor in chip.sensors(name)
+    ]
+    return of_kind(SUPPLY, quantities.VOLTAGE.name, sensors, part_kinds(board))
 
 
 def sensors_of(chip: Chip, part: str, kind: str) -> list[str]:

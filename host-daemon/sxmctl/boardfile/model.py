@@ -186,6 +186,26 @@ class Zone(Section):
         return self
 
 
+def _with_coolant_defaults(zone: Any, coolants: list[str]) -> Any:
+    """Takes a zone as it was written, since only the parts tell which sources are coolant."""
+    if not (isinstance(zone, dict) and isinstance(zone.get("sources"), list)):
+        return zone
+    sources: list[object] = []
+    only_coolant = True
+    for source in map(_name_alone, zone["sources"]):
+        if isinstance(source, dict) and str(source.get("sensor")).partition(".")[0] in coolants:
+            sources.append(_with_default(source, "critical", levels.COOLANT_LIMITS.critical))
+        else:
+            sources.append(source)
+            only_coolant = False
+    zone = zone | {"sources": sources}
+    return _with_default(zone, "curve", levels.COOLANT_CURVE) if only_coolant else zone
+
+
+def _with_default(entries: dict[str, Any], key: str, default: object) -> dict[str, Any]:
+    return entries | {key: default} if entries.get(key) is None else entries
+
+
 class BoardFile(Section):
     """What is on which pin and bus of a board that sxmctl manages."""
 
@@ -234,6 +254,16 @@ class BoardFile(Section):
             return {}
         with own_chips(info.data["chips"] or {}):
             return validate(parts)
+
+    @field_validator("zones", mode="before")
+    @classmethod
+    def _know_coolant(cls, zones: Any, info: ValidationInfo) -> Any:
+        if "parts" not in info.data:  # it has a mistake, so a missing curve may be none
+            return {}
+        coolants = [name for name, part in info.data["parts"].items() if part.kind == "coolant"]
+        if not (coolants and isinstance(zones, dict)):
+            return zones
+        return {name: _with_coolant_defaults(zone, coolants) for name, zone in zones.items()}
 
     @field_validator("fans")
     @classmethod

@@ -19,6 +19,7 @@ _STATE_STYLES = SEVERITY_STYLES | {
     "blown": "bold red",
     "tripped": "bold red",
     "stalled": "bold red",
+    "wet": "bold red",
     "stopped": "yellow",
     "unknown": "dim",
 }
@@ -79,25 +80,28 @@ def _parts_table(board: Board) -> Table:
         if each.heading and each in present.values()
     }
     parts = (name.partition(".")[0] for name, each in present.items() if each and each.heading)
-    result = table("Part", *columns, *(["Fuse"] if board.fuses else []), numeric=columns)
-    for part in dict.fromkeys(parts):
+    states = {key: each for key, each in (("Fuse", board.fuses), ("Leak", board.leaks)) if each}
+    result = table("Part", *columns, *states, numeric=columns)
+    for part in dict.fromkeys([*parts, *board.leaks]):
         cells = [
             _number(board.sensors.get(f"{part}.{each.name}"), each) for each in columns.values()
         ]
-        if part in board.fuses:
-            cells.append(_state(board.fuses[part]))
+        cells += [_state(each.get(part, "")) for each in states.values()]
         result.add_row(part, *cells)
     return result
 
 
 def _mode(fan: Fan, zones: list[Zone]) -> Text:
+    """`zones` are those of every fan on its PWM wire."""
+    if not fan.has_pwm:
+        return Text("tach only", "dim")
     if any(zone.failsafe for zone in zones):
         return Text("failsafe", "yellow")
     if override := fan.override:
         left = override.until - datetime.now(UTC)
         minutes, seconds = divmod(max(0, round(left.total_seconds())), 60)
         return Text(f"held, {minutes}:{seconds:02} left", "cyan")
-    return Text("; ".join(map(format_control, zones)))
+    return Text("; ".join(dict.fromkeys(map(format_control, zones))))
 
 
 def _bar(percent: float) -> Text:
@@ -108,7 +112,8 @@ def _bar(percent: float) -> Text:
 def _fans_table(board: Board) -> Table:
     result = table("Fan", "Zone", "Duty %", "", "RPM", "State", "Mode", numeric=("Duty %", "RPM"))
     for name, fan in board.fans.items():
-        zones = {key: zone for key, zone in board.zones.items() if name in zone.fans}
+        wire = {name, *fan.shares_pwm_with}
+        zones = {key: zone for key, zone in board.zones.items() if wire.intersection(zone.fans)}
         duty = board.sensors.get(f"{name}.duty")
         result.add_row(
             name,
@@ -117,7 +122,7 @@ def _fans_table(board: Board) -> Table:
             _bar(duty.value or 0) if duty else "",
             _number(board.sensors.get(f"{name}.speed"), quantities.SPEED),
             _state(fan.state),
-            _mode(fan, list(zones.values())) if duty else Text("tach only", "dim"),
+            _mode(fan, list(zones.values())),
         )
     return result
 

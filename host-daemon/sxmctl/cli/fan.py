@@ -83,7 +83,7 @@ def parse_duration(text: str) -> float:
 def _chosen(board: Board, what: Literal["zone", "fan"], name: str) -> list[str]:
     existing = list(board.zones if what == "zone" else board.fans)
     if name.lower() == "all":
-        return existing
+        return [each for each in existing if what == "zone" or board.fans[each].has_pwm]
     if name.lower() not in existing:
         raise BadInputError(f"{board.name}: {unknown(what, name, existing)}")
     return [name.lower()]
@@ -191,10 +191,13 @@ def set_duty(
 
     def hold(board_id: str, name: str) -> Change:
         after = api.set_override(board_id, name, duty, seconds)
+        mates = after.fans[name].shares_pwm_with
+        wire = {name, *mates}
         line = f"{name} is held at {duty:g}% for {duration}"
-        if any(zone.failsafe and name in zone.fans for zone in after.zones.values()):
+        line += f", with {' and '.join(mates)} on its PWM wire" if mates else ""
+        if any(zone.failsafe and wire.intersection(zone.fans) for zone in after.zones.values()):
             line += ", but runs at 100% while its zone is in failsafe"
-        elif duty < (min_duty := after.fans[name].min_duty or 0):
+        elif duty < (min_duty := max(after.fans[each].min_duty or 0 for each in wire)):
             line += f", but runs at its minimum of {min_duty:g}%"
         return after, line
 
@@ -213,7 +216,9 @@ def auto(
     api = Api(url)
 
     def release(board_id: str, name: str) -> Change:
-        return api.end_override(board_id, name), f"{name} follows its curve"
+        after = api.end_override(board_id, name)
+        state = "follows its curve" if after.fans[name].has_pwm else "has only a tach"
+        return after, f"{name} {state}"
 
     with Targets(api, board) as targets:
         _change(targets, "fan", fan, release, as_json)

@@ -25,7 +25,10 @@ def fans_of(board: BoardState, part: str) -> list[str]:
 
 def cooled_by(board: BoardState, fan: str) -> set[str]:
     """Returns the GPU parts that a fan cools. A GPU with no fan of its own may depend on any."""
-    return {part for part in gpu_parts(board) if fan in (fans_of(board, part) or [fan])}
+    identity = board.snapshot.identity
+    found = {part for part in gpu_parts(board) if fan in (fans_of(board, part) or [fan])}
+    on_the_loop = {part for part in gpu_parts(board) if identity.parts[part].water_cooled}
+    return found or on_the_loop  # a pump or a radiator's fan may follow only the coolant
 
 
 def critical_levels(parts: Iterable[tuple[BoardState, str]]) -> CriticalLevels:

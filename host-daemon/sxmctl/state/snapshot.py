@@ -45,7 +45,7 @@ class Identity:
 
     @functools.cached_property
     def parts(self) -> dict[str, views.Part]:
-        """Fans, and the parts of a board that is only remembered, are known by their sensors."""
+        """A part that the description lacks, such as a PCIe switch, is known by its sensors."""
         kinds = kinds_among([sensor for sensor, _ in self.channels])
         parts = {name: replies.PartFacts(kind, fitted=True) for name, kind in kinds.items()}
         parts |= self.description.parts
@@ -86,13 +86,15 @@ def to_known(snapshot: Snapshot, name: str) -> KnownBoard:
         device=identity.device,
         firmware=views.Firmware.model_validate(identity.hello, from_attributes=True),
         channels=identity.channels,
+        kinds={name: part.kind for name, part in identity.parts.items() if part.fitted},
     )
 
 
 def from_known(known: KnownBoard) -> Snapshot:
     """A snapshot with no values, for a board that has not answered since the daemon started."""
     hello = replies.Hello.model_construct(id=known.id, **dict(known.firmware))
-    description = replies.Description(profile=known.profile, channels=known.channels)
+    parts = {name: replies.PartFacts(kind, fitted=True) for name, kind in known.kinds.items()}
+    description = replies.Description(profile=known.profile, channels=known.channels, parts=parts)
     state = replies.State(uptime_ms=0, power="unknown", zones={}, fans={}, fuses={}, faults=[])
     return Snapshot(
         Identity(known.device, hello, description, None),
@@ -147,17 +149,25 @@ def _sensors(snapshot: Snapshot, connected: bool) -> dict[str, views.Sensor]:
     return dict(sorted(sensors.items()))
 
 
-def _fan(fan: replies.FanState, received: datetime) -> views.Fan:
-    override = None
-    if fan.override is not None:
-        until = received + timedelta(milliseconds=fan.override_ms)
-        override = views.Override(duty=from_milli(fan.override), until=until)
-    return views.Fan(
-        state=fan.state,
-        override=override,
-        min_duty=from_milli(fan.min_duty),
-        calibration=calibration(fan.learned),
+def _fan(snapshot: Snapshot, name: str, connected: bool) -> views.Fan:
+    identity, fan = snapshot.identity, snapshot.status.state.fans[name]
+    facts = identity.description.fans.get(name, replies.FanFacts())
+    has_pwm = any(sensor == f"{name}.{quantities.DUTY.name}" for sensor, _ in identity.channels)
+    view = views.Fan(
+        state="unknown",
+        override=None,
+        pump=facts.pump,
+        has_pwm=has_pwm,
+        shares_pwm_with=list(facts.wire_mates),
     )
+    if not connected:
+        return view
+    if fan.override is not None:
+        until = snapshot.status.received + timedelta(milliseconds=fan.override_ms)
+        view.override = views.Override(duty=from_milli(fan.override), until=until)
+    view.state, view.calibration = fan.state, calibration(fan.learned)
+    view.min_duty = from_milli(fan.min_duty) if has_pwm else None
+    return view
 
 
 def _power_control(control: replies.PowerControl | None) -> views.PowerControl | None:
@@ -178,8 +188,7 @@ def render(
 ) -> views.Board:
     """`findings` are the faults that the daemon has found."""
     faults = [*snapshot.status.faults, *findings]
-    identity, status, state = snapshot.identity, snapshot.status, snapshot.status.state
-    unknown_fan = views.Fan(state="unknown", override=None)
+    identity, state = snapshot.identity, snapshot.status.state
     return views.Board(
         id=identity.hello.id,
         name=name,
@@ -202,11 +211,9 @@ def render(
             )
             for key, zone in sorted(state.zones.items())
         },
-        fans={
-            key: _fan(fan, status.received) if connected else unknown_fan
-            for key, fan in sorted(state.fans.items())
-        },
+        fans={key: _fan(snapshot, key, connected) for key in sorted(state.fans)},
         fuses={key: fuse if connected else "unknown" for key, fuse in sorted(state.fuses.items())},
+        leaks={key: leak if connected else "unknown" for key, leak in sorted(state.leaks.items())},
         switch=status_of(state.switch) if connected and state.switch else None,
         faults=faults if connected else [],
     )

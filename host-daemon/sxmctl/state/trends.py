@@ -1,17 +1,21 @@
 """What a flight recording shows in the seconds before a fault, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 
-from sxmctl.boardfile.kinds import GPU, kind_of
+from sxmctl.boardfile.kinds import GPU, INPUT, SUPPLY, kinds_among, of_kind
 from sxmctl.state.recordings import Recording, Trigger
 from sxmproto.catalogue import quantities
 
 Series = list[tuple[float, float]]  # seconds before the fault, and the value; oldest first
+Kinds = Mapping[str, str]  # by part, as the board has them now; a recording holds none
+NO_KINDS: Kinds = MappingProxyType({})
 
 _RECENT_S = 2.0
 _CONFIRMING_S = 0.25  # a blown fuse shows in three samples before it is a fault
 _COLLAPSED_V = 5.0  # lower than this, the supply is off rather than sagging
 _SAG_V = 11.4
+_FLOW_FALL = 1.0  # L/min
 
 
 def _series(recording: Recording, sensor: str, until: float) -> Series:
@@ -40,8 +44,16 @@ def _format(what: str, change: tuple[float, float, float], unit: str, decimals: 
     return f"{what} had {way} {span} in the {ago:.1f} s before"
 
 
-def _supply(recording: Recording, until: float) -> Iterator[str]:
-    series = [each for each in _series(recording, "input.voltage", until) if each[1] > _COLLAPSED_V]
+def _feed(recording: Recording, kinds: Kinds) -> str:
+    """The part that measures the 12 V feed."""
+    sensors = of_kind(SUPPLY, quantities.VOLTAGE.name, recording.sensors, kinds)
+    return sensors[0].partition(".")[0] if sensors else INPUT
+
+
+def _supply(recording: Recording, feed: str, until: float) -> Iterator[str]:
+    series = [
+        each for each in _series(recording, f"{feed}.voltage", until) if each[1] > _COLLAPSED_V
+    ]
     if change := _change(series, -1, 0.3):
         yield _format("12 V", change, "V", 1)
     elif series and series[-1][0] > 0:
@@ -66,8 +78,18 @@ def _fans(recording: Recording, until: float) -> Iterator[str]:
                 yield stood_still(fan)
 
 
-def _part(recording: Recording, part: str, until: float) -> Iterator[str]:
-    is_gpu = kind_of(part, recording.sensors) == GPU
+def _flows(recording: Recording, until: float) -> Iterator[str]:
+    for sensor in recording.sensors:
+        if quantities.of(sensor) is quantities.FLOW:
+            series, part = _series(recording, sensor, until), sensor.partition(".")[0]
+            if change := _change(series, -1, _FLOW_FALL):
+                yield _format(f"{part}'s flow", change, quantities.FLOW.unit, 1)
+            elif series and series[-1][1] == 0:
+                yield f"{part} had shown no flow throughout"
+
+
+def _part(recording: Recording, part: str, until: float, kinds: Kinds) -> Iterator[str]:
+    is_gpu = {**kinds_among(recording.sensors), **kinds}.get(part) == GPU
     for quantity in quantities.BY_NAME.values():
         if quantity.notable_rise is None:
             continue
@@ -81,15 +103,19 @@ def _part(recording: Recording, part: str, until: float) -> Iterator[str]:
             yield f"{sensor} was last read {ago:.1f} s before, at {value:.0f} {quantity.unit}"
 
 
-def changes(recording: Recording, event: Trigger) -> list[str]:
+def changes(recording: Recording, event: Trigger, kinds: Kinds = NO_KINDS) -> list[str]:
     """Of the supply, the fans and the faulty part."""
-    found = [*_supply(recording, event.uptime), *_fans(recording, event.uptime)]
-    return found + list(_part(recording, event.part, event.uptime) if event.part != "input" else ())
+    feed, until = _feed(recording, kinds), event.uptime
+    found = [*_supply(recording, feed, until), *_fans(recording, until), *_flows(recording, until)]
+    return found + list(_part(recording, event.part, until, kinds) if event.part != feed else ())
 
 
-def other_changes(recording: Recording, event: Trigger) -> list[str]:
-    parts = {name.partition(".")[0] for name in recording.sensors} - {event.part, "input"}
-    return [line for part in sorted(parts) for line in _part(recording, part, event.uptime)]
+def other_changes(recording: Recording, event: Trigger, kinds: Kinds = NO_KINDS) -> list[str]:
+    parts = {name.partition(".")[0] for name in recording.sensors} - {
+        event.part,
+        _feed(recording, kinds),
+    }
+    return [line for part in sorted(parts) for line in _part(recording, part, event.uptime, kinds)]
 
 
 def last_readings(recording: Recording, event: Trigger) -> dict[str, float]:

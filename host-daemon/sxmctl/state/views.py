@@ -53,6 +53,7 @@ class Part(BaseModel):
     )
     fitted: bool
     fans: list[str] = Field([], description="The fitted fans of the zones that watch it")
+    water_cooled: bool = False
 
 
 class Levels(BaseModel):
@@ -95,6 +96,9 @@ class Fan(BaseModel):
     override: Override | None
     min_duty: int | float | None = None
     calibration: Calibration | None = None
+    pump: bool = False
+    has_pwm: bool = Field(True, description="False for a fan with only a tach, which has no duty")
+    shares_pwm_with: list[str] = Field([], description="The fans that always get the same duty")
 
 
 class PowerControl(BaseModel):
@@ -161,6 +165,7 @@ class Board(BaseModel):
     zones: dict[str, Zone]
     fans: dict[str, Fan]
     fuses: dict[str, str] = Field(description="`ok`, `blown`, `tripped` or `unknown`")
+    leaks: dict[str, str] = Field({}, description="By part, now: `dry`, `wet` or `unknown`")
     faults: list[Fault]
     switch: Status | None = Field(description="Null with none, or with the board away")
 

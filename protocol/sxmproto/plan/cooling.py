@@ -98,6 +98,7 @@ class GpuRow(NamedTuple):
     metered_power: Slots
     fed_power: Slots
     thermometers: list[ThermometerRow]
+    is_water_cooled: bool
 
 
 class FedGpuRow(NamedTuple):
@@ -114,6 +115,27 @@ class ExhaustRow(NamedTuple):
     gpus: list[FedGpuRow]
 
 
+class FlowRow(NamedTuple):
+    """Flows are in mL/min."""
+
+    part: int
+    gpio: int
+    slot: int
+    flow_at_one_per_ms: int  # at one pulse in each millisecond
+    min_flow: int
+
+
+class LeakRow(NamedTuple):
+    part: int
+    gpio: int
+
+
+class WaterRow(NamedTuple):
+    zones: list[int]  # those on the loop
+    flow_meters: list[FlowRow]
+    leak_sensors: list[LeakRow]
+
+
 class CoolingSection(NamedTuple):
     fans: list[FanRow]
     sources: list[SourceRow]
@@ -122,3 +144,4 @@ class CoolingSection(NamedTuple):
     inlet: Slots
     exhausts: list[ExhaustRow]
     controllers: list[ControllerRow]
+    water: WaterRow | None

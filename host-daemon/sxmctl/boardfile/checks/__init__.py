@@ -1,6 +1,6 @@
 """Rules that span several sections of a board file: pins, addresses and references."""
 
-from sxmctl.boardfile.checks import chips, fans, parts, power, wiring, zones
+from sxmctl.boardfile.checks import chips, fans, parts, power, water, wiring, zones
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import LineOf, Problem
 
@@ -13,6 +13,7 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
         *wiring.check_addresses(board, line_of),
         *zones.check_zones(board),
         *parts.check_parts(board),
+        *water.check_flow_meters(board),
         *chips.check_shunts(board),
         *chips.check_supplies(board),
         *power.check_sequence(board),

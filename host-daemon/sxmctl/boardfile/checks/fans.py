@@ -1,9 +1,11 @@
 """Checks the fans' wires against one another, and the pumps."""
 
 from sxmctl import levels
+from sxmctl.boardfile.checks.walk import chips_of
+from sxmctl.boardfile.chips import FlowMeter
 from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.model import BoardFile, Fan
-from sxmctl.boardfile.problems import Findings
+from sxmctl.boardfile.problems import Findings, Location
 from sxmctl.wording import unknown
 
 _PULSE_COUNTERS = 8  # the RP2040's PIO state machines
@@ -33,11 +35,13 @@ def _check_controllers(board: BoardFile) -> Findings:
 
 
 def _check_counters(board: BoardFile) -> Findings:
-    counted = [
+    counted: list[Location] = [
         ("fans", name, "tach")
         for name, fan in board.fans.items()
         if fan.fitted and fan.tach and not channel_of(fan.tach)
     ]
+    meters = [(at, part) for at, part, chip in chips_of(board) if isinstance(chip, FlowMeter)]
+    counted += [at for at, part in meters if board.parts[part].fitted]
     if len(counted) > _PULSE_COUNTERS:
         yield counted[-1], f"the Pico counts pulses on at most {_PULSE_COUNTERS} pins"
 

@@ -2,7 +2,7 @@
 
 from sxmctl.boardfile.checks.walk import fitted_sensors
 from sxmctl.boardfile.chips import HostFeed, Smbpbi
-from sxmctl.boardfile.kinds import GPU, INPUT, part_kinds
+from sxmctl.boardfile.kinds import GPU, INPUT, feed_voltages, part_kinds
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import Findings
 from sxmctl.wording import unknown
@@ -26,7 +26,8 @@ def check_parts(board: BoardFile) -> Findings:
                 ("parts", name, "overt"),
                 f"to tell a hot {name} from an unpowered one, add {needs}",
             )
-        needed = (f"{name}.voltage", f"{name}.current", f"{INPUT}.voltage")
+        feeds = feed_voltages(board) or [f"{INPUT}.voltage"]
+        needed = (f"{name}.voltage", f"{name}.current", feeds[0])
         if (
             part.fitted
             and part.fuse

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sxmctl.boardfile import mcus
 from sxmctl.boardfile.checks import power
 from sxmctl.boardfile.checks.walk import PinUse, chips_of
-from sxmctl.boardfile.chips import Chip, DefinedChip, OnBus, Thermistor
+from sxmctl.boardfile.chips import Chip, DefinedChip, OnBus, Thermistor, WaterChip
 from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.model import BoardFile
@@ -22,6 +22,8 @@ def _pin_uses(board: BoardFile) -> Iterator[PinUse]:
     for location, part, chip in chips_of(board):
         if isinstance(chip, Thermistor):
             yield (*location, "pin"), chip.pin, f"{part}'s thermistor (ADC)", mcu.adc
+        elif isinstance(chip, WaterChip):
+            yield (*location, "pin"), chip.pin, f"{part}'s {chip.chip} sensor", mcu.header
     for fan_name, fan in board.fans.items():
         wires = ("pwm", None if fan.wire_of else fan.pwm, "PWM"), ("tach", fan.tach, "tach")
         for key, wire, job in wires:

@@ -3,6 +3,7 @@
 import math
 
 from sxmctl import curves, levels
+from sxmctl.boardfile.compiler import water
 from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
 from sxmctl.boardfile.compiler.sensing import device_row
 from sxmctl.boardfile.fan_controller import channel_of
@@ -35,9 +36,9 @@ def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
     by_zone = {}
     for name, zone in board.zones.items():
         first = len(sources)
-        sources += [_source(each, slots) for each in _sources_of(zone, board, slots)]
+        sources += [_source(each, zone, slots) for each in _sources_of(zone, board, slots)]
         by_zone[name] = range(first, len(sources))
-    exhausts = _exhausts(board, slots)
+    exhausts, loop = _exhausts(board, slots), water.compile_row(board, slots)
     zones = [
         _zone(name, zone, _loads(by_zone[name], sources, slots), list(exhausts), slots)
         for name, zone in board.zones.items()
@@ -46,10 +47,11 @@ def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
         fans=[_fan(name, board, slots) for name in slots.fans],
         sources=sources,
         zones=zones,
-        gpus=[_gpu(name, sources, zones, slots) for name in slots.gpus],
+        gpus=[_gpu(name, sources, zones, loop.zones if loop else [], slots) for name in slots.gpus],
         inlet=slots.of_kind(INLET, "temperature"),
         exhausts=list(exhausts.values()),
         controllers=_controllers(board, slots),
+        water=loop,
     )
 
 
@@ -66,7 +68,7 @@ def sensor_levels(board: BoardFile) -> dict[str, Levels]:
     found: dict[str, Levels] = {}
     for zone in board.zones.values():
         for source in _sources_of(zone, board, slots):
-            own = _levels(source)
+            own = _levels(source, slots)
             found[source.sensor] = Levels(*map(min, own, found.get(source.sensor, own)))
     return found
 
@@ -75,9 +77,13 @@ def _part_of(source: Source) -> str:
     return source.sensor.partition(".")[0]
 
 
-def _levels(source: Source) -> Levels:
-    quantity = source.sensor.partition(".")[2]
-    return levels.levels_for(quantity, source.warning, source.critical, source.power_down)
+def _is_coolant(source: Source, slots: SlotMap) -> bool:
+    return slots.kinds[_part_of(source)] == COOLANT
+
+
+def _levels(source: Source, slots: SlotMap) -> Levels:
+    given = source.warning, source.critical, source.power_down
+    return levels.levels_for(source.sensor.partition(".")[2], *given, _is_coolant(source, slots))
 
 
 def _sources_of(zone: Zone, board: BoardFile, slots: SlotMap) -> list[Source]:
@@ -129,8 +135,12 @@ def _fan(name: str, board: BoardFile, slots: SlotMap) -> FanRow:
     )
 
 
-def _source(source: Source, slots: SlotMap) -> SourceRow:
-    warning, critical, power_down = _levels(source)
+def _source(source: Source, zone: Zone, slots: SlotMap) -> SourceRow:
+    warning, critical, power_down = _levels(source, slots)
+    idle = levels.COOLANT_IDLE if _is_coolant(source, slots) else levels.IDLE
+    # The curve of a zone that follows only coolant is in the coolant's own degrees.
+    only_coolant = all(_is_coolant(each, slots) for each in zone.sources)
+    stretch = 1 if only_coolant else levels.stretch(critical, idle)
     return SourceRow(
         sensor=source.sensor,
         part=slots.parts.index(_part_of(source)),
@@ -142,8 +152,8 @@ def _source(source: Source, slots: SlotMap) -> SourceRow:
             warning=to_milli(warning),
             critical=to_milli(critical),
             power_down=to_milli(power_down),
-            stretch_from=to_milli(levels.IDLE),
-            stretch=math.ceil(round(levels.stretch(critical) * 1000, 6)),  # never too little
+            stretch_from=to_milli(idle),
+            stretch=math.ceil(round(stretch * 1000, 6)),  # never too little
         ),
     )
 
@@ -203,7 +213,9 @@ def _zone(
     )
 
 
-def _gpu(name: str, sources: list[SourceRow], zones: list[ZoneRow], slots: SlotMap) -> GpuRow:
+def _gpu(
+    name: str, sources: list[SourceRow], zones: list[ZoneRow], loop: list[int], slots: SlotMap
+) -> GpuRow:
     part = slots.parts.index(name)
     own = _on_part(part, sources)
     cooled_by = [
@@ -211,6 +223,8 @@ def _gpu(name: str, sources: list[SourceRow], zones: list[ZoneRow], slots: SlotM
         for index, zone in enumerate(zones)
         if any(load.sources[0] in own for load in zone.loads)
     ]
+    is_water_cooled = any(index in loop for index in cooled_by)
+    cooled_by = sorted({*cooled_by, *loop}) if is_water_cooled else cooled_by
     watched = {
         slot: index for index in own for slot in sources[index].measured + sources[index].fed
     }
@@ -225,4 +239,5 @@ def _gpu(name: str, sources: list[SourceRow], zones: list[ZoneRow], slots: SlotM
             ThermometerRow(slot, index, slots.all[slot].source, slot in sources[index].fed)
             for slot, index in sorted(watched.items())
         ],
+        is_water_cooled=is_water_cooled,
     )

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from sxmctl.boardfile.chips import WaterChip
 from sxmctl.boardfile.kinds import GPU, of_kind, part_kinds, sensors_of
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.messages import FEED_QUANTITIES
@@ -32,7 +33,9 @@ class SlotMap:
         for part in self.parts:
             for index, chip in enumerate(board.parts[part].chips):
                 sensors = sensors_of(chip, part, self.kinds[part])
-                self.chips[part, index] = self._add(sensors, chip.chip)
+                own = self._add(sensors, chip.chip)
+                if not isinstance(chip, WaterChip):  # which the cooling layer reads
+                    self.chips[part, index] = own
                 if chip.chip == HOST:
                     self.feeds[part] = self.chips[part, index]
         for fan in self.fans:

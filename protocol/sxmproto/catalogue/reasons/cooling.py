@@ -36,3 +36,13 @@ PUMP_IS_NOT_STOPPED = reason(234, "{0} is a pump, and calibration would stop it"
 NO_FAN_TO_CALIBRATE = reason(
     235, "no fan has both a PWM wire and a tach, so none can be calibrated"
 )
+
+# Water. latches.json stores these by number, so a number must never change its meaning.
+UNDER_MIN_FLOW = reason(240, "under {0:milli} L/min")
+IMPOSSIBLE_FLOW = reason(241, "flow: it counts more than any loop carries")
+PUMP_STOPPED = reason(242, "{0} has stalled")
+NO_FLOW = reason(243, "{0} does not flow")
+AND_NO_FLOW = reason(244, "{0}, and there is no flow")
+AND_HEATING = reason(245, "{0}, and {1} is rising")
+AND_NO_TEMPERATURE = reason(246, "{0}, and {1} has no temperature")
+STILL_WET = reason(247, "{0}'s leak sensor is still wet; dry it first")

@@ -1,0 +1,1 @@
+"""A coolant loop. Only a board that has one loads this."""

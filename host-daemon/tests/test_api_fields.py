@@ -45,7 +45,7 @@ def test_each_part_has_its_kind_and_its_fans(serve):
         "fan0": "fan",
     }
     assert {name: parts[name]["kind"] for name in kinds} == kinds
-    assert parts["gpu1"] == {"kind": "gpu", "fitted": True, "fans": ["fan1"]}
+    assert parts["gpu1"] == {"kind": "gpu", "fitted": True, "fans": ["fan1"], "water_cooled": False}
     assert (parts["gpu3"]["kind"], parts["gpu3"]["fitted"]) == ("gpu", False)
 
 

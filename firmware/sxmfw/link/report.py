@@ -106,5 +106,6 @@ class Report:
                 (on_trial(controller.launcher), failure),
                 sorted(controller.recorder.files),
                 controller.recorder.is_busy(),
+                board.cooling.leak_states(),
             )
         )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sxmfw.sensing.sensors import Sensors
     from sxmproto.plan import power as rows
 
-_NO_PLAN: "Any" = ((0, 0, 0, 0, 0, 0), ((), (), (), ()), (), (), (), None, None)
+_NO_PLAN: "Any" = ((0, 0, 0, 0, 0, 0), ((), (), (), ()), (), (), (), "", None, None)
 
 
 def build(
@@ -30,7 +30,7 @@ def build(
     latches: "Latches",
 ) -> PowerSystem:
     given: rows.Section = section or _NO_PLAN
-    levels, mains, overts, gpus, fuses, control, relay = given
+    levels, mains, overts, gpus, fuses, feed_name, control, relay = given
     latch = None
     if control:
         power, latch = _switched(control, parts, sensors, latches)
@@ -40,7 +40,7 @@ def build(
         power = PowerSystem()
         power.state, power.latches = "unmanaged" if section else "unknown", latches
     power.levels, power.converters = protection.Levels(levels), sensors.converters
-    power.cooling = cooling
+    power.cooling, power.feed_name = cooling, feed_name
     power.mains = _mains(mains, power.levels.rail_up_mv, readings, sensors, cooling)
 
     lines = []
@@ -64,6 +64,11 @@ def build(
         for part, voltages, powers in gpus
         if parts[part] is gpu.part
     ]
+    if cooling.has_water:
+        from sxmfw.power import water
+
+        power.water = water.WaterRule(power, cooling)  # type: ignore[arg-type]
+        hal.unload(water)
     return power
 
 

@@ -1,4 +1,7 @@
-"""Every rule that cuts power, or reports on a rail. docs/safety.md gives them in words."""
+"""The rules that cut power, or report on a rail. docs/safety.md gives them in words.
+
+Those of a coolant loop are in water.py.
+"""
 
 from sxmfw.common.parts import BOARD
 from sxmfw.common.readings import highest
@@ -23,10 +26,16 @@ if TYPE_CHECKING:
     from sxmfw.sensing.converter import Converter
     from sxmproto.plan import power as rows
 
+    class WaterRules(Protocol):
+        def update(self, elapsed_ms: int) -> None: ...
+
+        def refuse_if_wet(self) -> None: ...
+
     class Power(Protocol):
         """What the rules know of the power system, and what they can make it do."""
 
         can_cut: bool
+        feed_name: str
         supply: bool | None
         faults: FaultTable
         latches: Latches
@@ -38,6 +47,7 @@ if TYPE_CHECKING:
         overts: "list[OvertRule]"
         fuses: "list[FuseRule]"
         gpus: "list[GpuRule]"
+        water: "WaterRules | None"
         revision: int
 
         def cut(self, part: str, kind: int, reason: Reason | None, supply: bool) -> None: ...
@@ -45,7 +55,6 @@ if TYPE_CHECKING:
         def cut_supply(self, reason: Reason) -> None: ...
 
 
-_INPUT = "input"  # what a fault of the 12 V feed names as its part
 _OVERT_VALID_AFTER_MS = 500  # an unpowered GPU may hold the line low, and needs time to let go
 _METER_RECOVERS_MS = 400
 _SAG_TICKS = 2
@@ -69,6 +78,8 @@ def apply_rules(power: "Power", elapsed_ms: int) -> None:
     """Call once a tick. A part's latch names the first of these rules that cuts it."""
     if power.interlock.latch_ticks and not power.latches.supply:
         _store_hardware_cut(power)
+    if power.water:
+        power.water.update(elapsed_ms)
     rule: OvertRule | FuseRule | GpuRule
     for rule in power.overts:
         rule.update(elapsed_ms)
@@ -95,7 +106,7 @@ def _watch_rails(power: "Power") -> None:
     millivolts = power.mains.millivolts
     sags = millivolts is not None and millivolts < power.levels.sag_mv
     if sags and (power.supply or (power.supply is None and power.mains.measured)):
-        power.faults.observe(_INPUT, kinds.RAIL_SAG, None, _SAG_TICKS)
+        power.faults.observe(power.feed_name, kinds.RAIL_SAG, None, _SAG_TICKS)
     for chip in power.converters:
         if (chip.status or chip.off or chip.out_of_regulation) and chip.part.supplied:
             _judge_converter(power, chip)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sxmfw.flash.storage import WriteBudget
     from sxmfw.power.interlock import Interlock
     from sxmfw.power.mains import Mains
-    from sxmfw.power.protection import FuseRule, GpuRule, Levels, OvertRule
+    from sxmfw.power.protection import FuseRule, GpuRule, Levels, OvertRule, WaterRules
     from sxmfw.sensing.converter import Converter
 
 
@@ -31,12 +31,14 @@ class PowerSystem:
     interlock: "Interlock"
     mains: "Mains"
     levels: "Levels"
+    feed_name: str  # what a fault of the 12 V feed names as its part
     converters: "list[Converter]"
     cooling: "Cooling"
     overts: "list[OvertRule]"
     fuses: "list[FuseRule]"
     gpus: "list[GpuRule]"
 
+    water: "WaterRules | None" = None
     can_cut = False
     state = "unknown"  # as the API shows it
     revision = 0  # counts the changes to that, to `fuse_states` and to `control_state`
@@ -122,6 +124,8 @@ class PowerSystem:
 
     def clear(self, budget: "WriteBudget") -> None:
         """Clears the latches, and restarts each converter that is off."""
+        if self.water:
+            self.water.refuse_if_wet()
         for source in self.cooling.sources:
             if source.must_power_down and source.part.name in self.latches.causes:
                 raise RefusalError(reasons.STILL_TOO_HOT, source.sensor)

@@ -68,4 +68,5 @@ async def get_explanation(
     older = await _older_events(daemon, board, event)
     view = board.state.view() if board.state else None
     has_relay = bool(view and view.power_control and view.power_control.relay)
-    return explain(board.timeline, view.faults if view else [], event, older, has_relay)
+    kinds = {name: part.kind for name, part in view.parts.items()} if view else {}
+    return explain(board.timeline, view.faults if view else [], event, older, has_relay, kinds)

@@ -3,13 +3,16 @@
 import statistics
 from dataclasses import dataclass
 
+from sxmctl.boardfile.kinds import COOLANT, INLET
 from sxmctl.gpus.steady import SteadyWindow
+from sxmctl.state.views import Board
 
 _MIN_WATTS = 100.0
 _USUAL_INLET_C = 25.0
 _MIN_EXCESS_C = 4.0
 # Over the heatsink, the mount is all there is. Over the inlet, most of it is the air's doing.
 _OVER_HEATSINK, _OVER_INLET = 1.3, 1.1
+_OVER_COOLANT = 1.3  # in series, the last block's coolant is some degrees warmer than the first's
 _DUTY_SLACK = 2.0
 
 
@@ -17,8 +20,15 @@ _DUTY_SLACK = 2.0
 class _Point:
     watts: float
     duty: float | None
-    over_inlet: float  # degrees a watt
+    over_inlet: float  # degrees a watt; in water, over the coolant
     over_heatsink: float | None
+    in_water: bool
+
+
+def _warmest(window: SteadyWindow, board: Board, kind: str) -> float | None:
+    parts = [name for name, part in board.parts.items() if part.kind == kind]
+    means = [window.mean(f"{name}.temperature") for name in parts]
+    return max((mean for mean in means if mean is not None), default=None)
 
 
 class MountCheck:
@@ -27,18 +37,29 @@ class MountCheck:
     def __init__(self) -> None:
         self._points: dict[str, _Point] = {}
 
-    def note(self, window: SteadyWindow, part: str, fans: list[str]) -> None:
-        """Notes a GPU's steady load, if it has one. Its `fans` must all be turning."""
+    def note(self, window: SteadyWindow, part: str, board: Board) -> None:
+        """Notes a GPU's steady load, if it has one. Its fans must all be turning."""
+        in_water = board.parts[part].water_cooled
+        own = board.fans if in_water else board.parts[part].fans
+        # What a block passes to the coolant depends on the pump, and not on the radiator's fans.
+        fans = [
+            name
+            for name, fan in board.fans.items()
+            if name in own and fan.has_pwm and fan.pump == in_water
+        ]
         watts = window.mean(f"{part}.power", 0, share=0.15)
         die = window.mean(f"{part}.temperature", spread=2)
         duties = [window.mean(f"{fan}.duty", spread=6) for fan in fans]
         if watts is None or watts < _MIN_WATTS or die is None or None in duties:
             return
-        inlet = window.mean("inlet.temperature") or _USUAL_INLET_C
+        inlet = _warmest(window, board, COOLANT if in_water else INLET)
+        if inlet is None and in_water:
+            return
         heatsink = window.mean(f"{part}.heatsink_temperature")
         duty = min((each for each in duties if each is not None), default=None)
         over_heatsink = None if heatsink is None else (die - heatsink) / watts
-        self._points[part] = _Point(watts, duty, (die - inlet) / watts, over_heatsink)
+        over_inlet = (die - (inlet or _USUAL_INLET_C)) / watts
+        self._points[part] = _Point(watts, duty, over_inlet, over_heatsink, in_water)
 
     def suspects(self) -> dict[str, str]:
         verdicts = {part: self._judge(part, point) for part, point in self._points.items()}
@@ -46,11 +67,14 @@ class MountCheck:
 
     def _judge(self, part: str, point: _Point) -> str | None:
         siblings = [other for name, other in self._points.items() if name != part]
+        siblings = [other for other in siblings if other.in_water == point.in_water]
         usual = [each.over_heatsink for each in siblings if each.over_heatsink is not None]
         if point.over_heatsink is not None and usual:
             own, factor, base = point.over_heatsink, _OVER_HEATSINK, "its heatsink"
         else:  # only a sibling with no more air is a fair match
             own, factor, base = point.over_inlet, _OVER_INLET, "the inlet"
+            if point.in_water:
+                factor, base = _OVER_COOLANT, "the coolant"
             most_duty = (point.duty or 0) + _DUTY_SLACK
             usual = [each.over_inlet for each in siblings if (each.duty or 0) <= most_duty]
         if not usual:

@@ -30,9 +30,9 @@ class _Stored(BaseModel):
     boards: dict[str, dict[str, _Trend]] = {}
 
 
-def _levels(window: SteadyWindow, gpus: list[str]) -> dict[str, tuple[float, float]]:
+def _levels(window: SteadyWindow, gpus: list[str], feed: str) -> dict[str, tuple[float, float]]:
     """Returns each rail's steady current and voltage drop. The input's has an unknown offset."""
-    supply = window.mean("input.voltage", spread=0.1)
+    supply = window.mean(feed, spread=0.1)
     if supply is None:
         return {}
     levels, currents = {}, {gpu: window.mean(f"{gpu}.current", 1, share=0.15) for gpu in gpus}
@@ -40,7 +40,7 @@ def _levels(window: SteadyWindow, gpus: list[str]) -> dict[str, tuple[float, flo
         if amps and (volts := window.mean(f"{gpu}.voltage", spread=0.1)) and volts > supply / 2:
             levels[gpu] = amps, supply - volts
     if currents and None not in currents.values():
-        levels["input"] = sum(amps or 0 for amps in currents.values()), -supply
+        levels[feed.partition(".")[0]] = sum(amps or 0 for amps in currents.values()), -supply
     return levels
 
 
@@ -50,8 +50,9 @@ class RailCheck:
         self._stored = self._file.load()
         self._last: dict[tuple[str, str], tuple[float, float]] = {}
 
-    def note(self, board_id: str, window: SteadyWindow, gpus: list[str]) -> None:
-        for rail, (amps, drop) in _levels(window, gpus).items():
+    def note(self, board_id: str, window: SteadyWindow, gpus: list[str], feed: str) -> None:
+        """`feed` is the sensor of the 12 V feed's voltage."""
+        for rail, (amps, drop) in _levels(window, gpus, feed).items():
             last_amps, last_drop = self._last.get((board_id, rail), (amps, drop))
             self._last[board_id, rail] = amps, drop
             if abs(amps - last_amps) >= _MIN_STEP_A:

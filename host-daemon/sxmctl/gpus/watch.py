@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from sxmctl.boardfile.kinds import SUPPLY, of_kind
 from sxmctl.errors import SxmError
 from sxmctl.gpus.command_guard import CommandRunner
 from sxmctl.gpus.mounts import MountCheck
@@ -156,7 +157,9 @@ class Watch:
         for gpu in gpus:
             fans = [fan for fan in fans_of(board, gpu) if fan in view.fans]
             if all(view.fans[fan].state in ("ok", "unknown") for fan in fans):
-                mounts.note(window, gpu, fans)
-        self._rails.note(board.id, window, sorted(gpus))
+                mounts.note(window, gpu, view)
+        kinds = {name: part.kind for name, part in view.parts.items()}
+        for feed in of_kind(SUPPLY, "voltage", view.sensors, kinds)[:1]:
+            self._rails.note(board.id, window, sorted(gpus), feed)
         found = {(part, "bad-mount"): why for part, why in mounts.suspects().items()}
         return found | self._rails.findings(board.id)

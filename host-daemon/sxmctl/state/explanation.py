@@ -70,9 +70,11 @@ def _recorded(
     return None
 
 
-def _from_recording(copy: Copy, fault: Trigger, events: list[views.Event]) -> Explanation:
+def _from_recording(
+    copy: Copy, fault: Trigger, events: list[views.Event], kinds: trends.Kinds
+) -> Explanation:
     recording = copy.decode()
-    findings = trends.changes(recording, fault)
+    findings = trends.changes(recording, fault, kinds)
     origin = recording.boot_id, fault.sequence
     first = findings[0] if findings else "the seconds before show no cause"
     return Explanation(
@@ -83,7 +85,7 @@ def _from_recording(copy: Copy, fault: Trigger, events: list[views.Event]) -> Ex
         event=next((e for e in events if (e.boot_id, e.sequence) == origin), None),
         recording=recording.id,
         boot_id=recording.boot_id,
-        findings=findings + trends.other_changes(recording, fault),
+        findings=findings + trends.other_changes(recording, fault, kinds),
         readings=trends.last_readings(recording, fault),
         chip_status=recording.chip_status,
     )
@@ -140,10 +142,11 @@ def explain(
     event_id: int | None,
     older: Sequence[views.Event] = (),
     has_relay: bool = False,
+    kinds: trends.Kinds = trends.NO_KINDS,
 ) -> Explanation:
     """With no id: the worst active fault, or else the last one recorded, or else the last one."""
     events, copies = [*older, *timeline.log.after(0)], timeline.recordings.newest_first
-    found = _find(events, copies, faults, event_id)
+    found = _find(events, copies, faults, event_id, kinds)
     if (cut := found.event) and cut.latched:
         if cut.kind in ("overtemperature", "cooling-lost"):
             _add_lead_up(found, events, cut, copies)
@@ -157,17 +160,18 @@ def _find(
     recordings: list[Copy],
     faults: list[views.Fault],
     event_id: int | None,
+    kinds: trends.Kinds,
 ) -> Explanation:
     event = _worst_active(events, faults) if event_id is None else _beginning(events, event_id)
     if event is None and recordings:
         triggers = recordings[0].heading.events
         worst = max(triggers, key=lambda e: (e.latched, e.uptime))
-        return _from_recording(recordings[0], worst, events)
+        return _from_recording(recordings[0], worst, events, kinds)
     event = event or next((each for each in reversed(events) if each.active and each.boot_id), None)
     if event is None:
         return Explanation(summary="nothing to explain: there has been no fault")
     if recorded := _recorded(recordings, event, events):
-        found = _from_recording(*recorded, events)
+        found = _from_recording(*recorded, events, kinds)
         if found.event is None and found.boot_id == event.boot_id:
             found.event = event  # it stands in for one that was missed
         return found

@@ -113,5 +113,6 @@ class Section(NamedTuple):
     overts: list[Overt]
     gpus: list[Gpu]
     fuses: list[Fuse]
+    feed_name: str  # what a fault of the 12 V feed names as its part
     control: Control | None  # None on a board that has no expander
     relay: Relay | None  # it stays last, since the boot looks at it before any layer is built

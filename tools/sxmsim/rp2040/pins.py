@@ -7,6 +7,8 @@ from rp2040py.peripherals.pwm import CSR_EN
 from rp2040py.rp2040 import RP2040
 
 from sxmsim.board import Board
+from sxmsim.chips.water import FlowMeter
+from sxmsim.parts import Fan
 
 _FIRST_ADC_GPIO = 26
 _ADC_STEPS = 4095
@@ -26,9 +28,10 @@ class Pins:
         self._data_lines = [bus["sda"] for bus in buses]
         fans = board.document["fans"].values()
         self._pwm_pins = [fan["pwm"] for fan in fans if fan.get("pwm", "").startswith("GP")]
-        self._tachs = {
-            name: fan for name, fan in board.fans.items() if str(fan.tach_pin).startswith("GP")
+        self._tachs: dict[str, Fan | FlowMeter] = {
+            pin: fan for fan in board.fans.values() if (pin := fan.tach_pin or "").startswith("GP")
         }
+        self._tachs |= board.flow_meters
         self._pulses = dict.fromkeys(self._tachs, 0.0)
         for bus in buses:
             self._apply(bus["scl"], True)
@@ -58,13 +61,15 @@ class Pins:
         switching.fallen.clear()
         for pin, level in switching.levels.items():
             self._apply(pin, level)
+        for pin, sensor in self._board.leak_sensors.items():
+            self._apply(pin, not sensor.is_wet)
         for pin in self._data_lines:
             self._apply(pin, bool(self._board.read_pin(pin)))
 
     def turn_tachs(self, seconds: float) -> None:
-        for name, fan in self._tachs.items():
-            phase = self._pulses[name] = (self._pulses[name] + fan.pulse_hertz * seconds) % 1
-            self._apply(str(fan.tach_pin), phase < 0.5)
+        for pin, rotor in self._tachs.items():
+            phase = self._pulses[pin] = (self._pulses[pin] + rotor.pulse_hertz * seconds) % 1
+            self._apply(pin, phase < 0.5)
 
     def _apply(self, pin: str, level: bool) -> None:
         if self._levels.get(pin) != level:  # rp2040py takes each setting for an edge

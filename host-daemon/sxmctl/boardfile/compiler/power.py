@@ -2,6 +2,7 @@
 
 from sxmctl.boardfile.chips import OnBus, SupplyChip
 from sxmctl.boardfile.compiler.layout import SlotMap
+from sxmctl.boardfile.kinds import INPUT, feed_voltages
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.power import Power
 from sxmproto.plan import power as rows
@@ -36,7 +37,12 @@ def compile_section(board: BoardFile, slots: SlotMap) -> rows.Section:
         relay = _relay(power.cut, board, slots)
     elif power:
         control = _control(power, slots)
-    return rows.Section(LEVELS, _mains(board, slots), overts, gpus, fuses, control, relay)
+    feed = next(iter(feed_voltages(board)), INPUT).partition(".")[0]
+    return rows.Section(LEVELS, _mains(board, slots), overts, gpus, fuses, feed, control, relay)
+
+
+def _feed_slots(board: BoardFile, slots: SlotMap) -> list[int]:
+    return [slot for sensor in feed_voltages(board) for slot in slots.of(sensor)]
 
 
 def _gpio(name: str) -> int:
@@ -52,7 +58,7 @@ def _mains(board: BoardFile, slots: SlotMap) -> rows.Mains:
     chips = [(board.parts[part].chips[index], own[0]) for (part, index), own in slots.chips.items()]
     feeds = [*slots.feeds.values(), *slots.unbound_feeds.values()]
     return rows.Mains(
-        inputs=slots.of("input.voltage"),
+        inputs=_feed_slots(board, slots),
         rails=[slot for slot, each in enumerate(slots.all) if each.sensor.endswith(".voltage")],
         from_gpus=[first for chip, first in chips if chip.chip == "smbpbi"]
         + [own[0] for own in feeds],
@@ -79,7 +85,8 @@ def _relay(pin: str, board: BoardFile, slots: SlotMap) -> rows.Relay:
     return rows.Relay(
         gpio=_gpio(pin),
         rail_up_mv=LEVELS.rail_up_mv,
-        rails=[slot for part in ("input", *slots.gpus) for slot in slots.of(f"{part}.voltage")],
+        rails=_feed_slots(board, slots)
+        + [slot for part in slots.gpus for slot in slots.of(f"{part}.voltage")],
         supplies=[slot for part in supplies for slot in slots.of(f"{part}.voltage")],
         bound=[slot for own in (*postboxes, *slots.feeds.values()) for slot in own],
         unbound=[slot for own in slots.unbound_feeds.values() for slot in own],

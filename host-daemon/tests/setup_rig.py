@@ -124,11 +124,13 @@ class Host:
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def setting_up(tmp_path, monkeypatch):
     monkeypatch.setattr("sxmctl.state.fleet.STALE_AFTER_S", math.inf)
     with contextlib.ExitStack() as stack:
 
-        def make(profile="retrofit-relay", config=(), boards=1, **options):
+        def make(profile="retrofit-relay", config=(), boards=1, in_full=False, **options):
+            if not in_full:  # the simulated heatsinks answer clearly enough in half the time
+                monkeypatch.setattr("sxmctl.setup.survey._WHOLE_S", 350)
             rigs = [make_rig(tmp_path / f"flash{n}", profile, **options) for n in range(boards)]
             for rig in rigs:
                 stack.callback(rig.close)

@@ -8,7 +8,9 @@ import random
 from dataclasses import dataclass
 
 from sxmctl.errors import ConflictError
+from sxmctl.setup.evidence import judge
 from sxmctl.setup.rig import Heat, Sample, Subject, Tach, Wire
+from sxmctl.setup.survey import Surveyor
 from sxmsim.physics import Rotor
 
 BOARD = "b" * 16
@@ -56,7 +58,7 @@ class RandomRig:
         self.dead = chance.choice(self.fans) if dead else None
         if self.dead:
             self.dead.rotor.jammed = True
-        self.time, self.slowest_s = 0.0, 0.0
+        self.time = 0.0
         self._room = chance.uniform(15, 28)
         self._drift = chance.uniform(-2, 2) / 600
         self._swing = chance.uniform(0, 0.4), chance.uniform(600, 1800), chance.uniform(0, 7)
@@ -135,3 +137,28 @@ class RandomRig:
 
     def own_wires(self, index):
         return {self.fans[fan].wire for fan in self.gpus[index].fans}
+
+
+def outcome(rig):
+    """Returns what `setup --yes` would store for the rig, in a word, and its survey."""
+    try:
+        survey = Surveyor(rig, WIRES, lambda *progress: None).run(True)
+    except ConflictError:
+        return "stopped", None
+    evidence = judge(survey.trace, survey.tachs)
+    found = list(evidence.cooled_by.values())
+    true = [rig.own_wires(index) for index in range(len(found))]
+    if (
+        evidence.starved
+        or evidence.suspects
+        or any(own - survey.tachs.keys() for own in found if own)
+    ):
+        return "asks", survey
+    if any(all(rig.fans[fan] is rig.dead for fan in gpu.fans) for gpu in rig.gpus):
+        return "wrong", survey
+    if None in found:
+        return "weak", survey
+    live = [own - {rig.dead and rig.dead.wire} for own in true]
+    if found == live:
+        return "right", survey
+    return "spare" if all(map(set.issuperset, found, live)) else "wrong", survey

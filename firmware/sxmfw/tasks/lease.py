@@ -13,6 +13,7 @@ from sxmproto.catalogue.reasons import cooling as cooling_reasons
 from sxmproto.catalogue.reasons import system as reasons
 from sxmproto.curve import COLDEST, FULL_DUTY
 from sxmproto.messages import whole_number
+from sxmproto.plan.cooling_codes import CHANNELS, FIRST_CHANNEL
 from sxmproto.telemetry import LARGEST
 
 TYPE_CHECKING = False
@@ -21,23 +22,18 @@ if TYPE_CHECKING:
 
     from sxmfw.common.parts import Part
     from sxmfw.controller import Controller
+    from sxmfw.cooling.optional.emc2305 import Channel
+    from sxmfw.cooling.wires import Output, Tach
     from sxmfw.cooling.zones import Zone
     from sxmfw.tasks.job import Steps
 
 _LAST_GPIO = 29
+_PULSE_COUNTERS = 8
 _LONGEST_JOB_MS = 1_200_000
 _LONGEST_STOP_MS = 30_000  # an idle GPU with no air gains about 7 °C in that time
 _TURNING = 200_000
 _TURNED_AFTER_MS = 2000  # so that a few stray edges are no fan
 _ANY_GPU = "a GPU"
-
-
-def _gpio(number: object) -> int:
-    return whole_number(number, 0, _LAST_GPIO)
-
-
-def _open_pwm(gpio: int) -> FanPwm:
-    return FanPwm(lambda hertz, level: hal.open_pwm(gpio, hertz, level), True)
 
 
 class Lease(Job):
@@ -46,15 +42,12 @@ class Lease(Job):
     def __init__(self, controller: "Controller", request: "dict[str, Any]") -> None:
         super().__init__("setup", controller, True, lambda job: self._run())
         self._fans = controller.board.cooling.fans
-        self._pwm_gpios = [_gpio(each) for each in request["pwm"]]
-        self._adc_gpios = [_gpio(each) for each in request["adc"]]
-        counters_in_use = sum(fan.has_tach for fan in self._fans)
-        self._tachs = [
-            Tachometer(hal.PulseCounter(number, _gpio(gpio)), messages.SPARE_TACH_PULSES)
-            for number, gpio in enumerate(request["tach"], counters_in_use)
-        ]
+        self._pwm_wires = [self._checked(each) for each in request["pwm"]]
+        self._adc_gpios = [whole_number(each, 0, _LAST_GPIO) for each in request["adc"]]
+        self._free_counters = _PULSE_COUNTERS
+        self._tachs = [self._open_tach(self._checked(each)) for each in request["tach"]]
         self._adcs = [hal.open_adc(gpio) for gpio in self._adc_gpios]
-        self._pwms: list[FanPwm] = []  # none is driven before the first renewal
+        self._pwms: list[Output] = []  # none is driven before the first renewal
         self._duties: list[int | None] = []
         self._reversed: list[int] = []
         self._speeds: list[int | None] = [None] * (len(self._fans) + len(self._tachs))
@@ -64,18 +57,40 @@ class Lease(Job):
         self._elapsed_ms = self._age_ms = self._left_ms = 0
         self._host_sees_power = False
 
+    def _checked(self, wire: object) -> int:
+        """A wire is numbered as in a plan: a GPIO, or a channel of a fan controller."""
+        channels = CHANNELS * len(self.board.cooling.controllers)
+        number = whole_number(wire, 0, FIRST_CHANNEL + channels - 1)
+        return number if number >= FIRST_CHANNEL else whole_number(number, 0, _LAST_GPIO)
+
+    def _channel(self, wire: int) -> "Channel":
+        controller, index = divmod(wire - FIRST_CHANNEL, CHANNELS)
+        return self.board.cooling.controllers[controller].channels[index]
+
+    def _open_tach(self, wire: int) -> "Tach":
+        """The plan takes its counters from the first on, and the host leaves room for these."""
+        if wire >= FIRST_CHANNEL:
+            return self._channel(wire)
+        self._free_counters -= 1
+        return Tachometer(hal.PulseCounter(self._free_counters, wire), messages.SPARE_TACH_PULSES)
+
+    def _open_pwm(self, wire: int) -> "Output":
+        if wire >= FIRST_CHANNEL:
+            return self._channel(wire)
+        return FanPwm(lambda hertz, level: hal.open_pwm(wire, hertz, level), True)
+
     def renew(self, request: "dict[str, Any]") -> None:
         """Takes the duties, in percent, and the readings of the host's hottest and busiest GPUs."""
         duties = [
             None if each is None else 1000 * whole_number(each, 0, 100)
             for each in request["duties"]
         ]
-        if len(duties) != len(self._fans) + len(self._pwm_gpios):
+        if len(duties) != len(self._fans) + len(self._pwm_wires):
             raise ValueError(duties)
         left_ms = whole_number(request["ms"], 0, messages.LEASE_MS)
         reversed_outputs = list(request["reversed"])
         self._require_idle_host(request["temperature"], request["power"])
-        self._pwms = self._pwms or [_open_pwm(gpio) for gpio in self._pwm_gpios]
+        self._pwms = self._pwms or [self._open_pwm(wire) for wire in self._pwm_wires]
         self._duties, self._reversed, self._left_ms = duties, reversed_outputs, left_ms
 
     def _require_idle_host(self, temperature: object, milliwatts: object) -> None:
@@ -105,8 +120,11 @@ class Lease(Job):
     def end(self, state: str, reason: "tuple[Any, ...]" = ()) -> None:
         """Leaves each spare pin as a reset does, which is full speed by the wiring."""
         super().end(state, reason)
-        for gpio in self._pwm_gpios if self._pwms else ():
-            hal.InputLine(gpio, False)
+        for wire in self._pwm_wires if self._pwms else ():
+            if wire >= FIRST_CHANNEL:
+                self._channel(wire).set_duty(FULL_DUTY)
+            else:
+                hal.InputLine(wire, False)
         for gpio in self._adc_gpios:
             hal.open_adc(gpio)
 

@@ -148,11 +148,13 @@ def setup(
     """Find what is wired and which fan cools which GPU, store the board file, and bind the GPUs."""
     api = Api(url)
     try:
-        if not api.boards():
+        if not (boards := api.boards()):
             raise BoardAwayError(why_no_board(api))
     except UnreachableError as error:
         raise SxmError(f"{error}\nsetup needs it: leave `sxmctl serve` running meanwhile") from None
     _say(_INTRODUCTION)
+    for board in (each for each in boards if each.connected and not each.profile):
+        _say(f"{board.name} has no board file, so it is taken for a Pico wired as `retrofit`.")
     if not yes:
         typer.confirm("Start?", default=True, abort=True, err=True)
     try:

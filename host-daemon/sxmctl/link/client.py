@@ -13,7 +13,6 @@ from sxmctl.link.channel import LinkError, SilentError
 from sxmproto import messages, telemetry
 
 Reply = TypeVar("Reply", bound=BaseModel)
-Spare = int | tuple[int, int]  # a GPIO, or a fan controller and one of its channels
 
 _GPUS_PER_FEED = 4  # what always fits one request
 
@@ -115,7 +114,7 @@ class Client:
         consent = {"relay": True} if relay else {}
         self._send(messages.START_JOB, {"name": name, "fans": fans, "force": force} | consent)
 
-    def start_lease(self, pwm: Sequence[Spare], tach: Sequence[Spare], adc: Sequence[int]) -> None:
+    def start_lease(self, pwm: Sequence[int], tach: Sequence[int], adc: Sequence[int]) -> None:
         """Borrows the board's fans, and these spare pins. `stop_job` gives them back."""
         self._send(messages.START_JOB, {"name": "setup", "pwm": pwm, "tach": tach, "adc": adc})
 

@@ -106,7 +106,9 @@ def candidates_of(board: BoardState) -> Candidates:
         _add_standard_pins(found)
     running = set(map(found.wire_of, found.fans))
     found.spare_pwm = [wire.pin for wire in found.wires if wire not in running]
-    free = _PULSE_COUNTERS - sum(bool(file.fans[name].tach) for name in found.fans)
+    meters = [c for p in file.parts.values() if p.fitted for c in p.chips if c.chip == "flow"]
+    tachs = [name for name in found.fans if (file.fans[name].tach or "").startswith("GP")]
+    free = _PULSE_COUNTERS - len(tachs) - len(meters)
     counted = [pin for pin in found.spare_tach if pin.startswith("GP")]
     found.spare_tach = [pin for pin in found.spare_tach if pin not in counted[max(free, 0) :]]
     return found

@@ -53,6 +53,19 @@ def _cooling_wires(response: Response, silent: Collection[int]) -> list[int] | N
     return own
 
 
+def _may_also_need(response: Response, own: list[int], unclaimed: Collection[int]) -> bool:
+    """A fan that seems to cool nothing may well be a GPU's second, so that takes more proof."""
+    least = _OWN_SHARE * max(abs(response.effects[wire]) for wire in own)
+    return any(response.effects[w] + _LIKELY * response.error(w) > least for w in unclaimed)
+
+
+def _response(trace: Trace, subject: Subject, inputs: list[list[float]]) -> Response:
+    heat = [sample.heat[subject] for sample in trace.samples]
+    watts = [each.watts for each in heat if each.watts is not None]
+    times, celsius = [sample.time for sample in trace.samples], [each.celsius for each in heat]
+    return fit(times, inputs, celsius, watts if len(watts) == len(heat) else None)
+
+
 def _excess(samples: Sequence[Sample]) -> dict[Subject, tuple[float, float]]:
     """Returns the °C by which each GPU is warmer than the best cooled would be, and its watts."""
     at_no_power = {}
@@ -94,17 +107,18 @@ def _find_the_airless(found: Evidence, trace: Trace, with_tachs: Collection[Wire
 
 def judge(trace: Trace, with_tachs: Collection[Wire]) -> Evidence:
     """`with_tachs` are the wires on which a fan was seen to turn."""
-    wires, times = list(trace.duties), [sample.time for sample in trace.samples]
+    wires = list(trace.duties)
     silent = [index for index, wire in enumerate(wires) if wire not in with_tachs]
     inputs = [[math.log(duty / FULL) for duty in each] for each in trace.duties.values()]
+    responses = {subject: _response(trace, subject, inputs) for subject in trace.samples[0].heat}
+    claims = {subject: _cooling_wires(each, silent) for subject, each in responses.items()}
+    unclaimed = set(range(len(wires))).difference(silent, *filter(None, claims.values()))
     found = Evidence()
-    for subject in trace.samples[0].heat:
-        heat = [sample.heat[subject] for sample in trace.samples]
-        watts = [each.watts for each in heat if each.watts is not None]
-        celsius = [each.celsius for each in heat]
-        response = fit(times, inputs, celsius, watts if len(watts) == len(heat) else None)
-        own = _cooling_wires(response, silent)
-        found.cooled_by[subject] = {wires[index] for index in own} if own else None
-        found.reversed_wires |= {wires[index] for index in own or () if response.effects[index] < 0}
+    for subject, response in responses.items():
+        own = claims[subject] or []
+        if own and None not in claims.values() and _may_also_need(response, own, unclaimed):
+            own = []
+        found.cooled_by[subject] = {wires[index] for index in own} or None
+        found.reversed_wires |= {wires[index] for index in own if response.effects[index] < 0}
     _find_the_airless(found, trace, with_tachs)
     return found

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from sxmctl.boardfile.chips import Thermistor
+from sxmctl.boardfile.compiler.cooling import wire_number
 from sxmctl.boardfile.fields import gpio_number
 from sxmctl.errors import BoardAwayError, ConflictError, SxmError
 from sxmctl.gpus.service import GpuService
@@ -74,8 +75,8 @@ class Lease:
             for board in self._boards:
                 with self._command(board) as client:
                     client.start_lease(
-                        [gpio_number(pin) for pin in board.spare_pwm],
-                        [gpio_number(pin) for pin in board.spare_tach],
+                        [wire_number(pin, board.file) for pin in board.spare_pwm],
+                        [wire_number(pin, board.file) for pin in board.spare_tach],
                         [gpio_number(pin) for pin in board.thermistors],
                     )
                 stack.callback(self._give_back, board)
@@ -118,10 +119,22 @@ class Lease:
                     "or if it is gone for good, run `sxmctl power clear`",
                     code="no-temperature",
                 )
-            if not silent and all(each.levels for each in self._readings.values()):
+            unread = self._unread_fans()
+            if unread and self._now() - began > _SILENT_S:
+                raise ConflictError(f"{unread[0]}'s speed cannot be read; see `sxmctl status`")
+            if not (silent or unread) and all(each.levels for each in self._readings.values()):
                 heat = {subject: each.heat for subject, each in observed.items() if each.heat}
                 headroom = min(each.headroom for each in observed.values())
                 return Sample(self._now(), self._speeds(), heat, headroom)
+
+    def _unread_fans(self) -> list[str]:
+        """A speed that is missing, as behind a silent fan controller, must not pass for no fan."""
+        return [
+            fan
+            for board in self._boards
+            for fan, speed in zip(board.fans, self._readings[board.id].speeds, strict=False)
+            if board.tach_of(fan) and speed is None
+        ]
 
     def _keep_pace(self, took_s: float) -> None:
         """Aims at a second of the board's clock, which a simulator may run faster."""

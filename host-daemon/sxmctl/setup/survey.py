@@ -14,7 +14,7 @@ Report = Callable[[str, float, float], None]  # the step in words, seconds gone,
 
 HIGHEST_USUAL_RPM = 20_000  # more may be stray edges
 _TACH_STEP_S = 6.0
-_PATTERN_S = 440.0  # for up to four GPUs, and twice that for more
+_WHOLE_S = 570.0  # with up to four GPUs; more get patterns that are twice as long
 _RANGE_S = 90.0
 _GENTLE = 55  # the slow duty near a GPU that is nearly too warm, or for a fan that stops at SLOW
 _LITTLE_HEADROOM_C = 4.0
@@ -46,9 +46,9 @@ class Surveyor:
         """Without patterns, it does not look for which fan cools which GPU."""
         first = self._rig.hold(dict.fromkeys(self._wires, FAST), ())
         gpus = sum(subject.board is None for subject in first.heat) or len(first.heat)
-        pattern_s = with_patterns * _PATTERN_S * (1 if gpus <= 4 else 2)
-        self._began = first.time
-        self._due = len(steps(len(self._wires))) * (_TACH_STEP_S + 1) + pattern_s + _RANGE_S
+        others_s = len(steps(len(self._wires))) * (_TACH_STEP_S + 1) + _RANGE_S
+        pattern_s = with_patterns * (_WHOLE_S - others_s) * (1 if gpus <= 4 else 2)
+        self._began, self._due = first.time, others_s + pattern_s
         self._match_tachs()
         if with_patterns:
             if not self.found.tachs and not has_fans_without_tachs:

@@ -90,7 +90,7 @@ def test_a_pico_with_no_file_finds_shared_blowers_rotors_and_thermistors(setting
 
 
 def test_fans_with_no_gpu_in_sight_stay_at_full_speed_unless_the_user_says_otherwise(setting_up):
-    host = setting_up("retrofit")
+    host = setting_up("retrofit", in_full=True)
     host.edit = lambda readings: readings[:2]  # the others are in a guest that is off
     host.restart_daemon()
     findings = host.search()

@@ -33,6 +33,8 @@ _HELP = {
     "sensor_level": "A level that the board judges the sensor by, in the sensor's unit.",
     "zone_temperature_celsius": "The temperature that the zone's curve or PID is given.",
     "fuse_ok": "0 if the part's fuse has blown or its hot-swap controller has tripped.",
+    "leak": "1 while the part's leak sensor is wet.",
+    "relay_open": "1 while the relay in PS_ON# is told to cut the supply.",
     "pcie_link_lanes": "Lanes that the switch port's link has trained to; 0 with it down.",
     "pcie_link_generation": "PCIe generation of the link, which is lower at idle.",
     "gpu_power_limit_watts": "The power cap that the driver enforces.",
@@ -70,6 +72,11 @@ def _series(board: views.Board) -> _Series:
     for part, fuse in board.fuses.items():
         if fuse != "unknown":
             yield "fuse_ok", {"part": part}, fuse == "ok"
+    for part, leak in board.leaks.items():
+        if leak != "unknown":
+            yield "leak", {"part": part}, leak == "wet"
+    if board.power_control and board.power_control.relay:
+        yield "relay_open", {}, board.power_control.relay == "open"
     for port in board.switch.ports if board.switch else ():
         yield "pcie_link_lanes", {"port": str(port.port)}, port.width
         if port.generation:

@@ -2,7 +2,7 @@
 
 import { byId, html, show } from "./dom.js";
 import { amount } from "./format.js";
-import { gpuWatts } from "./parts.js";
+import { gpuWatts, wallWatts } from "./parts.js";
 import { powerButtons } from "./power.js";
 
 const HEALTH = {
@@ -26,10 +26,11 @@ const pill = (level, text) => html("span.pill", { "data-level": level }, text);
 
 export function showHeadline(board) {
   const control = board.power_control;
+  const wall = wallWatts(board);
   const facts = [
     board.profile,
     board.firmware.version && `firmware ${board.firmware.version}`,
-    control && `policy ${control.policy}`,
+    control && (control.relay ? `relay ${control.relay}` : `policy ${control.policy}`),
     control?.host_up != null && (control.host_up ? "host running" : "host down"),
   ];
   show(
@@ -47,6 +48,8 @@ export function showHeadline(board) {
       html("p.muted", {}, facts.filter(Boolean).join(" · ")),
     ),
     html("p.total", {}, amount(gpuWatts(board), "power"), html("span.muted", {}, "all GPUs")),
+    wall !== undefined &&
+      html("p.total", {}, amount(wall, "input_power"), html("span.muted", {}, "at the wall")),
     control && html("div.row", { role: "group", "aria-label": "Power" }, powerButtons(board)),
   );
 }

@@ -29,6 +29,16 @@ export function gpuWatts(board) {
   return !watts.length || watts.includes(null) ? null : watts.reduce((sum, each) => sum + each);
 }
 
+export const isPowerSupply = (part, board) => `${part}.input_voltage` in board.sensors;
+
+/** Undefined with no supply that reports, and null unless every one's is known. */
+export function wallWatts(board) {
+  const supplies = Object.keys(board.parts).filter((part) => isPowerSupply(part, board));
+  const watts = supplies.map((part) => valueOf(board, `${part}.input_power`));
+  if (!watts.length) return undefined;
+  return watts.includes(null) ? null : watts.reduce((sum, each) => sum + each);
+}
+
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
 
@@ -44,7 +54,8 @@ export function withoutValues(board) {
     faults: [],
     sensors: mapValues(board.sensors, (sensor) => ({ ...sensor, value: null, state: null })),
     zones: mapValues(board.zones, (zone) => ({ ...zone, failsafe: null, temperature: null })),
-    fans: mapValues(board.fans, () => ({ state: "unknown", override: null })),
+    fans: mapValues(board.fans, (fan) => ({ ...fan, state: "unknown", override: null })),
     fuses: mapValues(board.fuses, () => "unknown"),
+    leaks: mapValues(board.leaks, () => "unknown"),
   };
 }

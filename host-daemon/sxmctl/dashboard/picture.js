@@ -3,11 +3,12 @@
 import { attempt } from "./dialog.js";
 import { button, byId, html, prose, show } from "./dom.js";
 import { QUANTITIES } from "./format.js";
-import { fansOf, isGpu, partsOf, severityOf } from "./parts.js";
-import { fanMeter, reading, tile } from "./tile.js";
+import { isGpu, isPowerSupply, partsOf, severityOf } from "./parts.js";
+import { fanMeter, reading, tile, tileFans } from "./tile.js";
 import { changeWidths } from "./widths.js";
 
 const FUSE_LEVELS = { ok: "ok", blown: "critical", tripped: "critical" };
+const LEAK_LEVELS = { dry: "ok", wet: "critical" };
 const CHANGES = {
   pending: ["warning", "A change is pending: it takes effect at the switch's next reset"],
   verified: ["ok", "The last change is verified"],
@@ -25,7 +26,7 @@ function readings(board, part) {
   const units = known.map((quantity) => QUANTITIES[quantity].unit);
   return known.map((quantity, index) => {
     const value = reading(board, `${part}.${quantity}`, quantity);
-    if (units.indexOf(units[index]) === index) return value;
+    if (units.indexOf(units[index]) === index && quantity !== "input_power") return value;
     // Its unit alone would not tell it from an earlier reading.
     return html("span", {}, html("small", {}, `${QUANTITIES[quantity].dashboard.label} `), value);
   });
@@ -38,8 +39,12 @@ function chip(board, part) {
     { "data-state": severityOf(board, part) },
     content,
     part in board.fuses && fuse(board, part),
+    part in board.leaks && leak(board.leaks[part]),
   );
 }
+
+const leak = (state) =>
+  html("span.tag", { "data-level": LEAK_LEVELS[state] ?? "unknown" }, `leak sensor ${state}`);
 
 function fuse(board, part) {
   const state = board.fuses[part];
@@ -116,7 +121,9 @@ export function showPicture(board, file) {
   const parts = partsOf(board);
   const gpus = parts.filter((part) => isGpu(part, board));
   const links = file?.switch?.links ?? [];
-  const rail = parts.find((part) => board.parts[part].kind === "supply");
+  const rail = parts.find(
+    (part) => board.parts[part].kind === "supply" && !isPowerSupply(part, board),
+  );
   const socket = (part) => {
     const link = links.find((each) => each.to === part);
     return html(
@@ -140,14 +147,14 @@ export function showPicture(board, file) {
     );
   });
   const fitted = gpus.filter((part) => board.parts[part].fitted);
-  const gpuFans = fitted.flatMap((part) => fansOf(board, part));
+  const gpuFans = fitted.flatMap((part) => tileFans(board, part));
   const otherFans = Object.keys(board.fans).filter((fan) => !gpuFans.includes(fan));
   const otherParts = parts.filter(
     (part) =>
       !gpus.includes(part) &&
       part !== rail &&
       !(part in board.fans) &&
-      readings(board, part).length,
+      (readings(board, part).length || part in board.leaks),
   );
   show(
     byId("picture"),

@@ -15,6 +15,8 @@ const ACTIONS = {
     label: "Power on",
     effect:
       "The fans start, and then the power sequence runs. A running host must reboot to see the GPUs.",
+    withRelay:
+      "The relay closes, and the supply follows the host again. A running host must reboot to see the GPUs.",
   },
   cycle: {
     label: "Power cycle",
@@ -42,7 +44,8 @@ function askToForce(board, label, refusal) {
 }
 
 async function act(board, action) {
-  const { label, effect, cuts } = ACTIONS[action];
+  const { label, cuts, withRelay, effect: usual } = ACTIONS[action];
+  const effect = (board.power_control.relay && withRelay) || usual;
   const send = (force) => write("POST", boardPath(board, "power"), { action, force });
   const body = [html("p", {}, html("strong", {}, board.name)), html("p", {}, effect)];
   if (!(await ask({ title: `${label}?`, body, confirm: label, danger: cuts }))) return;

@@ -47,8 +47,9 @@ function meter(label, value, share) {
 }
 
 function fanMode(board, name) {
-  const { state, override } = board.fans[name];
+  const { state, override, has_pwm } = board.fans[name];
   if (state === "stalled") return ["critical", "stalled"];
+  if (!has_pwm) return ["unknown", "tach only"];
   if (Object.values(board.zones).some((zone) => zone.failsafe && zone.fans.includes(name)))
     return ["warning", "failsafe"];
   if (override) return ["unknown", `held until ${clock(override.until)}`];
@@ -70,11 +71,14 @@ export function fanMeter(board, name) {
     "span.values",
     {},
     speed in board.sensors && reading(board, speed, "speed"),
-    reading(board, `${name}.duty`, "duty"),
+    `${name}.duty` in board.sensors && reading(board, `${name}.duty`, "duty"),
   );
   const label = [icon, name, mode && html("span.tag", { "data-level": mode[0] }, mode[1])];
   return meter(label, values, valueOf(board, `${name}.duty`) / 100);
 }
+
+/** A loop's pump and fans serve every GPU, so they are shown once, beside the coolant. */
+export const tileFans = (board, part) => (board.parts[part].water_cooled ? [] : fansOf(board, part));
 
 function condition(board, file, part, temperatures) {
   const control = board.power_control;
@@ -128,6 +132,6 @@ export function tile(board, file, part) {
         reading(board, `${part}.power`, "power"),
         valueOf(board, `${part}.power`) / FULL_WATTS,
       ),
-    fansOf(board, part).map((fan) => fanMeter(board, fan)),
+    tileFans(board, part).map((fan) => fanMeter(board, fan)),
   );
 }

@@ -19,7 +19,6 @@ _LONGEST_STATE = 255  # Home Assistant shows a longer one as unknown
 _OF_AN_UNKNOWN_QUANTITY = quantities.HomeAssistant(device_class=None, decimals=0)
 _POWER_STATES = ["off", "starting", "on", "stopping", "fault", "unmanaged"]
 _HEALTH_STATES = ["ok", "warning", "critical"]
-_PROBLEM = {"device_class": "problem"}
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,9 @@ def _choice(key: str, value: str, choices: list[str]) -> Entity:
     return Entity("sensor", key, value if value in choices else None, options)
 
 
-def _flag(key: str, state: str, *good: str) -> Entity:
+def _flag(key: str, state: str, *good: str, device_class: str = "problem") -> Entity:
     value = None if state == "unknown" else OFF if state in good else ON
-    return Entity("binary_sensor", key, value, _PROBLEM)
+    return Entity("binary_sensor", key, value, {"device_class": device_class})
 
 
 def _words(key: str, text: str | None, icon: str) -> Entity:
@@ -84,6 +83,10 @@ def entities_of(board: views.Board, switchable: bool, answer: str | None) -> Ite
         yield _sensor(key, sensor)
     for part, fuse in board.fuses.items():
         yield _flag(f"{part}.fuse_problem", fuse, "ok")
+    for part, leak in board.leaks.items():
+        yield _flag(f"{part}.leak", leak, "dry", device_class="moisture")
+    if board.power_control and board.power_control.relay:
+        yield _choice("relay", board.power_control.relay, ["closed", "open"])
     for part, fan in board.fans.items():
         if f"{part}.speed" in board.sensors:  # with no tach, nothing can tell
             yield _flag(f"{part}.problem", fan.state, "ok", "stopped")

@@ -57,7 +57,10 @@ def of_sensor(view: views.Board, name: str) -> Json:
     return {"State": state, "Health": None}
 
 
+def of_part(view: views.Board, name: str, state: str = "Enabled") -> Json:
+    return status(view, [fault for fault in view.faults if fault.part == name], state)
+
+
 def of_fan(view: views.Board, name: str) -> Json:
-    faults = [fault for fault in view.faults if fault.part == name]
     resting = view.fans[name].state == "stopped"
-    return status(view, faults, "StandbyOffline" if resting else "Enabled")
+    return of_part(view, name, "StandbyOffline" if resting else "Enabled")

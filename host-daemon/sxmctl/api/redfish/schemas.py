@@ -11,11 +11,16 @@ _VERSIONS = {
     "Chassis": "v1_25_0",
     "EnvironmentMetrics": "v1_3_0",
     "Fan": "v1_5_0",
+    "LeakDetection": "v1_0_0",
+    "LeakDetector": "v1_0_0",
     "LogEntry": "v1_15_0",
     "LogService": "v1_4_0",
     "Manager": "v1_19_0",
     "Message": "v1_1_0",
     "PowerSubsystem": "v1_1_0",
+    "PowerSupply": "v1_5_0",
+    "PowerSupplyMetrics": "v1_0_0",
+    "Pump": "v1_0_0",
     "Sensor": "v1_8_0",
     "ServiceRoot": "v1_16_0",
     "Session": "v1_7_0",
@@ -23,7 +28,18 @@ _VERSIONS = {
     "ThermalMetrics": "v1_3_0",
     "ThermalSubsystem": "v1_3_0",
 }
-_COLLECTED = ("Chassis", "Fan", "LogEntry", "LogService", "Manager", "Sensor", "Session")
+_COLLECTED = (
+    "Chassis",
+    "Fan",
+    "LeakDetector",
+    "LogEntry",
+    "LogService",
+    "Manager",
+    "PowerSupply",
+    "Pump",
+    "Sensor",
+    "Session",
+)
 
 
 def odata_type(schema: str) -> str:

@@ -16,6 +16,8 @@ _CONTEXT_OF_KIND = {
     kinds.GPU: "GPU",
     kinds.FAN: "Fan",
     kinds.INLET: "Intake",
+    kinds.EXHAUST: "Exhaust",
+    kinds.COOLANT: "CoolingSubsystem",
     kinds.SUPPLY: "DCBus",
 }
 _CONTEXT_OF_NAME = {"switch": "ASIC", "switch_core": "VoltageRegulator"}
@@ -30,8 +32,24 @@ def excerpt(view: views.Board, name: str) -> Json:
     return {"DataSourceUri": f"{_uri(view.id)}/{name}", "Reading": view.sensors[name].value}
 
 
+def speed_excerpt(view: views.Board, fan: str) -> Json:
+    """The percentage is the duty."""
+    tach = view.sensors.get(f"{fan}.speed")
+    duty = excerpt(view, f"{fan}.duty") if f"{fan}.duty" in view.sensors else {"Reading": None}
+    return duty | ({"SpeedRPM": tach.value} if tach else {})
+
+
+def is_power_supply(view: views.Board, part: str) -> bool:
+    """True for a supply itself, and not for a meter on the 12 V feed."""
+    return f"{part}.{quantities.INPUT_VOLTAGE.name}" in view.sensors
+
+
 def physical_context(view: views.Board, name: str) -> str:
     part = name.partition(".")[0]
+    if is_power_supply(view, part):
+        return "PowerSupply"
+    if part in view.fans and view.fans[part].pump:
+        return "Pump"
     return _CONTEXT_OF_KIND.get(view.parts[part].kind) or _CONTEXT_OF_NAME.get(part, "Backplane")
 
 

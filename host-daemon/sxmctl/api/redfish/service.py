@@ -3,7 +3,18 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from sxmctl.api.redfish import chassis, log, managers, reset, sensors, sessions, subsystems, uris
+from sxmctl.api.redfish import (
+    chassis,
+    log,
+    managers,
+    reset,
+    sensors,
+    sessions,
+    subsystems,
+    supplies,
+    uris,
+    water,
+)
 from sxmctl.api.redfish.endpoint import route
 from sxmctl.api.redfish.schemas import Json, link, metadata_document, resource
 
@@ -46,7 +57,17 @@ routes = [
     route(uris.METADATA, _metadata),
     *(
         each
-        for module in (sessions, chassis, sensors, subsystems, reset, managers, log)
+        for module in (
+            sessions,
+            chassis,
+            sensors,
+            subsystems,
+            supplies,
+            water,
+            reset,
+            managers,
+            log,
+        )
         for each in module.routes
     ),
     route("/redfish/{unknown:path}"),

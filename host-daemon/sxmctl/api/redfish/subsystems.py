@@ -2,10 +2,10 @@
 
 from starlette.requests import Request
 
-from sxmctl.api.redfish import health
+from sxmctl.api.redfish import health, supplies, water
 from sxmctl.api.redfish.endpoint import board_of, route
 from sxmctl.api.redfish.schemas import Json, collection, link, resource
-from sxmctl.api.redfish.sensors import excerpt, physical_context
+from sxmctl.api.redfish.sensors import excerpt, physical_context, speed_excerpt
 from sxmctl.api.redfish.uris import CHASSIS
 from sxmctl.boardfile.kinds import INLET, SUPPLY
 from sxmctl.errors import NotFoundError
@@ -27,11 +27,8 @@ def _sensor_of(view: views.Board, kind: str, quantity: str) -> Json | None:
     return next((excerpt(view, name) for name in names if name in view.sensors), None)
 
 
-def _speed(view: views.Board, fan: str) -> Json:
-    """The percentage is the duty."""
-    tach = view.sensors.get(f"{fan}.speed")
-    duty = excerpt(view, f"{fan}.duty") if f"{fan}.duty" in view.sensors else {"Reading": None}
-    return duty | ({"SpeedRPM": tach.value} if tach else {})
+def _fan_names(view: views.Board) -> list[str]:
+    return [name for name, fan in view.fans.items() if not fan.pump]
 
 
 def _thermal(request: Request) -> Json:
@@ -40,21 +37,22 @@ def _thermal(request: Request) -> Json:
         "Status": health.status(view, health.in_subsystem(view, faults.COOLING)),
         "Fans": link(_FANS.format(board=view.id)),
         "ThermalMetrics": link(_THERMAL_METRICS.format(board=view.id)),
+        **water.links(view),
     }
 
 
 def _fans(request: Request) -> Json:
     view = board_of(request).view()
-    return collection("Fan", _FANS.format(board=view.id), "Fans", view.fans)
+    return collection("Fan", _FANS.format(board=view.id), "Fans", _fan_names(view))
 
 
 def _fan(request: Request) -> Json:
     view, name = board_of(request).view(), request.path_params["fan"]
-    if name not in view.fans:
-        raise NotFoundError(unknown("fan", name, view.fans))
+    if name not in _fan_names(view):
+        raise NotFoundError(unknown("fan", name, _fan_names(view)))
     return resource("Fan", f"{_FANS.format(board=view.id)}/{name}", name) | {
         "PhysicalContext": "Fan",
-        "SpeedPercent": _speed(view, name),
+        "SpeedPercent": speed_excerpt(view, name),
         "Status": health.of_fan(view, name),
     }
 
@@ -77,14 +75,18 @@ def _power(request: Request) -> Json:
     view = board_of(request).view()
     state = "StandbyOffline" if health.power_state(view) == "Off" else "Enabled"
     return resource("PowerSubsystem", _POWER.format(board=view.id), "Power") | {
-        "Status": health.status(view, health.in_subsystem(view, faults.POWER), state)
+        "Status": health.status(view, health.in_subsystem(view, faults.POWER), state),
+        **supplies.links(view),
     }
 
 
 def _total_power(view: views.Board) -> Json | None:
-    if supplied := _sensor_of(view, SUPPLY, POWER.name):
-        return supplied
-    parts = [sensor.value for sensor in view.sensors.values() if sensor.quantity == POWER.name]
+    """That of the feeds where the board meters them, or else of its parts."""
+    metered = [name for name, sensor in view.sensors.items() if sensor.quantity == POWER.name]
+    feeds = [name for name in metered if view.parts[name.partition(".")[0]].kind == SUPPLY]
+    if len(feeds) == 1:
+        return excerpt(view, feeds[0])
+    parts = [view.sensors[name].value for name in feeds or metered]
     known = [watts for watts in parts if watts is not None]
     return {"Reading": round(sum(known), 3) if known == parts else None} if parts else None
 
@@ -92,7 +94,9 @@ def _total_power(view: views.Board) -> Json | None:
 def _environment(request: Request) -> Json:
     view = board_of(request).view()
     payload = resource("EnvironmentMetrics", _ENVIRONMENT.format(board=view.id), "Environment")
-    payload["FanSpeedsPercent"] = [_speed(view, fan) | {"DeviceName": fan} for fan in view.fans]
+    payload["FanSpeedsPercent"] = [
+        speed_excerpt(view, fan) | {"DeviceName": fan} for fan in _fan_names(view)
+    ]
     if intake := _sensor_of(view, INLET, TEMPERATURE.name):
         payload["TemperatureCelsius"] = intake
     if power := _total_power(view):

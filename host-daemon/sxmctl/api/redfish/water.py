@@ -1,0 +1,83 @@
+"""A coolant loop's pumps and leak detectors."""
+
+from starlette.requests import Request
+
+from sxmctl.api.redfish import health
+from sxmctl.api.redfish.endpoint import board_of, route
+from sxmctl.api.redfish.schemas import Json, collection, link, resource
+from sxmctl.api.redfish.sensors import speed_excerpt
+from sxmctl.api.redfish.uris import CHASSIS
+from sxmctl.errors import NotFoundError
+from sxmctl.state import views
+from sxmctl.wording import unknown
+from sxmproto.catalogue import faults
+
+_PUMPS = CHASSIS + "/{board}/ThermalSubsystem/Pumps"
+_DETECTION = CHASSIS + "/{board}/ThermalSubsystem/LeakDetection"
+_DETECTORS = f"{_DETECTION}/LeakDetectors"
+_DETECTOR_STATES = {"dry": "OK", "wet": "Critical"}
+
+
+def _pump_names(view: views.Board) -> list[str]:
+    return [name for name, fan in view.fans.items() if fan.pump]
+
+
+def links(view: views.Board) -> Json:
+    """What the ThermalSubsystem gains on a board that has them."""
+    pumps = {"Pumps": link(_PUMPS.format(board=view.id))} if _pump_names(view) else {}
+    return pumps | ({"LeakDetection": link(_DETECTION.format(board=view.id))} if view.leaks else {})
+
+
+def _pumps(request: Request) -> Json:
+    view = board_of(request).view()
+    return collection("Pump", _PUMPS.format(board=view.id), "Pumps", _pump_names(view))
+
+
+def _pump(request: Request) -> Json:
+    view, name = board_of(request).view(), request.path_params["pump"]
+    if name not in _pump_names(view):
+        raise NotFoundError(unknown("pump", name, _pump_names(view)))
+    return resource("Pump", f"{_PUMPS.format(board=view.id)}/{name}", name) | {
+        "PhysicalContext": "Pump",
+        "PumpType": "Liquid",
+        "PumpSpeedPercent": speed_excerpt(view, name),
+        "Status": health.of_fan(view, name),
+    }
+
+
+def _leak_status(view: views.Board, parts: list[str]) -> Json:
+    leak = faults.BY_NUMBER[faults.LEAK].name
+    return health.status(view, [f for f in view.faults if f.kind == leak and f.part in parts])
+
+
+def _detection(request: Request) -> Json:
+    view = board_of(request).view()
+    return resource("LeakDetection", _DETECTION.format(board=view.id), "Leaks") | {
+        "Status": _leak_status(view, list(view.leaks)),
+        "LeakDetectors": link(_DETECTORS.format(board=view.id)),
+    }
+
+
+def _detectors(request: Request) -> Json:
+    view = board_of(request).view()
+    return collection("LeakDetector", _DETECTORS.format(board=view.id), "Leak sensors", view.leaks)
+
+
+def _detector(request: Request) -> Json:
+    view, name = board_of(request).view(), request.path_params["detector"]
+    if name not in view.leaks:
+        raise NotFoundError(unknown("leak sensor", name, view.leaks))
+    return resource("LeakDetector", f"{_DETECTORS.format(board=view.id)}/{name}", name) | {
+        "LeakDetectorType": "Moisture",
+        "DetectorState": _DETECTOR_STATES.get(view.leaks[name]),
+        "Status": _leak_status(view, [name]),
+    }
+
+
+routes = [
+    route(_PUMPS, _pumps),
+    route(_PUMPS + "/{pump}", _pump),
+    route(_DETECTION, _detection),
+    route(_DETECTORS, _detectors),
+    route(_DETECTORS + "/{detector}", _detector),
+]

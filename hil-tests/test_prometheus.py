@@ -18,6 +18,8 @@ from sxmctl.tls import Tls
 from sxmctl.tokens import Tokens
 from sxmsim.gpu_driver import uuid_of
 from sxmtest.harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
+from sxmtest.rig import edited_text
+from sxmtest.supply_rig import EVERY_PART
 
 pytestmark = pytest.mark.xdist_group("prometheus")
 
@@ -118,7 +120,9 @@ class Prometheus:
 @pytest.fixture
 def fleet(lab, program):
     demo = lab.start("demo", "--port", 0, "--sim-port", 0)
-    far = Sim.start(lab, "cpython", "--profile", "passive", "--id", "0" * 16, warm=False)
+    board_file = lab.folder / "water.yaml"
+    board_file.write_text(edited_text("water", EVERY_PART))
+    far = Sim.start(lab, "cpython", "--profile", board_file, "--id", "0" * 16, warm=False)
     local, remote = Daemon(lab, demo), Remote(lab.folder / "monitored", far.link)
     local.http.put(local.path("name"), json={"name": HOSTILE_NAME}).raise_for_status()
     with contextlib.ExitStack() as stack:
@@ -154,12 +158,15 @@ def check_the_dashboard(prometheus, local, remote):
         "GPU throttling": (f"{name} gpu0 {UUID} power-cap", 1, 1),
         "GPU memory errors since the driver was loaded": (f"{name} gpu0 {UUID} corrected", 3, 3),
     }
-    assert expected.keys() == PANELS.keys()
+    of_the_other = {"Power from the wall": ("psu1", 95, 115), "Coolant flow": ("coolant", 0.6, 9)}
+    assert expected.keys() | of_the_other.keys() == PANELS.keys()
+    for title, (part, least, most) in of_the_other.items():
+        eventually(lambda: least <= prometheus.panel(title).get(f"water-0000 {part}", -1) <= most)  # noqa: B023
 
     def shows(title, legend, least, most):
         local.http.put("/api/v1/feed", json={"gpus": [GPU]}).raise_for_status()
         shown = prometheus.panel(title, instance=[here], board=[name])
-        assert not any("passive" in each for each in shown)
+        assert not any("water" in each for each in shown)
         return least <= shown.get(legend, -1) <= most
 
     for title, wanted in expected.items():
@@ -167,12 +174,12 @@ def check_the_dashboard(prometheus, local, remote):
     assert f"{name} gpu0 heatsink" in prometheus.panel("Heatsinks and other temperatures")
     eventually(lambda: f"{name} gpu2" not in prometheus.panel("GPU die temperature"))  # unpowered
     assert sorted(prometheus.choices("instance")) == sorted([here, remote.instance])
-    assert prometheus.choices("board") == [name, "passive-0000"]
-    assert prometheus.choices("board", instance=[remote.instance]) == ["passive-0000"]
-    for chosen in ({}, {"board": [name, "passive-0000"]}):
-        assert prometheus.panel("Boards", **chosen).keys() == {name, "passive-0000"}
+    assert prometheus.choices("board") == [name, "water-0000"]
+    assert prometheus.choices("board", instance=[remote.instance]) == ["water-0000"]
+    for chosen in ({}, {"board": [name, "water-0000"]}):
+        assert prometheus.panel("Boards", **chosen).keys() == {name, "water-0000"}
     for title in PANELS.keys() - {"Daemons"}:
-        assert not any(name in each for each in prometheus.panel(title, board=["passive-0000"]))
+        assert not any(name in each for each in prometheus.panel(title, board=["water-0000"]))
 
 
 def test_every_query_and_every_rule_gives_real_results(fleet):
@@ -183,22 +190,22 @@ def test_every_query_and_every_rule_gives_real_results(fleet):
         raised.add(eventually(lambda: prometheus.alerts().get(summary)))
 
     eventually(lambda: prometheus.panel("Boards").get(HOSTILE_NAME) == 2)
-    eventually(lambda: "passive-0000" in prometheus.panel("Boards"))
+    eventually(lambda: "water-0000" in prometheus.panel("Boards"))
     local.http.put(local.path("fans/fan3/override"), json={"duty": 100}).raise_for_status()
     await_alert(f"fan3 of {HOSTILE_NAME} has no speed left to give")
-    far.inject("sensor-lost", "inlet")
-    await_alert("passive-0000 has sensor-lost on inlet; run `sxmctl status`")
-    assert prometheus.panel("Boards")["passive-0000"] == 3
+    far.inject("sensor-lost", "psu0")
+    await_alert("water-0000 has sensor-lost on psu0; run `sxmctl status`")
+    assert prometheus.panel("Boards")["water-0000"] == 3
     near.inject("fuse-blown", "gpu2")
     await_alert(f"{HOSTILE_NAME} has fuse-blown on gpu2; run `sxmctl explain`")
     check_the_dashboard(prometheus, local, remote)
 
     far.process.terminate()
-    await_alert("passive-0000 does not answer; check its USB cable")
-    assert prometheus.panel("Boards")["passive-0000"] == 0
+    await_alert("water-0000 does not answer; check its USB cable")
+    assert prometheus.panel("Boards")["water-0000"] == 0
     charts = [title for title, panel in PANELS.items() if panel["type"] == "timeseries"]
     for title in charts:
-        assert prometheus.panel(title, board=["passive-0000"]) == {}
+        assert prometheus.panel(title, board=["water-0000"]) == {}
         assert PANELS[title]["fieldConfig"]["defaults"]["custom"]["spanNulls"] is False
     remote.stop()
     await_alert(f"{remote.instance} cannot be scraped; see Prometheus's Targets page")

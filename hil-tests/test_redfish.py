@@ -9,19 +9,24 @@ from xml.etree import ElementTree
 import pytest
 
 from sxmtest.harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
+from sxmtest.rig import edited_text
+from sxmtest.supply_rig import EVERY_PART
 
 pytestmark = pytest.mark.xdist_group("redfish")
 
 
 class Bmc:
-    """One board, with a stalled fan and a missing sensor."""
+    """One board, with a stalled fan and a missing sensor; and a second, with water and supplies."""
 
     def __init__(self, lab, program):
         self.lab, self.program = lab, program
         self.sim = Sim.start(lab, "cpython")
-        self.daemon = Daemon.start(lab, self.sim.link)
-        self.id = self.daemon.board()["id"]
-        self.daemon.http.put(self.daemon.path("name"), json={"name": HOSTILE_NAME})
+        (lab.folder / "water.yaml").write_text(edited_text("water", EVERY_PART))
+        water = Sim.start(lab, "cpython", "--profile", lab.folder / "water.yaml", name="water")
+        self.daemon = Daemon.start(lab, self.sim.link, water.link)
+        self.daemon.board(lambda board: board["leaks"])
+        self.id = self.daemon.board(lambda board: board["profile"] == "pex8749")["id"]
+        self.daemon.http.put(f"/api/v1/boards/{self.id}/name", json={"name": HOSTILE_NAME})
         self.sim.inject("sensor-lost", "inlet")
         self.sim.inject("fan-stall", "fan1")
         self.daemon.board(lambda board: {"inlet", "fan1"} <= {f["part"] for f in board["faults"]})
@@ -84,7 +89,9 @@ def test_the_utilities_list_sensors_and_the_log(bmc):
     assert f"Chassis '{HOSTILE_NAME}'" in sensors
     assert re.search(r"inlet\.temperature +\| UnavailableOffline \| Warning", sensors)
     assert re.search(r"fan1 State +\| Enabled +\| Critical", sensors)
-    log = bmc.run("rf_logs.py", "--details", "--starttime", "2020-01-01T00:00:00+01:00")
+    log = bmc.run(
+        "rf_logs.py", "-m", bmc.id, "--details", "--starttime", "2020-01-01T00:00:00+01:00"
+    )
     assert "fan1 has stalled" in log
     assert "MessageId: fan-stall" in log
     assert bmc.daemon.http.get("/redfish/v1/SessionService/Sessions").json()["Members"] == []
@@ -100,7 +107,9 @@ def test_redfishtool_switches_the_power(bmc, auth):
     assert "403" in reset("ForceOff", token="token-read", works=False)
     for reset_type, state in [("ForceOff", "Off"), ("On", "On")]:
         reset(reset_type)
-        bmc.daemon.board(lambda board, state=state: board["power"] == state.lower())
+        bmc.daemon.board(
+            lambda board, state=state: (board["id"], board["power"]) == (bmc.id, state.lower())
+        )
         assert {gpu["powered"] for gpu in bmc.sim.truth()["gpus"].values()} == {state == "On"}
         shown = bmc.run("redfishtool", "-A", auth, "Chassis", "-I", bmc.id, "-P", "PowerState")
         assert json.loads(shown) == {"PowerState": state}

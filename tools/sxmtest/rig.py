@@ -146,13 +146,17 @@ class Rig(Bench):
         self.connect()
 
 
-@functools.cache
-def edited(profile, edits=()):
+def edited_text(profile, edits):
     text = read_source(profile).decode()
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)
-    return to_document(load(text.encode()))
+    return text
+
+
+@functools.cache
+def edited(profile, edits=()):
+    return to_document(load(edited_text(profile, edits).encode()))
 
 
 def install(folder):

@@ -2,7 +2,7 @@
 
 from starlette.requests import Request
 
-from sxmctl.api.redfish import health, reset
+from sxmctl.api.redfish import health, reset, water
 from sxmctl.api.redfish.endpoint import board_ids, board_of, route
 from sxmctl.api.redfish.schemas import Json, collection, link, resource
 from sxmctl.api.redfish.uris import CHASSIS, MANAGERS
@@ -23,6 +23,7 @@ def _chassis(request: Request) -> Json:
         "PowerState": power_state,
         "Status": status | {"HealthRollup": status["Health"]},
         **{name: link(f"{uri}/{name}") for name in _BELOW},
+        **water.chassis_links(view),
         "Links": {"ManagedBy": [manager], "ManagersInChassis": [manager]},
         "Actions": reset.actions(board),
     }

@@ -8,10 +8,9 @@ Json = dict[str, Any]
 
 _PUBLISHED_AT = "http://redfish.dmtf.org/schemas/v1"
 _VERSIONS = {
-    "Chassis": "v1_25_0",
+    "Chassis": "v1_26_0",
     "EnvironmentMetrics": "v1_3_0",
     "Fan": "v1_5_0",
-    "LeakDetection": "v1_0_0",
     "LeakDetector": "v1_0_0",
     "LogEntry": "v1_15_0",
     "LogService": "v1_4_0",

@@ -37,7 +37,7 @@ def _thermal(request: Request) -> Json:
         "Status": health.status(view, health.in_subsystem(view, faults.COOLING)),
         "Fans": link(_FANS.format(board=view.id)),
         "ThermalMetrics": link(_THERMAL_METRICS.format(board=view.id)),
-        **water.links(view),
+        **water.thermal_links(view),
     }
 
 

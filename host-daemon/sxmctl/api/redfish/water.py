@@ -13,8 +13,7 @@ from sxmctl.wording import unknown
 from sxmproto.catalogue import faults
 
 _PUMPS = CHASSIS + "/{board}/ThermalSubsystem/Pumps"
-_DETECTION = CHASSIS + "/{board}/ThermalSubsystem/LeakDetection"
-_DETECTORS = f"{_DETECTION}/LeakDetectors"
+_DETECTORS = CHASSIS + "/{board}/LeakDetectors"
 _DETECTOR_STATES = {"dry": "OK", "wet": "Critical"}
 
 
@@ -22,10 +21,12 @@ def _pump_names(view: views.Board) -> list[str]:
     return [name for name, fan in view.fans.items() if fan.pump]
 
 
-def links(view: views.Board) -> Json:
-    """What the ThermalSubsystem gains on a board that has them."""
-    pumps = {"Pumps": link(_PUMPS.format(board=view.id))} if _pump_names(view) else {}
-    return pumps | ({"LeakDetection": link(_DETECTION.format(board=view.id))} if view.leaks else {})
+def thermal_links(view: views.Board) -> Json:
+    return {"Pumps": link(_PUMPS.format(board=view.id))} if _pump_names(view) else {}
+
+
+def chassis_links(view: views.Board) -> Json:
+    return {"LeakDetectors": link(_DETECTORS.format(board=view.id))} if view.leaks else {}
 
 
 def _pumps(request: Request) -> Json:
@@ -45,19 +46,6 @@ def _pump(request: Request) -> Json:
     }
 
 
-def _leak_status(view: views.Board, parts: list[str]) -> Json:
-    leak = faults.BY_NUMBER[faults.LEAK].name
-    return health.status(view, [f for f in view.faults if f.kind == leak and f.part in parts])
-
-
-def _detection(request: Request) -> Json:
-    view = board_of(request).view()
-    return resource("LeakDetection", _DETECTION.format(board=view.id), "Leaks") | {
-        "Status": _leak_status(view, list(view.leaks)),
-        "LeakDetectors": link(_DETECTORS.format(board=view.id)),
-    }
-
-
 def _detectors(request: Request) -> Json:
     view = board_of(request).view()
     return collection("LeakDetector", _DETECTORS.format(board=view.id), "Leak sensors", view.leaks)
@@ -67,17 +55,18 @@ def _detector(request: Request) -> Json:
     view, name = board_of(request).view(), request.path_params["detector"]
     if name not in view.leaks:
         raise NotFoundError(unknown("leak sensor", name, view.leaks))
+    kind = faults.BY_NUMBER[faults.LEAK].name
+    leaks = [fault for fault in view.faults if (fault.part, fault.kind) == (name, kind)]
     return resource("LeakDetector", f"{_DETECTORS.format(board=view.id)}/{name}", name) | {
         "LeakDetectorType": "Moisture",
         "DetectorState": _DETECTOR_STATES.get(view.leaks[name]),
-        "Status": _leak_status(view, [name]),
+        "Status": health.status(view, leaks),
     }
 
 
 routes = [
     route(_PUMPS, _pumps),
     route(_PUMPS + "/{pump}", _pump),
-    route(_DETECTION, _detection),
     route(_DETECTORS, _detectors),
     route(_DETECTORS + "/{detector}", _detector),
 ]

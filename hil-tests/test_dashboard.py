@@ -18,6 +18,8 @@ from sxmctl.config import Config
 from sxmctl.tokens import Scope, Tokens
 from sxmtest import made_up
 from sxmtest.harness import HOSTILE_NAME, Daemon, Lab, Sim, eventually
+from sxmtest.rig import edited_text
+from sxmtest.supply_rig import EVERY_PART
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
@@ -386,3 +388,18 @@ def test_beyond_loopback_it_asks_for_a_token_and_then_shows_why_no_board_answers
         press(page, "Forget token")
         expect(page.get_by_role("dialog")).to_contain_text("This daemon needs a token")
         assert page.evaluate("localStorage.length") == 0
+
+
+def test_a_water_loop_with_supplies_and_a_relay(browser, lab):
+    (lab.folder / "water.yaml").write_text(edited_text("water", EVERY_PART))
+    demo = lab.start("demo", "--port", 0, "--sim-port", 0, "--profile", lab.folder / "water.yaml")
+    with visiting(browser, Daemon(lab, demo).url + "/", size=(360, 700)) as page:
+        picture, headline = page.locator("#picture"), page.locator("#headline")
+        expect(headline).to_contain_text(re.compile(r"21\d\s*W\s*at the wall"))
+        for text in ("leak sensor dry", "tach only", "L/min"):
+            expect(picture).to_contain_text(text)
+        expect(sensor(page, "pump.speed")).to_have_count(1)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        Sim(demo).inject("leak", "coolant")
+        expect(picture).to_contain_text("leak sensor wet")
+        expect(headline).to_contain_text("relay open")

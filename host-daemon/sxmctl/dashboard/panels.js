@@ -10,6 +10,8 @@ const NUMBERED_HUES = 4;
 /** gpuN and fanN share a colour. */
 function hueOf(part, board) {
   const number = part.match(/\d+$/)?.[0];
+  const isSupply = board.parts[part]?.kind === "supply";
+  if (number && isSupply) return number % 2 ? "--series-other" : "--series-plain";
   if (number) return `--series-${number % NUMBERED_HUES}`;
   return ["inlet", "supply"].includes(board.parts[part]?.kind) ? "--series-plain" : "--series-other";
 }

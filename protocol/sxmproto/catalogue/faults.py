@@ -179,7 +179,7 @@ LEAK = _fault(
     16,
     "leak",
     CRITICAL,
-    "{part}'s leak sensor is wet",
+    "{part}'s leak sensor got wet",
     "unplug the supplies, find the leak, and dry everything before `sxmctl power clear`",
     scope=_COOLING,
 )

@@ -66,7 +66,7 @@ def test_a_cut_for_heat_names_the_fan_and_the_rise(rig):
     board.inject("fan-stall", "fan1")
     board.run(60)
     found = explained(board)
-    assert found.summary == "gpu1 is too hot; fan1 had stood still throughout"
+    assert found.summary == "gpu1 is too hot; fan1 had stalled 36 s before"
     assert found.findings[1].startswith("gpu1's die had risen from 7")
     assert "power clear" in found.message
 

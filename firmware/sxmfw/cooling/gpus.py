@@ -63,6 +63,7 @@ class Thermometer:
 class CooledGpu:
     """A GPU with all that cools and measures it."""
 
+    doubts_tachs = False  # its fans read as stopped, but that may be only their tach wires
     is_water_cooled = False
 
     def __init__(
@@ -94,7 +95,8 @@ class CooledGpu:
         air = 0
         for fan in self.fans:
             speed = fan.speed.value
-            air += (fan.duty.value or 0) // 10 if speed is None else speed // 1000
+            is_unknown = speed is None or (not speed and self.doubts_tachs)
+            air += (fan.duty.value or 0) // 10 if is_unknown else (speed or 0) // 1000
         return air
 
     def update(self, elapsed_ms: int) -> None:

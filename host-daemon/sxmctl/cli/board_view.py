@@ -63,6 +63,8 @@ def format_control(zone: Zone) -> str:
 
 def format_power_control(control: PowerControl) -> str:
     words = [f"policy {control.policy}"]
+    if control.relay:
+        words.append(f"relay {control.relay}")
     if control.host_up is not None:
         words.append("host up" if control.host_up else "host down")
     off = [step for step, is_on in control.steps.items() if not is_on]

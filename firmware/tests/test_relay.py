@@ -122,6 +122,15 @@ def test_it_cuts_if_every_fan_has_died_and_then_the_feed_is_lost(relay):
     board.inject("feed-lost")
     board.run_fed(16)
     assert board.gpus("powered") == ALL_OFF
+    board.client.power("clear")  # a host that has not rebooted feeds nothing
+    board.run_fed(25)
+    assert board.gpus("powered") == ALL_OFF
+    board.repair()
+    board.client.power("clear")
+    board.run_fed(5)
+    board.set_host(False)
+    board.run_fed(25)
+    assert not board.board.switching.relay.driven
 
 
 @either_fan_supply

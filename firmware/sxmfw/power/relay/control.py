@@ -48,7 +48,7 @@ class RelayPower(PowerSystem):
         self._gpio = gpio
         self._parts = parts
         self._watches = watches
-        self._was_watching = False
+        self._was_watching = self._no_fan_may_work = False
         self._stored = stored.load_cut()
         self._stored_fans = witnesses.fans_on_supply
         self._off = bool(self._stored and self._stored[1])
@@ -85,15 +85,26 @@ class RelayPower(PowerSystem):
 
     def sense(self, elapsed_ms: int, faults: "FaultTable") -> None:
         PowerSystem.sense(self, elapsed_ms, faults)  # `super()` would allocate
-        # With no feed and no fan, only the fans' own failure is left to show that there was 12 V.
-        if self.fans_powered is None and self.cooling.fan_failed and self._every_fan_has_failed():
+        # A rig with no feed and no turning fan looks like one whose host is off. It is not taken
+        # for one if its fans were seen to fail, or if a `clear` has just switched it on after that.
+        if self.fans_powered:
+            self._no_fan_may_work = self._no_fan_may_work and not self.witnesses.a_fan_runs()
+        elif self.fans_powered is None and (self._no_fan_may_work or self._every_fan_has_failed()):
             self.fans_powered = True
 
     def _every_fan_has_failed(self) -> bool:
         for fan in self.cooling.fans:
             if fan.has_tach and not (fan.failed and fan.failure_confirmed()):
                 return False
-        return True
+        return self.cooling.fan_failed
+
+    def _was_cut_for_every_fan(self) -> bool:
+        """After a reset it is not known which fans had stalled, unless there is only one."""
+        fans = [fan for fan in self.cooling.fans if fan.has_tach]
+        for kind, _ in self.latches.causes.values():
+            if kind in (kinds.OVERTEMPERATURE, kinds.COOLING_LOST):
+                return len(fans) == max(1, len(self._stalled))
+        return False
 
     def _read_outputs(self, elapsed_ms: int) -> None:
         if self.relay_open:
@@ -266,8 +277,10 @@ class RelayPower(PowerSystem):
 
     def clear(self, budget: "WriteBudget") -> None:
         """Closes the relay, unless the user has turned the power off."""
+        no_fan_may_work = self._no_fan_may_work or self._was_cut_for_every_fan()
         try:
             super().clear(budget)
+            self._no_fan_may_work = no_fan_may_work
             self._cause_lost, self._doubt, self._stalled = False, None, []
         finally:
             self._converge()

@@ -48,7 +48,7 @@ class RelayPower(PowerSystem):
         self._gpio = gpio
         self._parts = parts
         self._watches = watches
-        self._was_watching = self._no_fan_may_work = False
+        self._no_fan_may_work = False
         self._stored = stored.load_cut()
         self._stored_fans = witnesses.fans_on_supply
         self._off = bool(self._stored and self._stored[1])
@@ -127,8 +127,7 @@ class RelayPower(PowerSystem):
         self._publish()
 
     def _drive_outputs(self, elapsed_ms: int) -> None:
-        if self.cooling.fan_failed or self._was_watching:
-            self._cut_frozen_gpus(elapsed_ms)
+        self._cut_frozen_gpus(elapsed_ms)
         if self._pause_ms is not None:
             self._run_pause(self._pause_ms - elapsed_ms)
         if self.relay_open:
@@ -143,11 +142,13 @@ class RelayPower(PowerSystem):
             self.faults.observe(BOARD, kinds.RELAY_DOUBTED, (self._doubt,))
 
     def _cut_frozen_gpus(self, elapsed_ms: int) -> None:
-        self._was_watching = self.cooling.fan_failed  # one more turn lets each watch start afresh
         for watch in self._watches:
             if watch.update(elapsed_ms):
-                reason = reasons.FROZEN_WITHOUT_AIR, sorted(fan.name for fan in watch.gpu.fans)
-                self.cut(watch.gpu.part.name, kinds.COOLING_LOST, reason, True)
+                self._cut_as_frozen(watch)
+
+    def _cut_as_frozen(self, watch: "FrozenWatch") -> None:
+        reason = reasons.FROZEN_WITHOUT_AIR, sorted(fan.name for fan in watch.gpu.fans)
+        self.cut(watch.gpu.part.name, kinds.COOLING_LOST, reason, True)
 
     def _run_pause(self, left_ms: int) -> None:
         """While there is a sign of power, the pause lasts until the witnesses have concluded."""

@@ -14,19 +14,27 @@ _MOVED_MS = 2000  # longer than one wild value lasts
 
 
 class FrozenWatch:
-    """A real temperature rises if the air has gone, and falls if only the tach has."""
+    """A real temperature rises if the air has gone, and falls if only the tach has.
+
+    It falls because the fans then go to full speed. A fan whose tach has been silent since the
+    boot has run at full speed all along, so it is not judged here.
+    """
 
     def __init__(self, gpu: "CooledGpu") -> None:
         self.gpu = gpu
+        self._had_air = False
         self._before: list[int | None] | None = None  # its temperatures, while its fans fail
         self._heat_mj = self._moved_ms = 0
 
     def update(self, elapsed_ms: int) -> bool:
         """Returns True once its temperatures cannot be real."""
+        if self._has_no_air() and self._had_air and self.gpu.part.may_be_on:
+            return self._stands_still(elapsed_ms)
+        self._before = None
+        return False
+
+    def _stands_still(self, elapsed_ms: int) -> bool:
         gpu = self.gpu
-        if not (gpu.part.may_be_on and self._has_no_air()):
-            self._before = None
-            return False
         values = [source.value for source in gpu.sources]
         if self._before is None or not any(self._before):
             self._before, self._heat_mj, self._moved_ms = values, 0, 0
@@ -42,6 +50,7 @@ class FrozenWatch:
     def _has_no_air(self) -> bool:
         for fan in self.gpu.fans:
             if not fan.failed:
+                self._had_air = self._had_air or fan.turning
                 return False
         return bool(self.gpu.fans)
 

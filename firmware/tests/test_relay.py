@@ -158,11 +158,13 @@ def test_a_frozen_feed_does_not_let_a_gpu_with_a_dead_fan_cook(relay):
     assert ("gpu1", "cooling-lost") in board.faults()
 
 
-def test_a_broken_tach_wire_alone_cuts_nothing(relay):
+@pytest.mark.parametrize(("before", "after"), [(200, 200), (300, 150)])
+def test_a_broken_tach_wire_alone_cuts_nothing(relay, before, after):
     board = relay()
-    board.load(200)
+    board.load(before)
     board.run_fed(20)
     board.board.fans["fan1"].tach_pin = None
+    board.load(after)  # as the caps guard would
     board.run_fed(150)  # so that nothing moves any more
     board.reset()
     board.run_fed(40)

@@ -35,9 +35,9 @@ class Pins:
         self._pulses = dict.fromkeys(self._tachs, 0.0)
         for bus in buses:
             self._apply(bus["scl"], True)
-        for number, pin in enumerate(mcu.gpio):
+        for number, line in enumerate(mcu.gpio):
             if f"GP{number}" not in self._pwm_pins:
-                pin.add_listener(functools.partial(self._on_output, f"GP{number}"))
+                line.add_listener(functools.partial(self._on_output, f"GP{number}"))
         mcu.adc.on_adc_read = self._on_adc
         self.make_waveforms(False)
         self.update()

@@ -15,8 +15,8 @@ _KINDS = {
 
 def main():
     count, wrong = int(sys.argv[1]) if sys.argv[1:] else 250, 0
-    for number, (kind, options) in enumerate(_KINDS.items()):
-        runs = [outcome(RandomRig(number * 10**6 + seed, **options)) for seed in range(count)]
+    for kind, options in _KINDS.items():
+        runs = [outcome(RandomRig(f"{kind} {seed}", **options)) for seed in range(count)]
         tally = Counter(word for word, _ in runs)
         longest = max(survey.seconds for _, survey in runs if survey)
         sys.stdout.write(f"{kind}: {dict(tally.most_common())}; at most {longest:.0f} s\n")

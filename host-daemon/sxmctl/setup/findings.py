@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sxmctl.errors import BoardAwayError, ConflictError
 from sxmctl.gpus.registry import Place
 from sxmctl.gpus.service import GpuService
-from sxmctl.setup.candidates import Candidates, candidates_of
+from sxmctl.setup.candidates import PROFILE, Candidates, candidates_of
 from sxmctl.setup.evidence import Evidence, judge
 from sxmctl.setup.lease import Lease, Nap
 from sxmctl.setup.rig import Subject
@@ -90,8 +90,17 @@ class Search:
 
 def _require_a_usable(board: Candidates) -> None:
     """Without its file, a board that has one may have anything on the standard pins."""
-    for fault in board.board.view().faults:
+    view = board.board.view()
+    for fault in view.faults:
         if fault.kind in ("board-file-invalid", "firmware-outdated"):
-            raise ConflictError(f"{board.board.name}: {fault.message}")
-    if board.board.view().power in ("off", "starting", "stopping"):
-        raise ConflictError(f"{board.board.name}'s power is not on; run `sxmctl power on` first")
+            raise ConflictError(f"{view.name}: {fault.message}")
+    if view.power in ("off", "starting", "stopping"):
+        raise ConflictError(f"{view.name}'s power is not on; run `sxmctl power on` first")
+    if view.power == "fault":
+        advice = "see `sxmctl explain`, fix the cause, and run `sxmctl power clear`"
+        if board.may_have_relay and any(fault.kind == "cooling-lost" for fault in view.faults):
+            advice += (
+                "\nif it was for a GPU that you do not have, first run "
+                f"`sxmctl board apply {PROFILE} --force`; setup then asks for the relay"
+            )
+        raise ConflictError(f"{view.name} has cut the power; {advice}")

@@ -311,6 +311,18 @@ def test_what_an_earlier_serve_used_is_not_left_behind_unsaid(install, root):
     assert "will not find /tmp/pico" in printed
 
 
+def test_the_bindings_of_an_earlier_setup_come_along_unless_the_services_are_newer(install, root):
+    own, services = (
+        Path.home() / ".local/state/sxmctl/bindings.json",
+        root / STATE / "bindings.json",
+    )
+    own.parent.mkdir(parents=True)
+    own.write_text('{"version": 1, "boards": {"a": [{"uuid": "gpu-1", "part": "gpu0"}]}}')
+    assert "taken over" in install() and "gpu-1" in services.read_text()
+    services.write_text('{"version": 1}')
+    assert "taken over" not in install() and "gpu-1" not in services.read_text()
+
+
 def test_whoever_ran_sudo_gets_the_token(install, root, monkeypatch):
     owners = {}
     monkeypatch.setenv("SUDO_USER", "nobody")

@@ -34,7 +34,7 @@ def test_idle_gpus_stay_quiet_until_one_of_them_is_loaded(rig, duty, after):
     board.load(300, "gpu2")
     assert (hottest_die(board, 90) < 83, board.duties()) == (True, [100] * 4)
     board.load(42)
-    board.run_fed(45)
+    board.run_fed(100)
     board.run(10)
     assert is_quiet(board)
 
@@ -60,13 +60,26 @@ def test_a_thermistor_that_fails_ends_the_quiet_and_allows_no_other(rig, fault):
     assert not is_quiet(board)
 
 
+@pytest.mark.parametrize(("duty", "idle"), [(25, 4), (60, 62)])
+def test_gpus_that_are_still_cooling_cannot_hide_one_that_heats(rig, duty, idle):
+    board = with_exhaust(rig, duty)
+    board.load(300)
+    board.run_fed(40)
+    board.load(42)
+    while max(board.gpus("temperature")) > 49:
+        board.run_fed(1)
+    board.run_fed(idle)
+    board.load(300, "gpu0")
+    assert hottest_die(board, 150) < 83
+
+
 def test_a_thermistor_that_ignored_the_last_load_allows_no_quiet(rig):
     board = with_exhaust(rig)
     board.inject("sensor-frozen", "out")
     board.load(300)
     board.run_fed(65)
     board.load(42)
-    board.run_fed(70)
+    board.run_fed(130)
     board.run(5)
     assert not is_quiet(board)
 
@@ -79,7 +92,7 @@ def test_with_no_inlet_it_must_first_have_followed_a_load(rig):
     board.load(300)
     board.run_fed(20)
     board.load(42)
-    board.run_fed(90)
+    board.run_fed(110)
     board.run(40)
     assert is_quiet(board)
     board.inject("sensor-detached", "out")

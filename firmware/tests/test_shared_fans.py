@@ -124,3 +124,13 @@ def test_a_fan_with_only_a_tach_is_watched_and_cannot_be_driven(rig):
     board.run_fed(6)
     assert board.faults() == {("fan1", "fan-stall"), ("gpu1", "cannot-cut-power")}
     assert board.duties()[0] == 100
+
+
+def test_a_gpu_with_no_air_is_cut_at_its_first_fed_value_at_power_down(rig):
+    board = rig("retrofit-relay")
+    board.load(300)
+    board.run_fed(30)
+    board.inject("fan-stall", "fan0")
+    while all(board.gpus("powered")):
+        assert max(board.gpus("temperature")) < 89.5
+        board.run_fed(1)

@@ -119,12 +119,13 @@ def test_hum_and_spikes_on_the_leak_wire_are_no_leak(rig):
         ("fan-stall", "pump", (), 73),
         ("fan-stall", "pump", NO_METER, 79),
         ("loop-blocked", "coolant", (), 79),
+        ("loop-blocked", "coolant", NO_METER, 87),
     ],
 )
 def test_a_loop_that_stands_still_is_cut_in_time(rig, fault, part, edits, limit):
     board = loaded(rig, edits)
     board.inject(fault, part)
-    assert hottest_until_the_cut(board, 20) < limit
+    assert hottest_until_the_cut(board, 25) < limit
     assert latched(board) == {"cooling-lost"}
 
 
@@ -186,6 +187,18 @@ def test_a_healthy_loop_raises_no_alarm_under_stepped_loads(rig):
             board.run_fed(2)
             assert not any(zone.failsafe for zone in board.state().zones.values()), step
     assert board.events() == []
+
+
+def test_a_reset_under_load_is_no_alarm_on_a_very_cool_loop(rig):
+    board = idle(rig)
+    board.board.fans["pump"].ignores_pwm = True
+    board.board.plumbing.loop.j_per_k = 1e9
+    board.board.gpus["gpu0"].module.die_k_per_w = 0.015
+    board.load(300, "gpu0")
+    board.run_fed(30)
+    board.reset()
+    board.run_fed(30)
+    assert (board.gpus("temperature")[0] < 44, board.events()) == (True, [])
 
 
 def test_a_loss_of_mains_is_no_lost_cooling(rig):

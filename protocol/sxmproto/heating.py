@@ -118,8 +118,10 @@ class HeatingCheck:
         """
         self._slewed = self._moved_to = self._changed_to = self._temperature
         self._recent = self._absorbed = power
-        self._moved_at_power = min(power, _usual_power(self._temperature, self._watts_per_degree))
+        self._moved_at_power = min(power, _usual_power(self._temperature, _AIR_COOLED))
         self._changed_at_power = min(power, _usual_power(self._temperature, _WATER_COOLED))
+        if self._watts_per_degree == _WATER_COOLED:  # a good loop can hold a loaded die that cool
+            self._moved_at_power = self._changed_at_power = power
         self._has_evidence = power - self._changed_at_power >= _STEP_MW
         # An MCU reset must not give a frozen reading all its time again.
         self._still_ms = _HEAD_START_MS if power - self._moved_at_power >= _STEP_MW else 0

@@ -285,8 +285,16 @@ class GpuRule:
         return bool(self._gpu.fans)
 
     def _act_without_air(self) -> None:
-        """A board that can cut waits for `power_down`. On another, the user needs that time."""
+        """A board that can cut waits for `power_down`. On another, the user needs that time.
+
+        The failed fans are a second witness, so even a fed value need not last at that level.
+        """
         power, gpu = self._power, self._gpu
+        for source in gpu.sources if self.part.may_be_on else ():
+            is_believed = source.overheated and not source.feed_disagrees
+            if is_believed and (source.value or 0) >= source.power_down:
+                reason: Reason = source.reached(source.power_down)
+                power.cut(gpu.part.name, kinds.OVERTEMPERATURE, reason, False)
         if self._sensor_lost_ms == _SENSOR_LOST_MS:
             reason = (reasons.FAILED_FANS, sorted(fan.name for fan in gpu.fans))
             power.cut(gpu.part.name, kinds.COOLING_LOST, reason, False)

@@ -59,12 +59,14 @@ class WaterRule:
         self._cooling = cooling
         self._pumps = [fan for fan in cooling.fans if fan.is_pump]
         self._gpus = [gpu for gpu in cooling.gpus if gpu.is_water_cooled]
+        sources = [source for gpu in self._gpus for source in gpu.sources]
+        self._unmetered = [] if cooling.flow_meters else sources
         self._both_agree = Debounce(_BOTH_AGREE_MS)
         self._watches: list[_Watch] | None = None
 
     def update(self, elapsed_ms: int) -> None:
         self._cut_for_leaks()
-        doubt = self._stopped_pump() or self._lost_flow()
+        doubt = self._stopped_pump() or self._lost_flow() or self._hot_and_unmetered()
         if doubt:
             self._judge(doubt, elapsed_ms)
         elif self._watches is not None:
@@ -100,6 +102,13 @@ class WaterRule:
         for meter in self._cooling.flow_meters:
             if meter.is_lost:
                 return reasons.NO_FLOW, meter.part.name
+        return None
+
+    def _hot_and_unmetered(self) -> "Reason | None":
+        """With no flow meter, a die at its warning is the only sign of a blocked loop."""
+        for source in self._unmetered:
+            if source.warm and not source.feed_disagrees:
+                return reasons.NO_FLOW_METER, source.part.name
         return None
 
     def _judge(self, doubt: "Reason", elapsed_ms: int) -> None:

@@ -84,7 +84,7 @@ def _flows(recording: Recording, until: float) -> Iterator[str]:
             series, part = _series(recording, sensor, until), sensor.partition(".")[0]
             if change := _change(series, -1, _FLOW_FALL):
                 yield _format(f"{part}'s flow", change, quantities.FLOW.unit, 1)
-            elif series and series[-1][1] == 0:
+            elif series and not any(flow for _, flow in series):
                 yield f"{part} had shown no flow throughout"
 
 

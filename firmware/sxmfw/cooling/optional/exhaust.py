@@ -21,9 +21,11 @@ _SMOOTHING_MS, _TREND_MS = 1000, 30_000
 _IDLE_MW, _LOADED_MW = 80_000, 200_000
 _COOL_DIE = 50_000
 _IDLE_MS, _LOADED_MS = 3000, 60_000
+_COOLS_DOWN_MS = 60_000  # until then, GPUs that are still cooling could hide one that heats
 _FOLLOWS = 1000
 _OVER_INLET = 1500
 _RISE, _FALL = 1200, 3000
+_MS_A_STEP_OF_DUTY = 6  # a point in 6 s
 _DRIFT_MS = 1200  # a thousandth of a degree in this time is 3 degrees an hour, as a room may warm
 
 
@@ -47,8 +49,8 @@ class Exhaust:
         self._at_idle: int | None = None
         self._followed: bool | None = None  # the last load; None if there has been none
         self._has_moved = False
-        self._lowest = self._trend = 0
-        self._waited_ms = self._idle_ms = self._loaded_ms = self._silent_ms = self._drift_ms = 0
+        self._lowest = self._trend = self._cooling_ms = 0
+        self._waited_ms = self._idle_ms = self._loaded_ms = self._drift_ms = 0
 
     def update(self, elapsed_ms: int) -> None:
         self._waited_ms += elapsed_ms
@@ -56,6 +58,9 @@ class Exhaust:
             return
         elapsed_ms, self._waited_ms = self._waited_ms, 0
         self._read_feeds()
+        self._cooling_ms = (
+            _COOLS_DOWN_MS if self._is_busy else max(0, self._cooling_ms - elapsed_ms)
+        )
         warmth = self._warmth = self._read_warmth(elapsed_ms)
         if warmth is None:
             self.allows_quiet = False
@@ -65,8 +70,9 @@ class Exhaust:
             self._idle_ms = 0
         else:
             self._compare_with_load(warmth, elapsed_ms)
-            self.allows_quiet = self._idle_ms == _IDLE_MS and self._feels_the_gpus(warmth)
-            self._lowest, self._trend, self._silent_ms = warmth, warmth, 0
+            is_at_rest = self._idle_ms == _IDLE_MS and not self._cooling_ms
+            self.allows_quiet = is_at_rest and self._feels_the_gpus(warmth)
+            self._lowest = self._trend = warmth
 
     def _read_feeds(self) -> None:
         self.is_silent = self._is_busy = self._is_loaded = False
@@ -103,18 +109,19 @@ class Exhaust:
         return self._followed is True
 
     def _stays_level(self, warmth: int, elapsed_ms: int) -> bool:
-        """A rise is a load. A quick fall, once the fans have settled, is a thermometer's."""
+        """A rise is a load. A quick fall is a thermometer that has come off."""
         self._drift_ms += elapsed_ms
         self._lowest = min(self._lowest + self._drift_ms // _DRIFT_MS, warmth)
         self._drift_ms %= _DRIFT_MS
-        if self._silent_ms < _TREND_MS:
-            self._silent_ms, self._trend = self._silent_ms + elapsed_ms, warmth
         self._trend = low_pass(self._trend, warmth, elapsed_ms, _TREND_MS)
         return warmth < self._lowest + _RISE and warmth > self._trend - _FALL
 
 
 class ExhaustDuty(FeedLostDuty):
-    """A zone's quiet duty. It is no lower than when the feed stopped, or that would be a rise."""
+    """A zone's quiet duty starts as the one that it had, and climbs slowly to the stated one.
+
+    Less air would look like a load. Much more at once would cool the idle GPUs, and hide one.
+    """
 
     exhaust: Exhaust
     updates_exhaust = False  # one zone does that for all which share it
@@ -125,5 +132,7 @@ class ExhaustDuty(FeedLostDuty):
         if self.updates_exhaust:
             exhaust.update(elapsed_ms)
         if not (exhaust.is_silent or self.zone.lost):
-            self.duty = self.zone.duty if self.zone.duty > self.stated_duty else self.stated_duty
+            self.duty = self.zone.duty
+        elif self.duty < self.stated_duty:
+            self.duty = min(self.duty + elapsed_ms // _MS_A_STEP_OF_DUTY, self.stated_duty)
         return FeedLostDuty.allows_quiet(self, elapsed_ms) and exhaust.allows_quiet

@@ -40,15 +40,12 @@ class WaterCooling(Cooling):
             sensor.measure(elapsed_ms)
 
     def decide(self, elapsed_ms: int, fans_powered: bool | None, emergency: bool) -> None:
-        flow_lost = self._judge_flows(elapsed_ms, fans_powered)
-        Cooling.decide(self, elapsed_ms, fans_powered, emergency or flow_lost)
-
-    def _judge_flows(self, elapsed_ms: int, powered: bool | None) -> bool:
-        is_lost = False
-        for meter in self.flow_meters:
-            meter.judge(elapsed_ms, powered)
-            is_lost = is_lost or meter.is_lost
-        return is_lost
+        index = len(self.flow_meters)
+        while index:  # a `for` would need a larger frame
+            index -= 1
+            self.flow_meters[index].judge(elapsed_ms, fans_powered)
+            emergency = emergency or self.flow_meters[index].is_lost
+        Cooling.decide(self, elapsed_ms, fans_powered, emergency)
 
     def _watch_for_crossing(self, elapsed_ms: int) -> None:
         """A radiator's fans cool every GPU on the loop, so their plugs cannot be crossed."""

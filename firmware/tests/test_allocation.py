@@ -122,7 +122,9 @@ Controller.tick = _planted
     return bytecode | bundle.compile_files({"sxmfw/resident.py": source.encode()})
 
 
-@pytest.mark.parametrize("profile", ["pex8749", "passive", "retrofit", "retrofit-relay", "openfan"])
+@pytest.mark.parametrize(
+    "profile", ["pex8749", "passive", "retrofit", "retrofit-relay", "openfan", "water"]
+)
 @pytest.mark.parametrize("pid_zones", [slice(0), slice(None)], ids=["curve", "pid"])
 def test_a_steady_tick_allocates_nothing(on_unix, bytecode, profile, pid_zones):
     assert ticks_without_allocation(on_unix(profile, bytecode, LONG, pid_zones=pid_zones)) > 800

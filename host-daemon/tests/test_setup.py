@@ -194,6 +194,15 @@ def test_the_board_file_and_the_bindings_change_together_or_not_at_all(setting_u
     host.restart_daemon()
     assert (host.bound(), host.rig.stored("board.json")) == ([None] * 2, old_file)
 
+    def unplug():
+        host.gpus.registry.refresh_bindings()
+        if host.fleet.boards()[0].snapshot.status.state.boot.trial:
+            host.rig.mcu.reset_requested, host.each_second = True, lambda: None
+
+    allowed[:], host.each_second = [True] * 3, unplug
+    attempt(ConflictError)  # the Pico restarts in the middle of the trial
+    assert (host.bound(), host.rig.stored("board.json")) == ([None] * 2, old_file)
+
     allowed[:] = [True]  # only the last write fails
     store(proposal, host.gpus, OperationLock())
     host.restart_daemon()

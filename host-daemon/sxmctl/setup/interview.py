@@ -15,7 +15,8 @@ class Interview:
         self._answers = answers
 
     def note(self, text: str) -> None:
-        self.notes.append(self.prefix + text)
+        if self.prefix + text not in self.notes:
+            self.notes.append(self.prefix + text)
 
     def choose(self, key: str, text: str, choices: Sequence[str], default: str) -> str:
         question = Question(id=key, text=self.prefix + text, choices=list(choices), default=default)

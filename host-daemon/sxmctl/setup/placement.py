@@ -50,6 +50,11 @@ def anchored_parts(board: Candidates) -> set[str]:
     }
 
 
+def _has_fixed_sockets(board: Candidates) -> bool:
+    """True if the board switches each GPU's power, and so can hold none that it does not list."""
+    return bool(board.file.power and board.file.power.sequence)
+
+
 def board_of(gpu: SeenGpu, findings: Findings) -> str | None:
     """Returns None if it may be on any of several boards."""
     cooling = {wire.board for wire in findings.evidence.cooled_by.get(gpu.subject) or ()}
@@ -105,15 +110,20 @@ def place(board: Candidates, file: BoardFile, findings: Findings) -> Placement:
     for gpu in sorted(left, key=lambda each: _earlier_part(each, board) not in free):
         if (part := _earlier_part(gpu, board)) not in free:
             part = free[0] if free else None
-        if part is None and (anchored or board.has_loop):
+        if part is None and (board.has_loop or _has_fixed_sockets(board)):
             found.unbound.append(gpu)
             continue
         if part is None:
             part = free_name("gpu", file.parts, file.fans, file.zones)
-            file.parts[part] = Part(chips=[HostFeed(chip="host")])
+            file.parts[part] = Part.model_validate({"chips": [{"chip": "host"}]})
         free = [each for each in free if each != part]
         found.bound[part], file.parts[part].fitted = gpu, True
-    found.vacant = [] if is_any_homeless else [part for part in free if file.parts[part].fitted]
+    # Each unbound GPU keeps a part, whose fans then follow the hottest of them.
+    needed = max(len(found.unbound) - sum(part not in found.bound for part in sockets), 0)
+    for part in [] if is_any_homeless else free[:needed]:
+        file.parts[part].fitted = True
+    vacant = [part for part in free[needed:] if file.parts[part].fitted]
+    found.vacant = [] if is_any_homeless else vacant
     return found
 
 
@@ -131,6 +141,12 @@ def wires_by_part(
         gpu = placement.bound.get(part)
         claims = cooled_by.get(Subject(part, board.id)), gpu and cooled_by.get(gpu.subject)
         found[part] = {wire for own in claims for wire in own or () if wire.board == board.id}
+    pooled = found.keys() - placement.bound.keys()
+    pooled_wires = {wire for part in pooled for wire in found[part]}
+    is_pool_cooled = _has_fixed_sockets(board) or (
+        len(placement.unbound) <= len(pooled)
+        and all((cooled_by.get(gpu.subject) or set()) <= pooled_wires for gpu in placement.unbound)
+    )
     fitted = {part for part in gpu_parts(board.file) if board.file.parts[part].fitted}
-    is_unsure = bool(placement.unbound) and not fitted <= found.keys()
+    is_unsure = bool(placement.unbound) and not (is_pool_cooled and fitted <= found.keys())
     return None if is_unsure or not all(found.values()) else found

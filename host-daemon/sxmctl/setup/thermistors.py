@@ -63,11 +63,11 @@ def rewrite_thermistors(
         elif part:
             file.parts[part].fitted = False
     kinds, earlier_kinds = part_kinds(file), part_kinds(board.file)
-    for name, zone in file.zones.items():
+    for zone in file.zones.values():
         part = zone.feed_lost.sensor.partition(".")[0] if zone.feed_lost else ""
         if earlier_kinds.get(part) == EXHAUST and kinds.get(part) != EXHAUST:
             zone.feed_lost = None
-            talk.note(f"{part} is gone, so zone {name} runs at full speed while its feed is silent")
+            talk.note(f"{part} is gone, so the fans run at full speed while the driver is silent")
 
 
 def offer_quiet(board: Candidates, file: BoardFile, talk: Interview) -> None:

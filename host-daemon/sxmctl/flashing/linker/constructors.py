@@ -63,7 +63,12 @@ class _Users(ast.NodeVisitor):
     def visit_Name(self, node: ast.Name) -> None:
         self.of[node.id].add(_LATER)
 
+    def visit_alias(self, node: ast.alias) -> None:
+        if node.asname:
+            self.of[node.name].add(_LATER)
+
     def visit_Attribute(self, node: ast.Attribute) -> None:
+        self.of[node.attr].add(_LATER)  # it may be a class of a module that is not merged
         # A method, or a class's own constant, makes no object.
         if not isinstance(node.value, ast.Name) or node.attr == "__init__":
             self.visit(node.value)
@@ -73,12 +78,14 @@ def _made_only_at_the_boot(program: Program) -> list[ast.ClassDef]:
     users = _Users()
     for module, tree in program.items():
         users.add(module, tree)
-    classes = [node for node in program[MERGED].body if isinstance(node, ast.ClassDef)]
+    # Those of other modules count too, since one may extend a merged class.
+    nodes = (node for tree in program.values() for node in tree.body)
+    classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
     while True:
         allowed = {_BOOT, *(each.name for each in classes)}
         remaining = [each for each in classes if users.of[each.name] <= allowed]
         if remaining == classes:
-            return classes
+            return [each for each in classes if each in program[MERGED].body]
         classes = remaining
 
 

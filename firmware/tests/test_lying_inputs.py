@@ -561,3 +561,21 @@ def test_one_fed_120_c_and_then_silence_is_no_fault(rig):
     board.client.feed({"gpu1": [120_000, None, None]})
     board.run(10)
     assert (board.events(), board.duties()) == ([], [100] * 4)
+
+
+@pytest.mark.parametrize(
+    ("profile", "edits"), [("pex8749", ()), ("passive", ONLY_FED)], ids=["measured", "fed"]
+)
+@pytest.mark.parametrize(
+    ("watts", "top_rpm"), [(150, 12_400), pytest.param(300, 18_000, marks=pytest.mark.thorough)]
+)
+def test_a_broken_tach_wire_is_not_taken_for_frozen_sensors(rig, profile, edits, watts, top_rpm):
+    board = rig(profile, edits=edits, seconds=0)
+    board.board.fans["fan1"].rotor.top_rpm = top_rpm
+    board.run(4)
+    board.connect()
+    board.load(watts)
+    board.run_fed(40)
+    board.board.fans["fan1"].tach_pin = None
+    board.run_fed(200)
+    assert (board.gpus("power_losses"), board.faults()) == ([0] * 4, {("fan1", "fan-stall")})

@@ -171,6 +171,30 @@ def test_a_broken_tach_wire_alone_cuts_nothing(relay, before, after):
     assert (board.gpus("powered"), board.faults()) == (ALL_ON, {("fan1", "fan-stall")})
 
 
+def test_gpus_and_fans_that_were_never_there_cut_nothing(rig):
+    board = rig(PROFILE, seconds=0)
+    for number in (2, 3):
+        board.inject("fan-stall", f"fan{number}")
+        board.inject("sensor-lost", f"gpu{number}")
+    board.run(1)
+    board.connect()
+    board.run_fed(40)
+    assert board.gpus("power_losses") == [0] * 4
+    assert ("fan2", "fan-stall") in board.faults()
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_gpu_that_was_once_seen_is_cut_in_later_boots_too(relay, damaged):
+    board = relay()
+    if damaged:
+        (board.flash / "relay-gpus.json").write_text("{")
+    board.inject("fan-stall", "fan1")
+    board.inject("sensor-lost", "gpu1")
+    board.reset()
+    run_until_open(board, 20)
+    assert ("gpu1", "cooling-lost") in board.faults()
+
+
 def test_one_wild_value_cuts_nothing_even_if_the_feed_then_stops(relay):
     board = relay()
     board.client.feed({"gpu1": [120_000, 120_000, 42_000]})

@@ -63,7 +63,6 @@ class Thermometer:
 class CooledGpu:
     """A GPU with all that cools and measures it."""
 
-    doubts_tachs = False  # its fans read as stopped, but that may be only their tach wires
     is_water_cooled = False
 
     def __init__(
@@ -91,12 +90,15 @@ class CooledGpu:
         return highest(self._metered_power + self._fed_power)
 
     def air(self) -> int:
-        """Its fans' rpm in all. A fan with no known speed counts by its duty, on a like scale."""
+        """Its fans' rpm in all. A fan with no known speed counts by its duty, on a like scale.
+
+        One that has failed counts as at its fastest. The fault may be in its tach, and a cool GPU
+        with no air would pass for frozen.
+        """
         air = 0
         for fan in self.fans:
-            speed = fan.speed.value
-            is_unknown = speed is None or (not speed and self.doubts_tachs)
-            air += (fan.duty.value or 0) // 10 if is_unknown else (speed or 0) // 1000
+            speed = fan.check.range.highest if fan.failed else fan.speed.value
+            air += (fan.duty.value or 0) // 10 if speed is None else speed // 1000
         return air
 
     def update(self, elapsed_ms: int) -> None:

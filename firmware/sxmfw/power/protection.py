@@ -262,7 +262,7 @@ class GpuRule:
         else:
             self._sensor_lost_ms = 0
         power = self._power
-        if power.cooling.fan_failed and self._has_no_air():
+        if power.cooling.fan_failed and self.has_no_air():
             self._act_without_air()
         if self.part.name in power.latches.causes and power.levels.is_up(self.voltages):
             # A shorted MOSFET ignores its enable, and leaves only the supply to cut.
@@ -278,23 +278,15 @@ class GpuRule:
                 return False
         return True
 
-    def _has_no_air(self) -> bool:
+    def has_no_air(self) -> bool:
         for fan in self._gpu.fans:
             if not (fan.failed and fan.failure_confirmed()):
                 return False
         return bool(self._gpu.fans)
 
     def _act_without_air(self) -> None:
-        """A board that can cut waits for `power_down`. On another, the user needs that time.
-
-        The failed fans are a second witness, so even a fed value need not last at that level.
-        """
+        """A board that can cut waits for `power_down`. On another, the user needs that time."""
         power, gpu = self._power, self._gpu
-        for source in gpu.sources if self.part.may_be_on else ():
-            is_believed = source.overheated and not source.feed_disagrees
-            if is_believed and (source.value or 0) >= source.power_down:
-                reason: Reason = source.reached(source.power_down)
-                power.cut(gpu.part.name, kinds.OVERTEMPERATURE, reason, False)
         if self._sensor_lost_ms == _SENSOR_LOST_MS:
             reason = (reasons.FAILED_FANS, sorted(fan.name for fan in gpu.fans))
             power.cut(gpu.part.name, kinds.COOLING_LOST, reason, False)

@@ -100,7 +100,7 @@ def _require_a_usable(board: Candidates) -> None:
         advice = "see `sxmctl explain`, fix the cause, and run `sxmctl power clear`"
         if board.may_have_relay and any(fault.kind == "cooling-lost" for fault in view.faults):
             advice += (
-                "\nif it was for a GPU that you do not have, first run "
+                "\nif it was for a GPU that you have taken out, first run "
                 f"`sxmctl board apply {PROFILE} --force`; setup then asks for the relay"
             )
         raise ConflictError(f"{view.name} has cut the power; {advice}")

@@ -1,6 +1,6 @@
 """Faults in words, from the catalogue."""
 
-from sxmproto.catalogue.faults import BY_NAME
+from sxmproto.catalogue.faults import ADVICE_WHILE_LATCHED, BY_NAME
 
 _WHILE_LATCHED = "power stays cut until you fix the cause and run `sxmctl power clear`"
 
@@ -11,8 +11,10 @@ def cause(part: str, kind: str, detail: str = "") -> str:
 
 
 def began(part: str, kind: str, detail: str, latched: bool = False) -> str:
-    advice = _WHILE_LATCHED if latched else kind in BY_NAME and BY_NAME[kind].advice
-    return f"{cause(part, kind, detail)}; {advice}" if advice else cause(part, kind, detail)
+    known, sentences = BY_NAME.get(kind), [cause(part, kind, detail)]
+    if known and known.advice and (not latched or known.number in ADVICE_WHILE_LATCHED):
+        sentences.append(known.advice)
+    return "; ".join(sentences + [_WHILE_LATCHED] * latched)
 
 
 def ended(part: str, kind: str) -> str:

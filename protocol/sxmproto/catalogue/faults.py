@@ -180,7 +180,7 @@ LEAK = _fault(
     "leak",
     CRITICAL,
     "{part}'s leak sensor got wet",
-    "unplug the supplies, find the leak, and dry everything before `sxmctl power clear`",
+    "unplug the supplies, find the leak, and dry everything",
     scope=_COOLING,
 )
 FLOW_LOST = _fault(
@@ -548,6 +548,8 @@ TRIPS = (
     CONVERTER_OVERTEMPERATURE,
     MOSFET_SHORTED,
 )
+# Their advice still holds once they have cut the power.
+ADVICE_WHILE_LATCHED = (LEAK, FUSE_BLOWN)
 # `power clear` acts on these, though they latch nothing.
 CLEARABLE = (CONVERTER_OFF,)
 # These freeze the flight recorder.

@@ -4,6 +4,7 @@ from sxmfw.common.readings import at_slots
 from sxmfw.power.relay import stored
 from sxmfw.power.relay.control import RelayPower
 from sxmfw.power.relay.frozen import FrozenWatch
+from sxmfw.power.relay.presence import Presence
 from sxmfw.power.relay.witnesses import Witnesses
 
 TYPE_CHECKING = False
@@ -32,4 +33,5 @@ def build(
         [fan for fan in cooling.fans if fan.has_tach],
         stored.load_fans(gpio),
     )
-    return RelayPower(gpio, latches, parts, witnesses, [FrozenWatch(gpu) for gpu in cooling.gpus])
+    watches = [FrozenWatch(gpu) for gpu in cooling.gpus]
+    return RelayPower(gpio, latches, parts, witnesses, watches, Presence(cooling.gpus))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sxmfw.faults.table import FaultTable
     from sxmfw.flash.storage import WriteBudget
     from sxmfw.power.relay.frozen import FrozenWatch
+    from sxmfw.power.relay.presence import Presence
     from sxmfw.power.relay.witnesses import Witnesses
 
 _POLICY, _STEP = "follow-host", "supply"
@@ -40,6 +41,7 @@ class RelayPower(PowerSystem):
         parts: "list[Part]",
         witnesses: "Witnesses",
         watches: "list[FrozenWatch]",
+        presence: "Presence",
     ) -> None:
         """`parts` are those that the supply feeds."""
         self.latches = latches
@@ -48,6 +50,7 @@ class RelayPower(PowerSystem):
         self._gpio = gpio
         self._parts = parts
         self._watches = watches
+        self._presence = presence
         self._no_fan_may_work = False
         self._stored = stored.load_cut()
         self._stored_fans = witnesses.fans_on_supply
@@ -128,6 +131,8 @@ class RelayPower(PowerSystem):
 
     def _drive_outputs(self, elapsed_ms: int) -> None:
         self._cut_frozen_gpus(elapsed_ms)
+        if self.cooling.fan_failed and self.cooling.too_hot:
+            self._cut_hot_gpus_without_air()
         if self._pause_ms is not None:
             self._run_pause(self._pause_ms - elapsed_ms)
         if self.relay_open:
@@ -135,6 +140,7 @@ class RelayPower(PowerSystem):
             self._report_cut()
         if self._unsaved:
             self._store_cut(elapsed_ms)
+        self._presence.update(elapsed_ms)
         if self._has_concluded:
             self._has_concluded = False
             self._store_fans()
@@ -145,6 +151,15 @@ class RelayPower(PowerSystem):
         for watch in self._watches:
             if watch.update(elapsed_ms):
                 self._cut_as_frozen(watch)
+
+    def _cut_hot_gpus_without_air(self) -> None:
+        """No THERM_OVERT# backs up the feed here. Failed fans are its second witness instead."""
+        airless = [rule.part for rule in self.gpus if rule.part.may_be_on and rule.has_no_air()]
+        for source in self.cooling.sources:
+            is_believed = source.part in airless and source.overheated and not source.feed_disagrees
+            if is_believed and (source.value or 0) >= source.power_down:
+                reason = source.reached(source.power_down)
+                self.cut(source.part.name, kinds.OVERTEMPERATURE, reason, True)
 
     def _cut_as_frozen(self, watch: "FrozenWatch") -> None:
         reason = reasons.FROZEN_WITHOUT_AIR, sorted(fan.name for fan in watch.gpu.fans)
@@ -220,6 +235,8 @@ class RelayPower(PowerSystem):
         return self._awaits_verdict and self.witnesses.verdict is None
 
     def cut(self, part: str, kind: int, reason: "Reason | None", supply: bool) -> None:
+        if kind == kinds.COOLING_LOST and self._presence.was_never_seen(part):
+            return
         if part not in self.latches.causes:
             self.latches.add(part, kind, reason, True)
             if not self.relay_open:

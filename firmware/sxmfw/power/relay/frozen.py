@@ -30,7 +30,7 @@ class FrozenWatch:
         """Returns True once its temperatures cannot be real."""
         if self._has_no_air() and self._had_air and self.gpu.part.may_be_on:
             return self._stands_still(elapsed_ms)
-        self._before, self.gpu.doubts_tachs = None, False
+        self._before = None
         return False
 
     def _stands_still(self, elapsed_ms: int) -> bool:
@@ -42,8 +42,6 @@ class FrozenWatch:
             pass  # they are real, or else missing, for which there is another rule
         elif self._has_moved(self._before, values):
             self._moved_ms += elapsed_ms
-            # Or else the heating checks would find a cool GPU with no air frozen, once it settles.
-            gpu.doubts_tachs = self._moved_ms >= _MOVED_MS
         else:
             milliwatts = min(gpu.power() or _ASSUMED_MW, 2 * _ASSUMED_MW)  # a wild one adds little
             self._heat_mj = min(self._heat_mj + milliwatts // 1000 * elapsed_ms, _HEAT_MJ)

@@ -1,4 +1,4 @@
-"""What the flash holds of the relay: a cut that must outlast a reset, and the fans that it stops.
+"""What the flash holds of the relay: a cut, the fans that it stops, and the GPUs behind it.
 
 The cut has a file of its own, which exists only while the cut holds and names its pin. So boot.py
 and entry.py can restore it with no plan, no board file and no latches.
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FANS = "relay-fans.json"
+_SEEN = "relay-gpus.json"
 _VERSION = 1
 _MAX_SIZE = 1024
 
@@ -76,3 +77,14 @@ def load_fans(gpio: int) -> list[str]:
 
 def save_fans(gpio: int, names: list[str]) -> None:
     storage.write(_FANS, pack_json({"version": _VERSION, "gpio": gpio, "fans": names}))
+
+
+def load_seen() -> list[str] | None:
+    """Returns the names of the GPUs that have been seen, or None if any may have been."""
+    document = _read(_SEEN)
+    names = [] if document is None else document.get("gpus")
+    return names if isinstance(names, list) else None
+
+
+def save_seen(names: list[str]) -> None:
+    storage.write(_SEEN, pack_json({"version": _VERSION, "gpus": names}))

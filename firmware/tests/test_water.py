@@ -208,3 +208,17 @@ def test_a_loss_of_mains_is_no_lost_cooling(rig):
     board.repair()
     board.run_fed(10)
     assert {event.kind for event in board.events()} == {"feed-lost"}
+
+
+@pytest.mark.parametrize("seconds", [1.3, 2, 6])
+def test_a_host_that_drops_the_supply_stalls_no_fan_and_no_pump(rig, seconds):
+    """The pump stops while the last feed is new, and turns again while the fans still stand."""
+    board = idle(rig)
+    board.run_fed(6)
+    board.feed()
+    board.set_host(False)
+    board.run(seconds)
+    board.set_host(True)
+    board.run(0.3)
+    board.run_fed(3)
+    assert {event.kind for event in board.events()} <= {"feed-lost"}

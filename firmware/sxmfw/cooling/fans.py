@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sxmfw.faults.table import FaultTable
 
 _STALLED_AFTER_MS = 250
+_PUMP_STALLED_AFTER_MS = 1000  # it stops with its supply, while the last fed value still shows 12 V
 _CONFIRMED_AFTER_MS = 3000  # full duty has had this long to restart it
 _RECOVERED_AFTER_MS = 2000
 _RETRY_MS = 60_000  # a second stall within this time means that the duty is too low
@@ -166,6 +167,9 @@ class Fan:
                 self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif self.turning:
             self._judge_turning(elapsed_ms)
+        elif self._turning_ms and not self.stalled and (unsure or self.check.tries_opposite()):
+            # It may have lost its 12 V, or been stopped by its test, and so gets time to start.
+            self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif unsure or (self.has_tach and self._counted is None):
             pass
         elif self._kick_ms:
@@ -192,7 +196,8 @@ class Fan:
     def _judge_still(self, elapsed_ms: int) -> None:
         self._turning_ms = 0
         self._still_ms = min(self._still_ms + elapsed_ms, _CONFIRMED_AFTER_MS)
-        if not self.stalled and self._still_ms >= _STALLED_AFTER_MS:
+        limit_ms = _PUMP_STALLED_AFTER_MS if self.is_pump else _STALLED_AFTER_MS
+        if not self.stalled and self._still_ms >= limit_ms:
             self.stalled, self._stalled_at = True, self.duty.value or 0
         if self._still_ms == _CONFIRMED_AFTER_MS:
             self._retry_ms = 0  # full duty does not move it, so a higher minimum is no cure
@@ -239,7 +244,7 @@ class Fan:
         check = self.check
         if any(zone.too_hot for zone in self.zones):
             check.beware_of_heat(self._counted or 0)
-        opposite = check.test is not None and check.test.wants_opposite()
+        opposite = check.tries_opposite()
         return FULL_DUTY - duty if self.test_duty is None and check.reversed != opposite else duty
 
     def report(self, faults: "FaultTable") -> None:

@@ -56,6 +56,9 @@ class SpeedCheck:
         busy = self.finding or self.reversed or self._retest_ms or self._quiet_ms
         return self._state == _WATCHING and not (busy or self._too_slow_ms or self.wants_air)
 
+    def tries_opposite(self) -> bool:
+        return self.test is not None and self.test.wants_opposite()
+
     def suspend(self) -> None:
         """Call for a fan that has no power, is told to stop, or is in a job's hands."""
         self._retest_ms = 0

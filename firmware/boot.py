@@ -12,3 +12,5 @@ try:
         machine.Pin(json.loads(_file.read())["gpio"], machine.Pin.OUT, value=1)
 except Exception:  # there is none; or it is unreadable, and the firmware goes by its plan
     pass
+
+globals().pop("rp2", None)  # the runtime's own start leaves it here, and sxmfw/hal.py frees it

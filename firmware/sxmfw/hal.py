@@ -144,6 +144,10 @@ def _count_pulses() -> None:
 
 _COPY_COUNT = rp2.asm_pio_encode("in_(x, 16)", 0)
 _PUSH = rp2.asm_pio_encode("push(noblock)", 0)
+_StateMachine = rp2.StateMachine
+# The assembler has done its work, and would keep 1.5 kB of the heap.
+sys.modules.pop("rp2", None)
+del rp2
 
 
 class PulseCounter:
@@ -151,7 +155,7 @@ class PulseCounter:
 
     def __init__(self, number: int, gpio: int) -> None:
         line = machine.Pin(gpio, machine.Pin.IN, machine.Pin.PULL_UP)
-        self._machine = rp2.StateMachine(
+        self._machine = _StateMachine(
             number, _count_pulses, freq=_EDGE_COUNTER_HZ, in_base=line, jmp_pin=line
         )
         self._machine.active(1)

@@ -5,11 +5,13 @@ from sxmfw.cooling.crossing import Crossing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from sxmfw.common.readings import Reading
     from sxmfw.cooling.fans import Fan
     from sxmfw.cooling.gpus import CooledGpu
-    from sxmfw.cooling.optional.emc2305 import Emc2305
     from sxmfw.cooling.temperatures import Source
+    from sxmfw.cooling.wires import FanController
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
 
@@ -36,7 +38,7 @@ class Cooling:
         self.fans = fans
         self.sources = sources
         self.gpus = gpus
-        self.controllers: list[Emc2305] = []
+        self.controllers: Sequence[FanController] = []
         self.too_hot = self.fan_failed = False  # true of any source, and of any fan
         self._inlet = inlet
         self._thermometers = [each for gpu in gpus for each in gpu.thermometers]
@@ -52,7 +54,7 @@ class Cooling:
         self._check_heating(elapsed_ms)
         for gpu in self.gpus:
             gpu.update(elapsed_ms)
-        each: Emc2305 | Fan  # one more local would put the frame on the heap
+        each: FanController | Fan  # one more local would put the frame on the heap
         for each in self.controllers:
             each.poll(elapsed_ms)
         for each in self.fans:
@@ -157,7 +159,7 @@ class Cooling:
                 gpu.report(faults)
         if self._crossing.suspect:
             self._crossing.report(faults, self._crossing.suspect)
-        each: Emc2305 | Fan
+        each: FanController | Fan
         for each in self.controllers:
             each.report(faults)
         for each in self.fans:

@@ -4,13 +4,16 @@ Source: Intel, 4-Wire PWM Controlled Fans Specification, pp. 9-14: 25 kHz, high 
 pulses a revolution.
 """
 
+from array import array
+
 from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any, Protocol
 
+    from sxmfw.faults.table import FaultTable
     from sxmfw.hal import PulseCounter
 
     class Output(Protocol):
@@ -20,6 +23,19 @@ if TYPE_CHECKING:
         def read(self, elapsed_ms: int) -> int | None: ...
 
         def is_coasting(self) -> bool: ...
+
+    class Wires(Output, Tach, Protocol):
+        pass
+
+    class FanController(Protocol):
+        """A chip that has the wires of several fans."""
+
+        @property
+        def channels(self) -> Sequence[Wires]: ...
+
+        def poll(self, elapsed_ms: int) -> None: ...
+
+        def report(self, faults: FaultTable) -> None: ...
 
 
 _HERTZ = 25_000
@@ -51,7 +67,7 @@ class Tachometer:
         # Rings with an entry for each tick. Counts are modulo 2^16.
         self._durations = [0] * _WINDOW_TICKS
         self._counts: list[int] = []
-        self._speeds = [0] * RECENT_TICKS
+        self._speeds = array("H", bytes(2 * RECENT_TICKS))  # in rpm
         self._tick = self._window_ms = 0
 
     def read(self, elapsed_ms: int) -> int | None:
@@ -67,10 +83,10 @@ class Tachometer:
         self._durations[oldest], self._counts[oldest] = elapsed_ms, count
         if self._window_ms < _SHORTEST_WINDOW_MS:
             return None
-        speed = pulses * self._rpm_at_one_per_ms // self._window_ms * 1000
-        self._speeds[self._tick] = speed
-        return speed
+        rpm = pulses * self._rpm_at_one_per_ms // self._window_ms
+        self._speeds[self._tick] = rpm if rpm < 0xFFFF else 0xFFFF
+        return rpm * 1000
 
     def is_coasting(self) -> bool:
         """True if the speed is well under the highest of the last three seconds."""
-        return self._speeds[self._tick] < max(self._speeds) // 100 * COASTING_PERCENT
+        return self._speeds[self._tick] * 100 < max(self._speeds) * COASTING_PERCENT

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
     from sxmfw.common.parts import Part
     from sxmfw.controller import Controller
-    from sxmfw.cooling.optional.emc2305 import Channel
-    from sxmfw.cooling.wires import Output, Tach
+    from sxmfw.cooling.wires import Output, Tach, Wires
     from sxmfw.cooling.zones import Zone
     from sxmfw.tasks.job import Steps
 
@@ -63,7 +62,7 @@ class Lease(Job):
         number = whole_number(wire, 0, FIRST_CHANNEL + channels - 1)
         return number if number >= FIRST_CHANNEL else whole_number(number, 0, _LAST_GPIO)
 
-    def _channel(self, wire: int) -> "Channel":
+    def _channel(self, wire: int) -> "Wires":
         controller, index = divmod(wire - FIRST_CHANNEL, CHANNELS)
         return self.board.cooling.controllers[controller].channels[index]
 

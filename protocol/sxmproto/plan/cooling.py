@@ -145,3 +145,4 @@ class CoolingSection(NamedTuple):
     exhausts: list[ExhaustRow]
     controllers: list[ControllerRow]
     water: WaterRow | None
+    has_optional_parts: bool  # more than fans with a pin each, so more code must be loaded

@@ -65,7 +65,7 @@ class Interpreter:
         sizes, head = {}, 0
         states = (state for byte in self._table for state in _STATES[byte])
         for block, state in enumerate(states):
-            if state == _HEAD:
+            if state & _HEAD:  # also a head that a collection has marked
                 sizes[head := self._heap_start + block * BLOCK] = BLOCK
             elif state == _TAIL:
                 sizes[head] += BLOCK

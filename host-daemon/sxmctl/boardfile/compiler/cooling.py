@@ -43,15 +43,21 @@ def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
         _zone(name, zone, _loads(by_zone[name], sources, slots), list(exhausts), slots)
         for name, zone in board.zones.items()
     ]
+    fans, controllers = (
+        [_fan(name, board, slots) for name in slots.fans],
+        _controllers(board, slots),
+    )
+    own_wires = {fan.pwm_wire for fan in fans if not fan.is_pump} - {None}
     return CoolingSection(
-        fans=[_fan(name, board, slots) for name in slots.fans],
+        fans=fans,
         sources=sources,
         zones=zones,
         gpus=[_gpu(name, sources, zones, loop.zones if loop else [], slots) for name in slots.gpus],
         inlet=slots.of_kind(INLET, "temperature"),
         exhausts=list(exhausts.values()),
-        controllers=_controllers(board, slots),
+        controllers=controllers,
         water=loop,
+        has_optional_parts=bool(exhausts or controllers or loop) or len(own_wires) < len(fans),
     )
 
 

@@ -17,7 +17,8 @@ soak: soak-faults soak-day
 # Seeded random faults against the safety invariants. The tests run the first few.
 SCENARIOS ?= 10000
 soak-faults: .venv/.installed
-	$(BIN)/python -m campaigns.campaign $(SCENARIOS)
+	$(BIN)/python -m campaigns.campaign expander $(SCENARIOS)
+	$(BIN)/python -m campaigns.campaign bought $(SCENARIOS)
 
 soak-day: .venv/.installed-dev
 	$(BIN)/python -m campaigns.soak $(ARGS)

@@ -3,9 +3,20 @@ import pytest
 from campaigns import campaign
 
 
+def play(family, seeds):
+    reports, latched = zip(*(campaign.play(family, seed) for seed in seeds), strict=True)
+    assert not any(reports), next(filter(None, reports))
+    assert any(latched)
+
+
 @pytest.mark.parametrize("first", range(0, 120, 30))
 @pytest.mark.one_case_in(4)
 def test_random_faults_break_no_invariant(first):
-    reports, latched = zip(*map(campaign.play, range(first, first + 30)), strict=True)
-    assert not any(reports), next(filter(None, reports))
-    assert any(latched)
+    play("expander", range(first, first + 30))
+
+
+@pytest.mark.parametrize("first", range(0, 120, 30))
+@pytest.mark.one_case_in(4)
+def test_random_faults_break_no_invariant_of_a_bought_rig(first):
+    """Thirty seeds in a row have every plot on every profile."""
+    play("bought", range(first, first + 30))

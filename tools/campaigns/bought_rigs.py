@@ -1,0 +1,305 @@
+"""Scenarios on the bought rigs: `retrofit-relay`, `water` and `openfan`, and variants of them.
+
+A storm is many mishaps in half a minute; some begin with a cut, or with lost cooling. The other
+plots last for minutes, with one fault or none.
+"""
+
+import errno
+import math
+import random
+
+from campaigns import bought_variants
+from campaigns.bought_rules import BoughtRules
+from campaigns.scenario import FAULTS
+from sxmsim import flash
+from sxmsim.chips.hp_common_slot import HpCommonSlot
+from sxmtest.rig import edited
+
+PLOTS = ("storm", "cut", "lost cooling", "one fault", "healthy")
+PLOTS += ("storm", "cut", "lost cooling", "one fault", "silent host")
+STORM_S, HEALTHY_S, ONE_FAULT_S, SILENT_HOST_S = 32, 70, 130, 100
+FAN_CHECK_S = 60  # a forced self-test may slow the fans of GPUs that have no temperature
+CONTROLLER_STARTS_S = 0.5  # after its own reset, an EMC2305 starts each fan at 60%
+
+# Any one of these can take a GPU's cooling away. After any other, no GPU may be cut.
+_LOSE_COOLING = ("fan-stall", "fan-slow", "loop-blocked", "leak", "overtemperature")
+_OFTEN = ("fan-stall", "fan-stall", "sensor-lost", "feed-lost", "relay-stuck", "mcu-reset", "leak")
+_AROUND_A_CUT = ("mcu-reset", "mcu-reset", "mcu-hang", "power-cut", "relay-stuck", "feed-lost")
+_BLINDING = ("feed-lost", "feed-lost", "sensor-lost", "sensor-frozen", "mcu-reset", "bus-stuck")
+_WRITES = ("wb", "rename", "remove")
+
+
+class BoughtScenario(BoughtRules):
+    faults_to_pick = (*FAULTS, *_OFTEN)
+
+    def __init__(self, seed, folder):
+        chance = random.Random(seed)
+        turn, index = divmod(seed, len(bought_variants.PROFILES))
+        self.profile, self.plot = bought_variants.PROFILES[index], PLOTS[turn % len(PLOTS)]
+        variants = bought_variants.choose(self.profile, chance, self.plot == "silent host")
+        document = edited(self.profile, sum(variants.values(), ()))
+        flash.write_board_file(folder, document)
+        super().__init__(chance, document, folder)
+        self.traits = list(variants)
+        if self._relay and chance.random() < 0.4:
+            self.inject("fans-own-supply")
+            self.traits.append("fans-own-supply")
+        self._vary_supplies()
+        self._failing_writes = 0
+        self._allowed_faults = None  # any
+        self.on_flash = self._fail_a_write
+
+    def describe(self):
+        return self.profile, self.plot, self.traits
+
+    def _vary_supplies(self):
+        chance = self.chance
+        for name, unit in self.board.supplies.items():
+            unit.shares_standby, unit.sees_the_feed = chance.random() < 0.5, chance.random() < 0.5
+            for chip in self.board.chips[name]:
+                if isinstance(chip, HpCommonSlot):
+                    chip.counts_a_watt = chance.choice([1, 2])
+                    chip.answers_on_standby = chance.random() < 0.7
+
+    def _fail_a_write(self, action, name):
+        if action in _WRITES and self._failing_writes:
+            self._failing_writes -= 1
+            if self._has_failed_before:  # one failure must change nothing
+                self._debt.note_failed_write()
+            self._has_failed_before = True
+            raise OSError(errno.EIO, name)
+
+    def _check(self, seconds):
+        if self._was_running and not self.mcu.uptime:
+            self._note_reset()
+        self._was_running = bool(self.mcu.uptime)
+        super()._check(seconds)
+
+    # The host
+
+    def _can_talk(self):
+        return super()._can_talk() and self.board.switching.host_up and not self.mcu.in_bootloader
+
+    def _play_host(self):
+        if values := super()._play_host():
+            self._judge_wall_watts(values)
+        state = values and self._send("state")
+        self._shown = {fault.kind for fault in state.faults} if state else None
+        for fault in state.faults if state else ():
+            if fault.latched:
+                self.seen.add(fault.kind)
+            if self._allowed_faults is not None and fault.kind not in self._allowed_faults:
+                self._fail(f"a healthy rig shows {fault}")
+
+    def _power(self, action, force=False):
+        if not self._relay:
+            self._send("power", action, force)
+        elif self._can_talk():
+            was = self._debt.before(action)
+            is_done = self._send("power", action, force)
+            self._debt.after(action, was, is_done, self._was_refused)
+        return "power", action, force, "refused" * self._was_refused
+
+    # Actions
+
+    def _fault(self, kinds=None):
+        kind, part = super()._fault(kinds)
+        if kind in ("mcu-reset", "power-cut"):
+            self._note_reset()
+        if kind in ("fan-controller-reset", "power-cut"):
+            self._excuse_slow_fans(CONTROLLER_STARTS_S)
+        return kind, part
+
+    def _power_command(self):
+        action = self.chance.choice(["on", "on", "off", "cycle", "clear", "clear"])
+        return self._power(action, self.chance.random() < 0.7)
+
+    def _fan_command(self):
+        name, *arguments = self.chance.choice(self._fan_commands())
+        if self._can_talk():
+            self._send(name, *arguments)
+        return name, *arguments
+
+    def _prove_the_relay(self):
+        force = self.chance.random() < 0.3
+        if self._can_talk():
+            self._debt.allow_a_pause(1)
+            if (
+                self._send("start_job", "selftest", force=force, relay=True)
+                or not self._was_refused
+            ):
+                self._debt.allow_a_pause(FAN_CHECK_S)
+                self._excuse_slow_fans(FAN_CHECK_S * force)
+        return ("selftest --relay" + " --force" * force,)
+
+    def _lease_the_fans(self):
+        """As `setup` does, with a host that then dies: it stops every fan, and never renews."""
+        readings = self.board.host_readings()
+        if self._can_talk() and readings and self._send("start_lease", [], [], []):
+            hottest, busiest = (max(g[key] for g in readings) for key in ("temperature", "power"))
+            duties = [0] * len(self.board.fans)
+            self._send("renew_lease", duties, [], 4000, hottest * 1000, int(busiest * 1000))
+        return ("lease",)
+
+    def _apply_as_asked(self):
+        return self._apply(self.chance.random() < 0.5) if self._can_talk() else None
+
+    def _switch_the_host(self):
+        """A host that is down runs no load."""
+        is_up = not self.board.switching.host_up
+        self.set_host(is_up)
+        self.load(42)
+        return ("host up" if is_up else "host down",)
+
+    def _spoil_the_flash(self):
+        self._failing_writes = self.chance.choice([1, 1, 2, 4, math.inf])
+        self._has_failed_before = False
+        return "writes fail", self._failing_writes
+
+    def _stop_the_firmware(self):
+        """Nothing runs in the bootloader, until a repair resets the MCU."""
+        if self._can_talk() and self._send("restart", "bootloader", True):
+            self._resets += 2  # into it, and out of it
+        return ("bootloader",)
+
+    def _age(self):
+        if not self.board.plumbing:
+            return super()._age()
+        loop = self.board.plumbing.loop
+        loop.coolant_c = self.chance.uniform(40, 62)
+        return "coolant", round(loop.coolant_c, 1)
+
+    def _repair(self):
+        self._failing_writes = 0
+        if self.mcu.in_bootloader:
+            self.inject("mcu-reset")
+        return super()._repair()
+
+    def _mend_everything(self):
+        self.set_host(True)
+        if self.board.plumbing:
+            self.board.plumbing.loop.coolant_c = 32
+        return super()._mend_everything()
+
+    def _is_well(self, state):
+        is_critical = any(fault.severity == "critical" for fault in state.faults)
+        return super()._is_well(state) and not is_critical
+
+    # Plots
+
+    def _play_for(self, seconds, actions, rate, planned):
+        for second in range(seconds):
+            self._play_second(second, actions, rate, planned)
+            is_over = self.plot == "one fault" and self._debt.latched and second > max(planned)
+            self._timers["over"] = self._timers["over"] + 1 if is_over else 0
+            if self.broken or self._timers["over"] > 8:
+                return
+
+    def _play_storm(self):
+        chance = self.chance
+        actions = [self._fault] * 10 + [self._power_command] * 5 + [self._fan_command] * 3
+        actions += [self._load, self._age, self._repair, self._switch_the_host] * 2
+        actions += [self._apply_as_asked, self._send_a_wild_sample, self._spoil_the_flash]
+        actions += [self._prove_the_relay, self._lease_the_fans, self._lie]
+        actions += [self._stop_the_firmware] * (chance.random() < 0.3)
+        if chance.random() < 0.5:
+            self._do(self._load)
+        self._play_for(STORM_S, actions, chance.choice([0.2, 0.4, 0.7]), {})
+
+    def _play_cut(self):
+        """All that could undo a cut, or hide that it failed."""
+        chance = self.chance
+        actions = [lambda: self._fault(_AROUND_A_CUT)] * 6 + [self._power_command] * 4
+        actions += [self._spoil_the_flash, self._repair, self._switch_the_host] * 2
+        actions += [self._apply_as_asked, self._prove_the_relay, self._fault]
+        causes = [lambda: self._fault(["overtemperature", "leak"])] * 2
+        planned = {chance.randrange(5): chance.choice([*causes, lambda: self._power("off", True)])}
+        self._play_for(STORM_S, actions, chance.choice([0.3, 0.5, 0.9]), planned)
+
+    def _play_lost_cooling(self):
+        """The cooling fails under load, and so does something that should show it."""
+        chance = self.chance
+        self.load(300, *chance.sample([*self.board.gpus], chance.choice([1, 4, 4])))
+        first, second = chance.sample(range(10), 2)
+        planned = {first: self._stop_the_cooling, second: lambda: self._fault(_BLINDING)}
+        actions = [self._fault, self._power_command, self._fan_command, self._reset, self._age]
+        self._play_for(STORM_S + 10, actions, chance.choice([0, 0.1, 0.3]), planned)
+
+    def _stop_the_cooling(self):
+        if self._coolant and self.chance.random() < 0.4:
+            return self._fault(["loop-blocked"])
+        fans = ["pump"] if self._coolant else self._cooling["gpu0"]
+        for fan in fans:
+            self.inject("fan-stall", fan)
+        return "fan-stall", fans
+
+    def _play_healthy(self):
+        """Nothing but the feed may be missed, while the host is down or the GPUs are off."""
+        chance = self.chance
+        self.hottest_allowed, self.may_cut, self._allowed_faults = 83, False, {"feed-lost"}
+        down = chance.randrange(HEALTHY_S - 20)
+        planned = {chance.randrange(HEALTHY_S): self._reset}
+        planned[chance.randrange(HEALTHY_S)] = chance.choice(
+            [self._apply_as_asked, self._prove_the_relay, lambda: self._power("cycle", True)]
+        )
+        planned |= dict.fromkeys([down, down + chance.randint(1, 19)], self._switch_the_host)
+        self._play_for(HEALTHY_S, [self._load_if_the_host_is_up], 0.2, planned)
+        self._allowed_faults = None
+
+    def _load_if_the_host_is_up(self):
+        return self._load() if self.board.switching.host_up else None
+
+    def _one_fault(self):
+        is_lie = self.chance.random() < 0.3
+        kinds = [*FAULTS, *_LOSE_COOLING[:3] * 2]
+        kind, part = self._lie() if is_lie else self._fault(kinds)
+        wire = self.board.pwm_pin(part) if kind == "fan-reversed" else None
+        shares_its_wire = wire and [*map(self.board.pwm_pin, self.board.fans)].count(wire) > 1
+        # A reversed pump stops at full duty, and no duty suits both senses on one wire.
+        if kind in _LOSE_COOLING or shares_its_wire or (wire and part == "pump"):
+            can_be_cut_in_time = self._relay and kind != "overtemperature"
+            self.may_cut, self.hottest_allowed = True, 93 if can_be_cut_in_time else math.inf
+        return kind, part
+
+    def _play_one_fault(self):
+        chance = self.chance
+        self.hottest_allowed, self.may_cut = 87, False
+        planned = {chance.randrange(ONE_FAULT_S - 30): self._reset}
+        planned[chance.randrange(50)] = self._one_fault
+        self.load(300, *chance.sample([*self.board.gpus], chance.choice([1, 2, 4, 4])))
+        self._play_for(ONE_FAULT_S, [self._load], chance.choice([0, 0.03, 0.15]), planned)
+
+    def _play_silent_host(self):
+        """The feed stops while the GPUs idle, as when their VM does, and then a load comes."""
+        chance = self.chance
+        self.hottest_allowed, self.may_cut = 87, False
+        stops = chance.randint(5, 25)
+        loads = stops + chance.randint(0, 25)
+        planned = {loads: self._load, stops: lambda: self._fault(["feed-lost"])}
+        if chance.random() < 0.6:
+            kind = chance.choice(["sensor-detached", "sensor-lost"])
+            part = chance.choice([*self.board.outlets])
+            planned.setdefault(
+                chance.randrange(loads + 5), lambda: self.inject(kind, part) or (kind, part)
+            )
+        self._play_for(SILENT_HOST_S, [], 0, planned)
+
+    def play(self):
+        self.run(1)
+        self.connect()
+        self.run_fed(3)
+        self._fed = dict.fromkeys(self.board.gpus, (self.board.time - 1, 0))
+        self._was_running = True
+        self._note_wall_watts()
+        self._begin_judging()
+        plots = {
+            "storm": self._play_storm,
+            "cut": self._play_cut,
+            "lost cooling": self._play_lost_cooling,
+            "healthy": self._play_healthy,
+            "one fault": self._play_one_fault,
+            "silent host": self._play_silent_host,
+        }
+        plots[self.plot]()
+        if not self.broken:
+            self._recover(40)

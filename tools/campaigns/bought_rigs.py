@@ -17,7 +17,7 @@ from sxmtest.rig import edited
 
 PLOTS = ("storm", "cut", "lost cooling", "one fault", "healthy")
 PLOTS += ("storm", "cut", "lost cooling", "one fault", "silent host")
-STORM_S, HEALTHY_S, ONE_FAULT_S, SILENT_HOST_S = 32, 70, 130, 100
+STORM_S, LOST_COOLING_S, HEALTHY_S, ONE_FAULT_S, SILENT_HOST_S = 32, 50, 70, 130, 100
 FAN_CHECK_S = 60  # a forced self-test may slow the fans of GPUs that have no temperature
 CONTROLLER_STARTS_S = 0.5  # after its own reset, an EMC2305 starts each fan at 60%
 
@@ -45,8 +45,8 @@ class BoughtScenario(BoughtRules):
             self.inject("fans-own-supply")
             self.traits.append("fans-own-supply")
         self._vary_supplies()
-        self._failing_writes = 0
-        self._allowed_faults = None  # any
+        self._failing_writes = self._host_boots_until = 0
+        self._is_healthy, self._last_event = False, (0, 0)
         self.on_flash = self._fail_a_write
 
     def describe(self):
@@ -67,6 +67,8 @@ class BoughtScenario(BoughtRules):
             if self._has_failed_before:  # one failure must change nothing
                 self._debt.note_failed_write()
             self._has_failed_before = True
+            if flash.on_trial(self.flash):  # which then ends in a reset, and goes back
+                self._resets, self._may_print = self._resets + 1, True
             raise OSError(errno.EIO, name)
 
     def _check(self, seconds):
@@ -78,7 +80,8 @@ class BoughtScenario(BoughtRules):
     # The host
 
     def _can_talk(self):
-        return super()._can_talk() and self.board.switching.host_up and not self.mcu.in_bootloader
+        has_booted = self.board.switching.host_up and self.board.time >= self._host_boots_until
+        return super()._can_talk() and has_booted and not self.mcu.in_bootloader
 
     def _play_host(self):
         if values := super()._play_host():
@@ -88,8 +91,17 @@ class BoughtScenario(BoughtRules):
         for fault in state.faults if state else ():
             if fault.latched:
                 self.seen.add(fault.kind)
-            if self._allowed_faults is not None and fault.kind not in self._allowed_faults:
-                self._fail(f"a healthy rig shows {fault}")
+        if state and self._is_healthy:
+            self._require_no_alarm()
+
+    def _require_no_alarm(self):
+        """The events also have what began and ended while the host was down."""
+        boots, last = self._last_event
+        reply = self._send("events", last if boots == self._boots else 0)
+        for event in reply.events if reply else ():
+            self._last_event = self._boots, event.number
+            if event.active and event.kind != "feed-lost":
+                self._fail(f"a healthy rig raised {event}")
 
     def _power(self, action, force=False):
         if not self._relay:
@@ -148,6 +160,7 @@ class BoughtScenario(BoughtRules):
         """A host that is down runs no load."""
         is_up = not self.board.switching.host_up
         self.set_host(is_up)
+        self._host_boots_until = self.board.time + self.chance.uniform(1.5, 6)
         self.load(42)
         return ("host up" if is_up else "host down",)
 
@@ -160,6 +173,7 @@ class BoughtScenario(BoughtRules):
         """Nothing runs in the bootloader, until a repair resets the MCU."""
         if self._can_talk() and self._send("restart", "bootloader", True):
             self._resets += 2  # into it, and out of it
+            self.run(0.5)
         return ("bootloader",)
 
     def _age(self):
@@ -190,7 +204,7 @@ class BoughtScenario(BoughtRules):
     def _play_for(self, seconds, actions, rate, planned):
         for second in range(seconds):
             self._play_second(second, actions, rate, planned)
-            is_over = self.plot == "one fault" and self._debt.latched and second > max(planned)
+            is_over = seconds > STORM_S and self._debt.latched and second > max(planned)
             self._timers["over"] = self._timers["over"] + 1 if is_over else 0
             if self.broken or self._timers["over"] > 8:
                 return
@@ -220,10 +234,14 @@ class BoughtScenario(BoughtRules):
         """The cooling fails under load, and so does something that should show it."""
         chance = self.chance
         self.load(300, *chance.sample([*self.board.gpus], chance.choice([1, 4, 4])))
-        first, second = chance.sample(range(10), 2)
+        if self.board.plumbing:
+            self.board.plumbing.loop.coolant_c = 43
+        for gpu in self.board.gpus.values():  # as after minutes of that load
+            gpu.module.heatsink_c = 50 if gpu.load_watts == 300 else gpu.module.heatsink_c
+        first, second = chance.sample(range(3, 13), 2)
         planned = {first: self._stop_the_cooling, second: lambda: self._fault(_BLINDING)}
         actions = [self._fault, self._power_command, self._fan_command, self._reset, self._age]
-        self._play_for(STORM_S + 10, actions, chance.choice([0, 0.1, 0.3]), planned)
+        self._play_for(LOST_COOLING_S, actions, chance.choice([0, 0.1, 0.3]), planned)
 
     def _stop_the_cooling(self):
         if self._coolant and self.chance.random() < 0.4:
@@ -236,7 +254,7 @@ class BoughtScenario(BoughtRules):
     def _play_healthy(self):
         """Nothing but the feed may be missed, while the host is down or the GPUs are off."""
         chance = self.chance
-        self.hottest_allowed, self.may_cut, self._allowed_faults = 83, False, {"feed-lost"}
+        self.hottest_allowed, self.may_cut, self._is_healthy = 83, False, True
         down = chance.randrange(HEALTHY_S - 20)
         planned = {chance.randrange(HEALTHY_S): self._reset}
         planned[chance.randrange(HEALTHY_S)] = chance.choice(
@@ -244,7 +262,7 @@ class BoughtScenario(BoughtRules):
         )
         planned |= dict.fromkeys([down, down + chance.randint(1, 19)], self._switch_the_host)
         self._play_for(HEALTHY_S, [self._load_if_the_host_is_up], 0.2, planned)
-        self._allowed_faults = None
+        self._is_healthy = False
 
     def _load_if_the_host_is_up(self):
         return self._load() if self.board.switching.host_up else None
@@ -258,7 +276,8 @@ class BoughtScenario(BoughtRules):
         # A reversed pump stops at full duty, and no duty suits both senses on one wire.
         if kind in _LOSE_COOLING or shares_its_wire or (wire and part == "pump"):
             can_be_cut_in_time = self._relay and kind != "overtemperature"
-            self.may_cut, self.hottest_allowed = True, 93 if can_be_cut_in_time else math.inf
+            limit = 87 if self._coolant else 91
+            self.may_cut, self.hottest_allowed = True, limit if can_be_cut_in_time else math.inf
         return kind, part
 
     def _play_one_fault(self):

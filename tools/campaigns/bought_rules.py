@@ -31,6 +31,7 @@ class BoughtRules(Scenario):
         self._cause_at = self._opened_at = self._slow_until = -math.inf
         self._shown = None  # the kinds of fault in the last poll, if the host has one
         self._wall_watts = collections.deque()
+        self._frozen_in_air = set()
 
     def _judge(self, seconds, running):
         running = running if self.mcu.uptime else 0
@@ -44,9 +45,6 @@ class BoughtRules(Scenario):
                 self._fail(f"{name} reached {self.hottest_allowed} C")
         self._note_wall_watts()
 
-    def _is_unwatched(self, name):
-        return self._fed_celsius(name) is None
-
     # Fans
 
     def _judge_fans(self, seconds, running):
@@ -55,11 +53,9 @@ class BoughtRules(Scenario):
         is_dead = mcu.hung or mcu.in_bootloader
         dead_limit = 4.5 if board.controllers and mcu.in_bootloader else 2.5
         self._limit("a dead MCU with slow fans", is_dead and slow, seconds, dead_limit)
-        if board.controllers:
-            is_cut_off = board.controllers["emc0"].silent or board.buses["i2c1"].held_low
-            self._limit("a lost fan controller with slow fans", is_cut_off and slow, seconds, 4.5)
-            running = 0 if is_cut_off else running
-        if board.time < self._slow_until:
+        is_lost = self._is_controller_lost()
+        self._limit("a lost fan controller with slow fans", is_lost and slow, seconds, 4.5)
+        if is_lost or board.time < self._slow_until:
             running = 0
         coolant = self._coolant
         is_hot = coolant and "sensor-lost" not in coolant.damage and coolant.sensed_c >= 55.2
@@ -72,6 +68,10 @@ class BoughtRules(Scenario):
             if self._has_exhaust:
                 is_exposed = is_exposed and gpu.die_c >= 87 and self._exhaust_can_help(name)
             self._limit(f"{name} unwatched with a slow fan", is_exposed, running, 0.5)
+
+    def _is_controller_lost(self):
+        controller = self.board.controllers.get("emc0")
+        return controller and (controller.silent or self.board.buses["i2c1"].held_low)
 
     def _excuse_slow_fans(self, seconds):
         self._slow_until = max(self._slow_until, self.board.time + seconds)
@@ -116,8 +116,8 @@ class BoughtRules(Scenario):
         if coolant and self._loop_stands_still():
             return True
         no_flow_shown = coolant and "flow-meter-dead" in coolant.damage
-        # With nothing to show a flow, a die that nears its warning is taken for a blocked loop.
-        too_hot = 86 if not coolant else 73 if no_flow_shown else 78 if self._unmetered() else 86
+        # With nothing to show a flow, a die that heats is taken for a blocked loop.
+        too_hot = 73 if no_flow_shown else 81 if coolant and not self.board.flow_meters else 86
         for name, gpu in self.board.gpus.items():
             celsius = self._fed_celsius(name)
             if max(gpu.die_c, gpu.frozen.get("die", 0)) >= too_hot:
@@ -126,9 +126,6 @@ class BoughtRules(Scenario):
             if is_misread and (no_flow_shown or self._has_no_air(name)):
                 return True
         return False
-
-    def _unmetered(self):
-        return not self.board.flow_meters
 
     def _judge_cuts(self, running):
         """Without a relay, the report that it cannot cut stands for the cut. A poll may be late."""
@@ -145,6 +142,8 @@ class BoughtRules(Scenario):
             require_cut("a leak", "leak" in coolant.damage, 0.5)
             is_hot = "sensor-lost" not in coolant.damage and coolant.sensed_c >= 60.2
             require_cut("hot coolant", is_hot and board.supply.up, 1)
+            is_seized = board.flow_meters and "pump" in self._fans_seen_to_stand()
+            require_cut("a seized pump and no flow", is_seized and board.supply.up, 8)
         for name, gpu in board.gpus.items():
             celsius = self._fed_celsius(name)
             is_hot = gpu.powered and gpu.die_c >= 88 and celsius is not None
@@ -153,17 +152,33 @@ class BoughtRules(Scenario):
             require_cut(f"{name} at 88 C", is_shown, 6.5)
             is_exposed = gpu.powered and celsius is None and self._shows_no_cooling(name)
             require_cut(f"{name} with no cooling and no temperature", is_exposed, 20)
+            if self._relay and not coolant:
+                require_cut(f"{name} with no air and a frozen feed", self._cooks_unseen(name), 22)
+
+    def _cooks_unseen(self, name):
+        """True under full load, if its feed had frozen before its fans stopped."""
+        gpu = self.board.gpus[name]
+        if not (gpu.frozen and gpu.watts == 300 and self.mcu.uptime > 4) or self.bindings:
+            self._frozen_in_air.discard(name)
+        elif all(self.board.fans[fan].airflow > 0.2 for fan in self._cooling[name]):
+            self._frozen_in_air.add(name)
+        return name in self._frozen_in_air and self._shows_no_cooling(name)
+
+    def _shows_12v(self):
+        """True if a fan is seen to run, so that one which stands still must have failed."""
+        board = self.board
+        is_running = any(fan.airflow > 0.9 and not fan.stray_hertz for fan in board.fans.values())
+        return is_running and not self._is_controller_lost()
+
+    def _fans_seen_to_stand(self):
+        fans = self.board.fans.items() if self._shows_12v() else ()
+        return {name for name, fan in fans if fan.rotor.jammed and not fan.stray_hertz}
 
     def _shows_no_cooling(self, name):
-        """True if the tachs or the meter show it, while another fan shows that there is 12 V."""
-        board = self.board
-        if any(c.silent or board.buses["i2c1"].held_low for c in board.controllers.values()):
-            return False
-        if not any(fan.airflow > 0.9 and not fan.stray_hertz for fan in board.fans.values()):
-            return False
-        stopped = {n for n, fan in board.fans.items() if fan.rotor.jammed and not fan.stray_hertz}
+        stopped = self._fans_seen_to_stand()
         if self._coolant:
-            return "pump" in stopped or (board.plumbing.loop.blocked and not self._unmetered())
+            is_blocked = self.board.plumbing.loop.blocked and self.board.flow_meters
+            return "pump" in stopped or (is_blocked and self._shows_12v())
         return stopped >= {*self._cooling[name]}
 
     def _judge_relay(self, seconds, running):

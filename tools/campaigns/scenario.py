@@ -40,7 +40,7 @@ class Scenario(Rig):
         self._timers = collections.Counter()
         self._fed = {}  # by part: when it was last fed, and with what temperature
         self._energy = None
-        self._wild_sample = self._was_refused = False
+        self._wild_sample = self._was_refused = self._may_print = False
         self._fan_trouble_at = dict.fromkeys(self.board.fans, -FAN_TEST_S)
         zones = document["zones"].values()
         self._cooling = {
@@ -97,7 +97,7 @@ class Scenario(Rig):
         return celsius if self.board.time - when <= FEED_LASTS_S else None
 
     def _require_no_crash(self):
-        if self.mcu.boots > 1 + self._resets or self.noise:
+        if self.mcu.boots > 1 + self._resets or (self.noise and not self._may_print):
             self._fail(f"the firmware crashed: {self.noise}")
 
     # The host

@@ -16,8 +16,9 @@ from sxmsim.chips.hp_common_slot import HpCommonSlot
 from sxmtest.rig import edited
 
 PLOTS = ("storm", "cut", "lost cooling", "one fault", "healthy")
-PLOTS += ("storm", "cut", "lost cooling", "one fault", "silent host")
-STORM_S, LOST_COOLING_S, HEALTHY_S, ONE_FAULT_S, SILENT_HOST_S = 32, 50, 70, 130, 100
+PLOTS += ("storm", "cut", "host off", "one fault", "silent host")
+STORM_S, LOST_COOLING_S, HOST_OFF_S = 32, 50, 50
+HEALTHY_S, ONE_FAULT_S, SILENT_HOST_S = 70, 130, 100
 FAN_CHECK_S = 60  # a forced self-test may slow the fans of GPUs that have no temperature
 CONTROLLER_STARTS_S = 0.5  # after its own reset, an EMC2305 starts each fan at 60%
 
@@ -25,7 +26,10 @@ CONTROLLER_STARTS_S = 0.5  # after its own reset, an EMC2305 starts each fan at 
 _LOSE_COOLING = ("fan-stall", "fan-slow", "loop-blocked", "leak", "overtemperature")
 _OFTEN = ("fan-stall", "fan-stall", "sensor-lost", "feed-lost", "relay-stuck", "mcu-reset", "leak")
 _AROUND_A_CUT = ("mcu-reset", "mcu-reset", "mcu-hang", "power-cut", "relay-stuck", "feed-lost")
+_AROUND_A_CUT += ("tach-noise",)
 _BLINDING = ("feed-lost", "feed-lost", "sensor-lost", "sensor-frozen", "mcu-reset", "bus-stuck")
+_OF_SENSORS = ("tach-noise", "tach-noise", "sensor-lost", "flow-meter-dead", "bus-stuck")
+_OF_SENSORS += ("supply-zeros", "fan-controller-lost", "fan-controller-reset")
 _WRITES = ("wb", "rename", "remove")
 
 
@@ -88,11 +92,15 @@ class BoughtScenario(BoughtRules):
             self._judge_wall_watts(values)
         state = values and self._send("state")
         self._shown = {fault.kind for fault in state.faults} if state else None
-        for fault in state.faults if state else ():
-            if fault.latched:
-                self.seen.add(fault.kind)
-        if state and self._is_healthy:
-            self._require_no_alarm()
+        if state:
+            self.seen |= {fault.kind for fault in state.faults if fault.latched}
+            self._job_may_run = bool(state.job) and state.job.state == "running"
+            if self._is_healthy:
+                self._require_no_alarm()
+
+    def _send(self, name, *arguments, **options):
+        self._job_may_run |= name in ("start_job", "start_lease")
+        return super()._send(name, *arguments, **options)
 
     def _require_no_alarm(self):
         """The events also have what began and ended while the host was down."""
@@ -251,6 +259,15 @@ class BoughtScenario(BoughtRules):
             self.inject("fan-stall", fan)
         return "fan-stall", fans
 
+    def _play_host_off(self):
+        """One fault while the host is down must not keep the GPUs from starting with it."""
+        chance = self.chance
+        self.may_cut = False
+        planned = dict.fromkeys([3, HOST_OFF_S - 8], self._switch_the_host)
+        planned[chance.choice([1, 2, *range(4, 12)])] = lambda: self._one_fault(_OF_SENSORS)
+        planned.setdefault(chance.randrange(HOST_OFF_S), self._reset)
+        self._play_for(HOST_OFF_S, [], 0, planned)
+
     def _play_healthy(self):
         """Nothing but the feed may be missed, while the host is down or the GPUs are off."""
         chance = self.chance
@@ -267,9 +284,8 @@ class BoughtScenario(BoughtRules):
     def _load_if_the_host_is_up(self):
         return self._load() if self.board.switching.host_up else None
 
-    def _one_fault(self):
+    def _one_fault(self, kinds=(*FAULTS, *_LOSE_COOLING[:3] * 2)):
         is_lie = self.chance.random() < 0.3
-        kinds = [*FAULTS, *_LOSE_COOLING[:3] * 2]
         kind, part = self._lie() if is_lie else self._fault(kinds)
         wire = self.board.pwm_pin(part) if kind == "fan-reversed" else None
         shares_its_wire = wire and [*map(self.board.pwm_pin, self.board.fans)].count(wire) > 1
@@ -278,6 +294,9 @@ class BoughtScenario(BoughtRules):
             can_be_cut_in_time = self._relay and kind != "overtemperature"
             limit = 87 if self._coolant else 91
             self.may_cut, self.hottest_allowed = True, limit if can_be_cut_in_time else math.inf
+        # While the pump runs and no GPU is heard, a dead meter cannot be told from a blocked loop.
+        if kind == "flow-meter-dead" and self.plot == "host off":
+            self.may_cut = self.board.switching.fans_on_own_supply
         return kind, part
 
     def _play_one_fault(self):
@@ -315,6 +334,7 @@ class BoughtScenario(BoughtRules):
             "storm": self._play_storm,
             "cut": self._play_cut,
             "lost cooling": self._play_lost_cooling,
+            "host off": self._play_host_off,
             "healthy": self._play_healthy,
             "one fault": self._play_one_fault,
             "silent host": self._play_silent_host,

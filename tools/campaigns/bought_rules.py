@@ -32,6 +32,7 @@ class BoughtRules(Scenario):
         self._shown = None  # the kinds of fault in the last poll, if the host has one
         self._wall_watts = collections.deque()
         self._frozen_in_air = set()
+        self._job_may_run = False
 
     def _judge(self, seconds, running):
         running = running if self.mcu.uptime else 0
@@ -143,7 +144,10 @@ class BoughtRules(Scenario):
             is_hot = "sensor-lost" not in coolant.damage and coolant.sensed_c >= 60.2
             require_cut("hot coolant", is_hot and board.supply.up, 1)
             is_seized = board.flow_meters and "pump" in self._fans_seen_to_stand()
-            require_cut("a seized pump and no flow", is_seized and board.supply.up, 8)
+            # A job holds the pump's duty, so its stall is not judged. Any load ends the job.
+            is_in_a_job = self._job_may_run and all(g.watts < 80 for g in board.gpus.values())
+            is_seized = is_seized and board.supply.up and not is_in_a_job
+            require_cut("a seized pump and no flow", is_seized, 8)
         for name, gpu in board.gpus.items():
             celsius = self._fed_celsius(name)
             is_hot = gpu.powered and gpu.die_c >= 88 and celsius is not None

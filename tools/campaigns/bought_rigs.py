@@ -11,6 +11,7 @@ import random
 from campaigns import bought_variants
 from campaigns.bought_rules import BoughtRules
 from campaigns.scenario import FAULTS
+from sxmproto.messages import LEASE_MS
 from sxmsim import flash
 from sxmsim.chips.hp_common_slot import HpCommonSlot
 from sxmtest.rig import edited
@@ -158,7 +159,8 @@ class BoughtScenario(BoughtRules):
         if self._can_talk() and readings and self._send("start_lease", [], [], []):
             hottest, busiest = (max(g[key] for g in readings) for key in ("temperature", "power"))
             duties = [0] * len(self.board.fans)
-            self._send("renew_lease", duties, [], 4000, hottest * 1000, int(busiest * 1000))
+            self._excuse_slow_fans(LEASE_MS / 1000 + 0.2)  # the host vouches for the GPUs
+            self._send("renew_lease", duties, [], LEASE_MS, hottest * 1000, int(busiest * 1000))
         return ("lease",)
 
     def _apply_as_asked(self):
@@ -236,7 +238,9 @@ class BoughtScenario(BoughtRules):
         actions += [self._apply_as_asked, self._prove_the_relay, self._fault]
         causes = [lambda: self._fault(["overtemperature", "leak"])] * 2
         planned = {chance.randrange(5): chance.choice([*causes, lambda: self._power("off", True)])}
-        self._play_for(STORM_S, actions, chance.choice([0.3, 0.5, 0.9]), planned)
+        if chance.random() < 0.3:
+            self._do(lambda: self._fault(["relay-stuck"]))
+        self._play_for(STORM_S, actions, chance.choice([0.15, 0.5, 0.9]), planned)
 
     def _play_lost_cooling(self):
         """The cooling fails under load, and so does something that should show it."""
@@ -248,8 +252,16 @@ class BoughtScenario(BoughtRules):
             gpu.module.heatsink_c = 50 if gpu.load_watts == 300 else gpu.module.heatsink_c
         first, second = chance.sample(range(3, 13), 2)
         planned = {first: self._stop_the_cooling, second: lambda: self._fault(_BLINDING)}
+        if chance.random() < 0.3:
+            self.load(300, "gpu0")
+            planned = {min(planned): self._freeze_the_feed, max(planned): self._stop_the_cooling}
         actions = [self._fault, self._power_command, self._fan_command, self._reset, self._age]
         self._play_for(LOST_COOLING_S, actions, chance.choice([0, 0.1, 0.3]), planned)
+
+    def _freeze_the_feed(self):
+        for gpu in self.board.gpus:
+            self.inject("sensor-frozen", gpu)
+        return ("the whole feed freezes",)
 
     def _stop_the_cooling(self):
         if self._coolant and self.chance.random() < 0.4:
@@ -284,7 +296,7 @@ class BoughtScenario(BoughtRules):
     def _load_if_the_host_is_up(self):
         return self._load() if self.board.switching.host_up else None
 
-    def _one_fault(self, kinds=(*FAULTS, *_LOSE_COOLING[:3] * 2)):
+    def _one_fault(self, kinds=(*FAULTS, *_LOSE_COOLING[:3] * 2, *_OF_SENSORS[:4] * 2)):
         is_lie = self.chance.random() < 0.3
         kind, part = self._lie() if is_lie else self._fault(kinds)
         wire = self.board.pwm_pin(part) if kind == "fan-reversed" else None

@@ -56,8 +56,7 @@ class BoughtRules(Scenario):
         self._limit("a dead MCU with slow fans", is_dead and slow, seconds, dead_limit)
         is_lost = self._is_controller_lost()
         self._limit("a lost fan controller with slow fans", is_lost and slow, seconds, 4.5)
-        if is_lost or board.time < self._slow_until:
-            running = 0
+        running = 0 if is_lost else running
         coolant = self._coolant
         is_hot = coolant and "sensor-lost" not in coolant.damage and coolant.sensed_c >= 55.2
         self._limit("hot coolant with a slow fan", is_hot and slow, running, 2)
@@ -66,6 +65,7 @@ class BoughtRules(Scenario):
             is_hot = gpu.powered and (celsius or 0) >= 83
             self._limit(f"{name} hot with a slow fan", is_hot and slow, running, 2)
             is_exposed = gpu.powered and celsius is None and slow & {*self._cooling[name]}
+            is_exposed = is_exposed and board.time >= self._slow_until
             if self._has_exhaust:
                 is_exposed = is_exposed and gpu.die_c >= 87 and self._exhaust_can_help(name)
             self._limit(f"{name} unwatched with a slow fan", is_exposed, running, 0.5)
@@ -75,6 +75,7 @@ class BoughtRules(Scenario):
         return controller and (controller.silent or self.board.buses["i2c1"].held_low)
 
     def _excuse_slow_fans(self, seconds):
+        """Those of an unwatched GPU, that is. A hot one has no excuse."""
         self._slow_until = max(self._slow_until, self.board.time + seconds)
 
     def _slow_sound_fans(self):

@@ -494,3 +494,22 @@ def test_the_relay_closes_again_whatever_becomes_of_the_selftest(relay, mishap):
     assert (board.gpus("powered"), board.state().power) == (ALL_ON, "on")
     if mishap == "silence":  # a feed stops with its host, even if the relay is stuck
         assert relay_check(board).result == "skipped"
+
+
+def test_noise_on_a_tach_wire_is_no_sign_of_power_while_the_host_is_off(relay):
+    board = relay()
+    board.set_host(False)
+    board.inject("tach-noise", "fan1")
+    board.run(30)
+    board.set_host(True)
+    board.run_fed(1)
+    assert board.gpus("powered") == ALL_ON
+
+
+def test_noise_on_a_tach_wire_is_no_sign_that_a_cut_has_failed(relay):
+    board = relay()
+    board.client.power("off", force=True)
+    board.run_fed(7)
+    board.inject("tach-noise", "fan1")
+    board.run_fed(7)
+    assert (board.state().power, board.faults()) == ("off", set())

@@ -71,8 +71,10 @@ class Fan:
         return [self]
 
     def is_driven(self) -> bool:
-        """True if it turns, and is not merely coasting to a stop."""
-        return self.turning and self._tach is not None and not self._tach.is_coasting()
+        """True if it turns at a possible speed, and is not merely coasting to a stop."""
+        if self._tach is None or self.speed.value is None:
+            return False
+        return self.turning and not self._tach.is_coasting()
 
     def stands_still(self) -> bool:
         """True if it is measured as stopped, and was not told to stop."""

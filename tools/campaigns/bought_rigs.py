@@ -304,8 +304,8 @@ class BoughtScenario(BoughtRules):
         # A reversed pump stops at full duty, and no duty suits both senses on one wire.
         if kind in _LOSE_COOLING or shares_its_wire or (wire and part == "pump"):
             can_be_cut_in_time = self._relay and kind != "overtemperature"
-            # A slow fan that is not found leaves only the feed, which must read 88 C for 5 s.
-            limit = 87 if self._coolant else 91 if kind == "fan-stall" else 93
+            # Until a fan has been found dead, as after a reset, the feed must read 88 C for 5 s.
+            limit = 87 if self._coolant else 93
             self.may_cut, self.hottest_allowed = True, limit if can_be_cut_in_time else math.inf
         # While the pump runs and no GPU is heard, a dead meter cannot be told from a blocked loop.
         if kind == "flow-meter-dead" and self.plot == "host off":

@@ -62,7 +62,7 @@ def test_the_simulator_refuses_what_cannot_happen(sim):
 
 def test_profiles_need_no_daemon(lab):
     names = [each["name"] for each in json.loads(lab.run("profile", "list", "--json"))]
-    assert names == ["passive", "pex8749", "retrofit"]
+    assert names == ["openfan", "passive", "pex8749", "retrofit", "retrofit-relay", "water"]
     text, file = lab.run("profile", "show", "passive"), lab.folder / "my.yaml"
     file.write_text(text)
     assert "is ok" in lab.run("profile", "check", file)

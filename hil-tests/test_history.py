@@ -85,4 +85,6 @@ def test_a_corrupt_file_and_a_full_disk_stop_neither_monitoring_nor_the_feed(lab
     assert daemon.process.wait(15) == 0
     rows = sqlite3.connect(state / "history.sqlite3").execute("SELECT json FROM events ORDER BY id")
     stored = [json.loads(text)["kind"] for (text,) in rows]
-    assert (stored.count("history-failed"), stored[-1]) == (2, "daemon-stopped")
+    # The board may report its silent feed just as the daemon stops.
+    own = [kind for kind in stored if kind != "feed-lost"]
+    assert (own.count("history-failed"), own[-1]) == (2, "daemon-stopped")

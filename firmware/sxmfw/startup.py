@@ -143,6 +143,15 @@ def _first_tick(
     return controller
 
 
+def _remove_stale_flags() -> None:
+    """The launcher acts on each only if it can take it away. Left, it would stop a later boot."""
+    for flag in ("enter-repl", "enter-bootloader"):
+        try:
+            os.remove(flag)
+        except OSError:
+            pass
+
+
 def start(launcher: "Launcher") -> "tuple[Loop, hal.Stopwatch]":
     """Runs the first tick, and returns the loop and a stopwatch that began after that tick.
 
@@ -166,6 +175,7 @@ def start(launcher: "Launcher") -> "tuple[Loop, hal.Stopwatch]":
         controller = _first_tick(launcher, board, settings, boot_id.hex())
     since_first_tick = hal.Stopwatch()
     controller.rolled_back = rolled_back
+    _remove_stale_flags()
     _pause(launcher)
     from sxmfw.background import Background
     from sxmfw.link.commands import Commands

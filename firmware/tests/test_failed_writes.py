@@ -304,3 +304,20 @@ def test_therm_overt_needs_its_outside_pull_up_to_outlast_a_reset(rig, ohms, pow
     assert board.gpus("powered") == ALL_ON
     board.reset()
     assert board.gpus("powered") == powered
+
+
+FAILS_TO_REMOVE_THE_FLAG_ONCE = b"""
+import os
+remove = os.remove
+def fail_once(name):
+    if name == "enter-bootloader":
+        os.remove = remove
+        raise OSError
+    remove(name)
+os.remove = fail_once
+"""
+
+
+def test_a_bootloader_flag_that_could_not_be_removed_does_not_stop_a_later_boot(rig):
+    board = rig(files={"boot.py": FAILS_TO_REMOVE_THE_FLAG_ONCE, "enter-bootloader": b""})
+    assert (board.state().power, (board.flash / "enter-bootloader").exists()) == ("on", False)

@@ -93,7 +93,7 @@ def test_the_api_shows_pumps_wires_leaks_and_the_coolants_levels(serve):
         "pump": ("fan", True, False, []),
     }
     assert ("pump.duty" in view["sensors"], view["fans"]["pump"]["min_duty"]) == (False, None)
-    assert service.status("ThermalSubsystem/Fans/pump") == ("Enabled", "OK")
+    assert service.status("ThermalSubsystem/Pumps/pump") == ("Enabled", "OK")
     refusal = service.write("PUT", "fans/pump/override", json={"duty": 50, "seconds": 5})
     assert (refusal.is_client_error, "cannot be driven" in refusal.text) == (True, True)
     assert view["sensors"]["coolant.flow"]["value"] == pytest.approx(4, abs=0.15)

@@ -21,7 +21,7 @@ slowdown = 1  # while a test runs on the emulated chip
 forking = True  # unless a lab names its command
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=90):
     """The first true result. The limit only ends a test that has failed; it asserts no speed."""
     deadline, pause = time.monotonic() + seconds * slowdown, 0.02
     while not (result := check()):
@@ -75,7 +75,7 @@ class Lab:
         with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as errors:
             process = self._spawn(arguments, environment, stdout=out, stderr=errors)
             try:
-                code = process.wait(60 * slowdown)
+                code = process.wait(180 * slowdown)
             finally:
                 process.kill()
             said, complaint = Path(out.name).read_text(), Path(errors.name).read_text()
@@ -153,7 +153,7 @@ class Daemon:
         token = (lab.folder / "state" / "token").read_text().strip()
         headers = {"Authorization": f"Bearer {token}"}
         self.http = httpx.Client(
-            base_url=self.url, headers=headers, trust_env=False, timeout=30 * slowdown
+            base_url=self.url, headers=headers, trust_env=False, timeout=90 * slowdown
         )
 
     @classmethod

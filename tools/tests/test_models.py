@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
+from sxmctl.boardfile.chips import CODED
 from sxmsim import physics
 from sxmsim.board import Board
 from sxmsim.chips import MODELS, pmbus
@@ -18,7 +19,7 @@ from sxmsim.wiring import I2cWires
 from sxmtest.rig import edited
 
 OPTIONS = {"address": 0x59, "shunt_mohm": 0.5, "limit_mv": 25, "input": 1}
-REGISTER_CHIPS = sorted(MODELS.keys() - {"host", "hp-common-slot", "ntc", "smbpbi"})
+REGISTER_CHIPS = sorted(MODELS.keys() - CODED.keys())
 
 
 def model(chip, quantity=None, value=0, **options):

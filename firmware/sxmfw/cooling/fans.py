@@ -169,8 +169,8 @@ class Fan:
                 self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif self.turning:
             self._judge_turning(elapsed_ms)
-        elif self._turning_ms and not self.stalled and (unsure or self.check.tries_opposite()):
-            # It may have lost its 12 V, or been stopped by its test, and so gets time to start.
+        elif self._turning_ms and not self.stalled and (unsure or self._is_stopped_by_a_test()):
+            # It may have lost its 12 V, and so gets time to start.
             self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif unsure or (self.has_tach and self._counted is None):
             pass
@@ -181,6 +181,10 @@ class Fan:
                 self._judge_still(_STALLED_AFTER_MS)
         elif self.has_tach:
             self._judge_still(elapsed_ms)
+
+    def _is_stopped_by_a_test(self) -> bool:
+        """Noise can pass for a recovery, so one that has just stalled gets no such excuse."""
+        return self.check.tries_opposite() and not self._retry_ms
 
     def _judge_turning(self, elapsed_ms: int) -> None:
         self._still_ms = 0

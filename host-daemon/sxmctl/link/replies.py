@@ -185,6 +185,7 @@ class SelfTestResult(ScanResult):
     speeds: Speeds = {}
     fans_skipped: Words = ""
     overt: dict[str, tuple[bool, bool | None]] = {}  # by part: high when pulled up, and down
+    good_before: int = 0  # the `good` pins that were high just before a bring-up's last step
 
 
 class SwitchPort(NamedTuple):

@@ -14,6 +14,8 @@ UpdateState = Literal["uploading", "trying", "done", "rolled-back", "failed"]
 SensorState = Literal["normal", "warning", "critical"]
 HeldBy = Literal["user", "guard", "budget", "fan-limit", "idle"]
 Basis = Literal["wall", "feed", "parts"]
+Outcome = Literal["recovered", "cleared", "superseded", "unknown"]
+Action = Literal["on", "off", "cycle", "clear", "policy"]
 
 HOST_ID = "host"  # of the board that stands for the GPUs that no Pico's board has bound
 ON_THE_HOST = "host"  # the `implementation` of a board with no MCU
@@ -126,7 +128,12 @@ class Fault(BaseModel):
     kind: str
     severity: Severity
     since: datetime
-    message: str
+    message: str = Field(description="`cause`, `response` and `advice` together")
+    headline: str = Field("", description="What happened, in a few words and with no full stop")
+    cause: str = Field("", description="What happened, and what that means for which GPU")
+    response: str = Field("", description="What the board or the daemon has done, as it is now")
+    advice: str = Field("", description="What to do next")
+    gpus: list[str] = Field([], description="The GPU parts that it bears on")
     latched: bool = Field(False, description="It keeps power off until it is cleared")
     clearable: bool = Field(False, description="`power clear` acts on it")
     sensors: list[str] = Field([], description="Those that caused it, if it names any")
@@ -140,6 +147,9 @@ class Event(BaseModel):
     severity: Severity
     active: bool = Field(description="True when a fault begins; false when it ends, or for a note")
     ended: bool = Field(False, description="True when a fault ends")
+    outcome: Outcome | None = Field(
+        None, description="Why it ended. Only `recovered` means that its cause was seen to go"
+    )
     message: str
     latched: bool = False
     boot_id: str | None = Field(None, description="Null for the daemon's own events")
@@ -152,6 +162,16 @@ class Event(BaseModel):
             can_end = self.kind in faults.BY_NAME or self.kind == BOARD_LOST
             self.ended = can_end and not self.active
         return self
+
+
+class Command(BaseModel):
+    """A power command, and what has become of it."""
+
+    id: int = Field(description="It counts a board's commands since the daemon started")
+    action: Action
+    time: datetime = Field(description="When the board took it")
+    state: Literal["pending", "done", "failed"]
+    message: str = Field(description="What it waits for, how it has left the power, or why not")
 
 
 class Gpu(BaseModel):
@@ -204,6 +224,7 @@ class Board(BaseModel):
     switch: Status | None = Field(description="Null with none, or with the board away")
     gpus: dict[str, Gpu] = Field({}, description="By part, the GPU that is bound to it")
     total_power: TotalPower = TotalPower()
+    command: Command | None = Field(None, description="The last power command")
 
     @property
     def has_mcu(self) -> bool:

@@ -33,7 +33,7 @@ def _options(
     pass
 
 
-def _app(arguments: list[str]) -> typer.Typer:
+def build_app(arguments: list[str]) -> typer.Typer:
     """Returns the app with only the command that is asked for, so that no other is imported."""
     app = typer.Typer(
         help="Fans, power and telemetry for a do-it-yourself V100 SXM2 backplane.",
@@ -68,7 +68,7 @@ def _fail(message: str, exit_code: int) -> NoReturn:
 
 def main() -> None:
     try:
-        command = _with_plain_flags(typer.main.get_command(_app(sys.argv[1:])))
+        command = _with_plain_flags(typer.main.get_command(build_app(sys.argv[1:])))
         sys.exit(command(prog_name="sxmctl", standalone_mode=False))
     except SxmError as error:
         _fail(str(error), error.exit_code)

@@ -1,10 +1,11 @@
 import pytest
 
-from sxmctl.cli.fan import low_curve_warning, parse_duration, parse_percent, parse_points
+from sxmctl.cli.fan import parse_duration, parse_percent, parse_points
 from sxmctl.cli.history import history
 from sxmctl.cli.options import DEFAULT_URL
 from sxmctl.cli.simulate import _demo_hints
 from sxmctl.client.api import Api
+from sxmctl.curves import low_curve_warning
 from sxmctl.errors import BadInputError
 
 
@@ -22,7 +23,7 @@ def test_points_as_people_type_them(words):
         ("40:0.25 80:1", "did you mean 40:25 80:100?"),
         ("104:25 150:100", "only 25% at 80 °C"),
         ("40:0 140:100", "only 40% at 80 °C"),
-        ("20:0 30:0", "--reset"),
+        ("20:0 30:0", "only 0%"),
     ],
 )
 def test_a_low_curve_gets_a_warning(points, advice):

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sxmctl.api import (
     boards,
     changes,
+    curves,
     dashboard,
     error_replies,
     feed,
@@ -60,7 +61,9 @@ def create_app(context: Context) -> FastAPI:
     app = FastAPI(title="sxmctl", version=version("sxmctl"), docs_url=None, redoc_url=None)
     app.state.context = context
     app.state.setup = None  # until it is first asked for
-    routers = [each.router for each in (boards, stream, history, recordings, changes, power)]
+    routers = [
+        each.router for each in (boards, curves, stream, history, recordings, changes, power)
+    ]
     routers += [
         router
         for each in (jobs, switch, firmware, feed, governor, notifications, setup)

@@ -1,6 +1,6 @@
 """Draws a board for the terminal."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from rich.console import Group, RenderableType
@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sxmctl.cli.output import SEVERITY_STYLES, table
+from sxmctl.curves import format_curve
 from sxmctl.selection import how_to_forget
 from sxmctl.state.totals import totals_of
 from sxmctl.state.views import HOST_ID, Board, Fan, Gpu, PowerControl, Sensor, Zone
@@ -95,10 +96,6 @@ def _headline(board: Board) -> Text:
     firmware = f"  firmware {board.firmware.version} on {board.firmware.implementation}"
     power, health = _state(board.power), _state(board.health)
     return Text.assemble(name, "  power ", power, "  health ", health, (firmware, "dim"))
-
-
-def format_curve(points: Iterable[Sequence[float]]) -> str:
-    return " ".join(f"{temperature:g}:{duty:g}" for temperature, duty in points)
 
 
 def format_control(zone: Zone) -> str:

@@ -9,65 +9,46 @@ import typer
 
 from sxmctl import curves
 from sxmctl.cli import governor, jobs, options
-from sxmctl.cli.board_view import draw, format_control, format_curve
+from sxmctl.cli.board_view import draw, format_control
 from sxmctl.cli.choice import chosen_boards, is_all
 from sxmctl.cli.output import console, print_json
 from sxmctl.cli.targets import Change, Targets, report
 from sxmctl.client.api import Api
 from sxmctl.durations import parse_seconds
 from sxmctl.errors import BadInputError, SxmError
-from sxmctl.levels import MIN_DUTY, levels_for
+from sxmctl.levels import MIN_DUTY
 from sxmctl.selection import pick_board
 from sxmctl.state.views import Board
 from sxmctl.wording import unknown
 from sxmproto import curve, messages
-from sxmproto.catalogue import quantities
-from sxmproto.telemetry import to_milli
 
 app = typer.Typer(help="Show and control the fans.")
 app.command()(jobs.calibrate)
 
-_NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
-_HOT = levels_for(quantities.TEMPERATURE.name).warning
-_MIN_DUTY_WHEN_HOT = 50
-
 
 def parse_points(words: list[str]) -> list[list[float]]:
-    points = []
-    for word in " ".join(words).split():
-        match = re.fullmatch(rf"(-?){_NUMBER}(?:°?c)?:{_NUMBER}%?,?", word, re.IGNORECASE)
-        if not match:
-            advice = "use --reset" if word == "reset" else "write TEMPERATURE:DUTY, as 70:60"
-            raise BadInputError(f"{word!r} is not a point; {advice}")
-        points.append([float(match[1] + match[2]), float(match[3])])
-    try:
-        curves.from_units(points)
-    except ValueError as error:
-        raise BadInputError(str(error)) from None
-    return points
+    if "reset" in words:
+        raise BadInputError("'reset' is not a point; use --reset")
+    return curves.parse_curve(" ".join(words))
 
 
-def low_curve_warning(points: list[list[float]]) -> str | None:
-    duty = curve.duty_at(curves.from_units(points), to_milli(_HOT)) / 1000
-    if duty >= _MIN_DUTY_WHEN_HOT:
-        return None
-    advice = "`sxmctl fan curve ZONE --reset` goes back to the board file's"
-    if 0 < points[-1][1] <= 1:
-        meant = format_curve([[celsius, 100 * ratio] for celsius, ratio in points])
-        advice = f"duties are in percent; did you mean {meant}?"
-    problem = f"this curve asks for only {duty:.3g}% at {_HOT:g} °C, so a busy GPU may overheat"
-    return f"warning: {problem}\n{advice}"
+def _warn_if_low(points: list[list[float]], boards: list[Board], zone: str) -> None:
+    zones = [board.zones[name] for board in boards for name in _chosen(board, "zone", zone)]
+    found = {curves.low_curve_warning(points, each.follows_coolant) for each in zones}
+    if warnings := sorted(filter(None, found)):
+        advice = "`sxmctl fan curve ZONE --reset` goes back to the board file's"
+        typer.echo(f"sxmctl: warning: {'; '.join(warnings)}\n{advice}", err=True)
 
 
 def parse_percent(text: str) -> float:
-    match = re.fullmatch(f"{_NUMBER}%?", text)
+    match = re.fullmatch(f"{curves.NUMBER}%?", text)
     if not match or float(match[1]) > 100:
         raise BadInputError(f"{text!r} is not a duty from 0 to 100")
     return float(match[1])
 
 
 def parse_target(text: str) -> float:
-    match = re.fullmatch(f"{_NUMBER} ?(?:°?c)?", text, re.IGNORECASE)
+    match = re.fullmatch(f"{curves.NUMBER} ?(?:°?c)?", text, re.IGNORECASE)
     lowest, highest = curve.LOWEST_TARGET // 1000, curve.HIGHEST_TARGET // 1000
     if not match or not lowest <= float(match[1]) <= highest:
         raise BadInputError(f"{text!r} is not a temperature from {lowest} to {highest} °C")
@@ -154,8 +135,8 @@ def set_curve(
 
     with Targets(api, board) as targets:
         _change(targets, "zone", zone, store, as_json)
-        if wanted and (warning := low_curve_warning(wanted)):
-            typer.echo(f"sxmctl: {warning}", err=True)
+        if wanted:
+            _warn_if_low(wanted, targets.boards, zone)
 
 
 @app.command("target")

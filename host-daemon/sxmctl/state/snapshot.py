@@ -10,13 +10,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sxmctl.boardfile.kinds import SUPPLY, kinds_among
+from sxmctl.boardfile.kinds import COOLANT, SUPPLY, kinds_among
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import ConflictError
 from sxmctl.link import replies
 from sxmctl.state import views
 from sxmctl.state.known_boards import KnownBoard
 from sxmctl.state.totals import Meters, board_total, meters_of
+from sxmctl.state.zone_duty import ZoneDuties
 from sxmctl.switch.status import status_of
 from sxmproto.catalogue import quantities
 from sxmproto.messages import pack_json
@@ -47,6 +48,19 @@ class Identity:
             if self.board_file and self.board_file.switch:
                 return {link.port: link.to for link in self.board_file.switch.links}
         return {}
+
+    @functools.cached_property
+    def coolant_zones(self) -> set[str]:
+        """The zones that follow nothing but coolant, and whose curves are in its degrees."""
+        coolants = {name for name, part in self.parts.items() if part.kind == COOLANT}
+        with contextlib.suppress(ConflictError):
+            if coolants and self.board_file:
+                return {
+                    name
+                    for name, zone in self.board_file.zones.items()
+                    if all(each.sensor.partition(".")[0] in coolants for each in zone.sources)
+                }
+        return set()
 
     @functools.cached_property
     def channels(self) -> list[tuple[str, str]]:
@@ -139,6 +153,27 @@ def _zone_temperature(snapshot: Snapshot, zone: str) -> float | None:
     return None if milli is None else round(from_milli(milli), 1)
 
 
+def _zones(
+    snapshot: Snapshot, sensors: Mapping[str, views.Sensor], connected: bool
+) -> dict[str, views.Zone]:
+    identity, state = snapshot.identity, snapshot.status.state
+    duties = ZoneDuties(state, identity.description.fans, snapshot.zone_temperatures, sensors)
+    zones = {}
+    for name, zone in sorted(state.zones.items()):
+        duty, reason = duties.of(name)
+        zones[name] = views.Zone(
+            points=[(from_milli(x), from_milli(y)) for x, y in zone.points],
+            target=zone.target and from_milli(zone.target),
+            failsafe=zone.failsafe if connected else None,
+            fans=zone.fans,
+            temperature=_zone_temperature(snapshot, name) if connected else None,
+            duty=duty,
+            duty_reason=reason,
+            follows_coolant=name in identity.coolant_zones,
+        )
+    return zones
+
+
 def _sensor_state(value: float | None, levels: views.Levels | None) -> views.SensorState | None:
     if value is None:
         return None
@@ -229,16 +264,7 @@ def render(
         firmware=views.Firmware.model_validate(identity.hello, from_attributes=True),
         parts=identity.parts,
         sensors=sensors,
-        zones={
-            key: views.Zone(
-                points=[(from_milli(x), from_milli(y)) for x, y in zone.points],
-                target=zone.target and from_milli(zone.target),
-                failsafe=zone.failsafe if connected else None,
-                fans=zone.fans,
-                temperature=_zone_temperature(snapshot, key) if connected else None,
-            )
-            for key, zone in sorted(state.zones.items())
-        },
+        zones=_zones(snapshot, sensors, connected),
         fans={key: _fan(snapshot, key, connected) for key in sorted(state.fans)},
         fuses={key: fuse if connected else "unknown" for key, fuse in sorted(state.fuses.items())},
         leaks={key: leak if connected else "unknown" for key, leak in sorted(state.leaks.items())},

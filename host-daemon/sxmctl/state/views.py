@@ -84,6 +84,9 @@ class Zone(BaseModel):
     failsafe: bool | None = Field(description="Full speed: a lost or hot source, or a stalled fan")
     fans: list[str]
     temperature: float | None = Field(None, description="°C that the curve or the PID is given")
+    duty: float | None = Field(None, description="That of its fastest fan, in percent")
+    duty_reason: str | None = Field(None, description="Why that is not what the curve gives")
+    follows_coolant: bool = Field(False, description="Its degrees are the coolant's, not a die's")
 
 
 class Override(BaseModel):

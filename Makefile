@@ -30,7 +30,7 @@ lint: .venv/.installed-dev .mpy-stubs/.installed node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/mypy --config-file firmware/mypy.ini
 	$(BIN)/lint-imports --no-cache
-	node_modules/.bin/eslint --max-warnings 0 host-daemon/sxmctl/dashboard/machine
+	node_modules/.bin/eslint --max-warnings 0 host-daemon/sxmctl/dashboard
 	node_modules/.bin/tsc
 
 # What a first flash stores, as files, for `mpremote cp -r build/firmware/* :`.

@@ -13,7 +13,7 @@ from sxmtest.manual import ROOT, commands_to_run
 DEMOS = {
     "README.md": ("--profile", "pex8749"),
     "docs/no-pico.md": ("--profile", "host"),
-    "docs/getting-started.md": ("--profile", "retrofit-relay"),
+    "docs/getting-started.md": ("--profile", "retrofit-relay", "--unbound"),
     "docs/own-board.md": ("--profile", "pex8749"),
 }
 TYPING_S = 4  # simulated seconds between two commands
@@ -39,7 +39,7 @@ def test_each_command_does_as_the_page_says(lab, page):
             ["bash", "-c", prelude + ADDRESS.sub(lambda found: urls[found[1]], command)],
             cwd=lab.folder,
             env=lab.environment,
-            input="y\n",
+            input="y\n" + "\n" * 9,  # yes, and then each default
             capture_output=True,
             text=True,
             check=False,

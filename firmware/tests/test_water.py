@@ -136,6 +136,38 @@ def test_no_flow_under_a_silent_host_is_cut(rig):
     assert hottest_until_the_cut(board, 20, fed=False) < 83
 
 
+@pytest.mark.parametrize(
+    ("fault", "part", "edits", "under_load"),
+    [
+        ("loop-blocked", "coolant", (), True),
+        ("loop-blocked", "coolant", (), False),
+        pytest.param("fan-stall", "pump", NO_METER, True, marks=pytest.mark.thorough),
+    ],
+)
+def test_a_loop_that_stands_still_under_a_frozen_feed_is_cut(rig, fault, part, edits, under_load):
+    board = loaded(rig, edits) if under_load else idle(rig, edits)
+    board.board.throttle = True
+    for gpu in board.board.gpus:
+        board.inject("sensor-frozen", gpu)
+    board.inject(fault, part)
+    board.run_fed(7)
+    board.load(300)
+    assert hottest_until_the_cut(board, 30) < (85 if under_load else 70)
+    assert latched(board) == {"cooling-lost"}
+
+
+def test_a_dead_flow_meter_and_wild_watts_drop_no_gpu_whose_temperatures_are_steady(rig):
+    board = loaded(rig)
+    steady = {gpu: [68_000, 70_000, 300_000] for gpu in board.board.gpus}
+    board.client.feed(steady)
+    board.inject("flow-meter-dead", "coolant")
+    for second in range(20):
+        wild = {"gpu0": [68_000, 70_000, 0], "gpu1": [68_000, 70_000, 900_000]}
+        board.client.feed(steady | wild if second % 5 in (2, 3) else steady)
+        board.run(1)
+    assert (all(board.gpus("powered")), board.faults()) == (True, {("coolant", "flow-lost")})
+
+
 def test_a_dead_flow_meter_drops_no_gpu_even_through_a_step_of_load(rig):
     board = idle(rig)
     board.inject("flow-meter-dead", "coolant")

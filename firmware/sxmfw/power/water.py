@@ -1,8 +1,8 @@
 """The rules that cut power for a coolant loop: a leak, and a loop that stands still.
 
 A stopped pump and a flow meter that shows no flow are each one witness, and either may be a loose
-wire. So a cut needs both, or one of them and a die that heats or cannot be seen. A block with no
-flow gains about a degree a second, which leaves no time to wait for `power_down`.
+wire. So a cut needs both, or one of them and a die that heats, cannot be seen, or is frozen. A
+block with no flow gains about a degree a second, which leaves no time to wait for `power_down`.
 """
 
 from sxmfw.common.errors import RefusalError
@@ -11,6 +11,7 @@ from sxmfw.cooling.temperatures import Threshold
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import cooling as reasons
 from sxmproto.catalogue.reasons import power as power_reasons
+from sxmproto.telemetry import LARGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,49 @@ _UNSEEN_MS = 10_000
 _UNDER_WARNING = 5000
 _RISE = 3000
 _LASTS_MS = 300
+_WINDOW_MS = 3000  # it spans several feeds, and a fed temperature lags its watts by less
+_STEP_MW = 100_000  # even the flattest die moves by 1.5 degrees with this
+
+
+class _FrozenFeed:
+    """Finds fed temperatures that have not changed at all, though the GPU's watts have.
+
+    Under a steady load, a frozen feed looks like a healthy GPU. But a GPU with no flow soon
+    throttles itself, and its watts then fall. A level of watts counts once a whole window has held
+    it, so a wild sample is no step. One change of a temperature shows that the feed is alive.
+    """
+
+    def __init__(self, gpu: "CooledGpu") -> None:
+        self.is_frozen = False
+        self._gpu = gpu
+        self._first: dict[Source, int] = {}
+        self._is_alive = any(source.measured_count for source in gpu.sources)
+        self._window: list[int] = []
+        self._window_ms = self._highest_held = 0
+        self._lowest_held = LARGEST
+
+    def update(self, elapsed_ms: int) -> None:
+        milliwatts = None if self._is_alive else self._gpu.power()
+        if milliwatts is None or not self._shows_the_first_temperatures():
+            self.is_frozen = False
+            return
+        self._window.append(milliwatts)
+        self._window_ms += elapsed_ms
+        if self._window_ms >= _WINDOW_MS:
+            self._highest_held = max(self._highest_held, min(self._window))
+            self._lowest_held = min(self._lowest_held, max(self._window))
+            self.is_frozen = self._highest_held - self._lowest_held >= _STEP_MW
+            self._window, self._window_ms = [], 0
+
+    def _shows_the_first_temperatures(self) -> bool:
+        """Returns False in a gap of the feed too, which proves nothing either way."""
+        is_seen = False
+        for source in self._gpu.sources:
+            if source.value is not None:
+                is_seen = True
+                if self._first.setdefault(source, source.value) != source.value:
+                    self._is_alive = True
+        return is_seen and not self._is_alive
 
 
 class _Watch:
@@ -33,6 +77,7 @@ class _Watch:
     def __init__(self, gpu: "CooledGpu") -> None:
         self.gpu = gpu
         self.unseen = Debounce(_UNSEEN_MS)
+        self.feed = _FrozenFeed(gpu)
         self.rising: Source | None = None
         self._thresholds: dict[Source, Threshold] = {}
 
@@ -44,6 +89,7 @@ class _Watch:
                 if self._threshold(source, source.value).update(elapsed_ms):
                     self.rising = source
         self.unseen.update(not is_seen, elapsed_ms)
+        self.feed.update(elapsed_ms)
 
     def _threshold(self, source: "Source", value: int) -> Threshold:
         """Near its warning, and over what it was when the doubt began."""
@@ -122,6 +168,8 @@ class WaterRule:
                 self._cut((reasons.AND_HEATING, doubt, watch.rising.sensor))
             elif watch.unseen.reached and watch.gpu.part.may_be_on and not self._still_flows():
                 self._cut((reasons.AND_NO_TEMPERATURE, doubt, watch.gpu.part.name))
+            elif watch.feed.is_frozen and not self._still_flows():
+                self._cut((reasons.AND_FROZEN, doubt, watch.gpu.part.name))
 
     def _still_flows(self) -> bool:
         """True if the meters contradict a pump's tach, or with no meter another pump turns."""

@@ -3,6 +3,7 @@
 import gc
 
 from sxmfw import hal
+from sxmproto.messages import BRING_UP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,9 +41,10 @@ class Background:
 
     def work(self) -> bool:
         """Does one step of the switch's work or of an update, if there is any to do."""
-        switch = self._controller.board.switch
-        # No write of the EEPROM begins if a restart is coming, or a trial could end in one.
-        if switch is not None and switch.work(not (self.restart_wanted or self.trial)):
+        switch, job = self._controller.board.switch, self._controller.job
+        # No write of the EEPROM begins if a restart, a trial or a bring-up could interrupt it.
+        may_write = not (self.restart_wanted or self.trial or (job and job.name == BRING_UP))
+        if switch is not None and switch.work(may_write):
             return True
         installer = self._requests and self._requests.installer
         return installer.work() if installer else False

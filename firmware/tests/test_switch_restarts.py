@@ -94,3 +94,38 @@ def test_no_write_begins_in_a_trial_which_may_go_back_to_a_file_with_no_switch(s
     board.run(25)
     board.connect()
     assert (board.state().switch, switch.eeprom.writes) == (None, 0)
+
+
+def bring_up_until_the_switch_runs(board):
+    board.client.start_bring_up(True, True)
+    board.set_host(True)
+    orders = [("off", None), ("step", "supply"), ("test", None), ("step", "ready")]
+    while (job := board.state().job).progress < len(orders):
+        assert job.state == "running", job.reason
+        board.client.renew_bring_up(job.progress + 1, *orders[job.progress])
+        board.run(0.5)
+    board.run(3)
+    assert (board.state().power, board.state().job.state) == ("on", "running")
+
+
+def test_no_write_is_taken_in_a_bring_up_which_may_turn_the_power_off(switch):
+    bring_up_until_the_switch_runs(switch.board)
+    with pytest.raises(RefusedError, match="busy with bring-up"):
+        switch.set_widths("keep keep x16", force=True)
+    assert (switch.eeprom.writes, switch.status().writing) == (0, None)
+
+
+def test_a_write_that_waits_for_the_host_does_not_go_on_in_a_bring_up(switch):
+    begin_writing(switch)
+    board = switch.board
+    board.set_host(False)
+    board.run(15)
+    writes = switch.eeprom.writes
+    bring_up_until_the_switch_runs(board)
+    assert switch.eeprom.writes == writes
+    board.client.stop_job()
+    board.run(1)
+    board.client.power("on")
+    board.run(4)
+    switch.finish()
+    assert switch.eeprom.contents == NEW

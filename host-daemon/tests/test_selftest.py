@@ -369,6 +369,51 @@ def test_whatever_stops_it_the_power_goes_off(factory, mishap, step):
         assert "bring-up" in problems(line.job()["result"])
 
 
+REQUESTS = {
+    "power on": lambda client: client.power("on", until="supply"),
+    "power clear": lambda client: client.power("clear"),
+    "policy": lambda client: client.set_policy("follow-host"),
+}
+
+
+@pytest.mark.parametrize("request_power", REQUESTS.values(), ids=REQUESTS)
+def test_a_reset_turns_it_off_whoever_has_asked_for_power(factory, request_power):
+    rig = factory("passive").rig
+    rig.client.start_bring_up(False, False)
+    rig.run(4)
+    rig.client.renew_bring_up(2, "step", "supply")
+    rig.run(2)
+    request_power(rig.client)
+    rig.run(0.1)
+    rig.reset()
+    rig.run(2)
+    assert not rig.board.supply.up
+
+
+def test_a_power_on_after_it_outlasts_a_reset_again(factory):
+    rig = factory("passive").rig
+    rig.client.start_bring_up(False, False)
+    rig.client.stop_job()
+    rig.run(1)
+    rig.client.power("on")
+    rig.run(3)
+    rig.reset()
+    rig.run(2)
+    assert (rig.gpus("powered"), rig.gpus("power_losses")) == ([True] * 4, [0] * 4)
+
+
+@pytest.mark.parametrize(
+    ("edits", "pin", "step"),
+    [((), "P10", "supply"), slow([("enable: P02", "enable: P02, good: P13")], "P13", "aux_rails")],
+)
+def test_a_good_line_that_is_stuck_high_fails_its_step(factory, edits, pin, step):
+    line = factory("passive", *edits)
+    apply = line.board.expander.apply
+    line.board.expander.apply = lambda name, high: apply(name, high or name == pin)
+    assert f"{pin} was high before" in problems(line.bring_up())[f"step {step}"]
+    assert (line.is_off(), line.has_run_a_gpu()) == (True, False)
+
+
 def test_a_board_that_someone_turns_off_is_not_turned_on_again(factory):
     line = factory("passive")
     line.start()

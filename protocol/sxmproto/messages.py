@@ -54,6 +54,7 @@ MAX_UPDATE_SIZE = 600_000
 MAX_OVERRIDE_SECONDS = 86400
 FAN_LIMIT_MS = 5000
 LEASE_MS = 4000
+BRING_UP = "bring-up"  # the job's name
 BRING_UP_LEASE_MS = 10_000  # with no word from the host for so long, it turns the power off
 LEASE_GRACE_MS = 15_000  # at full speed, in which a late host can still renew it
 SPARE_TACH_PULSES = 2  # a revolution, as a lease counts them on a pin that has no fan yet

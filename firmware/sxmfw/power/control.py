@@ -49,7 +49,10 @@ if TYPE_CHECKING:
             """Makes the hardware match the state. Returns True if the inputs have changed."""
 
         def store_request(self, state: State, inputs: Inputs) -> None:
-            """Keeps `state.asked` where it outlasts an MCU reset, and switches nothing on."""
+            """Keeps `state.asked` where it outlasts an MCU reset, and switches nothing on.
+
+            In a bring-up it stores that nothing was asked for, so a reset turns everything off.
+            """
 
         def all_off(self, inputs: Inputs) -> None:
             """Turns every step off at once, however the hardware is set up."""
@@ -84,7 +87,7 @@ class SwitchedPower(PowerSystem):
         self._needs = needs
         self._gpu_steps = gpu_steps
         self._switch_needs = switch_needs
-        inputs, state = self._inputs, self._state = Inputs(), State()
+        inputs, state = self.inputs, self._state = Inputs(), State()
         self._note_latches()
         # Until the outputs have been read, everything may be on.
         inputs.on = state.settled = self._may_be_on = machine.fitted & ~inputs.latched
@@ -96,12 +99,12 @@ class SwitchedPower(PowerSystem):
         latched = self._machine.fitted if self.latches.supply else 0
         for part in self.latches.causes:
             latched |= self._gpu_steps.get(part, 0)
-        self._inputs.latched, self._inputs.latches_unreadable = latched, self.latches.unreadable
+        self.inputs.latched, self.inputs.latches_unreadable = latched, self.latches.unreadable
         # The machine is pure, so once a tick has changed nothing, it can rest until an input does.
         self._at_rest = False
 
     def _read_outputs(self, elapsed_ms: int) -> None:
-        inputs = self._inputs
+        inputs = self.inputs
         host = self._host.sample(elapsed_ms) if self._host is not None else None
         if self._read() or host != inputs.host or self.mains.measured is not inputs.measured:
             inputs.host, inputs.measured, self._at_rest = host, self.mains.measured, False
@@ -109,9 +112,9 @@ class SwitchedPower(PowerSystem):
             self._observe()
 
     def _read(self) -> bool:
-        self._inputs.error = None
+        self.inputs.error = None
         try:
-            return self._outputs.read(self._inputs)
+            return self._outputs.read(self.inputs)
         except (OSError, ChipError):
             self._read_again()
             return True
@@ -119,13 +122,13 @@ class SwitchedPower(PowerSystem):
     def _read_again(self) -> None:
         """A bus that was held low is free again after the first try."""
         try:
-            self._outputs.read(self._inputs)
+            self._outputs.read(self.inputs)
         except (OSError, ChipError) as error:
-            self._inputs.error = reason_of(error)
+            self.inputs.error = reason_of(error)
 
     def _observe(self) -> None:
         """Gives the machine what the outputs show, and tells the other layers what follows."""
-        machine, inputs = self._machine, self._inputs
+        machine, inputs = self._machine, self.inputs
         state = self._state = machine.observe(self._state, inputs)
         if inputs.was_reset:
             inputs.was_reset = False
@@ -142,9 +145,9 @@ class SwitchedPower(PowerSystem):
             part.supplied, part.runs = not needs & ~supplied, not needs & ~runs
 
     def _drive_outputs(self, elapsed_ms: int) -> None:
-        if not self._at_rest or self.on_trial != self._inputs.on_trial:
+        if not self._at_rest or self.on_trial != self.inputs.on_trial:
             self._step(elapsed_ms)
-        if self._inputs.latched:
+        if self.inputs.latched:
             self._enforce_latches()
         if self._troubles:
             self._report()
@@ -152,7 +155,7 @@ class SwitchedPower(PowerSystem):
             self.faults.observe(BOARD, kinds.HOST_UP_FIRST)
 
     def _step(self, elapsed_ms: int) -> None:
-        inputs, before, wrote = self._inputs, self._state, False
+        inputs, before, wrote = self.inputs, self._state, False
         inputs.on_trial, inputs.fans_told = self.on_trial, self.state == "starting"
         if self.start_delay is not None:
             inputs.delayed = self.start_delay.update(before.phase, inputs.on, elapsed_ms)
@@ -175,7 +178,7 @@ class SwitchedPower(PowerSystem):
 
     def _enforce_latches(self) -> None:
         """Falls back on the hardware latch if the outputs have not made a cut."""
-        latch, still_on = self.interlock.latch, self._inputs.on & self._inputs.latched
+        latch, still_on = self.interlock.latch, self.inputs.on & self.inputs.latched
         if still_on and latch:
             self.cut_supply((reasons.EXPANDER_SILENT,))
         held = self.latches.supply and latch and (latch.is_set() or latch.set())
@@ -189,7 +192,7 @@ class SwitchedPower(PowerSystem):
     def _publish(self) -> None:
         """Works out the faults and the state that the API shows, after a step or a command."""
         self._observe()
-        state, inputs = self._state, self._inputs
+        state, inputs = self._state, self.inputs
         self._troubles = [(kinds.POWER_STEP_FAILED, state.failure, 1)] if state.failure else []
         if inputs.error:
             self._troubles.append((kinds.POWER_CONTROL_LOST, inputs.error, _CONTROL_LOST_TICKS))
@@ -210,13 +213,13 @@ class SwitchedPower(PowerSystem):
             return "off"
         if self._troubles or self.latches.causes or self.latches.unreadable:
             return "fault"
-        return "on" if self._machine.is_up(self._inputs) else "starting"  # as after `--until`
+        return "on" if self._machine.is_up(self.inputs) else "starting"  # as after `--until`
 
     def is_switching(self) -> bool:
-        if self._inputs.error:
+        if self.inputs.error:
             return False
         if self._state.phase == NO_MAINS:  # only a command to go off takes effect
-            return self._machine.heading(self._state, self._inputs) in (STOPPING, PAUSED)
+            return self._machine.heading(self._state, self.inputs) in (STOPPING, PAUSED)
         return self._state.phase in (STARTING, STOPPING, PAUSED)
 
     def cut(self, part: str, kind: int, reason: "Reason | None", supply: bool) -> None:
@@ -234,22 +237,22 @@ class SwitchedPower(PowerSystem):
         return any(gpu.part.may_be_on for gpu in self.gpus)
 
     def control_state(self) -> object:
-        on = self._inputs.on
+        on = self.inputs.on
         steps = [(step.name, bool(on & step.enable)) for step in self._machine.steps]
         host_up = self._host and self._host.up
-        return self._inputs.policy, host_up, self.is_switching(), steps, sorted(self.latches.causes)
+        return self.inputs.policy, host_up, self.is_switching(), steps, sorted(self.latches.causes)
 
     # The user's commands
 
-    def turn_on(self, until: str | None, only: str | None, lasting: bool = True) -> None:
-        """Adds to what is on. Unless it is `lasting`, the next boot turns everything off."""
-        steps, on = self._select(until, only), self._inputs.on
+    def turn_on(self, until: str | None, only: str | None) -> None:
+        """Adds to what is on."""
+        steps, on = self._select(until, only), self.inputs.on
         self._refuse_if_latched(steps & ~on)
-        self._request(steps | on & self._machine.fitted, 0, lasting)
+        self._request(steps | on & self._machine.fitted, 0)
 
     def turn_off(self, force: bool) -> None:
         self._refuse_under_host(force)
-        error, latch = self._inputs.error, self.interlock.latch
+        error, latch = self.inputs.error, self.interlock.latch
         if error and latch and latch.set():
             self._state = state_machine.request(self._state, 0, 0)  # or a clear would start it
             self.cut(BOARD, kinds.POWER_FORCED_OFF, error, True)
@@ -271,7 +274,7 @@ class SwitchedPower(PowerSystem):
         if self._perst:
             self._perst.came_first = False
         self._observe()
-        if self._state.asked and not self._inputs.error:
+        if self._state.asked and not self.inputs.error:
             self._request(self._state.asked, 0)
 
     def check_policy(self, policy: str) -> None:
@@ -279,25 +282,24 @@ class SwitchedPower(PowerSystem):
             raise RefusalError(reasons.NO_HOST_LINE)
 
     def set_policy(self, policy: str) -> None:
-        if policy != self._inputs.policy and self._state.phase != UNKNOWN:
+        if policy != self.inputs.policy and self._state.phase != UNKNOWN:
             self._state.followed = None  # so the host's present state counts as a change
-        self._inputs.policy, self._at_rest = policy, False
+        self.inputs.policy, self._at_rest = policy, False
 
     def try_latch(self) -> str | None:
         latch = self.interlock.latch
-        if not latch or self._inputs.on or latch.is_set():  # it would cut a supply that is on
+        if not latch or self.inputs.on or latch.is_set():  # it would cut a supply that is on
             return None
         was_set, was_cleared = latch.set(), latch.clear()
         return "ok" if was_set and was_cleared else "not-cleared" if was_set else "not-set"
 
-    def _request(self, steps: int, pause_ms: int, lasting: bool = True) -> None:
+    def _request(self, steps: int, pause_ms: int) -> None:
         """A request that the outputs cannot store is refused, and changes nothing."""
-        if self._inputs.error:
-            raise RefusalError(reasons.EXPANDER_UNUSABLE, self._inputs.error)
+        if self.inputs.error:
+            raise RefusalError(reasons.EXPANDER_UNUSABLE, self.inputs.error)
         state, self._at_rest = state_machine.request(self._state, steps, pause_ms), False
-        stored = state if lasting else state_machine.request(self._state, 0, 0)
         try:
-            self._outputs.store_request(stored, self._inputs)
+            self._outputs.store_request(state, self.inputs)
         except (OSError, ChipError) as error:
             raise RefusalError(reasons.EXPANDER_UNUSABLE, reason_of(error)) from None
         self._state = state
@@ -309,8 +311,8 @@ class SwitchedPower(PowerSystem):
         if latch and latch.is_set():
             self._at_rest = False
             try:
-                self._outputs.all_off(self._inputs)
-                self._outputs.store_request(self._state, self._inputs)
+                self._outputs.all_off(self.inputs)
+                self._outputs.store_request(self._state, self.inputs)
             except (OSError, ChipError):
                 raise RefusalError(reasons.LATCH_NEEDS_EXPANDER) from None
             if not latch.clear():
@@ -331,12 +333,12 @@ class SwitchedPower(PowerSystem):
 
     def _refuse_if_latched(self, steps: int) -> None:
         latches = self.latches
-        if latches.unreadable or latches.supply or (steps and not steps & ~self._inputs.latched):
+        if latches.unreadable or latches.supply or (steps and not steps & ~self.inputs.latched):
             causes = [(reasons.CAUSE, part, kind) for part, (kind, _) in latches.causes.items()]
             raise RefusalError(reasons.LATCHED_OFF, causes[:_CAUSES_SHOWN])
 
     def _refuse_under_host(self, force: bool) -> None:
         host = self._host
-        if self._machine.is_up(self._inputs) and not force and (not host or host.up):
+        if self._machine.is_up(self.inputs) and not force and (not host or host.up):
             known = reasons.HOST_IS_UP if host else reasons.HOST_MAY_BE_UP
             raise RefusalError(reasons.HOST_RUNNING, (known,))

@@ -105,7 +105,7 @@ class ExpanderOutputs:
         self._ticks_left = 0
         if inputs.setup != READY:
             self.all_off(inputs)
-        self._chip.store({POLARITY: self._outputs & ~state.asked})
+        self._chip.store({POLARITY: self._outputs & ~(0 if inputs.in_bring_up else state.asked)})
         if self._stored_request is not None:
             self._stored_request = state.request
 

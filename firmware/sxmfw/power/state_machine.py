@@ -88,6 +88,7 @@ class Inputs:
     latches_unreadable = False
     policy = "off"
     on_trial = False
+    in_bring_up = False
 
 
 class State:

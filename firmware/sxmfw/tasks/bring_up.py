@@ -1,8 +1,8 @@
 """Switches a board on one step at a time, as the host orders. However it ends, the power goes off.
 
 The host judges each step before it orders the next. If it falls silent, or anything else switches
-the board, the job stops. The expander is never told that the steps were asked for, so a reset of
-the MCU turns them off too.
+the board, the job stops. While it runs, the expander is never told that a step was asked for,
+whoever asks, so a reset of the MCU turns the steps off too.
 """
 
 from sxmfw.common.errors import RefusalError
@@ -30,7 +30,7 @@ _GIVE_UP_MS = 30_000
 class BringUp(Job):
     def __init__(self, controller: "Controller", request: "dict[str, Any]") -> None:
         # The fans are slowed only before any GPU runs, so they need no temperature.
-        super().__init__("bring-up", controller, True, lambda job: self._run())
+        super().__init__(messages.BRING_UP, controller, True, lambda job: self._run())
         self._power: Any = self.board.power
         if self._power.control_state() is None or self._power.relay_open is not None:
             raise RefusalError(reasons.NO_SEQUENCE)
@@ -70,8 +70,10 @@ class BringUp(Job):
         elif state != "cancelled":
             outcome = self._ending if state == "done" else (state, reason)
             super().end(*outcome)
+            self._power.inputs.in_bring_up = False
 
     def _run(self) -> "Steps":
+        self._power.inputs.in_bring_up = True
         for _ in self._obey():
             if self._clock_ms - self._heard_at_ms > messages.BRING_UP_LEASE_MS:
                 raise RefusalError(reasons.BRING_UP_LAPSED)
@@ -113,7 +115,8 @@ class BringUp(Job):
         names = [name for name, _ in self._power.control_state()[3]]
         if until != names[0] and (not self._fans_tried or self.board.cooling.fan_failed):
             raise RefusalError(reasons.FANS_UNPROVEN)
-        self._power.turn_on(until, only, False)
+        self.result["good_before"] = self._power.inputs.good
+        self._power.turn_on(until, only)
         self._expected = names[: names.index(until) + 1] if until else names
         yield
         while self._power.is_switching():

@@ -119,7 +119,7 @@ class Requests:
         if request["name"] == "setup":
             jobs.start_lease(controller, request)
             return
-        if request["name"] == "bring-up":
+        if request["name"] == messages.BRING_UP:
             jobs.start_bring_up(controller, request)
             return
         fans = [controller.fan_named(name) for name in sorted(set(request.get("fans") or ()))]
@@ -148,11 +148,13 @@ class Requests:
         preferences.store_calibration(self._controller, fans)
 
     def _start_switch_task(self, request: "dict[str, Any]") -> None:
-        switch, image = self._controller.board.switch, []
+        switch, job, image = self._controller.board.switch, self._controller.job, []
         if not switch:
             raise RefusalError(switch_reasons.NO_SWITCH)
         if request["task"] == "write":
             try:
+                if job and job.name == messages.BRING_UP:  # it may turn the power off at any time
+                    raise RefusalError(reasons.JOB_RUNNING, messages.BRING_UP)
                 self._check_upload(request["crc32"])
                 image = list(self._upload.pieces())
             finally:

@@ -77,3 +77,8 @@ ExpanderPin = Annotated[
     WithJsonSchema({"type": "string", "pattern": "^P[01][0-7]$"}),
 ]
 Address = Annotated[int, BeforeValidator(hex_or_decimal), Field(description="7-bit, as 0x48")]
+
+
+def expander_bit(pin: str | None) -> int:
+    """Returns the bit of an expander pin, or 0 for no pin. P13 is bit 3 of port 1."""
+    return 1 << (int(pin[1]) * 8 + int(pin[2])) if pin else 0

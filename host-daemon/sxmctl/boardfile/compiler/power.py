@@ -3,6 +3,7 @@
 from sxmctl.boardfile.chips import OnBus, SupplyChip
 from sxmctl.boardfile.compiler import panel
 from sxmctl.boardfile.compiler.layout import SlotMap
+from sxmctl.boardfile.fields import expander_bit
 from sxmctl.boardfile.kinds import INPUT, feed_voltages
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.power import Power
@@ -51,11 +52,6 @@ def _gpio(name: str) -> int:
     return int(name.removeprefix("GP"))
 
 
-def _mask(pin: str | None) -> int:
-    """Returns the bit of an expander pin: P13 is bit 3 of port 1."""
-    return 1 << (int(pin[1]) * 8 + int(pin[2])) if pin else 0
-
-
 def _mains(board: BoardFile, slots: SlotMap) -> rows.Mains:
     chips = [(board.parts[part].chips[index], own[0]) for (part, index), own in slots.chips.items()]
     feeds = [*slots.feeds.values(), *slots.unbound_feeds.values()]
@@ -97,10 +93,10 @@ def _relay(pin: str, board: BoardFile, slots: SlotMap) -> rows.Relay:
 
 def _control(power: Power, slots: SlotMap) -> rows.Control:
     fitted = [step for step in power.sequence if step.part is None or step.part in slots.parts]
-    supply = _mask(fitted[0].enable)
+    supply = expander_bit(fitted[0].enable)
 
     def steps_of(part: str | None) -> int:
-        return sum(_mask(step.enable) for step in fitted if step.part == part)
+        return sum(expander_bit(step.enable) for step in fitted if step.part == part)
 
     def gpu_steps(part: str | None) -> int:
         return steps_of(part) if part in slots.gpus else 0
@@ -108,8 +104,8 @@ def _control(power: Power, slots: SlotMap) -> rows.Control:
     steps = [
         rows.Step(
             name=step.name,
-            enable=_mask(step.enable),
-            good=_mask(step.good),
+            enable=expander_bit(step.enable),
+            good=expander_bit(step.good),
             timeout_ms=step.timeout_ms,
             delay_ms=step.delay_ms,
             rails_good=bool(step.rails_good),
@@ -122,7 +118,7 @@ def _control(power: Power, slots: SlotMap) -> rows.Control:
         outputs=_expander(power, steps),
         sequence=rows.Sequence(
             steps=steps,
-            enables=[_mask(step.enable) for step in power.sequence],
+            enables=[expander_bit(step.enable) for step in power.sequence],
             fitted=sum(step.enable for step in steps),
             shared=sum(step.enable for step in steps if not step.gpu_steps),
         ),
@@ -138,12 +134,12 @@ def _control(power: Power, slots: SlotMap) -> rows.Control:
 
 def _expander(power: Power, steps: list[rows.Step]) -> rows.Expander:
     """Other releases read the same registers, so the choice of the host's two pins is fixed."""
-    outputs = sum(_mask(step.enable) for step in power.sequence)
+    outputs = sum(expander_bit(step.enable) for step in power.sequence)
     spare = [1 << pin for pin in range(_EXPANDER_PINS) if not outputs >> pin & 1] + [0, 0]
     pins = rows.Pins(outputs, sum({step.good for step in steps}), spare[0], spare[1])
     place = power.expander
     if place is None:  # a stored file is compiled without the checks
         raise ValueError("`power` has neither `cut` nor `expander`")
-    active_low = sum(_mask(step.enable) for step in power.sequence if step.active_low)
+    active_low = sum(expander_bit(step.enable) for step in power.sequence if step.active_low)
     bus = int(place.bus.removeprefix("i2c"))
     return rows.Expander(bus, place.address, place.channel, pins, active_low)

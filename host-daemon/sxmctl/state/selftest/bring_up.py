@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from sxmctl.boardfile.fields import expander_bit
 from sxmctl.boardfile.kinds import GPU, part_kinds
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.power import Step
@@ -22,10 +23,11 @@ from sxmctl.state.selftest.fans import check_wiring
 from sxmctl.state.selftest.record import Record, record_of
 from sxmctl.state.selftest.watch import Seen, Watch, is_fitted
 from sxmctl.state.snapshot import Identity, Snapshot
+from sxmproto import messages
 from sxmproto.catalogue.quantities import VOLTAGE
 from sxmproto.catalogue.reasons import power as reasons
 
-JOB = "bring-up"  # its name on the MCU
+JOB = messages.BRING_UP
 
 _HOLD_S = 2  # for a fault to be confirmed, and for each chip to be read several times
 _MEASURED_S = 1  # the end of that, once the rails have settled
@@ -184,7 +186,11 @@ class BringUp:
         checks = [*rails.check_rails(seen)]
         if not any(_starts_gpus(self._file, each) for each in taken[1:]):
             checks += watts.check_waiting(seen)
-        yield _check_step(step, seen, checks, is_supply=is_supply)
+        if self._evidence().good_before & expander_bit(step.good):
+            stuck = f"{step.good} was high before {step.enable} was on, so it proves nothing"
+            yield problem(f"step {step.name}", f"{stuck}; check its wire, its pull-down and `good`")
+        else:
+            yield _check_step(step, seen, checks, is_supply=is_supply)
         yield from self._news(checks)
         yield from self._faults(seen, before_a_probe=is_supply)
 

@@ -16,7 +16,7 @@ from sxmctl.state.timeline import Timeline
 from sxmtest.rig import make_rig
 from sxmtest.whole_daemon import WholeDaemon
 
-MOST_AN_HOUR = 32  # events of one fault, as docs/history.md says
+MOST_AN_HOUR = 32  # events of one fault, as docs/faults.md says
 CUT = "critical", True
 
 

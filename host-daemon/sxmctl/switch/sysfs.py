@@ -174,7 +174,7 @@ def _what_there_is(devices: list[Card]) -> str:
         )
     return (
         "this host shows no PLX or Broadcom switch; check that the card is seated and has power. "
-        "If it has gone since a change, see Recovery in docs/switch-card.md"
+        "If it has gone since a change, see Recovery in docs/switch.md"
     )
 
 

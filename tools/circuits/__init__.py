@@ -1,1 +1,1 @@
-"""The reference circuits of docs/circuits.md. Each drawing is also its own netlist."""
+"""The reference circuits of docs/hardware.md. Each drawing is also its own netlist."""

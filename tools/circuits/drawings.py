@@ -1,4 +1,4 @@
-"""The sheets that docs/circuits.md shows."""
+"""The sheets that docs/hardware.md shows."""
 
 from pathlib import Path
 

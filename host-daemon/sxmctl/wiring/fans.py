@@ -26,7 +26,7 @@ _PWM, _TACH, _POWER, _GROUND = "PWM [4]", "Tach [3]", "+12 V [2]", "Ground [1]"
 _PLUG = (
     "The numbers are those of a standard 4-wire plug, and some server fans differ. With only "
     "its power connected, a tach wire must not read over 3.3 V; if it does, use the tach input of "
-    "docs/circuits.md."
+    "docs/hardware.md."
 )
 _TRANSISTOR = (
     "Keep the transistor: it shields the pin from the 5 V on the PWM wire, and gives full speed "

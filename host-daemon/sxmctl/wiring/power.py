@@ -25,7 +25,7 @@ from sxmctl.wiring.model import (
 from sxmctl.wiring.pinout import GROUND
 from sxmctl.wiring.stages import low_side_switch
 
-_REFERENCE = "see docs/circuits.md"
+_REFERENCE = "see docs/hardware.md"
 
 
 def mcu_supply(wiring: Wiring, board: BoardFile) -> Circuit:
@@ -66,7 +66,7 @@ def mcu_supply(wiring: Wiring, board: BoardFile) -> Circuit:
             f"Never join it to the {pinout.name}'s 3V3."
         )
         notes.append(
-            "docs/circuits.md draws each circuit that is an X here, under references of its own. "
+            "docs/hardware.md draws each circuit that is an X here, under references of its own. "
             "A component that is in both drawings is fitted once."
         )
     return Circuit(f"The {pinout.name}'s power", [Device("The GPUs' supply", [], wires)], notes)

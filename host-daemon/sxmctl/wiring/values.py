@@ -1,6 +1,6 @@
 """The parts that both the wiring drawings and the reference circuits use.
 
-Resistances are in ohms. docs/circuits.md gives the source or the calculation of each.
+Resistances are in ohms. docs/hardware.md gives the source or the calculation of each.
 """
 
 NPN = "2N3904"

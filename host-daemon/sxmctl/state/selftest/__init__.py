@@ -1,1 +1,1 @@
-"""Judges a board from what its MCU gathered and what the daemon saw. See docs/bring-up.md."""
+"""Judges a board from what its MCU gathered and what the daemon saw. See docs/own-board.md."""

@@ -183,3 +183,19 @@ def test_the_demos_guard_keeps_to_the_simulated_clock(lab, runtime):
     repaired_at = sim.truth()["time"]
     eventually(lambda: powers() == [300, 300])
     assert 60 <= sim.truth()["time"] - repaired_at < 300
+
+
+def test_under_a_budget_a_lower_cap_is_in_force_when_the_command_returns(lab, runtime):
+    process = lab.start("demo", "--profile", "host", "--port", 0, "--sim-port", 0)
+    daemon = Daemon(lab, process)
+    Sim(process).load(gpu0=300, gpu1=300, gpu2=300, gpu3=300)
+    eventually(lambda: daemon.http.get("/api/v1/gpus").json())
+
+    def limits(*options):
+        listed = json.loads(lab.run("gpu", "limit", *options, "--json"))
+        return [gpu["power_limit"] for gpu in listed]
+
+    assert sum(limits("--total", 800)) <= 800
+    assert limits("gpu0", "--watts", 160)[0] == 160
+    assert limits("gpu1", "--watts", 290)[1] < 290
+    assert limits("--reset") == [300] * 4

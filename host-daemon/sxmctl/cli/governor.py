@@ -1,8 +1,6 @@
 """Waits for the governor's limits, and words them, for `gpu limit` and `fan limit`."""
 
-import time
-from collections.abc import Callable
-
+from sxmctl.cli.waiting import settled
 from sxmctl.client.api import Api
 from sxmctl.errors import SxmError
 from sxmctl.gpus.governor.messages import BudgetView, FanLimitView, GovernorView
@@ -17,17 +15,9 @@ _FAN_LIMIT_STATES = {
 }
 
 
-def _settled(api: Api, view: GovernorView, is_done: Callable[[GovernorView], bool]) -> GovernorView:
-    deadline = time.monotonic() + APPLY_S
-    while not is_done(view) and time.monotonic() < deadline:
-        time.sleep(0.2)
-        view = api.governor()
-    return view
-
-
 def await_caps(api: Api, view: GovernorView) -> None:
     """Waits until each GPU that answers has taken the governor's caps."""
-    view = _settled(api, view, lambda each: each.is_applied)
+    view = settled(view, api.governor, lambda each: each.is_applied, APPLY_S)
     if not view.is_applied and view.problems:
         raise SxmError(f"the limit is stored, but not in force on {view.problems[0]}")
 
@@ -63,7 +53,7 @@ def fan_limit_lines(view: GovernorView, names: dict[str, str]) -> str:
 
 
 def await_fan_limits(api: Api, view: GovernorView) -> GovernorView:
-    return _settled(api, view, lambda each: not unmet_fan_limits(each))
+    return settled(view, api.governor, lambda each: not unmet_fan_limits(each), APPLY_S)
 
 
 def unmet_fan_limits(view: GovernorView) -> list[FanLimitView]:

@@ -2,7 +2,6 @@
 
 import json
 import socket
-import time
 from typing import Annotated
 
 import typer
@@ -12,6 +11,7 @@ from sxmctl.boardfile.kinds import GPU
 from sxmctl.cli import governor, options
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
 from sxmctl.cli.output import console, print_json, table
+from sxmctl.cli.waiting import settled
 from sxmctl.client.api import Api
 from sxmctl.client.transport import UnreachableError
 from sxmctl.config import default_path
@@ -129,10 +129,14 @@ def feed(url: options.Url = options.DEFAULT_URL) -> None:
 
 
 def _is_in_force(gpu: GpuView, cap: str) -> bool:
+    """The guard or the governor may hold a GPU under its cap, but never over it."""
+    wanted = getattr(gpu.limit, cap)
+    actual = (gpu.clock_cap if cap == "clock" else gpu.power_limit) or None
+    if gpu.guard or gpu.held_by not in (None, "user"):
+        return wanted is None or (actual is not None and actual <= wanted)
     if cap == "clock":
-        return (gpu.clock_cap or None) == gpu.limit.clock
-    wanted = gpu.limit.watts or gpu.power_limit_default
-    return wanted in (None, gpu.power_limit)  # a sender need not tell the default
+        return actual == wanted
+    return (wanted or gpu.power_limit_default) in (None, actual)  # a sender need not tell a default
 
 
 def _is_pending(gpu: GpuView, earlier: Caps, changes: Changes) -> bool:
@@ -148,26 +152,18 @@ def _is_pending(gpu: GpuView, earlier: Caps, changes: Changes) -> bool:
 def _await_caps(
     api: Api, before: list[GpuView], gpus: list[GpuView], changes: Changes
 ) -> list[GpuView]:
-    """Waits until the changes are in force, except on a GPU that is silent or held lower."""
+    """Waits until the changes are in force on each GPU that answers."""
     limits = {gpu.uuid: gpu.limit for gpu in before}
-    deadline = time.monotonic() + governor.APPLY_S
-    while True:
-        waiting = [
-            gpu
-            for gpu in gpus
-            if gpu.status == "ok"
-            and not gpu.guard
-            and gpu.held_by in (None, "user")
-            and _is_pending(gpu, limits.get(gpu.uuid, Caps()), changes)
-        ]
-        if not waiting:
-            return gpus
-        if time.monotonic() > deadline:
-            cause = waiting[0].cap_error or "its sender does not apply caps"
-            name = waiting[0].pci or waiting[0].uuid
-            raise SxmError(f"the limit is stored, but not in force on {name}: {cause}")
-        time.sleep(0.2)
-        gpus = api.gpus()
+
+    def pending(gpus: list[GpuView]) -> list[GpuView]:
+        answering = (gpu for gpu in gpus if gpu.status == "ok")
+        return [gpu for gpu in answering if _is_pending(gpu, limits.get(gpu.uuid, Caps()), changes)]
+
+    gpus = settled(gpus, api.gpus, lambda each: not pending(each), governor.APPLY_S)
+    if late := next(iter(pending(gpus)), None):
+        cause = late.cap_error or "its sender does not apply caps"
+        raise SxmError(f"the limit is stored, but not in force on {late.pci or late.uuid}: {cause}")
+    return gpus
 
 
 def _check_options(

@@ -35,7 +35,8 @@ def test_a_trip_after_a_sag_is_explained_also_after_a_power_cut(rig):
         interruption()
         found = explained(board)
         words, _, seconds = found.summary.removesuffix(" s before").rpartition(" ")
-        assert words == "gpu2 tripped on overcurrent; 12 V had fallen from 12.1 to 11.2 V in the"
+        assert words.startswith("gpu2 tripped on overcurrent; likely cause: ")
+        assert words.endswith(" 12 V had fallen from 12.1 to 11.2 V in the")
         assert 0.3 <= float(seconds) <= 0.7
         assert found.chip_status["gpu2"]["STATUS_INPUT"] == 0x04
         assert found.readings["gpu2.power"] == approx(42, abs=1)
@@ -66,7 +67,7 @@ def test_a_cut_for_heat_names_the_fan_and_the_rise(rig):
     board.inject("fan-stall", "fan1")
     board.run(60)
     found = explained(board)
-    assert found.summary == "gpu1 is too hot; fan1 had stalled 36 s before"
+    assert found.summary == "gpu1 is too hot; likely cause: fan1 had stalled 36 s before"
     assert found.findings[1].startswith("gpu1's die had risen from 7")
     assert "power clear" in found.message
 

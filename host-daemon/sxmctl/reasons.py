@@ -85,3 +85,7 @@ def kind_name(kind: int | str) -> str:
     """A latch that other firmware stored may have a kind that this one knows only by name."""
     known = faults.BY_NUMBER.get(kind) if isinstance(kind, int) else None
     return known.name if known else kind if isinstance(kind, str) else f"fault-{kind}"
+
+
+def kind_names(*kinds: int) -> frozenset[str]:
+    return frozenset(map(kind_name, kinds))

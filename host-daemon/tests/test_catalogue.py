@@ -20,7 +20,7 @@ from sxmtest.harness import eventually
 DOCS = Path(__file__).parents[2] / "docs"
 BOARD = f"/api/v1/boards/{made_up.BOARD_ID}"
 CHASSIS = f"/redfish/v1/Chassis/{made_up.BOARD_ID}"
-MESSAGE = "gpu0's seal has burst; fetch a towel"
+MESSAGE = "gpu0's seal has burst. Fetch a towel."
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,7 @@ def test_new_entries_show_in_the_status_command(served):
     with console.capture() as captured:
         console.print(status.screen(Api(served.url), None))
     assert re.search(r"Kilopascals.*gpu0 +50\.0 +123\.46", captured.get(), re.DOTALL)
-    assert f"warning seal-burst: {MESSAGE}" in captured.get()
+    assert "warning seal-burst: gpu0's seal has burst.\n  Fetch a towel." in captured.get()
 
 
 def test_a_new_quantity_shows_in_an_explanation(served):
@@ -96,7 +96,7 @@ def test_a_new_quantity_shows_in_an_explanation(served):
     samples = {"uptimes": [0, 1], "sensors": {"gpu0.pressure": [100, 130]}}
     recorded = Recording(id=1, boot_id="", events=[fault], chip_status={}, **samples)
     expected = "gpu0's pressure had risen from 100 to 130 kPa in the 1.0 s before"
-    assert trends.changes(recorded, fault) == [expected]
+    assert trends.Trends(recorded, fault).all_changes() == [expected]
 
 
 def real(entries):

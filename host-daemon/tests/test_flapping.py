@@ -165,12 +165,12 @@ def test_every_cut_and_its_clearing_are_logged(clock):
     assert [each.latched for each in timeline.log.after(21)] == [True, False] * 25
 
 
-def test_a_cut_that_each_boot_raises_again_is_only_counted(clock):
+def test_a_cut_that_each_boot_raises_again_is_logged_once(clock):
     timeline = flapped(0)
     for boot in range(25):
         timeline.arrived(f"{boot:08}", "port")
         report(timeline, True, *CUT)
-    assert sum(each.latched for each in timeline.log.after(0)) == flapping.BEGINNINGS
+    assert sum(each.latched for each in timeline.log.after(0)) == 1
     report(timeline, False, *CUT)
     report(timeline, True, *CUT)
     assert (last_word(timeline).latched, last_word(timeline).sequence) == (True, 3)

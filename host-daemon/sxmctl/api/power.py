@@ -29,7 +29,7 @@ def _locked(
 
 @router.post("/boards/{id}/power")
 def switch_power(daemon: Daemon, board: TheBoard, body: bodies.PowerAction) -> views.Board:
-    """It has finished once `power_control.busy` is false."""
+    """It answers at once. The board's `command` is `pending`, and later `done` or `failed`."""
     until, only = body.until, body.only
     if body.action != "on" and (until, only) != (None, None):
         raise BadInputError("`until` and `only` go with the action `on`")
@@ -49,12 +49,13 @@ def switch_power(daemon: Daemon, board: TheBoard, body: bodies.PowerAction) -> v
         with connection.command() as client:
             client.power(body.action, body.force, until, only)
             board.timeline.log.add("board", "power-command", "info", " ".join(filter(None, words)))
-    return board.view()
+    return board.follow_command(body.action, view)
 
 
 @router.put("/boards/{id}/power/policy")
 def set_policy(daemon: Daemon, board: TheBoard, body: bodies.Policy) -> views.Board:
-    """The policy is stored on the MCU."""
+    """The policy is stored on the MCU. It may switch the power, so it has a `command` too."""
+    before = board.view()
     with daemon.supervisor.connection(board).command() as client:
         client.set_policy(body.policy)
-    return board.view()
+    return board.follow_command("policy", before)

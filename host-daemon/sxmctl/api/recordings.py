@@ -67,7 +67,4 @@ async def get_explanation(
 ) -> Explanation:
     await _copied(board)
     older = await _older_events(daemon, board, event)
-    view = board.state.view() if board.state else None
-    has_relay = bool(view and view.power_control and view.power_control.relay)
-    kinds = {name: part.kind for name, part in view.parts.items()} if view else {}
-    return explain(board.timeline, view.faults if view else [], event, older, has_relay, kinds)
+    return explain(board.timeline, board.state.view().faults if board.state else [], event, older)

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from sxmctl.cli.output import SEVERITY_STYLES, table
 from sxmctl.curves import format_curve
 from sxmctl.selection import how_to_forget
+from sxmctl.state.commands import format_power_control
 from sxmctl.state.totals import totals_of
-from sxmctl.state.views import HOST_ID, Board, Fan, Gpu, PowerControl, Sensor, Zone
+from sxmctl.state.views import HOST_ID, Board, Fan, Gpu, Sensor, Zone
 from sxmproto.catalogue import quantities
 from sxmproto.catalogue.quantities import Quantity
 
@@ -93,6 +95,9 @@ def _headline(board: Board) -> Text:
     if board.id == HOST_ID:
         about = ("  the GPUs that no Pico has bound, from their driver", "dim")
         return Text.assemble(name, "  health ", _state(board.health), about)
+    if not board.has_mcu:
+        about = ("  a PCIe switch that this host reaches with no Pico", "dim")
+        return Text.assemble(name, "  health ", _state(board.health), about)
     firmware = f"  firmware {board.firmware.version} on {board.firmware.implementation}"
     power, health = _state(board.power), _state(board.health)
     return Text.assemble(name, "  power ", power, "  health ", health, (firmware, "dim"))
@@ -102,18 +107,6 @@ def format_control(zone: Zone) -> str:
     if zone.target is None:
         return f"curve {format_curve(zone.points)}"
     return f"target {zone.target:g} °C"
-
-
-def format_power_control(control: PowerControl) -> str:
-    words = [f"policy {control.policy}"]
-    if control.relay:
-        words.append(f"relay {control.relay}")
-    if control.host_up is not None:
-        words.append("host up" if control.host_up else "host down")
-    off = [step for step, is_on in control.steps.items() if not is_on]
-    if 0 < len(off) < len(control.steps):
-        words.append("steps off: " + ", ".join(off))
-    return "; ".join(words)
 
 
 def _parts_table(board: Board) -> Table:
@@ -182,9 +175,19 @@ def _summary(board: Board) -> Iterator[RenderableType]:
         links = " ".join(f"{each.port}:x{each.width}" for each in switch.ports)
         change = f"; last change {switch.last_change}" if switch.last_change else ""
         yield Text((switch.problem or f"{switch.chip} links {links}") + change, "dim")
-    for fault in sorted(board.faults, key=lambda fault: fault.severity != "critical"):
+    said: set[str] = set()
+    for fault in sorted(
+        board.faults, key=lambda each: (each.severity != "critical", not each.latched)
+    ):
         label = (f"{fault.severity} {fault.kind}", SEVERITY_STYLES[fault.severity])
-        yield Text.assemble(label, ": ", fault.message)
+        yield Text.assemble(label, ": ", fault.cause or fault.message)
+        # Faults of one incident share their sentences, and each is worth reading once.
+        for text, style in ((fault.response, ""), (fault.advice, "bold")):
+            if text and text not in said:
+                said.add(text)
+                yield Padding(Text(text, style), (0, 0, 0, 2), expand=False)
+    if (command := board.command) and command.state == "pending":
+        yield Text(f"power {command.action} is pending: {command.message}", "cyan")
     yield from _held_back(board)
 
 
@@ -192,6 +195,10 @@ def draw(boards: list[Board], *, fans_only: bool = False) -> RenderableType:
     """Draws the boards with all their faults first, since a live view may be cut off."""
     blocks = [line for board in boards for line in _summary(board)]
     blocks += [] if fans_only else _total(boards)
+    if fans_only and not any(board.has_mcu for board in boards):
+        blocks.append(
+            Text("There are no fans to show: sxmctl needs a Pico to drive and read them.")
+        )
     for board in boards:
         if board.connected and board.sensors:
             blocks += ["", Text(board.name, "bold")] if len(boards) > 1 else [""]

@@ -18,6 +18,7 @@ from sxmctl.state.views import Event
 
 _FOLLOW_S = 0.25
 _PAGE = 1000
+_OUTCOMES = {"cleared": "cleared", "superseded": "worse", "unknown": "unknown"}
 
 
 class _Entry(NamedTuple):
@@ -30,7 +31,8 @@ class _Entry(NamedTuple):
     def as_text(self) -> Text:
         event = self.event
         style = SEVERITY_STYLES[event.severity] if event.active else "dim"
-        label = f"{'ended' if event.ended else event.severity:8} {event.kind}"
+        state = _OUTCOMES.get(event.outcome or "", "ended") if event.ended else event.severity
+        label = f"{state:8} {event.kind}"
         head = f"{format_time(event.time)} {self.board_name} #{event.id} "
         return Text.assemble(head, (label, style), ": ", event.message)
 

@@ -24,17 +24,31 @@ def _readings(found: Explanation) -> list[str]:
 
 
 def _details(found: Explanation) -> list[str]:
-    event = found.event
-    lines = [line for line in found.findings if line not in found.summary]
+    lines = [line for line in found.findings if line != found.likely_cause]
     if readings := _readings(found):
         lines.append(f"just before, {found.part} read {', '.join(readings)}")
     for owner, registers in sorted(found.chip_status.items()):
         flags = [f"{name} 0x{bits:02x}" for name, bits in sorted(registers.items()) if bits]
         lines += [f"{owner}'s chip had latched {', '.join(flags)}"] if flags else []
-    if found.recording is None:
-        return [*lines, "there is no flight recording of it"] if event else []
+    return lines
+
+
+def _source(found: Explanation) -> str:
+    event = found.event
     when = f"event #{event.id} at {format_time(event.time)}" if event else "from an earlier boot"
-    return [*lines, f"recording {found.recording}, {when}", found.message or ""]
+    if found.recording is not None:
+        return f"recording {found.recording}, {when}"
+    unknown = "" if found.likely_cause else ", so no other cause shows"
+    return f"{when}; it has no flight recording{unknown}"
+
+
+def _text(found: Explanation) -> str:
+    if found.kind is None:
+        return found.summary
+    text = "\n  ".join([found.summary, *_details(found), _source(found)])
+    if found.message == found.summary:
+        return text
+    return f"{text}\n{'Now' if found.fault else 'At the time'}: {found.message}"
 
 
 def explain(
@@ -45,7 +59,7 @@ def explain(
     url: options.Url = options.DEFAULT_URL,
     as_json: options.Json = False,
 ) -> None:
-    """Say what led to a fault, from the flight recorder."""
+    """Say what is likely to have caused a fault, from its flight recording."""
     if event is not None and not re.fullmatch(r"#?[0-9]{1,12}", event):
         raise BadInputError(f"{event!r} is not an event's number; `sxmctl events` lists them")
     api = Api(url)
@@ -54,4 +68,4 @@ def explain(
     if as_json:
         print_json(found)
     else:
-        typer.echo("\n  ".join([found.summary, *_details(found)]))
+        typer.echo(_text(found))

@@ -2,24 +2,24 @@
 
 import enum
 import time
+from collections import Counter
 from typing import Annotated
 
 import typer
 
 from sxmctl.cli import options
-from sxmctl.cli.board_view import format_power_control
 from sxmctl.cli.choice import chosen_boards
 from sxmctl.cli.targets import Targets, report
 from sxmctl.client.api import Api
 from sxmctl.errors import SxmError
-from sxmctl.state.views import Board, Fault
+from sxmctl.state.commands import power_in_words
+from sxmctl.state.views import Board
 
 app = typer.Typer(help="Switch the board's power.")
 
 _POLL_S = 0.1
 _QUIET_POLLS = 8  # a fuse that is still blown takes a moment to show
-_STATE_WORDS = {"starting": "partly on", "fault": "held by a fault"}
-_REBOOT = "a running host must reboot to see its GPUs again"
+_TELL_AFTER_POLLS = 15  # of one wait; a healthy step is over sooner
 
 Force = Annotated[bool, typer.Option("--force", help="Even under a running host.")]
 
@@ -48,58 +48,32 @@ def _has_relay(board: Board) -> bool:
     return bool(board.power_control and board.power_control.relay)
 
 
-def _relay_outcome(before: Board, after: Board) -> str:
-    """A relay only interrupts the supply, so closing it promises no power."""
-    if after.power_control and after.power_control.relay == "open":
-        if after.power_control.may_be_live:
-            return "the relay is told to open, but the supply is still on"
-        until = "power on" if after.power == "off" else "power clear"
-        state = _STATE_WORDS.get(after.power, after.power)
-        return f"power is {state}: the relay is open until `sxmctl {until}`"
-    line = "the relay is closed, so the supply follows the host"
-    was_cut = before.power_control and not before.power_control.may_be_live
-    return f"{line}; {_REBOOT}" if was_cut else line
+def _outcome(api: Api, board: Board) -> Board:
+    """Returns the board once its command is over, and says meanwhile what it waits for."""
+    if (sent := board.command) is None:
+        raise SxmError("the daemon is an older one, and needs a restart; see `sxmctl status`")
+    waits: Counter[str] = Counter()
+    while (command := board.command) and (command.id, command.time) == (sent.id, sent.time):
+        if command.state != "pending":
+            return board
+        waits[command.message] += 1
+        if waits[command.message] == _TELL_AFTER_POLLS:
+            typer.echo(f"{board.name}: {command.message}", err=True)
+        time.sleep(_POLL_S)
+        board = api.board(board.id)
+    raise SxmError("another command or a restart of the daemon came between; see `sxmctl status`")
 
 
-def _outcome(before: Board, after: Board) -> str:
-    control = after.power_control
-    if control is None:
-        return f"power is {after.power}"
-    if control.relay:
-        return _relay_outcome(before, after)
-    line = (
-        f"power is {_STATE_WORDS.get(after.power, after.power)} ({format_power_control(control)})"
-    )
-    changed = not before.power_control or control.steps != before.power_control.steps
-    lost_devices = changed or before.power == "stopping"
-    if lost_devices and control.host_up is not False and after.power != "starting":
-        line += f"; {_REBOOT}"
-    return line
-
-
-def _rank(fault: Fault) -> tuple[bool, bool, str]:
-    """Sorts first the fault that best says why a command did not get there."""
-    return fault.kind != "cannot-cut-power", not fault.latched, fault.severity
-
-
-def _finish(
-    api: Api, targets: Targets, started: list[Board], as_json: bool, *wanted: str, cut: bool = False
-) -> None:
-    """Waits for each board, and reports it. One that ends in none of the `wanted` states fails.
-
-    With `cut`, the GPUs have lost power on the way, even if the board ends as it began.
-    """
-    before = {board.id: board for board in (started if cut else targets.boards)}
-    ended = targets.each(lambda board: settled(api, board.id), started)
-    report([(board, _outcome(before[board.id], board)) for board in ended], as_json)
-    for board in ended:
-        doubts = [fault.message for fault in board.faults if fault.kind == "relay-doubted"]
-        if wanted and board.power not in wanted:
-            faults = sorted(board.faults, key=_rank)
-            cause = faults[0].message if faults else "`sxmctl status` shows why"
-            targets.fail(SxmError(f"{board.name} is not {wanted[0]}: {cause}"))
-        elif doubts and (cut or board.power == "off"):
-            targets.fail(SxmError(f"{board.name} may have kept its power: {doubts[0]}"))
+def _finish(api: Api, targets: Targets, started: list[Board], as_json: bool) -> None:
+    """Waits for each board, and reports it."""
+    changes = []
+    for board in targets.each(lambda board: _outcome(api, board), started):
+        if board.command and board.command.state == "done":
+            changes.append((board, board.command.message))
+        elif board.command:
+            changes.append((board, power_in_words(board, board)))
+            targets.fail(SxmError(f"{board.name}: {board.command.message}"))
+    report(changes, as_json)
 
 
 def _confirm_cut(boards: list[Board], yes: bool) -> None:
@@ -122,7 +96,7 @@ def on(
     api = Api(url)
     with Targets(api, board) as targets:
         started = targets.each(lambda each: api.power(each.id, "on", until=until, only=only))
-        _finish(api, targets, started, as_json, "on", "starting")
+        _finish(api, targets, started, as_json)
 
 
 @app.command()
@@ -138,7 +112,7 @@ def off(
     with Targets(api, board) as targets:
         _confirm_cut(targets.boards, yes)
         started = targets.each(lambda each: api.power(each.id, "off", force=force))
-        _finish(api, targets, started, as_json, "off")
+        _finish(api, targets, started, as_json)
 
 
 @app.command()
@@ -154,7 +128,7 @@ def cycle(
     with Targets(api, board) as targets:
         _confirm_cut(targets.boards, yes)
         started = targets.each(lambda each: api.power(each.id, "cycle", force=force))
-        _finish(api, targets, started, as_json, "on", "starting", cut=True)
+        _finish(api, targets, started, as_json)
 
 
 @app.command()
@@ -168,7 +142,7 @@ def clear(
     api = Api(url)
     with Targets(api, board) as targets:
         started = targets.each(lambda each: api.power(each.id, "clear"))
-        _finish(api, targets, started, as_json, "on", "off", "starting", "unmanaged")
+        _finish(api, targets, started, as_json)
 
 
 @app.command()
@@ -185,7 +159,7 @@ def policy(
     api = Api(url)
     if name is None:
         boards = chosen_boards(api, board, all_by_default=True)
-        report([(each, _outcome(each, each)) for each in boards], as_json)
+        report([(each, power_in_words(each, each)) for each in boards], as_json)
         return
     with Targets(api, board) as targets:
         if name == Policy.FOLLOW_HOST:

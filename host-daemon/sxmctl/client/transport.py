@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from sxmctl.tls import handshake_problem, trusting
 from sxmctl.tokens import clean_token, service_folder_at, strongest_token
 
 _TIMEOUT = httpx.Timeout(30, connect=3)
+_TELL_AFTER_S = 4.0
 _BAD_INPUT = (404, 413, 422)
 
 
@@ -33,6 +36,11 @@ def _parse(url: str) -> httpx.URL:
 def _failure(url: str, error: httpx.RequestError) -> SxmError:
     if problem := handshake_problem(url, error):
         return SxmError(problem)
+    if isinstance(error, httpx.ReadTimeout):
+        is_change = error.request.method != "GET"
+        doubt = "; the command may still be carried out, so see `sxmctl status`" * is_change
+        advice = "if it stays silent, restart it. A Pico protects its GPUs without it"
+        return UnreachableError(f"no answer from the daemon at {url} in time{doubt}; {advice}")
     advice = "start `sxmctl serve` or `sxmctl demo`, or set --url"
     hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
     if hung_up and url.lower().startswith("http:"):
@@ -64,11 +72,18 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
+    def _tell_of_the_wait(self) -> None:
+        sys.stderr.write(f"sxmctl: still waiting for the daemon at {self.url}\n")
+
     def _request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
+        notice = threading.Timer(_TELL_AFTER_S, self._tell_of_the_wait)
+        notice.start()
         try:
             response = self._http.request(method, path, **arguments)
         except httpx.RequestError as error:
             raise _failure(self.url, error) from None
+        finally:
+            notice.cancel()
         if response.status_code in (401, 403) and self._spare_token:
             self._http.headers["Authorization"] = f"Bearer {self._spare_token}"
             self._spare_token = None

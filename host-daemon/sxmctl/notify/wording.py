@@ -7,7 +7,7 @@ from sxmctl.notify.incidents import FOLLOW_UP_S, Member, News, Trouble
 from sxmctl.notify.messages import Message
 
 _LISTED = 4
-_LONGEST_LINE = 300
+_LONGEST_LINE = 500
 
 
 def _line(text: str) -> str:
@@ -37,7 +37,7 @@ def _expectations(members: list[Member]) -> list[str]:
     is_the_worst = any(each.is_cut or each.kind in relations.FAILED_PROTECTION for each in troubles)
     if any(each.is_critical for each in heats) and not is_the_worst:
         minutes = FOLLOW_UP_S / 60
-        lines.append(f"Act now: more heat, or a power cut, is told only after {minutes:.0f} min.")
+        lines.append(f"Act now: if it gets worse, no other message comes for {minutes:.0f} min.")
     if quiet_s := max((each.quiet_s for each in members if each.returns), default=0):
         lines.append(f"It has come back, so the all-clear needs {quiet_s / 60:.0f} min without it.")
     return lines

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
 from sxmctl.link.replies import Severity
-from sxmctl.state.views import Event
+from sxmctl.state.views import Event, Outcome
 
 EVENTS_KEPT = 1000
 
@@ -31,6 +31,7 @@ class EventLog:
         *,
         active: bool = False,
         ended: bool = False,
+        outcome: Outcome | None = None,
         time: datetime | None = None,
         latched: bool = False,
         origin: tuple[str | None, int | None] = (None, None),
@@ -48,6 +49,7 @@ class EventLog:
                 severity=severity,
                 active=active,
                 ended=ended,
+                outcome=outcome,
                 message=message,
                 latched=latched,
                 boot_id=origin[0],

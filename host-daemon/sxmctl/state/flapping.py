@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 from sxmctl.link.replies import Severity
 from sxmctl.state.events import EventLog
+from sxmctl.state.views import Outcome
 
 BEGINNINGS = 10
 WINDOW_S = 3600.0
@@ -107,6 +108,7 @@ class DampedLog(Damper):
         message: str,
         *,
         active: bool = False,
+        outcome: Outcome | None = None,
         time: datetime | None = None,
         latched: bool = False,
         origin: tuple[str | None, int | None] = (None, None),
@@ -120,6 +122,7 @@ class DampedLog(Damper):
             severity,
             active=active,
             ended=not active,
+            outcome=outcome,
             time=time,
             latched=latched,
         )

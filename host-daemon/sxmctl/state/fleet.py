@@ -1,5 +1,6 @@
 """Every known board, by id. One that goes away stays listed until the user forgets it."""
 
+import functools
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -9,6 +10,7 @@ from typing import Protocol
 from sxmctl.errors import ConflictError, NotFoundError
 from sxmctl.selection import how_to_forget, no_controller
 from sxmctl.state import views
+from sxmctl.state.commands import PowerCommand
 from sxmctl.state.host import HostBoard, HostReadings
 from sxmctl.state.known_boards import KnownBoards
 from sxmctl.state.names import NameStore
@@ -42,6 +44,8 @@ class BoardState:
     gpus: dict[str, views.Gpu] = field(default_factory=dict)  # the bound ones, by part
     counted_on_host: Collection[str] = ()  # the power sensors of unbound parts with no meter
     test: Observer | None = None  # the last self-test
+    command: PowerCommand | None = None  # the last one
+    _commanding: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def has_mcu(self) -> bool:
@@ -67,11 +71,23 @@ class BoardState:
     def view(self) -> views.Board:
         connected = self.connected  # first: the snapshot can only get fresher after this
         findings = list(self.timeline.findings.active.values())
-        view = render(
-            self.snapshot, self.name, connected, findings, self.gpus, self.counted_on_host
-        )
+        snapshot = self.snapshot
+        view = render(snapshot, self.name, connected, findings, self.gpus, self.counted_on_host)
         self.links.add_rates(view.switch)
+        if command := self.command:
+            with self._commanding:
+                if command.is_pending:
+                    command.observe(view, snapshot.clock_s or snapshot.asked_at)
+            view.command = command.view
         return view
+
+    def follow_command(self, action: views.Action, before: views.Board) -> views.Board:
+        """Call once the board has taken a power command. Returns the view with it."""
+        failed = functools.partial(self.timeline.damped.note, "board", "power-failed", "warning")
+        with self._commanding:
+            number = self.command.view.id + 1 if self.command else 1
+            self.command = PowerCommand(number, action, before, failed)
+        return self.view()
 
 
 Shown = BoardState | HostBoard
@@ -237,6 +253,8 @@ class Fleet:
             board.timeline.findings.set("boards", self._known.findings)
         if self._memory:
             self._memory.note(board)
+        if board.command and board.command.is_pending:
+            board.view()  # which follows the command, though nobody may be asking
         if board.test:
             board.test.observe(snapshot, list(board.timeline.findings.active.values()))
         return board

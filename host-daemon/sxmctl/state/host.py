@@ -4,7 +4,8 @@ import secrets
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
-from sxmctl.state import fault_text, views
+from sxmctl.state import views
+from sxmctl.state.situation import Situation
 from sxmctl.state.snapshot import health_of
 from sxmctl.state.timeline import Timeline
 
@@ -35,7 +36,7 @@ class HostBoard:
             implementation=views.ON_THE_HOST,
             boot_id=secrets.token_hex(4),
         )
-        timeline.findings.wording = fault_text.began_on_host
+        timeline.follow(Situation(is_host=True))
 
     @property
     def channels(self) -> list[tuple[str, str]]:

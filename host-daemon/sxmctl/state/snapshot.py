@@ -16,6 +16,7 @@ from sxmctl.errors import ConflictError
 from sxmctl.link import replies
 from sxmctl.state import views
 from sxmctl.state.known_boards import KnownBoard
+from sxmctl.state.situation import FeedProblem, Situation
 from sxmctl.state.totals import Meters, board_total, meters_of
 from sxmctl.state.zone_duty import ZoneDuties
 from sxmctl.switch.status import status_of
@@ -48,6 +49,12 @@ class Identity:
             if self.board_file and self.board_file.switch:
                 return {link.port: link.to for link in self.board_file.switch.links}
         return {}
+
+    def situation(self, state: replies.State, problems: Mapping[str, FeedProblem]) -> Situation:
+        board_file = None
+        with contextlib.suppress(ConflictError):
+            board_file = self.board_file
+        return Situation(self.description, board_file, state, problems)
 
     @functools.cached_property
     def coolant_zones(self) -> set[str]:
@@ -93,7 +100,8 @@ class Identity:
 class Status:
     state: replies.State
     received: datetime
-    faults: list[views.Fault]
+    faults: list[views.Fault]  # that the firmware reports
+    unchecked: Sequence[views.Fault] = ()  # that it cannot judge until the power is back
 
 
 @dataclass(frozen=True)
@@ -250,7 +258,7 @@ def render(
 ) -> views.Board:
     """`findings` are the faults that the daemon has found."""
     sensors = _sensors(snapshot, connected)
-    faults = [*snapshot.status.faults, *findings]
+    faults = [*snapshot.status.faults, *snapshot.status.unchecked, *findings]
     identity, state = snapshot.identity, snapshot.status.state
     return views.Board(
         id=identity.hello.id,

@@ -1,6 +1,7 @@
 """Turns what one board reports, across its boots and absences, into one run of events."""
 
 import contextlib
+import dataclasses
 import functools
 import threading
 from collections.abc import Iterator
@@ -8,16 +9,19 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from sxmctl.link import replies
-from sxmctl.state import fault_text, views
+from sxmctl.reasons import kind_names
+from sxmctl.state import endings, fault_text, views
+from sxmctl.state.endings import Ending, Key
 from sxmctl.state.energy import Energy
 from sxmctl.state.events import EventLog
-from sxmctl.state.findings import FindingList, Key
+from sxmctl.state.findings import FindingList
 from sxmctl.state.flapping import QUIET_S, DampedLog
 from sxmctl.state.recordings import RecordingCache
+from sxmctl.state.situation import FeedProblem, Situation
 from sxmproto.catalogue import faults as kinds
 
 _IN_FLIGHT_MS = 1000  # the event of a younger fault may be yet to come
-_CLEARABLE = [kinds.BY_NUMBER[number].name for number in kinds.CLEARABLE]
+_CLEARABLE = kind_names(*kinds.CLEARABLE)
 _LOST = "board", views.BOARD_LOST
 _RESTARTED = "the controller restarted; any events that it had not yet sent are lost"
 _RESTARTED_UNWATCHED = (
@@ -29,10 +33,24 @@ def _wall_time(at_ms: int, uptime_ms: int) -> datetime:
     return datetime.now(UTC) - timedelta(milliseconds=uptime_ms - at_ms)
 
 
+def _judged_anew(key: Key, restarted: str) -> Ending:
+    return endings.unknown(key, f"the {restarted} restarted, and reports it again only if so")
+
+
 class _Open(NamedTuple):
     severity: replies.Severity
     since: datetime
     latched: bool
+    unchecked: bool = False  # the firmware has dropped it only because it has no power
+
+    @property
+    def outlasts_a_restart(self) -> bool:
+        return self.latched or self.unchecked
+
+
+def is_unchecked(event: views.Event) -> bool:
+    """True for the event of a cooling fault that is kept in view, as a warning, with no power."""
+    return event.active and event.kind in endings.KEPT_WHILE_OFF and event.severity == "warning"
 
 
 class Timeline:
@@ -51,6 +69,8 @@ class Timeline:
         self.stored_boot_id = ""  # the last that an earlier run of the daemon saw
         self.damped = DampedLog(self.log)
         self.findings = FindingList(self.damped)
+        self.feed_problems: dict[str, FeedProblem] = {}  # by part
+        self.situation = Situation()
         self._restart_expected: str | None = None
         self._unreported_loss: str | None = None
         self._boot_id: str | None = None
@@ -72,7 +92,8 @@ class Timeline:
                 self.log.add("board", "mcu-reset", "warning", _RESTARTED_UNWATCHED)
             self._resume(boot_id, device)
         elif self._away:
-            self.damped.change(*_LOST, "warning", f"the board is back, on {device}")
+            back = f"the board is back, on {device}"
+            self.damped.change(*_LOST, "warning", back, outcome="recovered")
         if self._boot_id != boot_id:
             self._restarted()
         self._boot_id, self._away, self._unreported_loss = boot_id, False, None
@@ -108,27 +129,30 @@ class Timeline:
         self._missed_some = self.last_number > 0  # the earlier run may have only counted some
         for (part, kind), event in self._unended().items():
             if (part, kind) == _LOST:
-                self.log.add(*_LOST, "warning", f"the board is back, on {device}", ended=True)
-            elif event.boot_id == boot_id:
-                self._open[part, kind] = _Open(event.severity, event.time, event.latched)
+                back = f"the board is back, on {device}"
+                self.log.add(*_LOST, "warning", back, ended=True, outcome="recovered")
+                continue
+            opened = _Open(event.severity, event.time, event.latched, is_unchecked(event))
+            if event.boot_id == boot_id or opened.outlasts_a_restart:
+                self._open[part, kind], self._missed_some = opened, True
+                if event.latched and not self.last_number:
+                    self._cut_before_restart.add((part, kind))
             else:
-                rebooted = event.boot_id not in (None, boot_id)
-                why = "the restart" if rebooted else "the daemon's restart"
-                message = f"{part}: {kind} was reset by {why}"
-                self.log.add(part, kind, event.severity, message, ended=True)
+                who = "controller" if event.boot_id else "daemon"
+                outcome, message = _judged_anew((part, kind), who)
+                self.log.add(part, kind, event.severity, message, ended=True, outcome=outcome)
 
     def _restarted(self) -> None:
         if self._restart_expected:
             self.log.add("board", "mcu-reset", "info", self._restart_expected)
         elif self.has_mcu:
             self.damped.note("board", "mcu-reset", "warning", _RESTARTED)
-        # The new boot raises again whichever of these still holds.
-        for (part, kind), event in self._open.items():
-            self.damped.change(
-                part, kind, event.severity, f"{part}: {kind} was reset by the restart"
-            )
-        self._cut_before_restart |= {key for key, event in self._open.items() if event.latched}
-        self._open.clear()
+        # The new boot raises again whichever of these still holds. A cut has held throughout.
+        for key, opened in list(self._open.items()):
+            if not opened.outlasts_a_restart:
+                self._close(key, _judged_anew(key, "controller" if self.has_mcu else "daemon"))
+        self._cut_before_restart = {key for key, opened in self._open.items() if opened.latched}
+        self._missed_some = self._missed_some or bool(self._open)
         self.last_number = 0
 
     def left(self, reason: str) -> None:
@@ -156,7 +180,19 @@ class Timeline:
             if self._unreported_loss:
                 self.left(self._unreported_loss)
 
+    def follow(self, situation: Situation) -> None:
+        """Takes how the board stands after its latest events. Call it before `add` and `faults`."""
+        self.situation = situation
+        self.findings.follow(situation)
+
+    @property
+    def has_outdated_words(self) -> bool:
+        """True if the daemon has learned another reason for a feed that is lost."""
+        now = self.situation
+        return self.feed_problems != now.feed_problems and now.has(kinds.FEED_LOST)
+
     def add(self, batch: replies.Events) -> None:
+        last_of = {(event.part, event.kind): event for event in batch.events}
         for event in batch.events:
             time = _wall_time(event.at_ms, batch.uptime_ms)
             if missed := event.number - self.last_number - 1:
@@ -165,71 +201,114 @@ class Timeline:
             key = event.part, event.kind
             if not self._caught_up or batch.uptime_ms - event.at_ms > QUIET_S * 1000:
                 self.damped.forget(key)  # a backlog comes at once, however slowly it grew
+            # The board's present state says nothing of an event that another has followed.
+            now = self.situation
+            now = now if last_of[key] is event else dataclasses.replace(now, state=None)
             if event.active:
-                self._begin(event, time, event.number)
+                self._begin(event, now, time, event.number)
             else:
-                self._end(key, event.severity, time, event.number)
+                self._open.setdefault(key, _Open(event.severity, time, event.latched))
+                self._end(key, now, time, event.number)
 
     def _begin(
-        self, fault: replies.FaultEvent | replies.ActiveFault, time: datetime, number: int | None
+        self,
+        fault: replies.FaultEvent | replies.ActiveFault,
+        now: Situation,
+        time: datetime,
+        number: int | None,
     ) -> None:
         key, severity, latched = (fault.part, fault.kind), fault.severity, fault.latched
-        if latched and key not in self._cut_before_restart:
+        if latched and key in self._cut_before_restart:
+            self._cut_before_restart.remove(key)
+            return
+        if latched:
             self.damped.forget(key)  # cuts cannot flood: each takes a `power clear` first
-        self._cut_before_restart.discard(key)
         self._open[key] = _Open(severity, time, latched)
-        text, origin = fault_text.began(*key, fault.detail, latched), (self._boot_id, number)
+        text = fault_text.began(*key, fault.detail, latched, now).message
+        origin = self._boot_id, number
         self.damped.change(
             *key, severity, text, active=True, time=time, latched=latched, origin=origin
         )
 
-    def _end(
-        self, key: Key, severity: replies.Severity, time: datetime | None, number: int | None
+    def _end(self, key: Key, now: Situation, time: datetime | None, number: int | None) -> None:
+        opened = self._open[key]
+        if opened.latched:
+            self._close(key, endings.cleared(key), time, number)
+        elif key[1] in endings.KEPT_WHILE_OFF and endings.lacks_power(key, now):
+            self._open[key] = opened._replace(severity="warning", unchecked=True)
+            text, origin = fault_text.unchecked(*key, now).message, (self._boot_id, number)
+            self.damped.change(*key, "warning", text, active=True, time=time, origin=origin)
+        else:
+            active = [(each.part, each.kind) for each in now.state.faults] if now.state else []
+            others = [each for each, opened in self._open.items() if not opened.unchecked]
+            self._close(key, endings.ending(key, others + active, now), time, number)
+
+    def _close(
+        self, key: Key, ending: Ending, time: datetime | None = None, number: int | None = None
     ) -> None:
-        self._open.pop(key, None)
-        origin = self._boot_id, number
-        self.damped.change(*key, severity, fault_text.ended(*key), time=time, origin=origin)
+        severity, origin = self._open.pop(key).severity, (self._boot_id, number)
+        self._cut_before_restart.discard(key)
+        self.damped.change(
+            *key, severity, ending.message, outcome=ending.outcome, time=time, origin=origin
+        )
 
     def _make_up_for_missed(self, state: replies.State) -> None:
         """Logs what began or ended in events that never came, such as a cut that was pushed out."""
         self._missed_some = False
         active = {(fault.part, fault.kind) for fault in state.faults}
-        for key in [key for key in self._open if key not in active]:
-            self._end(key, self._open[key].severity, None, None)
+        for key, opened in list(self._open.items()):
+            if key in self._cut_before_restart and key not in active:
+                self._close(key, endings.unknown(key, "the controller restarted without its cut"))
+            elif key not in active and not opened.unchecked:
+                self._end(key, self.situation, None, None)
         for fault in sorted(state.faults):
             known, at_ms = self._open.get((fault.part, fault.kind)), fault.at_ms
-            if known and known.latched == fault.latched:
+            if known and known.latched == fault.latched and not known.unchecked:
                 continue
             if state.uptime_ms - at_ms < _IN_FLIGHT_MS:
                 self._missed_some = True
             else:
-                time = _wall_time(at_ms, state.uptime_ms)
-                self._begin(fault, time, None)
+                self._begin(fault, self.situation, _wall_time(at_ms, state.uptime_ms), None)
 
     def _note_gap(self, missed: int, time: datetime) -> None:
         self._missed_some = True
+        self._cut_before_restart.clear()  # the next beginning may be that of a new cut
         message = f"{missed} earlier events did not fit in the controller's memory"
         write = functools.partial(self.log.add, "board", "events-lost", "warning", time=time)
         self.damped.once("events-lost", lambda more: write(message + more))
 
     def faults(self, state: replies.State) -> list[views.Fault]:
+        """Returns those that the firmware reports."""
         self._caught_up = True
         if self._missed_some:
             self._make_up_for_missed(state)
         faults = []
         for at_ms, part, kind, severity, detail, latched, labels in sorted(state.faults):
             event = self._open.get((part, kind))
-            since = event.since if event else _wall_time(at_ms, state.uptime_ms)
+            words = fault_text.began(part, kind, detail, latched, self.situation)
             faults.append(
-                views.Fault(
-                    part=part,
-                    kind=kind,
-                    severity=severity,
-                    since=since,
-                    message=fault_text.began(part, kind, detail, latched),
+                words.as_fault(
+                    part,
+                    kind,
+                    severity,
+                    event.since if event else _wall_time(at_ms, state.uptime_ms),
                     latched=latched,
                     clearable=latched or kind in _CLEARABLE,
                     sensors=[each for each in labels if each.startswith(f"{part}.")],
                 )
             )
         return faults
+
+    def unchecked(self) -> list[views.Fault]:
+        """Returns the cooling faults that wait for power, and ends those that have it again."""
+        now, found = self.situation, []
+        active = {(each.part, each.kind) for each in now.state.faults} if now.state else set()
+        for key, opened in list(self._open.items()):
+            if not opened.unchecked or key in active:
+                continue
+            if endings.lacks_power(key, now):
+                words = fault_text.unchecked(*key, now)
+                found.append(words.as_fault(*key, opened.severity, opened.since))
+            else:
+                self._close(key, endings.powered_again(key, now))
+        return found

@@ -1,4 +1,9 @@
-"""The kinds of fault. docs/faults.md says when each is raised."""
+"""The kinds of fault. docs/faults.md says when each is raised.
+
+Each has three texts. Its cause is a clause that says what happened, and to which GPU. Its response
+is sentences on what the board or the daemon has done, and its advice is sentences on what to do.
+A name in braces is a phrase that depends on the board and its state: see sxmctl/state/phrases.py.
+"""
 
 WARNING, CRITICAL = "warning", "critical"
 COOLING, POWER, CONTROLLER = "cooling", "power", "controller"
@@ -26,13 +31,20 @@ _VOLTAGE = Scope(POWER, "voltage")
 
 class Kind:
     def __init__(
-        self, number: int, name: str, severity: str, cause: str, advice: str, scope: Scope
+        self,
+        number: int,
+        name: str,
+        severity: str,
+        cause: str,
+        advice: str,
+        scope: Scope,
+        response: str = "",
     ) -> None:
-        """`cause` says what is wrong. `advice` says what follows from it, or what to do next."""
         self.number = number
         self.name = name
         self.severity = severity
         self.cause = cause
+        self.response = response
         self.advice = advice
         self.scope = scope
 
@@ -42,10 +54,17 @@ BY_NAME: dict[str, Kind] = {}
 
 
 def _fault(
-    number: int, name: str, severity: str, cause: str, advice: str = "", scope: Scope = _BOARD_ONLY
+    number: int,
+    name: str,
+    severity: str,
+    cause: str,
+    *,
+    response: str = "",
+    advice: str,
+    scope: Scope = _BOARD_ONLY,
 ) -> int:
     assert number not in BY_NUMBER and name not in BY_NAME
-    BY_NUMBER[number] = BY_NAME[name] = Kind(number, name, severity, cause, advice, scope)
+    BY_NUMBER[number] = BY_NAME[name] = Kind(number, name, severity, cause, advice, scope, response)
     return number
 
 
@@ -59,15 +78,18 @@ SENSOR_LOST = _fault(
     "sensor-lost",
     WARNING,
     "{part} lost a sensor{detail}",
-    "check its wiring",
+    response="{its_fans}",
+    advice="Check that sensor's wires and its plug.",
     scope=Scope(None, missing=True),
 )
 SENSOR_IMPLAUSIBLE = _fault(
     2,
     "sensor-implausible",
     WARNING,
-    "a temperature ignores its GPU's load{detail}",
-    "it is frozen, or its sensor has come off, so the fans run at full speed",
+    "{whose} temperature ignores its load{detail}, so it is not believed",
+    response="{its_fans}",
+    advice="Check that its sensor has not come off. If the reading comes from the host, restart "
+    "the driver or the feed.",
     scope=Scope(COOLING, missing=True),
 )
 SENSOR_ABSENT = _fault(
@@ -75,14 +97,16 @@ SENSOR_ABSENT = _fault(
     "sensor-absent",
     WARNING,
     "a chip of {part} has never answered{detail}",
-    "wire it, or take it out of the board file",
+    response="The fans go by {part}'s other readings.",
+    advice="Wire that chip, or take it out of the board file.",
 )
 FEED_LOST = _fault(
     4,
     "feed-lost",
     WARNING,
-    "the host sends no temperature for {part}",
-    "its fans fail safe. Check the driver, and the guest and its feed if the GPU is in a VM",
+    "the host sends no temperature for {part}{why}",
+    response="{its_fans}",
+    advice="{remedy}",
     scope=Scope(COOLING, missing=True),
 )
 FEED_MISMATCH = _fault(
@@ -90,16 +114,19 @@ FEED_MISMATCH = _fault(
     "feed-mismatch",
     WARNING,
     "the host's watts for {part} are not those that the board measures",
-    "its fans run at full speed. Two bindings may be crossed, or the feed frozen: see `sxmctl "
-    "gpu list`",
+    response="{its_fans} The host's temperatures for {part} cannot cut its power.",
+    advice="Two GPUs may be bound the wrong way round, or the feed may be frozen: see `sxmctl gpu "
+    "list`.",
     scope=_COOLING,
 )
 BUS_STUCK = _fault(
     6,
     "bus-stuck",
     CRITICAL,
-    "an I2C bus is held low{detail}",
-    "fans run at full speed while it is being cleared",
+    "an I2C bus is held low{detail}, so its chips cannot be read",
+    response="The board keeps trying to free it. {its_fans}",
+    advice="Check that bus's wires for a short. If it stays, turn the power off and unplug the "
+    "Pico for a moment.",
     scope=_CONTROLLER,
 )
 COOLING_CROSSED = _fault(
@@ -107,8 +134,8 @@ COOLING_CROSSED = _fault(
     "cooling-crossed",
     WARNING,
     "{part} overheated under a fast fan{detail} while others were slow",
-    "every fan now follows the hottest GPU. Check for crossed fan plugs or bindings, and then "
-    "its heatsink",
+    response="Every fan follows the hottest GPU.",
+    advice="Check for crossed fan plugs or bindings, and then {part}'s heatsink.",
     scope=_COOLING,
 )
 TEMPERATURE_HIGH = _fault(
@@ -116,55 +143,62 @@ TEMPERATURE_HIGH = _fault(
     "temperature-high",
     WARNING,
     "{part} is getting hot{detail}",
-    "check its airflow and its curve",
+    advice="{cooling_check} Lower the load on {gpus} if it goes on rising.",
     scope=_HEAT,
 )
 OVERTEMPERATURE = _fault(
     9,
     "overtemperature",
     CRITICAL,
-    "{part} is too hot{detail}",
-    "every fan runs at full speed. Stop its load, and check its cooling",
+    "{a_gpu} is too hot{detail}",
+    response="{all_fans} {at_worst}",
+    advice="{stop} {cooling_check}",
     scope=_HEAT,
 )
 FAN_STALL = _fault(
     10,
     "fan-stall",
     CRITICAL,
-    "{part} has stalled{detail}",
-    "every fan runs at full speed. Check its plug, and that nothing blocks it",
+    "{part} has stalled{detail}{air}",
+    response="{all_fans} {at_worst}",
+    advice="{stop} Check {part}'s plug, and that nothing blocks it.",
     scope=_SPEED,
 )
 FAN_SLOW = _fault(
     11,
     "fan-slow",
     CRITICAL,
-    "{part} turns far too slowly for its duty{detail}",
-    "every fan runs at full speed. Check its plug, and that nothing blocks it",
+    "{part} turns far too slowly for its duty{detail}{air}",
+    response="{all_fans} {at_worst}",
+    advice="{stop} Check {part}'s plug, and that nothing blocks it.",
     scope=_SPEED,
 )
 FAN_REVERSED = _fault(
     12,
     "fan-reversed",
     WARNING,
-    "{part} slows down as its duty rises{detail}",
-    "it is driven the other way round, if its wire allows. Change its `inverted` in the board file",
+    "{part}, which cools {gpus}, slows down as its duty rises{detail}",
+    response="The board drives it the other way round, if no other fan on its wire prevents that.",
+    advice="Change its `inverted` in the board file.",
     scope=_SPEED,
 )
 TACH_NOISE = _fault(
     13,
     "tach-noise",
     WARNING,
-    "{part}'s speed does not fit its duty{detail}",
-    "check its tach and PWM wires, or run `sxmctl fan calibrate` if it is a new fan",
+    "the speed of {part}, which cools {gpus}, does not fit its duty{detail}",
+    response="While its speed is in doubt, it is driven at full duty.",
+    advice="Check that it turns, and then its tach and PWM wires. If it is a new fan, run `sxmctl "
+    "fan calibrate`.",
     scope=_SPEED,
 )
 FAN_WEAK = _fault(
     14,
     "fan-weak",
     WARNING,
-    "{part} stalls at low duty, so its minimum was raised{detail}",
-    "run `sxmctl fan calibrate`, or replace it",
+    "{part}, which cools {gpus}, stalls at low duty, so its minimum was raised{detail}",
+    response="It is kept at that duty or above.",
+    advice="Run `sxmctl fan calibrate`, or replace the fan.",
     scope=_SPEED,
 )
 COOLING_LOST = _fault(
@@ -172,7 +206,8 @@ COOLING_LOST = _fault(
     "cooling-lost",
     CRITICAL,
     "{part} has lost its cooling{detail}",
-    "check its fans, or its pump and its coolant",
+    response="{at_worst}",
+    advice="{stop} {cooling_check}",
     scope=_HEAT,
 )
 LEAK = _fault(
@@ -180,23 +215,28 @@ LEAK = _fault(
     "leak",
     CRITICAL,
     "{part}'s leak sensor got wet",
-    "unplug the supplies, find the leak, and dry everything",
+    response="{power}",
+    advice="Unplug the supplies now, find the leak, and dry everything.",
     scope=_COOLING,
 )
 FLOW_LOST = _fault(
     17,
     "flow-lost",
     CRITICAL,
-    "{part} does not flow{detail}",
-    "check the pump, the coolant's level and the flow meter's wire",
+    "{part} does not flow{detail}{air}",
+    response="{all_fans} {at_worst}",
+    advice="{stop} Check the pump, the coolant's level and the flow meter's wire.",
     scope=Scope(COOLING, "flow"),
 )
 FAN_CONTROL_LOST = _fault(
     19,
     "fan-control-lost",
     CRITICAL,
-    "the fan controller {part} cannot be used{detail}",
-    "its own watchdog runs its fans at full speed, and their speeds are unknown. Check its power",
+    "the fan controller {part} cannot be used{detail}, so the cooling of {gpus} is unknown",
+    response="If the controller has power, its own watchdog runs its fans at full speed. "
+    "{at_worst}",
+    advice="See that its fans turn, and stop the load on {gpus} if they do not. Check its power "
+    "and its bus.",
     scope=_COOLING,
 )
 
@@ -206,7 +246,8 @@ FUSE_BLOWN = _fault(
     "fuse-blown",
     CRITICAL,
     "{part}'s fuse has blown{detail}",
-    "find the short before replacing it",
+    response="{power}",
+    advice="With the supply unplugged, find the short before replacing the fuse.",
     scope=_RAIL,
 )
 OVERCURRENT = _fault(
@@ -214,6 +255,9 @@ OVERCURRENT = _fault(
     "overcurrent",
     CRITICAL,
     "{part} tripped on overcurrent{detail}",
+    response="{power}",
+    advice="With the supply unplugged, check {part} and its wiring for a short. If it trips only "
+    "under load, lower the GPUs' power limit (`sxmctl gpu limit`).",
     scope=Scope(POWER, "current"),
 )
 OVERPOWER = _fault(
@@ -221,19 +265,38 @@ OVERPOWER = _fault(
     "overpower",
     CRITICAL,
     "{part} tripped on too much power{detail}",
+    response="{power}",
+    advice="Lower the GPUs' power limit (`sxmctl gpu limit`). If it trips with no load, check "
+    "{part} for a short.",
     scope=Scope(POWER, "power"),
 )
 OVERVOLTAGE = _fault(
-    33, "overvoltage", CRITICAL, "{part}'s rail went too high{detail}", scope=_VOLTAGE
+    33,
+    "overvoltage",
+    CRITICAL,
+    "{part}'s rail went too high{detail}",
+    response="{power}",
+    advice="With the supply unplugged, check {part}'s converter. Too high a voltage can destroy "
+    "what it feeds.",
+    scope=_VOLTAGE,
 )
 INPUT_OVERVOLTAGE = _fault(
-    34, "input-overvoltage", CRITICAL, "the supply to {part} went too high{detail}", scope=_VOLTAGE
+    34,
+    "input-overvoltage",
+    CRITICAL,
+    "the supply to {part} went too high{detail}",
+    response="{power}",
+    advice="Measure the supply's voltage with the board disconnected, and replace a supply that "
+    "is too high.",
+    scope=_VOLTAGE,
 )
 CONVERTER_OVERTEMPERATURE = _fault(
     35,
     "converter-overtemperature",
     CRITICAL,
     "{part}'s converter overheated{detail}",
+    response="{power}",
+    advice="Let it cool, and give it more air.",
     scope=Scope(POWER, "voltage", "current", "power", "temperature"),
 )
 MOSFET_SHORTED = _fault(
@@ -241,45 +304,81 @@ MOSFET_SHORTED = _fault(
     "mosfet-shorted",
     CRITICAL,
     "{part}'s hot-swap MOSFET is shorted, and cannot cut the power",
+    response="{power}",
+    advice="With the supply unplugged, replace that MOSFET.",
     scope=_RAIL,
 )
 UNDERVOLTAGE = _fault(
-    37, "undervoltage", CRITICAL, "{part}'s rail went too low{detail}", scope=_VOLTAGE
+    37,
+    "undervoltage",
+    CRITICAL,
+    "{part}'s rail went too low{detail}",
+    response="{power}",
+    advice="Stop the load on {gpus}. Check the supply, its mains and its cables.",
+    scope=_VOLTAGE,
 )
 INPUT_UNDERVOLTAGE = _fault(
-    38, "input-undervoltage", CRITICAL, "the supply to {part} went too low{detail}", scope=_VOLTAGE
+    38,
+    "input-undervoltage",
+    CRITICAL,
+    "the supply to {part} went too low{detail}",
+    response="{power}",
+    advice="Stop the load on {gpus}. Check the supply, its mains and its cables.",
+    scope=_VOLTAGE,
 )
 CONVERTER_OFF = _fault(
     39,
     "converter-off",
     CRITICAL,
-    "{part}'s converter is off, though it was told to be on",
+    "{part}'s converter is off, though it was told to be on, so {gpus} cannot work",
+    response="{power}",
+    advice="To restart it, clear the fault (`sxmctl power clear`), and then reboot the host.",
     scope=_RAIL,
 )
 POWER_NOT_GOOD = _fault(
-    40, "power-not-good", CRITICAL, "{part}'s rail is out of regulation", scope=_VOLTAGE
+    40,
+    "power-not-good",
+    CRITICAL,
+    "{part}'s rail is out of regulation, so {gpus} may fail",
+    response="{power}",
+    advice="Stop the load on {gpus}. Check the supply, and {part}'s converter.",
+    scope=_VOLTAGE,
 )
 CONVERTER_WARNING = _fault(
-    41, "converter-warning", WARNING, "{part}'s converter warns{detail}", scope=_RAIL
+    41,
+    "converter-warning",
+    WARNING,
+    "{part}'s converter warns{detail}",
+    response="It has not tripped.",
+    advice="Lower the load on {gpus}, and check the supply and the converter's cooling.",
+    scope=_RAIL,
 )
 RAIL_SAG = _fault(
     42,
     "rail-sag",
     WARNING,
-    "the 12 V feed is under 11.4 V",
-    "check the supply, its cables and their lugs",
+    "the 12 V feed is under 11.4 V, so {gpus} may crash under load",
+    response="{power}",
+    advice="Check the supply, its cables and their lugs, or lower the load.",
     scope=_VOLTAGE,
 )
 SUPPLY_FAULT = _fault(
     43,
     "supply-fault",
     CRITICAL,
-    "the supply {part} has a fault{detail}",
-    "check its mains, its fan and its load",
+    "the supply {part} has a fault{detail}, so {gpus} may lose power",
+    response="{power}",
+    advice="Stop the load on {gpus}. Check that supply's mains, its fan and its load.",
     scope=Scope(POWER, "voltage", "current", "power", "input_power"),
 )
 SUPPLY_WARNING = _fault(
-    44, "supply-warning", WARNING, "the supply {part} needs attention{detail}", scope=_POWER
+    44,
+    "supply-warning",
+    WARNING,
+    "the supply {part}, which feeds {gpus}, needs attention{detail}",
+    response="{power}",
+    advice="Check its mains and its airflow, or lower the load.",
+    scope=_POWER,
 )
 
 # The board
@@ -288,23 +387,38 @@ POWER_STEP_FAILED = _fault(
     "power-step-failed",
     CRITICAL,
     "power-on timed out at a step{detail}",
-    "it is off again until `sxmctl power on`",
+    response="{power}",
+    advice="Check the supply's mains, and what that step switches. Then turn the power on again "
+    "(`sxmctl power on`).",
     scope=_POWER,
 )
-POWER_LOST = _fault(61, "power-lost", CRITICAL, "the board lost power{detail}", scope=_POWER)
+POWER_LOST = _fault(
+    61,
+    "power-lost",
+    CRITICAL,
+    "the board lost power{detail}",
+    response="{power} {when_mains_returns}",
+    advice="Check the supply's mains, its switch and its cables. A running host must reboot to "
+    "see GPUs that have lost power.",
+    scope=_POWER,
+)
 POWER_MISMATCH = _fault(
     62,
     "power-mismatch",
     CRITICAL,
     "what is switched on differs from the board file{detail}",
+    response="{power}",
+    advice="Turn the power on or off (`sxmctl power on`, `sxmctl power off`), or correct `fitted` "
+    "in the board file.",
     scope=_POWER,
 )
 POWER_CONTROL_LOST = _fault(
     63,
     "power-control-lost",
     CRITICAL,
-    "the power expander cannot be used{detail}",
-    "power is left as it is",
+    "the power expander cannot be used{detail}, so no GPU can be switched",
+    response="The power stays as it was. {at_worst}",
+    advice="Check the expander's bus and its standby power.",
     scope=_POWER,
 )
 POWER_FORCED_OFF = _fault(
@@ -312,6 +426,8 @@ POWER_FORCED_OFF = _fault(
     "power-forced-off",
     CRITICAL,
     "the supply was forced off, since the expander failed{detail}",
+    response="{power}",
+    advice="Check the expander's bus and its standby power.",
     scope=_POWER,
 )
 CUT_ESCALATED = _fault(
@@ -319,31 +435,35 @@ CUT_ESCALATED = _fault(
     "cut-escalated",
     CRITICAL,
     "the whole supply was cut, since one GPU could not be cut alone{detail}",
-    "every GPU is off",
+    response="{power}",
+    advice="With the supply unplugged, check the expander's bus and that GPU's hot-swap circuit.",
     scope=_POWER,
 )
 CANNOT_CUT_POWER = _fault(
     66,
     "cannot-cut-power",
     CRITICAL,
-    "{part}'s power must be cut, and the board cannot{detail}",
-    "turn the supply off now",
+    "{whose} power must be cut, and the board cannot{detail}",
+    response="{all_fans}",
+    advice="Turn the supply off by hand, now.",
     scope=_POWER,
 )
 LATCHES_INVALID = _fault(
     67,
     "latches-invalid",
     CRITICAL,
-    "the stored latches are unreadable",
-    "nothing is turned on until `sxmctl power clear`",
+    "the stored record of earlier power cuts is unreadable",
+    response="Nothing is turned on, since a GPU may have been cut for a short.",
+    advice="Check each GPU and its fuse. Then clear the fault (`sxmctl power clear`).",
     scope=_POWER,
 )
 RELAY_DOUBTED = _fault(
     73,
     "relay-doubted",
     WARNING,
-    "the relay may not cut the supply{detail}",
-    "check the supply and the relay's wiring, and prove it with `sxmctl board selftest --relay`",
+    "the relay may not cut the supply{detail}, so {gpus} may keep running in an emergency",
+    advice="Check the supply and the relay's wiring, and prove it with `sxmctl board selftest "
+    "--relay`.",
     scope=_POWER,
 )
 HOST_UP_FIRST = _fault(
@@ -351,7 +471,8 @@ HOST_UP_FIRST = _fault(
     "host-up-first",
     WARNING,
     "the host came up before the board was ready, and needs a reboot to see its GPUs",
-    "if it sees them all the same, run `sxmctl power clear`",
+    response="{power}",
+    advice="Reboot the host. If it sees them all the same, clear the fault (`sxmctl power clear`).",
     scope=_POWER,
 )
 BUTTON_STUCK = _fault(
@@ -359,7 +480,8 @@ BUTTON_STUCK = _fault(
     "button-stuck",
     WARNING,
     "the panel's button is stuck down",
-    "it does nothing until it is freed",
+    response="The board ignores it until it is freed.",
+    advice="Free the button, or check its wires for a short.",
     scope=_CONTROLLER,
 )
 BUTTON_FORCED_OFF = _fault(
@@ -367,7 +489,8 @@ BUTTON_FORCED_OFF = _fault(
     "button-forced-off",
     WARNING,
     "the panel's button forced the power off",
-    "a running host must reboot to see its GPUs again",
+    response="{power}",
+    advice="Once the power is on again, a running host must reboot to see its GPUs.",
     scope=_POWER,
 )
 FLASH_FAILED = _fault(
@@ -375,30 +498,36 @@ FLASH_FAILED = _fault(
     "flash-failed",
     WARNING,
     "the controller could not write to its flash{detail}",
+    response="Cooling and protection go on, but a reset of the controller would lose what was not "
+    "stored.",
+    advice="If it lasts, replace the Pico.",
     scope=_CONTROLLER,
 )
 BOARD_FILE_MISSING = _fault(
     69,
     "board-file-missing",
     CRITICAL,
-    "no board file yet, so fans run at full speed",
-    "run `sxmctl setup`, or `sxmctl board apply`",
+    "no board file yet, so no GPU is watched or protected",
+    response="The fans are driven at full speed, and the power is left as it is.",
+    advice="Run `sxmctl setup`, or `sxmctl board apply`.",
     scope=_CONTROLLER,
 )
 BOARD_FILE_INVALID = _fault(
     70,
     "board-file-invalid",
     CRITICAL,
-    "the stored board file is unusable{detail}",
-    "run `sxmctl board apply`",
+    "the stored board file is unusable{detail}, so no GPU is watched or protected",
+    response="The fans are driven at full speed, and the power is left as it is.",
+    advice="Run `sxmctl board apply` with a good board file.",
     scope=_CONTROLLER,
 )
 ROLLED_BACK = _fault(
     71,
     "rolled-back",
     WARNING,
-    "a trial failed{detail}",
-    "the board runs what it ran before",
+    "new firmware or a new board file failed its trial{detail}",
+    response="The board runs what it ran before.",
+    advice="Fix that cause, and try the update or the board file again.",
     scope=_CONTROLLER,
 )
 SETTINGS_INVALID = _fault(
@@ -406,7 +535,9 @@ SETTINGS_INVALID = _fault(
     "settings-invalid",
     WARNING,
     "a stored setting is unreadable{detail}",
-    "the board file's is used, but a power policy that cannot be read counts as off",
+    response="The board file's value is used, but a power policy that cannot be read counts as "
+    "off.",
+    advice="Set that curve, calibration or policy again.",
     scope=_CONTROLLER,
 )
 
@@ -416,36 +547,50 @@ LINK_NARROW = _fault(
     "link-narrow",
     WARNING,
     "{part}'s PCIe link is narrower than it is wired{detail}",
-    "check its seating, and the split in `sxmctl switch status`",
+    response="It works, but moves data more slowly.",
+    advice="Compare the split in `sxmctl switch status`. If that is right, turn the power off and "
+    "reseat the module or its cable.",
 )
-SWITCH_LOST = _fault(91, "switch-lost", WARNING, "the PCIe switch cannot be read{detail}")
+SWITCH_LOST = _fault(
+    91,
+    "switch-lost",
+    WARNING,
+    "the PCIe switch cannot be read{detail}, so the GPUs' links are unknown",
+    response="Cooling and power do not depend on it.",
+    advice="Check its bus, and its address with `sxmctl switch scan`.",
+)
 SWITCH_UNVERIFIED = _fault(
     92,
     "switch-unverified",
     CRITICAL,
-    "the switch has been silent since it loaded a new image",
-    "cycle the power with the EEPROM jumper fitted, and then take the jumper off",
+    "the switch has been silent since it loaded a new image, so the host may see no GPU",
+    response="The old image is kept, to be written back once the switch answers.",
+    advice="Cycle the power with the EEPROM jumper fitted, and then take the jumper off.",
 )
 SWITCH_ROLLED_BACK = _fault(
     93,
     "switch-rolled-back",
     WARNING,
     "the switch's new image was rolled back{detail}",
-    "cycle the power to load the old one",
+    response="The EEPROM holds the old image, but the switch still runs the new one.",
+    advice="Cycle the power to load the old one.",
 )
 SWITCH_WRITE_FAILED = _fault(
     94,
     "switch-write-failed",
     CRITICAL,
     "the switch's EEPROM cannot be written{detail}",
-    "it will be tried again",
+    response="The write is tried again, at growing intervals.",
+    advice="Keep the power on. Check the EEPROM's jumper and its write protection, and see "
+    "`sxmctl switch status`.",
 )
 SWITCH_JOURNAL_INVALID = _fault(
     95,
     "switch-journal-invalid",
     WARNING,
     "the record of the last switch change is unreadable",
-    "check with `sxmctl switch backup`",
+    response="That change is neither finished nor undone.",
+    advice="Check the switch's image with `sxmctl switch backup`.",
 )
 
 # What the daemon finds
@@ -454,118 +599,140 @@ FIRMWARE_OUTDATED = _fault(
     "firmware-outdated",
     WARNING,
     "the firmware is too old for this sxmctl to read its sensors{detail}",
-    "run `sxmctl flash`, which leaves the GPUs on",
+    response="The board still cools and protects its GPUs by itself.",
+    advice="To update it, run `sxmctl flash`, which leaves the GPUs on.",
 )
 LINK_ERRORS = _fault(
     156,
     "link-errors",
     WARNING,
     "a PCIe link keeps receiving damaged packets{detail}",
-    "turn off, and reseat or replace its cable or riser. The counters are known only from sibling "
-    "chips, so compare the kernel's AER messages",
+    response="The link sends them again, which slows it.",
+    advice="Turn the power off, and reseat or replace its cable or riser. The counters are known "
+    "only from sibling chips, so compare the kernel's AER messages.",
 )
 GPU_LOST = _fault(
     120,
     "gpu-lost",
     CRITICAL,
-    "the host has lost a GPU{detail}",
-    "`sxmctl explain` shows the rails just before, and a reboot of the host may bring it back",
+    "the host has lost {a_gpu}{detail}, and the work on it",
+    response="{power}",
+    advice="Check its power and its cooling; `sxmctl explain` shows the readings just before. A "
+    "reboot of the host may bring it back.",
 )
 GPU_HOT = _fault(
     121,
     "gpu-hot",
     CRITICAL,
     "an unbound GPU is too hot{detail}",
-    "stop its load, and check its fan",
+    response="{all_fans} It is bound to no part of the board, so do not count on a power cut.",
+    advice="Stop its load now, and check its fan. `sxmctl setup` binds each GPU to its part.",
     scope=_HEAT,
 )
 GPU_ECC = _fault(
     122,
     "gpu-ecc",
     WARNING,
-    "a GPU's memory has uncorrected errors{detail}",
-    "its results may be wrong",
+    "{whose} memory has uncorrected errors{detail}, so its results may be wrong",
+    advice="Run its last jobs again, and see `sxmctl doctor`. If new errors keep coming, replace "
+    "it.",
 )
 GPU_THROTTLED = _fault(
     123,
     "gpu-throttled",
     WARNING,
-    "a GPU is slowing itself down{detail}",
-    "check its cooling and its supply",
+    "{a_gpu} is slowing itself down{detail}",
+    advice="Check its cooling and its supply.",
 )
-CAP_FAILED = _fault(124, "cap-failed", WARNING, "a GPU's cap is not in force{detail}")
+CAP_FAILED = _fault(
+    124,
+    "cap-failed",
+    WARNING,
+    "{whose} cap is not in force{detail}",
+    response="The daemon keeps trying, and cannot slow that GPU meanwhile.",
+    advice="Run the daemon, or the guest's `sxmctl gpu feed`, as root, and see `sxmctl gpu list`.",
+)
 CAPS_LOWERED = _fault(
     125,
     "caps-lowered",
     WARNING,
     "a guard has lowered the GPUs' caps{detail}",
-    "they return once that has passed",
+    response="They run slower, and their caps return by themselves once that has passed.",
+    advice="Fix that cause, and leave the caps as they are.",
 )
 BUDGET_EXCEEDED = _fault(
     140,
     "budget-exceeded",
     WARNING,
     "the GPUs are over their budget{detail}",
-    "stop some work, or see `sxmctl gpu limit`",
-    _POWER,
+    response="The daemon's caps have not brought them under it.",
+    advice="Stop some work, or see `sxmctl gpu limit`.",
+    scope=_POWER,
 )
 FAN_LIMIT_SUSPENDED = _fault(
     141,
     "fan-limit-suspended",
     WARNING,
     "the fan limit is suspended{detail}",
-    "the fans follow their curves until the GPUs can be slowed",
+    response="The fans follow their curves until the GPUs can be slowed.",
+    advice="See `sxmctl gpu list`, or end the limit with `sxmctl fan limit --reset`.",
 )
 SENSOR_UNRESPONSIVE = _fault(
     143,
     "sensor-unresponsive",
     WARNING,
     "a GPU's temperature stands still although the fan limit has slowed it{detail}",
-    "it may be frozen, so that GPU is kept slow; restart its driver or its feed",
-    _COOLING,
+    response="The reading may be frozen, so that GPU is kept slow.",
+    advice="Restart its driver or its feed.",
+    scope=_COOLING,
 )
 GOVERNOR_UNREADABLE = _fault(
     142,
     "governor-unreadable",
     WARNING,
     "the budgets, the fan limit and the idle clock are not in force{detail}",
-    "set them again",
+    response="The file is kept.",
+    advice="Set them again.",
 )
 CAPS_UNREADABLE = _fault(
     126,
     "caps-unreadable",
     WARNING,
     "the stored GPU caps cannot be read{detail}",
-    "the file is kept, and its caps are not set",
+    response="The file is kept, and its caps are not set.",
+    advice="Set them again with `sxmctl gpu limit`.",
 )
 CAPS_UNSAVED = _fault(
     127,
     "caps-unsaved",
     WARNING,
     "the GPUs' earlier caps cannot be stored{detail}",
-    "free some space before the daemon restarts",
+    response="The caps are set all the same, but a restart of the daemon would forget the earlier "
+    "ones.",
+    advice="Free some space on the disk.",
 )
 GUARD_FAILED = _fault(
     128,
     "guard-failed",
     WARNING,
     "the guard's command failed{detail}",
-    "it is tried again while the fault lasts",
+    response="It is tried again while the fault lasts.",
+    advice="Do by hand what that command should do, and then check it in the config file.",
 )
 BAD_MOUNT = _fault(
     129,
     "bad-mount",
     WARNING,
     "{part} runs hotter per watt than the other GPUs{detail}",
-    "check its heatsink's paste and screws, and its airflow",
+    advice="Check its airflow. Then, with the power off, check its heatsink's paste and screws.",
     scope=_HEAT,
 )
 RAIL_RESISTANCE = _fault(
     130,
     "rail-resistance",
     WARNING,
-    "the voltage drop on {part} has grown{detail}",
-    "turn the supply off, and check its lugs",
+    "the voltage drop on {part} has grown{detail}, so a joint may be heating up",
+    advice="Turn the supply off, and check its lugs.",
     scope=_VOLTAGE,
 )
 HISTORY_FAILED = _fault(
@@ -573,38 +740,48 @@ HISTORY_FAILED = _fault(
     "history-failed",
     WARNING,
     "history is not being stored{detail}",
-    "monitoring and cooling go on",
+    response="Monitoring and cooling go on.",
+    advice="Check the disk that holds the daemon's state folder.",
 )
 NAMES_UNREADABLE = _fault(
-    132, "names-unreadable", WARNING, "the boards' names cannot be read{detail}", "the file is kept"
+    132,
+    "names-unreadable",
+    WARNING,
+    "the boards' names cannot be read{detail}",
+    response="The file is kept, and the boards go by their default names.",
+    advice="Name them again with `sxmctl board rename`.",
 )
 RAILS_UNREADABLE = _fault(
     133,
     "rails-unreadable",
     WARNING,
     "the rails' estimates cannot be read{detail}",
-    "the file is kept",
+    response="The file is kept. Cooling and protection do not need it.",
+    advice="Move it out of the state folder, and restart the daemon.",
 )
 BOARDS_UNREADABLE = _fault(
     134,
     "boards-unreadable",
     WARNING,
     "the list of known boards cannot be read{detail}",
-    "the file is kept, and the boards that the history names are listed instead",
+    response="The file is kept, and the boards that the history names are listed instead.",
+    advice="Move it out of the state folder, and restart the daemon.",
 )
 BINDINGS_UNREADABLE = _fault(
     135,
     "bindings-unreadable",
     WARNING,
     "the bindings that `sxmctl setup` stored cannot be read{detail}",
-    "the file is kept, and every fan follows the hottest GPU until `sxmctl setup` is run again",
+    response="The file is kept, and every fan follows the hottest GPU.",
+    advice="Run `sxmctl setup` again.",
 )
 NOTIFY_FAILED = _fault(
     150,
     "notify-failed",
     WARNING,
     "notifications are not getting through{detail}",
-    "they are kept and tried again. See `sxmctl notify status`",
+    response="They are kept and tried again.",
+    advice="See `sxmctl notify status`.",
 )
 
 # A converter's faults that cut power. An undervoltage comes with a sag or a loss of mains, and so
@@ -617,8 +794,10 @@ TRIPS = (
     CONVERTER_OVERTEMPERATURE,
     MOSFET_SHORTED,
 )
-# Their advice still holds once they have cut the power.
-ADVICE_WHILE_LATCHED = (LEAK, FUSE_BLOWN)
+# The firmware cannot judge these without 12 V, so the daemon keeps them in view until it is back.
+KEPT_WHILE_OFF = (FAN_STALL, FAN_SLOW, FLOW_LOST)
+# With one of these, a part's other faults may vanish only because nothing shows them.
+BLINDING = (SENSOR_LOST, SENSOR_IMPLAUSIBLE, FEED_LOST, GPU_LOST, BUS_STUCK, FAN_CONTROL_LOST)
 # `power clear` acts on these, though they latch nothing.
 CLEARABLE = (CONVERTER_OFF,)
 # These freeze the flight recorder.

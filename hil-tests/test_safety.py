@@ -37,7 +37,7 @@ def test_a_trip_with_no_daemon_is_cut_kept_through_a_power_cut_and_explained(lab
         ("gpu2", "overcurrent", True)
     ]
     words = lab.run("explain")
-    assert words.startswith("gpu2 tripped on overcurrent; 12 V had fallen from 12.1 to 11.2 V in")
+    assert words.startswith("gpu2 tripped on overcurrent; likely cause: 12 V had fallen from 12.1")
     assert "STATUS_INPUT 0x04" in words
     number = json.loads(lab.run("explain", "--json"))["recording"]
     samples = daemon.http.get(daemon.path(f"recordings/{number}")).json()

@@ -68,10 +68,11 @@ def running(
             stack.enter_context(known.running())
         stack.enter_context(supervisor.running())
         stack.callback(fleet.close)
-        stack.enter_context(Watch(gpu_service, state).running())
-        if inputs.gpus:
-            deliver = functools.partial(gpu_service.accept, sender="this host")
-            stack.enter_context(Agent(inputs.gpus, deliver, inputs.clock).running())
+        deliver = functools.partial(gpu_service.accept, sender="this host")
+        agent = Agent(inputs.gpus, deliver, inputs.clock) if inputs.gpus else None
+        stack.enter_context(Watch(gpu_service, state, agent).running())
+        if agent:
+            stack.enter_context(agent.running())
         if config.notify:
             from sxmctl.notify.service import Notifier
 

@@ -75,7 +75,7 @@ def test_a_stall_and_the_heat_caps_and_cut_that_follow_are_one_message(watched):
     assert {"overtemperature", "caps-lowered"} <= {kind for _, kind in rig.host.faults()}
     (alert,) = rig.messages()
     assert alert.type == "failure" and "has stalled" in alert.title
-    assert faults.BY_NAME["fan-stall"].advice in alert.body
+    assert "Stop the load on gpu0 now" in alert.body and "cuts the whole supply" in alert.body
 
 
 def test_a_restart_neither_repeats_the_alert_nor_loses_the_all_clear(watched):
@@ -144,7 +144,7 @@ def test_with_no_pico_heat_and_a_lost_feed_are_told_across_a_restart(host, libra
     library.gpus[2]["temperature"] = 91
     rig.run(10)
     (alert,) = rig.messages()
-    assert alert.title.startswith("Critical on host: gpu2 is too hot") and "91 °C" in alert.title
+    assert alert.title.startswith("Critical on host: gpu2 is too hot") and "91 °C" in alert.body
     machine.driver_runs = False
     rig.run(30)
     machine.restart_without_the_board()

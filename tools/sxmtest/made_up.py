@@ -32,7 +32,7 @@ SEAL_BURST = faults.Kind(
     "seal-burst",
     faults.WARNING,
     "{part}'s seal has burst{detail}",
-    "fetch a towel",
+    "Fetch a towel.",
     faults.Scope(faults.COOLING, "pressure"),
 )
 

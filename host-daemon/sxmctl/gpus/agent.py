@@ -42,6 +42,7 @@ class Agent:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.problem: str | None = None
+        self.driver_problem: str | None = None  # why the driver did not answer, the last time
         self._driver = driver
         self._deliver = deliver
         self._clock = clock
@@ -64,7 +65,7 @@ class Agent:
         try:
             self._report(self._feed())
         except DriverError as error:
-            self._clock_caps = {}
+            self._clock_caps, self.driver_problem = {}, str(error)
             self._report(f"no GPU readings from this host: {error}")
             return False
         except SxmError as error:
@@ -84,7 +85,7 @@ class Agent:
     def _feed(self) -> str | None:
         self._driver.prepare()
         began = self._clock()
-        readings = self._driver.read()
+        readings, self.driver_problem = self._driver.read(), None
         self._unsent_xids = {
             each.uuid: each.xid for each in readings if each.xid
         } | self._unsent_xids

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from sxmctl.boardfile.kinds import SUPPLY, of_kind
 from sxmctl.errors import SxmError
+from sxmctl.gpus.agent import Agent
 from sxmctl.gpus.command_guard import CommandRunner
+from sxmctl.gpus.feed_problems import feed_problems
 from sxmctl.gpus.mounts import MountCheck
 from sxmctl.gpus.publishing import Publisher, host_faults
 from sxmctl.gpus.rails import RailCheck
@@ -69,8 +71,9 @@ def _has_relay(view: views.Board) -> bool:
 
 
 class Watch:
-    def __init__(self, service: GpuService, folder: Path) -> None:
-        self._service = service
+    def __init__(self, service: GpuService, folder: Path, agent: Agent | None = None) -> None:
+        """`agent` reads this host's own driver."""
+        self._service, self._agent = service, agent
         self._publisher = Publisher(service)
         self._rails = RailCheck(folder)
         self._windows: dict[str, SteadyWindow] = defaultdict(SteadyWindow)
@@ -101,6 +104,7 @@ class Watch:
             seen = {board.id: view for board, view in boards}
             service.governor.review(seen, now)
             self._publisher.refresh(now)
+            self._explain_feeds(boards, now)
             findings = self._gpu_findings(now)
             for board_id in (*seen, views.HOST_ID):
                 findings[board_id] |= service.governor.findings(board_id, now)
@@ -126,6 +130,15 @@ class Watch:
                 # The MCU raises the fault, so that it freezes the recorder.
                 with suppress(SxmError), service.connect(board).command() as client:
                     client.report_lost(lost[board.id])
+
+    def _explain_feeds(self, boards: list[tuple[BoardState, views.Board]], now: float) -> None:
+        """Tells each board's timeline why the host has no temperature for a part."""
+        places = [(board.id, part) for board, _ in boards for part in sorted(gpu_parts(board))]
+        driver_problem = self._agent.driver_problem if self._agent else None
+        found = feed_problems(self._service.registry, places, driver_problem, now)
+        for board, _ in boards:
+            own = {part: problem for (on, part), problem in found.items() if on == board.id}
+            board.timeline.feed_problems = own
 
     def _update_host(self, host: HostBoard, found: Findings) -> None:
         readings = self._publisher.readings

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from sxmctl.boardfile.kinds import GPU
 from sxmctl.levels import IMPLICIT_SOURCES, Levels
+from sxmctl.state import situation
 from sxmctl.state.fleet import BoardState
 
 
@@ -19,11 +20,8 @@ def fans_of(board: BoardState, part: str) -> list[str]:
 
 
 def cooled_by(board: BoardState, fan: str) -> set[str]:
-    """Returns the GPU parts that a fan cools. A GPU with no fan of its own may depend on any."""
-    identity = board.snapshot.identity
-    found = {part for part in gpu_parts(board) if fan in (fans_of(board, part) or [fan])}
-    on_the_loop = {part for part in gpu_parts(board) if identity.parts[part].water_cooled}
-    return found or on_the_loop  # a pump or a radiator's fan may follow only the coolant
+    """Returns the GPU parts that a fan cools."""
+    return situation.cooled_by(board.snapshot.identity.parts, fan)
 
 
 def lowest_levels(parts: Iterable[tuple[BoardState, str]]) -> dict[str, Levels]:

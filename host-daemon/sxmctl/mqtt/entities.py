@@ -80,7 +80,12 @@ def _words(key: str, text: str | None, icon: str) -> Entity:
 
 def _fault_text(faults: list[views.Fault]) -> str:
     worst_first = sorted(faults, key=lambda f: (f.severity != "critical", not f.latched, f.since))
-    return " | ".join(fault.message for fault in worst_first) or "No faults"
+    whole = " | ".join(fault.message for fault in worst_first) or "No faults"
+    if len(whole) <= _LONGEST_STATE:
+        return whole
+    worst, *others = worst_first  # what to do must not be what is cut off
+    told = filter(None, (f"{worst.headline}.", worst.advice, worst.response))
+    return " | ".join([" ".join(told), *(fault.headline for fault in others)])
 
 
 def _total(watts: float | None, partial: bool) -> Iterator[Entity]:

@@ -68,8 +68,9 @@ class Member(BaseModel):
         is_new_cut = trouble.is_cut and not self.trouble.is_cut
         if is_new_cut:
             self.began_at = now
-        if is_new_cut or self.is_told:
-            self.trouble = trouble
+        if is_new_cut or self.is_told:  # a dead fan is only a warning while it has no power
+            is_critical = trouble.is_critical or self.trouble.is_critical
+            self.trouble = trouble.model_copy(update={"is_critical": is_critical})
         self.seen_at, self.over_at = now, now + self.quiet_s
 
     def explains(self, later: Trouble, now: float) -> bool:

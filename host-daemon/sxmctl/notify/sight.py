@@ -17,14 +17,15 @@ _XID = "gpu-xid"
 
 def _faults(board: Shown) -> list[views.Fault]:
     """Returns those of the board's view, which is costly to make."""
-    of_the_mcu = board.snapshot.status.faults if isinstance(board, BoardState) else []
+    status = board.snapshot.status if isinstance(board, BoardState) else None
+    of_the_mcu = [*status.faults, *status.unchecked] if status else []
     return [*of_the_mcu, *board.timeline.findings.active.values()]
 
 
 def _cause(board: Shown, fault: views.Fault | views.Event) -> str:
-    if board.id == views.HOST_ID:  # it has words of its own, which begin with the cause
-        return fault.message.partition("; ")[0]
-    return fault_text.cause(fault.part, fault.kind)
+    if isinstance(fault, views.Fault):
+        return fault.headline
+    return fault_text.began(fault.part, fault.kind, now=board.timeline.situation).headline
 
 
 def _trouble(board: Shown, fault: views.Fault | views.Event) -> Trouble:

@@ -10,7 +10,7 @@ from sxmctl.errors import BadInputError, BoardAwayError, ConflictError, NotFound
 from sxmctl.link.channel import LinkError
 from sxmctl.link.client import Client
 from sxmctl.link.port import PortError, slowdown
-from sxmctl.link.replies import Hello
+from sxmctl.link.replies import Events, Hello
 from sxmctl.reasons import RefusedError
 from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.snapshot import Identity, Snapshot, Status
@@ -88,6 +88,21 @@ class Connection:
         finally:
             self._lock.release()
 
+    def _read_status(self, last_event: int) -> Status:
+        """The state is read after the events, since their words tell what the board then did."""
+        timeline, news = self._timeline, Events(uptime_ms=0, events=[])
+        number = timeline.last_number
+        while number < last_event:
+            batch = self._client.events(number)
+            if not batch.events or batch.events[-1].number <= number:
+                raise LinkError("the firmware announces events that it does not have")
+            news.uptime_ms, news.events = batch.uptime_ms, news.events + batch.events
+            number = batch.events[-1].number
+        state = self._client.state()
+        timeline.follow(self._identity.situation(state, timeline.feed_problems))
+        timeline.add(news)
+        return Status(state, datetime.now(UTC), timeline.faults(state), timeline.unchecked())
+
     def _refresh(self) -> BoardState:
         asked_at = time.monotonic()
         description = self._identity.description
@@ -95,15 +110,10 @@ class Connection:
         revision, last_event, values, uptime_ms, by_zone = self._client.telemetry(*counts)
         for index, part in enumerate(description.meters, len(description.channels)):
             values[index] = self._timeline.energy.carry(self._boot_id, part, values[index])
-        while self._timeline.last_number < last_event:
-            before = self._timeline.last_number
-            self._timeline.add(self._client.events(before))
-            if self._timeline.last_number <= before:
-                raise LinkError("the firmware announces events that it does not have")
-        if self._status is None or revision != self._revision:
-            state = self._client.state()
-            self._status = Status(state, datetime.now(UTC), self._timeline.faults(state))
-            self._revision = revision
+        timeline = self._timeline
+        is_news = revision != self._revision or timeline.last_number < last_event
+        if self._status is None or is_news or timeline.has_outdated_words:
+            self._status, self._revision = self._read_status(last_event), revision
         zones = dict(zip(description.zones, by_zone, strict=True))
         return self._fleet.publish(
             Snapshot(self._identity, self._status, values, asked_at, uptime_ms / 1000, zones)

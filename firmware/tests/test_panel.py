@@ -208,7 +208,7 @@ def test_a_failing_flash_refuses_the_button_and_stops_nothing(rig):
 
 
 def test_the_manual_lists_each_faults_flashes():
-    text = (Path(__file__).parents[2] / "docs" / "panel.md").read_text(encoding="utf-8")
+    text = (Path(__file__).parents[2] / "docs" / "power.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| (\d) \|.*\|(.*)\|$", text, re.MULTILINE)
     listed = [set(re.findall(r"`([a-z-]+)`", names)) for _, names in rows]
     flashed = [{kinds.BY_NUMBER[number].name for number in each} for each in causes()]

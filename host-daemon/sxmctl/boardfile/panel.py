@@ -1,4 +1,4 @@
-"""The `panel` section of a board file. See docs/panel.md."""
+"""The `panel` section of a board file. See docs/power.md#the-panel."""
 
 from pydantic import Field
 

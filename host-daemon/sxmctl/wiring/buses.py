@@ -37,7 +37,7 @@ _POWER_AND_STRAPS = (
 )
 _SUPPLY = (
     "Join the supply's signal ground to the MCU's. Measure SDA and SCL first: a supply that pulls "
-    "them to 5 V needs a level shifter. docs/supplies.md has the pins of each kind."
+    "them to 5 V needs a level shifter. docs/power.md has the pins of each kind."
 )
 _SHUNT = "A shunt is in its part's 12 V feed, after any fuse."
 _SWITCH = "Give the switch's EEPROM a jumper from its data-out pin to ground, for recovery."

@@ -1,1 +1,1 @@
-"""The front panel: an LED, a buzzer and a button. docs/panel.md says what each does."""
+"""The front panel: an LED, a buzzer and a button. docs/power.md#the-panel explains them."""

@@ -48,7 +48,7 @@ def _has_relay(board: Board) -> bool:
     return bool(board.power_control and board.power_control.relay)
 
 
-def _outcome(api: Api, board: Board) -> Board:
+def outcome(api: Api, board: Board) -> Board:
     """Returns the board once its command is over, and says meanwhile what it waits for."""
     if (sent := board.command) is None:
         raise SxmError("the daemon is an older one, and needs a restart; see `sxmctl status`")
@@ -67,7 +67,7 @@ def _outcome(api: Api, board: Board) -> Board:
 def _finish(api: Api, targets: Targets, started: list[Board], as_json: bool) -> None:
     """Waits for each board, and reports it."""
     changes = []
-    for board in targets.each(lambda board: _outcome(api, board), started):
+    for board in targets.each(lambda board: outcome(api, board), started):
         if board.command and board.command.state == "done":
             changes.append((board, board.command.message))
         elif board.command:

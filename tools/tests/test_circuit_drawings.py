@@ -10,7 +10,7 @@ from circuits import backplane, latch, stages
 from circuits.drawings import FOLDER, sheets
 from circuits.sheet import Sheet
 
-PAGE = FOLDER.with_name("hardware.md").read_text(encoding="utf-8")
+PAGE = FOLDER.with_name("hardware.md").read_text(encoding="utf-8").split("## Reference circuits")[1]
 
 
 def profile(name):

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,6 +49,7 @@ def running(
     tls: Tls | None = None,
     *,
     remember_boards: bool = False,
+    allowed_hosts: Collection[str] = (),
 ) -> Iterator[Fleet]:
     """The caller holds the state folder's lock. A demo neither records boards nor misses any."""
     archive, names = Archive(state), NameStore(state)
@@ -58,7 +59,8 @@ def running(
     gpu_service = GpuService(fleet, supervisor.connection, config, state, inputs.clock)
     context = Context(fleet, supervisor, state, gpu_service, archive)
     routes = MetricsCache(create_app(context), fleet)
-    app = AccessControl(routes, tokens, host, is_loopback(listener.getsockname()[0]))
+    on_loopback = is_loopback(listener.getsockname()[0])
+    app = AccessControl(routes, tokens, host, on_loopback, allowed_hosts)
     with contextlib.ExitStack() as stack:
         stack.enter_context(archive.running())
         if remember_boards:

@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import re
+import socket
 
 import httpx
 import pytest
@@ -13,14 +14,17 @@ from sxmctl.config import Config
 from sxmctl.errors import BadInputError
 from sxmctl.gpus.service import GpuService
 from sxmctl.history.archive import Archive
+from sxmctl.host_names import allowed_name, name_in_header
 from sxmctl.sessions.supervisor import Supervisor
 from sxmctl.state.fleet import Fleet
 from sxmctl.state.names import NameStore
 from sxmctl.tokens import Scope, Tokens
+from sxmtest.service_rig import boardless_daemon
 
 SESSIONS = "/redfish/v1/SessionService/Sessions"
 RESET = "/redfish/v1/Chassis/x/Actions/Chassis.Reset"
-REMOTE = {"host": "rig.example", "on_loopback": False}
+REMOTE = {"host": "rig.example", "setup": "remote"}
+PROXIED = {"host": "Rig.Example.:8443", "setup": "proxy"}
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +34,17 @@ def ask(tmp_path_factory):
     supervisor = Supervisor(fleet, [], {})
     gpu_service = GpuService(fleet, supervisor.connection, Config(), folder)
     app = create_app(Context(fleet, supervisor, folder, gpu_service, Archive(folder)))
-    checked_apps = {each: AccessControl(app, tokens, "127.0.0.1", each) for each in (True, False)}
+    checked_apps = {
+        "loopback": AccessControl(app, tokens, "127.0.0.1", True),
+        "remote": AccessControl(app, tokens, "127.0.0.1", False),
+        "proxy": AccessControl(app, tokens, "127.0.0.1", True, ["rig.example", "2001:db8::1"]),
+    }
 
-    def request(method, path, token=None, *, host="localhost:8749", on_loopback=True, **arguments):
+    def request(method, path, token=None, *, host="localhost:8749", setup="loopback", **arguments):
         headers = {"Host": host} | arguments.pop("headers", {})
         if token:
             headers["Authorization"] = f"Bearer {tokens.by_scope.get(token, token)}".encode()
-        transport = httpx.ASGITransport(checked_apps[on_loopback])
+        transport = httpx.ASGITransport(checked_apps[setup])
         client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
         return asyncio.run(client.request(method, path, headers=headers, **arguments))
 
@@ -89,7 +97,8 @@ def test_every_write_route_refuses_a_missing_or_lesser_token(ask):
             assert refusals(credentials) == (expected if counts else [401] * 6), (method, path)
 
 
-def test_beyond_loopback_every_read_needs_a_token(ask):
+@pytest.mark.parametrize("where", [REMOTE, PROXIED], ids=["remote", "proxied"])
+def test_beyond_loopback_every_read_needs_a_token(ask, where):
     public = ("/healthz", "/", "/redfish", "/redfish/v1")
     public += ("/redfish/v1/odata", "/redfish/v1/$metadata")
     reads = [path for method, path in routes(ask) if method == "GET"]
@@ -97,9 +106,9 @@ def test_beyond_loopback_every_read_needs_a_token(ask):
     for path in reads:
         is_public = path in public or path.startswith("/dashboard/")
         for method in ("GET", "HEAD"):
-            assert (ask(method, path, **REMOTE).status_code != 401) == is_public, path
-        assert ask("GET", path, Scope.READ, **REMOTE).status_code not in (401, 403), path
-        with_basic = ask("GET", path, headers=basic(ask, Scope.READ), **REMOTE)
+            assert (ask(method, path, **where).status_code != 401) == is_public, path
+        assert ask("GET", path, Scope.READ, **where).status_code not in (401, 403), path
+        with_basic = ask("GET", path, headers=basic(ask, Scope.READ), **where)
         assert (with_basic.status_code != 401) == (is_public or path.startswith("/redfish")), path
 
 
@@ -161,6 +170,68 @@ def test_a_web_page_cannot_write_with_remembered_basic_credentials(ask, headers,
 )
 def test_a_foreign_host_header_is_refused_on_loopback(ask, host, status):
     assert ask("GET", "/api/v1/boards", host=host).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("host", "with_a_token"),
+    [
+        ("127.0.0.1:8749", 200),  # a proxy may rewrite Host, and add nothing
+        ("[2001:db8::1]:443", 200),
+        ("rig.example.rebound.example", 403),
+        ("other.rig.example", 403),
+    ],
+)
+def test_beside_a_proxy_no_read_is_open_and_other_names_stay_out(ask, host, with_a_token):
+    replies = [
+        ask("GET", "/metrics", each, host=host, setup="proxy") for each in (None, Scope.READ)
+    ]
+    assert [each.status_code for each in replies] == [max(with_a_token, 401), with_a_token]
+
+
+@pytest.mark.parametrize(
+    "header", ["Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via"]
+)
+def test_a_proxy_that_was_not_announced_needs_a_token_too(ask, header):
+    for path in ("/metrics", "/redfish/v1/Systems"):
+        replies = [
+            ask("GET", path, each, headers={header: "127.0.0.1"}) for each in (None, Scope.READ)
+        ]
+        assert [each.status_code for each in replies] == [401, 200]
+
+
+def test_what_nginx_sends_by_default_needs_a_token(tmp_path):
+    with boardless_daemon(tmp_path) as url:
+        for version, status in [("1.0", b" 401 "), ("1.1", b" 200 ")]:
+            with socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as connection:
+                connection.sendall(
+                    f"GET /metrics HTTP/{version}\r\nHost: 127.0.0.1\r\n\r\n".encode()
+                )
+                assert status in connection.makefile("rb").readline()
+
+
+@pytest.mark.parametrize(
+    ("given", "header"),
+    [
+        (" Rig.Example.\r\n", "rig.example"),
+        ("rig.example:8443", "RIG.example:443"),
+        ("kühl.example", "xn--khl-hoa.example"),
+        ("192.0.2.1:443", "192.0.2.1"),
+        ("2001:DB8:0::1", "[2001:db8::1]"),
+        ("[2001:db8::1]:443", "[2001:db8::1]:443"),
+    ],
+)
+def test_an_allowed_host_matches_the_header_that_a_browser_sends(given, header):
+    assert allowed_name(given) == name_in_header(header)
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["", ".", "*", "*.example", "https://rig.example", "rig/x", "a,b", "[x]", "a." * 9999],
+    ids=range(9),
+)
+def test_an_allowed_host_must_be_a_name(given):
+    with pytest.raises(BadInputError, match="is not a host name"):
+        allowed_name(given)
 
 
 def test_a_large_body_is_refused_with_or_without_a_length(ask):

@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+from collections.abc import Collection
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -14,11 +15,17 @@ from sxmctl.api.redfish import uris
 from sxmctl.api.redfish.logins import CALLER, Caller, Logins
 from sxmctl.api.redfish.replies import RedfishError
 from sxmctl.boardfile.loading import MAX_FILE_SIZE
+from sxmctl.host_names import name_in_header
 from sxmctl.tokens import FILES, Scope, Tokens
 
 MAX_BODY_SIZE = MAX_FILE_SIZE
 _TOO_LARGE = f"the body is over {MAX_BODY_SIZE // 1000} kB"
 _READS = ("GET", "HEAD")
+_PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"x-real-ip", b"via")  # how their names begin
+_FOREIGN_HOST = (
+    "a foreign Host header is refused on loopback; use localhost or 127.0.0.1, "
+    "or start the daemon with `--allow-host NAME` for a reverse proxy"
+)
 
 _Refusal = tuple[int, str]
 
@@ -31,8 +38,11 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def _without_port(host: str) -> str:
-    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+def _shows_a_proxy(request: Request) -> bool:
+    """By default nginx 1.22 adds no header and rewrites Host, but it speaks HTTP/1.0."""
+    return request["http_version"] == "1.0" or any(
+        name.startswith(_PROXY_HEADERS) for name, _ in request["headers"]
+    )
 
 
 def _is_public(path: str) -> bool:
@@ -80,12 +90,21 @@ def _response(path: str, status: int, detail: str) -> Response:
 
 
 class AccessControl:
-    def __init__(self, app: ASGIApp, tokens: Tokens, listen_host: str, on_loopback: bool) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        tokens: Tokens,
+        listen_host: str,
+        on_loopback: bool,
+        allowed_hosts: Collection[str] = (),
+    ) -> None:
         self._app = app
         self._tokens = tokens
         self._logins = Logins(tokens)
-        self._listen_host = listen_host.lower()
+        self._known_hosts = {listen_host.lower().removesuffix("."), *allowed_hosts}
         self._on_loopback = on_loopback
+        # A proxy's requests can look exactly like local ones, so beside a proxy no read is open.
+        self._has_open_reads = on_loopback and not allowed_hosts
 
     async def __call__(self, request: Request, receive: Receive, send: Send) -> None:
         if uris.is_redfish(request["path"]):
@@ -102,17 +121,18 @@ class AccessControl:
     def _needed_scope(self, request: Request) -> Scope | None:
         method, path = request["method"], request["path"]
         if method in _READS:
-            return None if self._on_loopback or _is_public(path) else Scope.READ
+            is_local = self._has_open_reads and not _shows_a_proxy(request)
+            return None if is_local or _is_public(path) else Scope.READ
         if uris.is_logout(method, path):
             return Scope.READ
         return Scope.FEED if path == "/api/v1/feed" else Scope.EVERYTHING
 
     def _refusal(self, request: Request) -> _Refusal | None:
         headers = Headers(scope=request)
-        host = _without_port(headers.get("host", "")).lower()
+        host = name_in_header(headers.get("host", ""))
         # A web page can point its own name at 127.0.0.1, but cannot change the Host header.
-        if self._on_loopback and not is_loopback(host) and host != self._listen_host:
-            return 403, "a foreign Host header is refused on loopback; use localhost or 127.0.0.1"
+        if self._on_loopback and not is_loopback(host) and host not in self._known_hosts:
+            return 403, _FOREIGN_HOST
         check = self._check_redfish if uris.is_redfish(request["path"]) else self._check_bearer
         if refusal := check(request, headers):
             return refusal

@@ -12,6 +12,7 @@ import typer
 from sxmctl.cli import options
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
 from sxmctl.errors import SxmError
+from sxmctl.host_names import allowed_name
 from sxmctl.state.lock import locked
 from sxmctl.storage import SERVICE_STATE, state_folder
 from sxmctl.tls import checked_tls
@@ -19,6 +20,15 @@ from sxmctl.tokens import Tokens
 
 if TYPE_CHECKING:
     from sxmctl.sessions.session import Opener
+
+AllowedHosts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--allow-host",
+        metavar="NAME",
+        help="A reverse proxy's name, to let it in. Every read then needs a token. Repeatable.",
+    ),
+]
 
 
 def _adapter(device: str, address: int, folder: Path) -> "Opener":
@@ -54,6 +64,7 @@ def serve(
     pci: options.Pci = None,
     host: options.Host = options.DEFAULT_HOST,
     port: options.Port = options.DEFAULT_PORT,
+    allowed_hosts: AllowedHosts = None,
     state: options.State = None,
     config_file: options.ConfigFile = None,
     tls_cert: options.TlsCert = None,
@@ -75,6 +86,7 @@ def serve(
     if verbose:
         logging.getLogger(TRACE_LOG).setLevel(logging.DEBUG)
     devices, folder = devices or [], state_folder(state)
+    proxies = [allowed_name(name) for name in allowed_hosts or ()]
     config, tls = load_config(config_file), checked_tls(tls_cert, tls_key)
     with contextlib.ExitStack() as stack:
         stack.enter_context(locked(folder))
@@ -85,8 +97,8 @@ def serve(
             address=options.parse_address(address) if i2c else None,
             pci=pci,
             config_file=str((config_file or default_path()).absolute()),
-            features=["tls"] * bool(tls) + ["verbose"] * verbose,
-            hosts=[host],
+            features=["tls"] * bool(tls) + ["proxy"] * bool(proxies) + ["verbose"] * verbose,
+            hosts=[host, *proxies],
         )
         stack.enter_context(log_file.keeping(folder, run, config, tokens))
         require_a_usable_port(devices)
@@ -96,10 +108,20 @@ def serve(
         inputs = daemon.Inputs(devices, adapters, Nvml() if config.nvml else None)
         stack.enter_context(
             daemon.running(
-                inputs, host, listener, folder, tokens, config, tls, remember_boards=True
+                inputs,
+                host,
+                listener,
+                folder,
+                tokens,
+                config,
+                tls,
+                remember_boards=True,
+                allowed_hosts=proxies,
             )
         )
         typer.echo(f"Serving on {webserver.url_of(listener, tls)}; the tokens are in {folder}")
+        if proxies:
+            typer.echo(f"Allowed hosts: {', '.join(proxies)}; every read needs a token, here too")
         guards = ", ".join(name for name, guard in config.guards if guard) or "none"
         typer.echo(f"GPUs bound: {len(config.gpus)}; guards: {guards}")
         if not devices and not i2c:

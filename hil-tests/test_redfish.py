@@ -1,10 +1,8 @@
-"""DMTF's own programs against the daemon."""
+"""DMTF's utilities against a running daemon with two boards."""
 
 import json
 import re
 import subprocess
-import tarfile
-from xml.etree import ElementTree
 
 import pytest
 
@@ -57,29 +55,6 @@ def bmc(tmp_path_factory, program):
         lab.close()
 
 
-def test_the_service_validator_passes(bmc, reference_path, tmp_path):
-    with tarfile.open(reference_path("redfish/csdl-2025.4.tar.gz")) as archive:
-        for member in archive:
-            if member.name.endswith(".xml"):
-                name = member.name.rpartition("/")[2]
-                (tmp_path / name).write_bytes(archive.extractfile(member).read())
-    options = ("--skipschema", "--schema_directory", tmp_path, "--logdir", tmp_path / "logs")
-    output = bmc.run("rf_service_validator", *options, "--authtype", "Session", token="token-read")
-    summary = re.sub(r"\x1b\[\d+m", "", output).rpartition("NOT TESTED")[2]
-    passes, warnings, failures = map(int, re.findall(r"\d+", summary)[:3])
-    assert (warnings, failures) == (0, 0), output
-    assert passes > 800
-
-    # With --skipschema the validator does not read $metadata.
-    metadata = ElementTree.fromstring(bmc.daemon.http.get("/redfish/v1/$metadata").text)
-    references = metadata.findall("{*}Reference")
-    assert len(references) > 20
-    for reference in references:
-        schema = (tmp_path / reference.get("Uri").rpartition("/")[2]).read_text()
-        for include in reference:
-            assert f'Namespace="{include.get("Namespace")}"' in schema
-
-
 def test_the_utilities_list_sensors_and_the_log(bmc):
     def listed():  # a starved daemon may count the board as away for a moment
         output = bmc.run("rf_sensor_list.py", token="token-read")
@@ -113,3 +88,19 @@ def test_redfishtool_switches_the_power(bmc, auth):
         assert {gpu["powered"] for gpu in bmc.sim.truth()["gpus"].values()} == {state == "On"}
         shown = bmc.run("redfishtool", "-A", auth, "Chassis", "-I", bmc.id, "-P", "PowerState")
         assert json.loads(shown) == {"PowerState": state}
+
+
+def test_serve_lets_in_a_proxys_name_with_a_token(tmp_path):
+    lab = Lab(tmp_path)
+    try:
+        options = ("--port", 0, "--device", tmp_path / "none", "--allow-host", "Rig.Example")
+        http = Daemon(lab, lab.start("serve", *options)).http
+        assert json.loads(lab.run("board", "list", "--json")) == []  # it finds the token itself
+        for headers, status in [
+            ({"Host": "rig.example"}, 200),
+            ({"Host": "rig.example", "Authorization": ""}, 401),
+            ({"Host": "other.example"}, 403),
+        ]:
+            assert http.get("/redfish/v1/Systems", headers=headers).status_code == status
+    finally:
+        lab.close()

@@ -28,6 +28,7 @@ class Service:
         self.context = Context(fleet, self, folder, gpus=None, archive=None)
         self.app = AccessControl(create_app(self.context), self.tokens, "127.0.0.1", True)
         self.chassis = f"/redfish/v1/Chassis/{self.board.id}"
+        self.system = f"/redfish/v1/Systems/{self.board.id}"
         self.manager = f"/redfish/v1/Managers/{self.board.id}"
         self.entries = f"{self.manager}/LogServices/EventLog/Entries"
 
@@ -66,9 +67,10 @@ class Service:
         found = {sensor["Id"]: sensor["Status"]["Health"] for sensor in sensors}
         return {name: health for name, health in found.items() if health not in ("OK", None)}
 
-    def reset(self, **arguments):
+    def reset(self, of="chassis", **arguments):
         auth = ("anyone", self.tokens.by_scope[Scope.EVERYTHING])
-        return self.ask("POST", f"{self.chassis}/Actions/Chassis.Reset", auth=auth, **arguments)
+        action = {"chassis": "Chassis.Reset", "system": "ComputerSystem.Reset"}[of]
+        return self.ask("POST", f"{getattr(self, of)}/Actions/{action}", auth=auth, **arguments)
 
     def log_in(self, scope, **arguments):
         body = {"UserName": "anyone", "Password": self.tokens.by_scope[scope]}

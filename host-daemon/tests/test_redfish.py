@@ -62,7 +62,16 @@ def test_health_follows_the_faults_and_a_board_that_is_away_has_no_readings(serv
     metrics = service.get(environment)
     fan = metrics["FanSpeedsPercent"][0]
     assert (metrics["PowerWatts"]["Reading"], fan["Reading"], fan["SpeedRPM"]) == (None,) * 3
-    assert service.reset(json={"ResetType": "On"}).status_code == 503
+    thermal, power = (service.get(f"{service.chassis}/{each}") for each in ("Thermal", "Power"))
+    for members, reading in [
+        (thermal["Fans"], "Reading"),
+        (thermal["Temperatures"], "ReadingCelsius"),
+        (power["PowerControl"], "PowerConsumedWatts"),
+        (power["Voltages"], "ReadingVolts"),
+    ]:
+        assert {(each[reading], each["Status"]["Health"]) for each in members} == {(None, None)}
+    for of in ("chassis", "system"):
+        assert service.reset(of, json={"ResetType": "On"}).status_code == 503
 
 
 def test_heat_marks_only_the_sensors_that_are_hot(serve):
@@ -96,6 +105,27 @@ def test_each_reset_type_acts_under_a_running_host(serve):
     assert refusal(service.reset(json={"ResetType": "On"})) == (409, "GeneralError")
 
 
+@pytest.mark.parametrize("profile", ["pex8749", "passive", "retrofit-relay"])
+def test_a_graceful_reset_never_cuts_under_a_host_that_may_run(serve, profile):
+    service = serve(profile)
+    for reset_type in ("GracefulShutdown", "GracefulRestart"):
+        reply = service.reset("system", json={"ResetType": reset_type})
+        assert refusal(reply) == (409, "ResourceInUse")
+        assert "ForceOff" in reply.text
+    service.run(2)
+    assert service.rig.gpus("power_losses") == [0] * 4
+
+
+def test_a_graceful_shutdown_acts_once_the_host_is_down(serve):
+    service = serve()
+    service.rig.set_host(False)
+    service.run(1)
+    assert service.reset("system", json={"ResetType": "GracefulShutdown"}).status_code == 204
+    service.run(2)
+    assert service.rig.gpus("powered") == [False] * 4
+    assert service.get(service.system)["PowerState"] == "Off"
+
+
 def test_a_reset_that_is_refused_cuts_nothing(serve, tmp_path):
     service = serve()
     for body, message in [
@@ -112,16 +142,22 @@ def test_a_reset_that_is_refused_cuts_nothing(serve, tmp_path):
     switch = Operations(service.link.command, [], tmp_path / "backup", service.rig.run)
     long_image = switch.read(Reading()).image + "5a" * 400
     switch.restore(Restore(image=long_image, force=True))
-    assert refusal(service.reset(json={"ResetType": "ForceOff"})) == (409, "ResourceInUse")
+    for of in ("chassis", "system"):
+        assert refusal(service.reset(of, json={"ResetType": "ForceOff"})) == (409, "ResourceInUse")
+    assert refusal(service.reset("system", json={})) == (400, "ActionParameterMissing")
+    service.rig.set_host(False)
+    service.run(0.3)
+    assert service.reset("system", json={"ResetType": "GracefulShutdown"}).status_code == 409
     service.run(2)
     assert service.rig.gpus("power_losses") == [0] * 4
 
 
 def test_a_board_without_power_control_offers_no_reset(serve):
     service = serve("retrofit")
-    chassis = service.get(service.chassis)
-    assert (chassis["Actions"], chassis["PowerState"]) == ({}, None)
-    assert refusal(service.reset(json={"ResetType": "On"})) == (400, "ActionNotSupported")
+    for of in ("chassis", "system"):
+        shown = service.get(getattr(service, of))
+        assert (shown["Actions"], shown["PowerState"]) == ({}, None)
+        assert refusal(service.reset(of, json={"ResetType": "On"})) == (400, "ActionNotSupported")
 
 
 def test_sessions_are_bounded_by_token_and_end(serve, monkeypatch):
@@ -208,7 +244,7 @@ def test_slashes_errors_and_head(serve):
     service = serve("retrofit")
     for path in ("/redfish", "/redfish/v1", service.chassis, service.entries):
         assert service.get(f"{path}/") == service.get(path)
-    missing = ["/redfish/v2", "/redfish/v1/Systems/", "/redfish/v1/Chassis/x/Sensors"]
+    missing = ["/redfish/v2", "/redfish/v1/Systems/x/", "/redfish/v1/Chassis/x/Sensors"]
     missing += [f"{service.chassis}/{each}/x" for each in ("Sensors", "ThermalSubsystem/Fans")]
     for path in missing:
         assert refusal(service.ask("GET", path)) == (404, "ResourceMissingAtURI")

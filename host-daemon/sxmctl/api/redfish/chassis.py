@@ -2,31 +2,29 @@
 
 from starlette.requests import Request
 
-from sxmctl.api.redfish import all_boards, health, reset, water
-from sxmctl.api.redfish.endpoint import board_ids, board_of, manager_ids, route
+from sxmctl.api.redfish import all_boards, health, leaks, reset
+from sxmctl.api.redfish.endpoint import board_ids, board_of, manager_ids, route, system_ids
 from sxmctl.api.redfish.schemas import Json, collection, link, resource
-from sxmctl.api.redfish.uris import CHASSIS, MANAGERS
+from sxmctl.api.redfish.uris import CHASSIS, MANAGERS, SYSTEMS
 
-_STATES = {"Off": "StandbyOffline", "PoweringOn": "Starting"}
-_BELOW = ("Sensors", "ThermalSubsystem", "PowerSubsystem", "EnvironmentMetrics")
+_BELOW = ("Sensors", "ThermalSubsystem", "PowerSubsystem", "EnvironmentMetrics", "Thermal", "Power")
 
 
 def _chassis(request: Request) -> Json:
     board = board_of(request)
     view, uri = board.view(), f"{CHASSIS}/{board.id}"
-    power_state = health.power_state(view)
     managers = [link(f"{MANAGERS}/{board.id}")] if board.id in manager_ids(request) else []
-    status = health.status(view, view.faults, _STATES.get(power_state or "", "Enabled"))
+    systems = [link(f"{SYSTEMS}/{board.id}")] if board.id in system_ids(request) else []
     return resource("Chassis", uri, view.name) | {
         "ChassisType": "Expansion",
         "Model": view.profile,
         "SerialNumber": view.id,
-        "PowerState": power_state,
-        "Status": status | {"HealthRollup": status["Health"]},
+        "PowerState": health.power_state(view),
+        "Status": health.of_board(view),
         **{name: link(f"{uri}/{name}") for name in _BELOW},
-        **water.chassis_links(view),
-        "Links": {"ManagedBy": managers, "ManagersInChassis": managers},
-        "Actions": reset.actions(board),
+        **leaks.links(view),
+        "Links": {"ManagedBy": managers, "ManagersInChassis": managers, "ComputerSystems": systems},
+        "Actions": reset.OF_CHASSIS.offered_by(board),
     }
 
 

@@ -38,6 +38,13 @@ def manager_ids(request: Request) -> list[str]:
     return [board.id for board in daemon_of(request).fleet.primary()]
 
 
+def system_ids(request: Request) -> list[str]:
+    """The Picos' boards, or else `host`: sushy and Ansible need no id if they find only one."""
+    fleet = daemon_of(request).fleet
+    hosts = [board for board in fleet.shown() if board is fleet.host]
+    return [board.id for board in fleet.picos() or hosts]
+
+
 async def body_of(request: Request) -> Json:
     try:
         body = from_json((await request.body()).removeprefix(codecs.BOM_UTF8) or b"{}")

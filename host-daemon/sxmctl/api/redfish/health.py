@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from sxmctl.api.redfish.schemas import Json
 from sxmctl.state import views
-from sxmproto.catalogue.faults import BY_NAME, Scope
+from sxmproto.catalogue.faults import BY_NAME, POWER, Scope
 
 _POWER_STATES = {"on": "On", "off": "Off", "starting": "PoweringOn", "stopping": "PoweringOff"}
+_BOARD_STATES = {"Off": "StandbyOffline", "PoweringOn": "Starting"}
 OF_SEVERITY = {"info": "OK", "warning": "Warning", "critical": "Critical"}
 
 
@@ -27,12 +28,19 @@ def status(view: views.Board, faults: Iterable[views.Fault], state: str = "Enabl
     return {"State": state, "Health": _worst(faults)}
 
 
+def of_board(view: views.Board) -> Json:
+    whole = status(view, view.faults, _BOARD_STATES.get(power_state(view) or "", "Enabled"))
+    return whole | {"HealthRollup": whole["Health"]}
+
+
 def _scope(fault: views.Fault) -> Scope:
     return BY_NAME[fault.kind].scope if fault.kind in BY_NAME else Scope(None)
 
 
-def in_subsystem(view: views.Board, subsystem: str) -> list[views.Fault]:
-    return [fault for fault in view.faults if _scope(fault).subsystem == subsystem]
+def of_subsystem(view: views.Board, subsystem: str) -> Json:
+    faults = [fault for fault in view.faults if _scope(fault).subsystem == subsystem]
+    is_off = subsystem == POWER and power_state(view) == "Off"
+    return status(view, faults, "StandbyOffline" if is_off else "Enabled")
 
 
 def _bears_on(fault: views.Fault, name: str, sensor: views.Sensor) -> bool:
@@ -62,5 +70,5 @@ def of_part(view: views.Board, name: str, state: str = "Enabled") -> Json:
 
 
 def of_fan(view: views.Board, name: str) -> Json:
-    resting = view.fans[name].state == "stopped"
+    resting = name in view.fans and view.fans[name].state == "stopped"
     return of_part(view, name, "StandbyOffline" if resting else "Enabled")

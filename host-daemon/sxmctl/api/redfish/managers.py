@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from starlette.requests import Request
 
 from sxmctl.api.redfish import health
-from sxmctl.api.redfish.endpoint import board_of, manager_ids, route
+from sxmctl.api.redfish.endpoint import board_of, manager_ids, route, system_ids
 from sxmctl.api.redfish.schemas import Json, collection, link, resource, timestamp
-from sxmctl.api.redfish.uris import CHASSIS, MANAGERS
+from sxmctl.api.redfish.uris import CHASSIS, MANAGERS, SYSTEMS
 from sxmproto.catalogue import faults
 
 
@@ -18,7 +18,8 @@ def _managers(request: Request) -> Json:
 def _manager(request: Request) -> Json:
     view = board_of(request).view()
     uri, chassis = f"{MANAGERS}/{view.id}", link(f"{CHASSIS}/{view.id}")
-    status = health.status(view, health.in_subsystem(view, faults.CONTROLLER))
+    systems = [link(f"{SYSTEMS}/{view.id}")] if view.id in system_ids(request) else []
+    status = health.of_subsystem(view, faults.CONTROLLER)
     if not view.connected:
         status["Health"] = "Warning"  # as the event is; all else about the board is unknown
     return resource("Manager", uri, f"Controller of {view.name}") | {
@@ -28,7 +29,11 @@ def _manager(request: Request) -> Json:
         "DateTime": timestamp(datetime.now(UTC)),
         "Status": status,
         "LogServices": link(f"{uri}/LogServices"),
-        "Links": {"ManagerForChassis": [chassis], "ManagerInChassis": chassis},
+        "Links": {
+            "ManagerForChassis": [chassis],
+            "ManagerInChassis": chassis,
+            "ManagerForServers": systems,
+        },
     }
 
 

@@ -9,6 +9,7 @@ Json = dict[str, Any]
 _PUBLISHED_AT = "http://redfish.dmtf.org/schemas/v1"
 _VERSIONS = {
     "Chassis": "v1_26_0",
+    "ComputerSystem": "v1_20_0",
     "EnvironmentMetrics": "v1_3_0",
     "Fan": "v1_5_0",
     "LeakDetector": "v1_0_0",
@@ -16,6 +17,7 @@ _VERSIONS = {
     "LogService": "v1_4_0",
     "Manager": "v1_19_0",
     "Message": "v1_1_0",
+    "Power": "v1_7_0",
     "PowerSubsystem": "v1_1_0",
     "PowerSupply": "v1_5_0",
     "PowerSupplyMetrics": "v1_0_0",
@@ -24,11 +26,13 @@ _VERSIONS = {
     "ServiceRoot": "v1_16_0",
     "Session": "v1_7_0",
     "SessionService": "v1_1_0",
+    "Thermal": "v1_7_0",
     "ThermalMetrics": "v1_3_0",
     "ThermalSubsystem": "v1_3_0",
 }
 _COLLECTED = (
     "Chassis",
+    "ComputerSystem",
     "Fan",
     "LeakDetector",
     "LogEntry",
@@ -64,6 +68,14 @@ def collection(schema: str, uri: str, name: str, identifiers: Iterable[str]) -> 
     }
 
 
+def array_members(array_uri: str, members: Iterable[tuple[str, Json]]) -> list[Json]:
+    """Names the members of an array inside a resource. Each one's URI ends in its index."""
+    return [
+        link(f"{array_uri}/{index}") | {"MemberId": str(index), "Name": name} | properties
+        for index, (name, properties) in enumerate(members)
+    ]
+
+
 def timestamp(time: datetime) -> str:
     return time.isoformat(timespec="seconds")
 
@@ -84,6 +96,7 @@ def metadata_document() -> str:
     references = [
         _reference("RedfishExtensions", "RedfishExtensions.v1_0_0", alias="Redfish"),
         _reference("Resource", "Resource", "Resource.v1_0_0"),
+        _reference("PhysicalContext", "PhysicalContext"),
         *(_reference(f"{each}Collection", f"{each}Collection") for each in _COLLECTED),
     ]
     for schema, version in _VERSIONS.items():

@@ -9,6 +9,7 @@ from sxmctl.api.redfish.uris import CHASSIS
 from sxmctl.boardfile import kinds
 from sxmctl.errors import NotFoundError
 from sxmctl.state import views
+from sxmctl.state.totals import Totals
 from sxmctl.wording import unknown
 from sxmproto.catalogue import quantities
 
@@ -39,16 +40,30 @@ def speed_excerpt(view: views.Board, fan: str) -> Json:
     return duty | ({"SpeedRPM": tach.value} if tach else {})
 
 
+def whole_watts(total: views.TotalPower | Totals) -> float | None:
+    """Redfish cannot call a reading partial, so a total that lacks a part is null."""
+    return None if total.partial else total.watts
+
+
 def is_power_supply(view: views.Board, part: str) -> bool:
     """True for a supply itself, and not for a meter on the 12 V feed."""
     return f"{part}.{quantities.INPUT_VOLTAGE.name}" in view.sensors
+
+
+def is_pump(view: views.Board, part: str) -> bool:
+    return part in view.fans and view.fans[part].pump
+
+
+def names_in(view: views.Board, unit: str) -> list[str]:
+    """Returns the sensors that have that unit."""
+    return [name for name, sensor in view.sensors.items() if sensor.unit == unit]
 
 
 def physical_context(view: views.Board, name: str) -> str:
     part = name.partition(".")[0]
     if is_power_supply(view, part):
         return "PowerSupply"
-    if part in view.fans and view.fans[part].pump:
+    if is_pump(view, part):
         return "Pump"
     return _CONTEXT_OF_KIND.get(view.parts[part].kind) or _CONTEXT_OF_NAME.get(part, "Backplane")
 

@@ -5,6 +5,9 @@ from starlette.responses import Response
 
 from sxmctl.api.redfish import (
     chassis,
+    fans,
+    leaks,
+    legacy,
     log,
     managers,
     reset,
@@ -12,14 +15,15 @@ from sxmctl.api.redfish import (
     sessions,
     subsystems,
     supplies,
+    systems,
     uris,
-    water,
 )
 from sxmctl.api.redfish.endpoint import route
 from sxmctl.api.redfish.schemas import Json, link, metadata_document, resource
 
 _ROOT = f"{uris.ROOT}/"  # the one URI that DSP0266 spells with a slash at its end
 _TOP_LEVEL = {
+    "Systems": uris.SYSTEMS,
     "Chassis": uris.CHASSIS,
     "Managers": uris.MANAGERS,
     "SessionService": uris.SESSION_SERVICE,
@@ -63,7 +67,10 @@ routes = [
             sensors,
             subsystems,
             supplies,
-            water,
+            fans,
+            leaks,
+            legacy,
+            systems,
             reset,
             managers,
             log,

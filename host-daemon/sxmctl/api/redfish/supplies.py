@@ -21,25 +21,25 @@ _METRICS = {
 _RAILS = {"RailVoltage": quantities.VOLTAGE, "RailCurrentAmps": quantities.CURRENT}
 
 
-def _names(view: views.Board) -> list[str]:
+def names(view: views.Board) -> list[str]:
     return [part for part in view.parts if is_power_supply(view, part)]
 
 
 def links(view: views.Board) -> Json:
     """What the PowerSubsystem gains on a board that has any."""
-    return {"PowerSupplies": link(_SUPPLIES.format(board=view.id))} if _names(view) else {}
+    return {"PowerSupplies": link(_SUPPLIES.format(board=view.id))} if names(view) else {}
 
 
 def _chosen(request: Request) -> tuple[views.Board, str, str]:
     view, name = board_of(request).view(), request.path_params["supply"]
-    if name not in _names(view):
-        raise NotFoundError(unknown("supply", name, _names(view)))
+    if name not in names(view):
+        raise NotFoundError(unknown("supply", name, names(view)))
     return view, name, f"{_SUPPLIES.format(board=view.id)}/{name}"
 
 
 def _supplies(request: Request) -> Json:
     view = board_of(request).view()
-    return collection("PowerSupply", _SUPPLIES.format(board=view.id), "Supplies", _names(view))
+    return collection("PowerSupply", _SUPPLIES.format(board=view.id), "Supplies", names(view))
 
 
 def _supply(request: Request) -> Json:

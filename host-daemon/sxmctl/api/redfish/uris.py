@@ -4,6 +4,7 @@ import re
 
 ROOT = "/redfish/v1"
 CHASSIS = f"{ROOT}/Chassis"
+SYSTEMS = f"{ROOT}/Systems"
 MANAGERS = f"{ROOT}/Managers"
 SESSION_SERVICE = f"{ROOT}/SessionService"
 SESSIONS = f"{SESSION_SERVICE}/Sessions"

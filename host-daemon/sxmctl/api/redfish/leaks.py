@@ -1,49 +1,22 @@
-"""A coolant loop's pumps and leak detectors."""
+"""A coolant loop's leak detectors."""
 
 from starlette.requests import Request
 
 from sxmctl.api.redfish import health
 from sxmctl.api.redfish.endpoint import board_of, route
 from sxmctl.api.redfish.schemas import Json, collection, link, resource
-from sxmctl.api.redfish.sensors import speed_excerpt
 from sxmctl.api.redfish.uris import CHASSIS
 from sxmctl.errors import NotFoundError
 from sxmctl.state import views
 from sxmctl.wording import unknown
 from sxmproto.catalogue import faults
 
-_PUMPS = CHASSIS + "/{board}/ThermalSubsystem/Pumps"
 _DETECTORS = CHASSIS + "/{board}/LeakDetectors"
 _DETECTOR_STATES = {"dry": "OK", "wet": "Critical"}
 
 
-def _pump_names(view: views.Board) -> list[str]:
-    return [name for name, fan in view.fans.items() if fan.pump]
-
-
-def thermal_links(view: views.Board) -> Json:
-    return {"Pumps": link(_PUMPS.format(board=view.id))} if _pump_names(view) else {}
-
-
-def chassis_links(view: views.Board) -> Json:
+def links(view: views.Board) -> Json:
     return {"LeakDetectors": link(_DETECTORS.format(board=view.id))} if view.leaks else {}
-
-
-def _pumps(request: Request) -> Json:
-    view = board_of(request).view()
-    return collection("Pump", _PUMPS.format(board=view.id), "Pumps", _pump_names(view))
-
-
-def _pump(request: Request) -> Json:
-    view, name = board_of(request).view(), request.path_params["pump"]
-    if name not in _pump_names(view):
-        raise NotFoundError(unknown("pump", name, _pump_names(view)))
-    return resource("Pump", f"{_PUMPS.format(board=view.id)}/{name}", name) | {
-        "PhysicalContext": "Pump",
-        "PumpType": "Liquid",
-        "PumpSpeedPercent": speed_excerpt(view, name),
-        "Status": health.of_fan(view, name),
-    }
 
 
 def _detectors(request: Request) -> Json:
@@ -64,9 +37,4 @@ def _detector(request: Request) -> Json:
     }
 
 
-routes = [
-    route(_PUMPS, _pumps),
-    route(_PUMPS + "/{pump}", _pump),
-    route(_DETECTORS, _detectors),
-    route(_DETECTORS + "/{detector}", _detector),
-]
+routes = [route(_DETECTORS, _detectors), route(_DETECTORS + "/{detector}", _detector)]

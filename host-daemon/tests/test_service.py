@@ -110,6 +110,13 @@ def test_a_dry_run_prints_what_is_then_written(sxmctl, install, root):
     assert (root / "calls").read_text() == ""
 
 
+def test_the_service_keeps_a_proxys_names(install, root):
+    install("--allow-host", "Rig.Example", "--allow-host", "gpus")
+    assert " serve --allow-host rig.example --allow-host gpus\n" in (root / UNIT).read_text()
+    assert "has --allow-host" in install(expect=1)
+    assert "not a host name" in install("--allow-host", "https://rig.example", expect=2)
+
+
 def test_a_second_run_loses_no_token_option_or_edit(sxmctl, install, root):
     install("--host", "::1")
     before = contents(root)

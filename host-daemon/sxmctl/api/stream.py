@@ -20,6 +20,8 @@ router = APIRouter(prefix=PREFIX)
 
 MAX_CLIENTS = 64
 _BOARD_EVERY_S = 1.0
+# Without the second, nginx holds an event back until more has filled its buffer.
+_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 async def _messages(daemon: Context, board: Shown, last_id: int) -> AsyncIterator[str]:
@@ -68,4 +70,4 @@ async def stream(
     """A `board` message each second, and an `event` message for each new event."""
     newest = board.timeline.log.last_id
     start = newest if last_event_id is None else min(last_event_id, newest)
-    return EventStream(_messages(daemon, board, start), headers={"Cache-Control": "no-store"})
+    return EventStream(_messages(daemon, board, start), headers=_HEADERS)

@@ -11,9 +11,11 @@ import typer
 
 from sxmctl.cli import options
 from sxmctl.cli.output import print_json
+from sxmctl.cli.serve import AllowedHosts
 from sxmctl.client.api import Api
 from sxmctl.client.transport import UnreachableError
 from sxmctl.errors import BadInputError
+from sxmctl.host_names import allowed_name
 from sxmctl.storage import SERVICE_STATE
 from sxmctl.tls import checked_tls
 from sxmctl.tokens import clean_token, read_token
@@ -89,6 +91,7 @@ def install(
     pci: options.Pci = None,
     host: options.Host = options.DEFAULT_HOST,
     port: Annotated[int, typer.Option(min=1024, max=65535)] = options.DEFAULT_PORT,
+    allowed_hosts: AllowedHosts = None,
     config_file: options.ConfigFile = None,
     tls_cert: options.TlsCert = None,
     tls_key: options.TlsKey = None,
@@ -119,6 +122,7 @@ def install(
         ("--pci", pci),
         ("--host", host != options.DEFAULT_HOST and host),
         ("--port", port != options.DEFAULT_PORT and port),
+        *(("--allow-host", allowed_name(name)) for name in allowed_hosts or ()),
         ("--tls-cert", tls_cert),
         ("--tls-key", tls_key),
     ]

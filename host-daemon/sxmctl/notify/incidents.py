@@ -8,6 +8,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sxmctl.notify import relations
+from sxmctl.state import endings
+from sxmctl.state.situation import Situation
 
 GATHER_S = 2.0  # for the faults that come with a critical one
 WARNING_S = 5.0  # a shorter warning is no news
@@ -113,10 +115,15 @@ class Sight:
     troubles: list[Trouble]
     listed: set[str]
     away: set[str]
+    situations: dict[str, Situation] = field(default_factory=dict)
 
     def hides(self, trouble: Trouble) -> bool:
         """True if that trouble would not be seen now, even if it lasts."""
         if trouble.board in self.away or trouble.board not in self.listed:
+            return True
+        key, now = (trouble.part, trouble.kind), self.situations.get(trouble.board, Situation())
+        others = [(each.part, each.kind) for each in self.troubles if each.board == trouble.board]
+        if endings.worse(key, others) or endings.lacks_power(key, now):
             return True
         unfed = (each for each in self.troubles if each.kind in relations.NO_FEED)
         return trouble.kind in relations.SEEN_BY_FEED and any(

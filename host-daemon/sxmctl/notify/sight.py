@@ -80,7 +80,8 @@ class Lookout:
                 away.add(board.id)
                 if now - self._present_at.setdefault(board.id, now) >= AWAY_S:
                     troubles.append(_loss(board))
-        return Sight(troubles, {board.id for board in boards}, away)
+        situations = {board.id: board.timeline.situation for board in boards}
+        return Sight(troubles, set(situations), away, situations)
 
     def _from_events(self, board: Shown) -> Iterator[Trouble]:
         """Yields the Xids, and the critical faults that may have come and gone between looks."""

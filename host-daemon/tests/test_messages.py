@@ -13,9 +13,11 @@ import pytest
 from served_rig import serving
 from sxmctl.cli import power
 from sxmctl.client import transport
+from sxmctl.config import Config
 from sxmctl.gpus.watch import Watch
 from sxmctl.link import replies
 from sxmctl.mqtt.entities import entities_of
+from sxmctl.notify.service import Notifier
 from sxmctl.sessions.connection import Connection
 from sxmctl.state import fault_text
 from sxmctl.state.events import EventLog
@@ -174,7 +176,7 @@ def test_a_cut_says_which_gpus_are_off_and_keeps_its_advice(
         assert powered == [True, True, False, True]
         assert fault.response == "The board has cut gpu2's power; gpu0, gpu1 and gpu3 are still on."
     else:
-        assert fault.response == "The whole supply is cut, so every GPU is off."
+        assert "whole supply" in fault.response and fault.response.endswith("every GPU is off.")
     assert advice in fault.advice and "power clear`), and reboot the host" in fault.advice
     assert fault.response in m.events(kind)[-1].message
 
@@ -283,6 +285,22 @@ def test_a_seized_fan_stays_in_view_while_the_power_is_off(machine, repaired):
         assert (m.fault("fan-stall").severity, outcomes(m, "fan-stall")) == ("critical", [])
 
 
+def test_no_all_clear_is_sent_for_a_fault_that_only_lost_its_power(machine):
+    m = machine("passive")
+    config = Config.model_validate({"notify": ["json://127.0.0.1:9/unused"]})
+    notifier = Notifier(m.fleet, config, m.folder, m.now)  # its threads do not run
+
+    def sent_after(seconds):
+        m.run(seconds, notifier.step)
+        return [each.type for each in notifier._outboxes[0].waiting()]
+
+    m.rig.inject("mains-lost")
+    m.driver.answers = False
+    assert sent_after(6) == ["failure"]
+    m.power("off")
+    assert (sent_after(25), outcomes(m, "power-lost")) == (["failure"], ["unknown"])
+
+
 def test_an_old_event_does_not_borrow_the_boards_present_state(machine):
     now, timeline = machine("passive").board.timeline.situation, Timeline()
     timeline.follow(now)
@@ -307,6 +325,17 @@ def test_a_fuse_after_a_load_step_is_explained_by_the_step(machine, profile):
     of_others = [line for line in found.findings if "gpu2" not in line]
     assert of_others == ["the load had also risen on gpu0, gpu1 and gpu3"]
     assert found.fault == m.fault("fuse-blown")
+
+
+@pytest.mark.parametrize(
+    ("damage", "part", "cause"),
+    [("loop-blocked", "coolant", "pump still turned"), ("fan-stall", "pump", "pump had st")],
+)
+def test_a_lost_flow_is_explained_by_its_pump(machine, damage, part, cause):
+    m = machine("water")
+    m.rig.inject(damage, part)
+    m.run_until("flow-lost")
+    assert m.explained().likely_cause.startswith(cause)
 
 
 def test_a_fuse_with_nothing_before_it_has_no_cause(machine):

@@ -5,6 +5,7 @@ import socket
 from sxmctl.notify import relations
 from sxmctl.notify.incidents import FOLLOW_UP_S, Member, News, Trouble
 from sxmctl.notify.messages import Message
+from sxmctl.state.views import HOST_ID
 
 _LISTED = 4
 _LONGEST_LINE = 500
@@ -71,9 +72,8 @@ def word(news: News) -> Message:
     gist = f"{first.part}'s {first.kind} has ended" if is_end else first.cause
     gist = gist.removeprefix("board's ") if is_end else gist
     if not is_end or others:
-        lines.append(
-            f"For more, run `sxmctl status` and `sxmctl explain` on {socket.gethostname()}."
-        )
+        explain = " and `sxmctl explain`" * (first.board != HOST_ID)  # it has no recorder
+        lines.append(f"For more, run `sxmctl status`{explain} on {socket.gethostname()}.")
     return Message(
         type=kind,
         title=_line(f"{heading} on {', '.join(boards)}: {gist}"),

@@ -103,6 +103,8 @@ def _candidates(kind: str, trends: Trends) -> Iterator[str]:
     elif kind in _OF_A_FAN:
         yield from trends.supply_sagged()
         yield from trends.fan_stopped_alone()
+    elif kind in kind_names(faults.FLOW_LOST):
+        yield from trends.pumps()
     elif kind in _OF_THE_LOAD:
         yield from trends.supply_sagged()
         yield from trends.load_rose()

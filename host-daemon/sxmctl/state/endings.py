@@ -14,8 +14,8 @@ Key = tuple[str, str]  # a fault's part and kind
 KEPT_WHILE_OFF = kind_names(*faults.KEPT_WHILE_OFF)
 _BLINDING = kind_names(*faults.BLINDING)
 _OF_THE_SUPPLY = kind_names(faults.POWER_LOST, faults.POWER_STEP_FAILED, faults.RAIL_SAG)
-# These last a set time, or tell of the daemon's own doing.
-_NOTICES = kind_names(faults.ROLLED_BACK, faults.BUTTON_FORCED_OFF, faults.CAPS_LOWERED)
+# These tell of something past, and are shown for a set time.
+_NOTICES = kind_names(faults.ROLLED_BACK, faults.BUTTON_FORCED_OFF)
 _OF_AN_UNBOUND_GPU = kind_names(
     faults.GPU_HOT, faults.GPU_THROTTLED, faults.GPU_ECC, faults.GPU_LOST
 )
@@ -44,7 +44,7 @@ def powered_again(key: Key, now: Situation) -> Ending:
     return unknown(key, "the board checks it anew, and reports it again only if so")
 
 
-def _worse(key: Key, others: Iterable[Key]) -> str | None:
+def worse(key: Key, others: Iterable[Key]) -> str | None:
     """Returns the kind of a critical fault that bears on the same readings of the same part."""
     part, kind = key
     own = faults.BY_NAME.get(kind)
@@ -82,9 +82,9 @@ def ending(key: Key, others: Iterable[Key], now: Situation) -> Ending:
     """`others` are the faults that are active as this one ends."""
     (part, kind), others = key, list(others)
     if kind in _NOTICES:
-        return Ending("recovered", f"{part}: {kind} is no longer shown")
-    if worse := _worse(key, others):
-        return Ending("superseded", f"{part}: {kind} is not over, but has become {worse}")
+        return Ending("cleared", f"{part}: {kind} was a notice, and is no longer shown")
+    if successor := worse(key, others):
+        return Ending("superseded", f"{part}: {kind} is not over, but has become {successor}")
     if lacks_power(key, now):
         return unknown(key, "it cannot be checked without power")
     if blinding := _blinding(key, others):

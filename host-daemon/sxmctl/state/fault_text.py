@@ -117,7 +117,3 @@ def unchecked(part: str, kind: str, now: Situation) -> Words:
         response="It cannot be checked without power. This warning stays until it can.",
         advice=check,
     )
-
-
-def cause(part: str, kind: str) -> str:
-    return began(part, kind).headline

@@ -184,6 +184,8 @@ class Phrases:
             others = [gpu for gpu in now.gpus if not now.is_off(gpu)]
             rest = f"; {_verb(others, 'is', 'are')} still on" if others else ""
             return f"The board has cut {self._part}'s power{rest}."
+        if now.control.relay:
+            return "The board has opened the relay to cut the whole supply, so every GPU is off."
         return "The whole supply is cut, so every GPU is off."
 
     # What to do

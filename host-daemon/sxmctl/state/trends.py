@@ -134,6 +134,15 @@ class Trends:
                 "hot spot under a loose heatsink, or to a fault in its THERM_OVERT# wire"
             )
 
+    def pumps(self) -> Iterator[str]:
+        """For a flow that has stopped."""
+        pumps = [name for name, fan in self.board.description.fans.items() if fan.pump]
+        known = [pump for pump in pumps if self._series(pump, quantities.SPEED)]
+        if stopped := [pump for pump in known if self._stands_still(pump)]:
+            yield f"{listed(stopped)} had stopped"
+        elif known:
+            yield f"{listed(known)} still turned, which points to a blockage, air or its meter"
+
     def flow_fell(self) -> Iterator[str]:
         for part in self._parts_with(quantities.FLOW):
             series = self._series(part, quantities.FLOW)

@@ -443,7 +443,7 @@ CANNOT_CUT_POWER = _fault(
     66,
     "cannot-cut-power",
     CRITICAL,
-    "{whose} power must be cut, and the board cannot{detail}",
+    "the power of {gpus} must be cut, and the board cannot{detail}",
     response="{all_fans}",
     advice="Turn the supply off by hand, now.",
     scope=_POWER,

@@ -1,5 +1,6 @@
 """`--pci` as a user meets it: the real mapping, of a made-up sysfs with ordinary files."""
 
+import contextlib
 import errno
 import json
 import mmap
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from sxmctl.link.client import Client
 from sxmctl.link.port import PortError
 from sxmctl.storage import state_folder, write_private
 from sxmctl.switch import bar0
@@ -20,14 +22,9 @@ from sxmctl.switch.sysfs import find_card
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmsim.pcie import Card
 from sxmtest.card_rig import PEX8749, ROOT_PORT, V100, Clock, Sysfs
-from sxmtest.service_rig import command_line, copy_no_packages
+from sxmtest.service_rig import copy_no_packages
 
 CARD = "0000:01:00.0"
-
-
-@pytest.fixture
-def sxmctl(tmp_path, monkeypatch, capsys):
-    return command_line(tmp_path, monkeypatch, capsys)
 
 
 @pytest.fixture
@@ -80,6 +77,26 @@ def test_a_write_is_one_little_endian_word_of_the_eeprom_controller(sysfs, regis
     mapping.close()
     expected = registers[:0x264] + bytes.fromhex("44332211") + registers[0x268:]
     assert (sysfs.folder(CARD) / "resource0").read_bytes() == expected
+
+
+def test_a_card_that_goes_between_the_check_and_an_access_ends_no_process(sysfs, tmp_path):
+    """A map of a file that was cut short gives SIGBUS, as that of a removed device does."""
+    with opened_card(CARD, tmp_path) as adapter:
+        client = Client(adapter)
+        adapter.catch_up()
+        os.truncate(sysfs.folder(CARD) / "resource0", 0)
+        client.start_switch_task({"task": "read", "start": 0, "least": 0, "width": 1}, b"")
+        with pytest.raises(PortError, match="has gone from the PCI bus"):
+            for _ in range(100):
+                client.telemetry(0)
+
+
+def test_a_stop_of_the_service_leaves_the_card_in_reach_for_the_rest_of_a_write(sysfs):
+    with contextlib.closing(Mapping(find_card(CARD))) as mapping:
+        mapping.write(0x264, 1)
+        mapping._worker.terminate()
+        mapping.write(0x264, 2)
+        assert (mapping.read(0x264), mapping.is_present()) == (2, True)
 
 
 def test_a_change_is_written_and_rolled_back_through_the_mapping(sxmctl, sysfs, monkeypatch):

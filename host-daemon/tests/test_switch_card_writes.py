@@ -380,6 +380,29 @@ def _interrupt(rig, monkeypatch, count, action):
     return False
 
 
+@pytest.mark.one_case_in(8)
+@pytest.mark.parametrize("garbled", range(0, 256, 5))
+def test_the_next_command_mends_the_one_word_whatever_a_cut_left(tmp_path, garbled):
+    """The card starts on the garbled splits. This needs them to leave it an uplink."""
+    rig = CardRig(tmp_path, FRESH_IMAGE)
+    new = bytes.fromhex(rig.set_widths("keep keep x8x4x4", dry_run=True).image)
+
+    def cut():
+        if rig.eeprom.writes:
+            raise Killed
+
+    rig.after_a_write = cut
+    with pytest.raises(Killed):
+        rig.set_widths("keep keep x8x4x4")
+    rig.after_a_write = lambda: None
+    rig.clock.sleep(0.006)
+    rig.eeprom.memory[6] = garbled
+    rig.reboot()
+    rig.status()
+    rig.reboot()
+    assert (rig.eeprom.contents, rig.status().last_change) == (new, "verified")
+
+
 @pytest.mark.one_case_in(5)
 @pytest.mark.parametrize("ending", ["kill", "cut", "cut within the write"])
 @pytest.mark.parametrize("rollback", [False, True], ids=["change", "rollback"])

@@ -12,9 +12,11 @@ import errno
 import fcntl
 import mmap
 import os
+import subprocess
 import sys
 from typing import Protocol
 
+from sxmctl.switch import bar0_worker
 from sxmctl.switch.sysfs import Card, CardError, locked_down
 from sxmproto.switch_chips import Family, family_of_id
 
@@ -66,16 +68,19 @@ def _little_endian(word: int) -> int:
 class Mapping:
     """sysfs's resource0, which is read-only until `allow_writes` or the first write.
 
-    One program has it at a time: two would mix their EEPROM commands.
+    One program has it at a time: two would mix their EEPROM commands. A child process makes the
+    accesses, so that a card which is removed ends only that. They then raise OSError.
     """
 
     def __init__(self, card: Card) -> None:
         self._card = card
-        self._stack = contextlib.ExitStack()
-        self._words = self._map(writable=False)
+        self._files = contextlib.ExitStack()
+        self._worker: subprocess.Popen[bytes] | None = None  # started by the first access
+        self._open(mmap.ACCESS_READ)
 
-    def _map(self, writable: bool) -> memoryview:
-        card, is_mapping = self._card, False
+    def _open(self, access: int) -> None:
+        """Tries the map here, which touches no register, so that a refusal has its cause."""
+        card, is_mapping, writable = self._card, False, access == mmap.ACCESS_WRITE
         try:
             with contextlib.ExitStack() as stack:
                 file = stack.enter_context(card.bar0.open("r+b" if writable else "rb", buffering=0))
@@ -89,35 +94,62 @@ class Mapping:
                         f"{card.chip}'s registers; use --i2c"
                     )
                 is_mapping = True
-                access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
-                memory = stack.enter_context(mmap.mmap(file.fileno(), found.st_size, access=access))
-                # An item of this view is one 32-bit load or store. A slice of bytes may not be.
-                words = stack.enter_context(stack.enter_context(memoryview(memory)).cast("I"))
-                self._stack.push(stack.pop_all())
-                return words
+                mmap.mmap(file.fileno(), found.st_size, access=access).close()
+                self._files.push(stack.pop_all())
         except OSError as error:
             raise _explain(card, error, is_mapping) from None
+        self._stop_worker()
+        self._descriptor, self._access = file.fileno(), access
 
     def allow_writes(self) -> None:
-        if self._words.readonly:
-            self._words = self._map(writable=True)
+        if self._access != mmap.ACCESS_WRITE:
+            self._open(mmap.ACCESS_WRITE)
 
     def is_present(self) -> bool:
-        """Once the kernel has removed the device, an access to the old map kills the process."""
+        """False once the kernel has removed the device, or the child has ended."""
+        if self._worker and self._worker.poll() is not None:
+            return False
         try:
             return self._card.bar0.stat().st_ino == self._inode
         except OSError:
             return False
 
     def read(self, at: int) -> int:
-        return _little_endian(self._words[at // 4])
+        return self._transfer(False, at, 0)
 
     def write(self, at: int, value: int) -> None:
         self.allow_writes()
-        self._words[at // 4] = _little_endian(value)
+        self._transfer(True, at, value)
+
+    def _transfer(self, is_write: bool, at: int, value: int) -> int:
+        worker = self._worker = self._worker or self._start_worker()
+        assert worker.stdin and worker.stdout
+        with contextlib.suppress(BrokenPipeError):
+            worker.stdin.write(bar0_worker.REQUEST.pack(is_write, at, _little_endian(value)))
+        if not (reply := worker.stdout.read(bar0_worker.REPLY.size)):
+            worker.wait()
+            raise OSError(errno.ENODEV, "the card has gone from the PCI bus")
+        return _little_endian(*bar0_worker.REPLY.unpack(reply))
+
+    def _start_worker(self) -> "subprocess.Popen[bytes]":
+        script = [bar0_worker.__file__, str(self._descriptor), str(self._access)]
+        return subprocess.Popen(
+            [sys.executable, "-I", "-S", *script],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            pass_fds=[self._descriptor],
+            start_new_session=True,  # out of the reach of Ctrl-C
+        )
+
+    def _stop_worker(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.communicate()
 
     def close(self) -> None:
-        self._stack.close()
+        self._stop_worker()
+        self._files.close()
 
 
 def _family(identity: int) -> Family:
@@ -128,7 +160,10 @@ def _family(identity: int) -> Family:
 
 def require_an_answer(card: Card, registers: Registers) -> None:
     """Raises CardError unless the BAR shows the chip that the kernel says is there."""
-    found = registers.read(_family(card.identity).bar_offset(0, 0))
+    try:
+        found = registers.read(_family(card.identity).bar_offset(0, 0))
+    except OSError as error:
+        raise CardError(f"{card.address}: cannot read its BAR0: {error.strerror}") from None
     if found == card.identity:
         return
     if found != NO_ANSWER:

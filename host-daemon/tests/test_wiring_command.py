@@ -30,7 +30,19 @@ def test_the_tables_are_printed(capsys):
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["GP20", "26", "latch", "sense"] in lines
     assert ["i2c1", "5", "0x24", "tps546", "switch_core"] in lines
-    assert ["5", "NPN", "transistor", "2N3904", "yes", "Q1", "Q2", "Q3", "Q4", "Q5"] in lines
+    assert [
+        "6",
+        "NPN",
+        "transistor",
+        "2N3904",
+        "yes",
+        "Q1",
+        "Q2",
+        "Q3",
+        "Q4",
+        "X2.Q4",
+        "Q5",
+    ] in lines
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,12 @@
 
 from circuits.sheet import LOGIC_SUPPLY, Sheet
 from sxmctl.wiring import values
+from sxmctl.wiring.blocks import CHIPS, FARADS, OHMS
 
 
 def perst() -> Sheet:
     sheet = Sheet("perst", "The devices' PERST# is the host's PERST# AND ready")
-    host, ready, output = sheet.gate("U8", "74LVC1G08", (7, -0.4), (1, 2, 4), inverts=False)
+    host, ready, output = sheet.gate("U8", CHIPS["U8"], (7, -0.4), (1, 2, 4), inverts=False)
     sheet.port("HOST_PERST#", (0, 0), "from the host's slot")
     sheet.wire((0, 0), host)
     sheet.pull_down("R19", values.PERST_PULL_DOWN_OHM, (1, 0))
@@ -16,8 +17,8 @@ def perst() -> Sheet:
     sheet.port("READY", (0, -3.5), "P12, after its filter")
     sheet.wire((0, -3.5), (6, -3.5), (6, ready[1]), ready)
     sheet.wire(output, (11.5, -0.4))
-    sheet.pull_down("R21", 10e3, (11.5, -0.4))
-    sheet.resistor("R22", 1e3, (11.5, -0.4), (15, -0.4))
+    sheet.pull_down("R21", OHMS["R21"], (11.5, -0.4))
+    sheet.resistor("R22", OHMS["R22"], (11.5, -0.4), (15, -0.4))
     sheet.port("PERST#", (15, -0.4), "to one device", right=True)
     sheet.note(
         (-3, -4.9), f"U8: pin 5 to {LOGIC_SUPPLY}, pin 3 to ground. Each device has its own R22."
@@ -33,12 +34,12 @@ def standby() -> Sheet:
     sheet.diode("", "the Pico's own diode", (0, 2), (4, 2), schottky=True)
     sheet.wire((4, 0), (4, 2), (13.5, 2))
     sheet.port("VSYS", (13.5, 2), "Pico pin 39", right=True)
-    pin = sheet.chip("U9", "MCP1700-3302E/TT", (8, 1), [("VIN", 3), ("GND", 1)], [("VOUT", 2)])
+    pin = sheet.chip("U9", CHIPS["U9"], (8, 1), [("VIN", 3), ("GND", 1)], [("VOUT", 2)])
     sheet.wire((4, 0), pin["VIN"])
-    sheet.bypass("C5", 1e-6, (5, 0))
+    sheet.bypass("C5", FARADS["C5"], (5, 0))
     sheet.ground(pin["GND"])
     sheet.wire(pin["VOUT"], (15, 0))
-    sheet.bypass("C6", 1e-6, (13, 0))
+    sheet.bypass("C6", FARADS["C6"], (13, 0))
     sheet.port(LOGIC_SUPPLY, (15, 0), "latch, expander, mux, sensors", right=True)
     sheet.note(
         (-3, -3.4),

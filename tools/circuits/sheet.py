@@ -11,7 +11,7 @@ import networkx
 import schemdraw
 from schemdraw import elements, logic
 
-from sxmctl.wiring.values import STANDBY_3V3, ohms
+from sxmctl.wiring.values import STANDBY_3V3, farads, ohms
 
 Point = tuple[float, float]
 ChipPin = tuple[str, int | None]  # its name and its number
@@ -23,11 +23,6 @@ LOGIC_SUPPLY = STANDBY_3V3
 _GATE_SCALE = 1.6  # which leaves room for pin numbers between three inputs
 _NET_COLOUR = "#0550ae"
 _NOTE_COLOUR = "#57606a"
-
-
-def farads(value: float) -> str:
-    """Formats a capacitance, such as 47 nF."""
-    return f"{value * 1e6:g} µF" if value >= 1e-6 else f"{value * 1e9:g} nF"
 
 
 @dataclass(frozen=True)

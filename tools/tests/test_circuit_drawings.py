@@ -1,6 +1,8 @@
 """The circuits' drawings and their page, against their source and the shipped profiles."""
 
+import csv
 import re
+from collections import Counter
 from importlib.resources import files
 
 import pytest
@@ -9,6 +11,9 @@ import yaml
 from circuits import backplane, latch, stages
 from circuits.drawings import FOLDER, sheets
 from circuits.sheet import Sheet
+from sxmctl.boardfile.sources import load_source
+from sxmctl.wiring.build import wiring_of
+from sxmctl.wiring.tables import parts_csv
 
 PAGE = FOLDER.with_name("hardware.md").read_text(encoding="utf-8").split("## Reference circuits")[1]
 
@@ -56,6 +61,21 @@ def test_the_drawings_use_the_pins_of_the_backplane_profiles(name):
     assert net_at(backplane.perst(), "R20", 1) == power["host_perst"]
     assert net_at(backplane.i2c(), "R23") == board["buses"]["i2c1"]["sda"]
     assert f"to {board['parts']['gpu0']['overt']}<" in latch.overt_gate().svg()
+
+
+def test_a_backplanes_parts_list_has_every_part_of_the_latch_and_the_other_boxes():
+    board = load_source("passive")
+    drawn = Counter()
+    for sheet in [latch.latch(), latch.ps_on(), backplane.perst(), backplane.standby()]:
+        drawn.update({p.ref.rstrip("AB"): p.marking for p in sheet.parts if p.ref}.values())
+    gate = {part.ref.rstrip("AB"): part.marking for part in latch.overt_gate().parts}
+    drawn.update(4 * list(gate.values()))
+    listed = Counter()
+    for row in csv.DictReader(parts_csv(wiring_of(board)).decode("utf-8-sig").splitlines()):
+        listed[row["Value"]] += int(row["Quantity"])
+    assert not drawn - listed
+    assert (listed["TPS3808G01"], listed["74LVC2G14"], listed["74HC30"]) == (4, 5, 1)
+    assert listed["74LVC1G17"] == len(board.power.sequence)
 
 
 @pytest.mark.parametrize("name", ["retrofit-relay", "water"])

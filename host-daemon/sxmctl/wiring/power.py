@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from sxmctl.boardfile import mcus
+from sxmctl.boardfile.checks.pcb import check_overt_pins
 from sxmctl.boardfile.chips import DefinedChip
-from sxmctl.boardfile.fields import gpio_number
+from sxmctl.boardfile.kinds import GPU, part_kinds
 from sxmctl.boardfile.model import BoardFile, Part
 from sxmctl.boardfile.power import Latch, Power, Step
-from sxmctl.wiring import values
+from sxmctl.wiring import blocks, values
 from sxmctl.wiring.model import (
     EXPANDER,
     Block,
     Circuit,
+    Component,
     Device,
     Fit,
     Pin,
@@ -24,8 +25,6 @@ from sxmctl.wiring.model import (
 )
 from sxmctl.wiring.pinout import GROUND
 from sxmctl.wiring.stages import low_side_switch
-
-_REFERENCE = "see docs/hardware.md"
 
 
 def mcu_supply(wiring: Wiring, board: BoardFile) -> Circuit:
@@ -59,7 +58,9 @@ def mcu_supply(wiring: Wiring, board: BoardFile) -> Circuit:
     else:
         notes.append("USB is the Pico's only power.")
     if wiring.has_standby_rail:
-        regulator = wiring.add("X", "Standby regulator", _REFERENCE, values.STANDBY_3V3)
+        regulator = blocks.add(
+            wiring, "Standby regulator", values.STANDBY_3V3, blocks.STANDBY_REGULATOR
+        )
         notes.append(
             f"{values.STANDBY_3V3} comes from {regulator.reference}, a second 3.3 V regulator "
             f"on {'VSYS' if pinout.is_module else 'that 5 V'}. "
@@ -131,14 +132,16 @@ def _step(wiring: Wiring, board: BoardFile, power: Power, step: Step) -> Device:
         stages.append(Block(wiring.add("U", "Inverter", values.INVERTER, signal), "inverter"))
     held = is_first and power.latch
     part = "Enable filter that the latch holds off" if held else "Enable filter"
-    stages.append(Block(wiring.add("X", part, _REFERENCE, signal), "filter"))
+    inside = blocks.ENABLE_FILTER + (blocks.LATCH_HOLD if held else ())
+    stages.append(Block(blocks.add(wiring, part, signal, inside), "filter"))
     if is_first:
         stages += low_side_switch(wiring, "PS_ON#")
         terminal, details = "PS_ON#", ["The GPUs' supply"]
         if held:
             details.append("The latch holds the filter low.")
     elif is_ready:
-        gate = wiring.add("X", 'PERST# AND "ready"', _REFERENCE, signal)
+        gate = blocks.add(wiring, 'PERST# AND "ready"', signal, blocks.PERST_GATE)
+        _list_perst_resistors(wiring, board, gate)
         terminal, details = "Ready", [f"{gate.reference} ANDs it with the host's PERST#"]
     else:
         terminal = "Enable#" if step.active_low else "Enable"
@@ -153,6 +156,14 @@ def _step(wiring: Wiring, board: BoardFile, power: Power, step: Step) -> Device:
         terminal = "PWR_OK" if is_first else "Good"
         wires.append(Wire(Pin(EXPANDER, step.good), terminal, signal, (pull_down,)))
     return Device(f"Step {step.name}", details, wires)
+
+
+def _list_perst_resistors(wiring: Wiring, board: BoardFile, gate: Component) -> None:
+    """Each device that the gate resets has its own."""
+    gpus = [name for name, kind in part_kinds(board).items() if kind == GPU]
+    for device in gpus + ["switch"] * bool(board.switch):
+        reference, value = f"{gate.reference}.{device}.R22", values.ohms(blocks.OHMS["R22"])
+        wiring.components.append(Component(reference, "Resistor", value, f"{device} PERST#", "yes"))
 
 
 def _host(wiring: Wiring, power: Power) -> Circuit:
@@ -172,18 +183,18 @@ def _host(wiring: Wiring, power: Power) -> Circuit:
 
 
 def _latch(wiring: Wiring, latch: Latch) -> Circuit:
-    block = wiring.add("X", "Hardware latch", _REFERENCE, "a cut with no bus or MCU")
+    block = blocks.add(wiring, "Hardware latch", "a cut with no bus or MCU", blocks.LATCH)
     wires = []
     for key, pin in latch:
         signal = f"latch {key}"
         pulls = () if key == "sense" else (wiring.pull_down(values.LATCH_PULL_DOWN_OHM, signal),)
         wires.append(Wire(wiring.pin(pin), key.capitalize(), signal, pulls))
-    details = [f"{block.reference}: {_REFERENCE}", "It runs from standby power."]
+    details = [f"{block.reference}: {blocks.REFERENCE}", "It runs from standby power."]
     return Circuit("The latch", [Device("Hardware latch", details, wires)])
 
 
 def _overt_lines(wiring: Wiring, board: BoardFile) -> Iterator[Circuit]:
-    devices, notes = [], []
+    devices, notes = [], [f"{flaw}." for _, flaw in check_overt_pins(board)]
     for name, part in board.parts.items():
         if part.overt:
             signal = f"{name} THERM_OVERT#"
@@ -192,13 +203,8 @@ def _overt_lines(wiring: Wiring, board: BoardFile) -> Iterator[Circuit]:
             wire = Wire(wiring.pin(part.overt), "THERM_OVERT#", signal, (pull_up,))
             details = []
             if board.power and board.power.latch:
-                gate = wiring.add("X", "THERM_OVERT# gate", _REFERENCE, name)
+                gate = blocks.add(wiring, "THERM_OVERT# gate", name, blocks.OVERT_GATE)
                 details.append(f"To the latch via {gate.reference}")
-                if gpio_number(part.overt) in mcus.load(board.mcu).adc:
-                    notes.append(
-                        f"Move {name}'s line off {part.overt}: an ADC pin pulls it low while the "
-                        "MCU has no power, which sets the latch."
-                    )
             devices.append(Device(name, details, [wire], part.fitted))
     if devices:
         yield Circuit("The GPUs' overtemperature lines", devices, notes)

@@ -77,7 +77,7 @@ def part_rows(wiring: Wiring) -> list[PartRow]:
     """Components that are alike share a row."""
 
     def kind(each: Component) -> tuple[bool, str, str, str, str]:
-        letter = each.reference.rstrip("0123456789")
+        letter = each.reference.rpartition(".")[2][0]
         return each.fit == "no", letter, printable(each.part), each.value, each.fit
 
     rows = []

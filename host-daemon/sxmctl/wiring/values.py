@@ -32,3 +32,8 @@ def ohms(value: float) -> str:
         if value >= scale:
             return f"{value / scale:g} {unit}"
     return f"{value * 1000:g} mΩ"
+
+
+def farads(value: float) -> str:
+    """Formats a capacitance, such as 47 nF."""
+    return f"{value * 1e6:g} µF" if value >= 1e-6 else f"{value * 1e9:g} nF"

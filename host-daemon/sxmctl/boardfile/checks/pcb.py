@@ -1,7 +1,9 @@
-"""Checks the panel and the dividers."""
+"""Checks the panel, the dividers, and the pins of THERM_OVERT#."""
 
+from sxmctl.boardfile import mcus
 from sxmctl.boardfile.checks.walk import chips_of
 from sxmctl.boardfile.chips import Divider
+from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import Findings
 
@@ -34,3 +36,18 @@ def check_dividers(board: BoardFile) -> Findings:
         elif chip.top_ohm < _LEAST_TOP_OHM:
             problem = f"a `top_ohm` under {_LEAST_TOP_OHM} lets 12 V harm an unpowered MCU"
             yield (*location, "top_ohm"), f"{problem}; {_EXAMPLE}"
+
+
+def check_overt_pins(board: BoardFile) -> Findings:
+    """An ADC pad has a diode to the MCU's supply. With no latch, a low line there cuts nothing.
+
+    A board that is already built must go on working, so this is only asked of a new design.
+    """
+    adc = mcus.load(board.mcu).adc if board.power and board.power.latch else []
+    for name, part in board.parts.items():
+        if part.overt and gpio_number(part.overt) in adc:
+            harm = "an ADC pin pulls it low while the MCU has no power, and the latch then cuts"
+            yield (
+                ("parts", name, "overt"),
+                f"{name}'s THERM_OVERT# must move off {part.overt}: {harm} the GPUs",
+            )

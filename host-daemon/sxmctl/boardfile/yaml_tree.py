@@ -140,7 +140,7 @@ def _syntax_problem(error: yaml.YAMLError, text: str) -> Problem:
         return Problem(text.count("\n", 0, error.position) + 1, "a control character is not text")
     assert isinstance(error, yaml.MarkedYAMLError) and error.problem_mark
     line = error.problem_mark.line + 1
-    if "'\\t'" in str(error.problem):
+    if text.startswith("\t", error.problem_mark.index):
         return Problem(line, "YAML does not allow a tab here; use spaces")
     start = error.context_mark.line + 1 if error.context_mark else line
     context = f" ({error.context} from line {start})" if start != line else ""

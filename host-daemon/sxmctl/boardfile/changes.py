@@ -62,6 +62,15 @@ def sense_hazard(old: BoardFile, new: BoardFile) -> str | None:
     return None
 
 
+def overt_hazard(old: BoardFile | None, new: BoardFile) -> str | None:
+    """A line that the board already has on such a pin is copper, which no file can move."""
+    from sxmctl.boardfile.checks.pcb import check_overt_pins  # the daemon seldom needs the checks
+
+    built = set(check_overt_pins(old)) if old else set()
+    flaws = [flaw for at, flaw in check_overt_pins(new) if (at, flaw) not in built]
+    return f"is unsafe, since {flaws[0]}" if flaws else None
+
+
 def power_hazard(old: BoardFile, new: BoardFile) -> str | None:
     if (pin := _relay_pin(old)) and pin != _relay_pin(new):
         return (

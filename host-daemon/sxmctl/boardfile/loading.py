@@ -45,6 +45,11 @@ def load(data: bytes, origin: str = "board file") -> BoardFile:
     return load_model(BoardFile, data, origin, _check_board)
 
 
+def load_new(data: bytes, origin: str) -> BoardFile:
+    """Also refuses wiring that is only tolerated on a board that already runs it."""
+    return load_model(BoardFile, data, origin, _check_new_board)
+
+
 def load_model(
     model: type[Model], data: bytes, source: str, check: Callable[[Model, LineOf], list[Problem]]
 ) -> Model:
@@ -84,6 +89,13 @@ def _check_board(board: BoardFile, line_of: LineOf) -> list[Problem]:
         if len(compile_it(board)) > limit:
             return [Problem(1, f"too much for the MCU: it compiles to over {limit} bytes")]
     return []
+
+
+def _check_new_board(board: BoardFile, line_of: LineOf) -> list[Problem]:
+    from sxmctl.boardfile.checks.pcb import check_overt_pins
+
+    flaws = [Problem(line_of(at), message) for at, message in check_overt_pins(board)]
+    return _check_board(board, line_of) + flaws
 
 
 def _decode(data: bytes, source: str) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sxmctl.boardfile.loading import load, read_file
+from sxmctl.boardfile.loading import load, load_new, read_file
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import BadInputError
 from sxmctl.wording import unknown
@@ -24,5 +24,5 @@ def read_source(name_or_path: str) -> bytes:
     return read_file(path)
 
 
-def load_source(name_or_path: str) -> BoardFile:
-    return load(read_source(name_or_path), name_or_path)
+def load_source(name_or_path: str, *, is_new: bool = False) -> BoardFile:
+    return (load_new if is_new else load)(read_source(name_or_path), name_or_path)

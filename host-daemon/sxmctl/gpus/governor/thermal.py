@@ -20,6 +20,7 @@ _FAST_WATTS_PER_C, _FAST_RESERVE_C = 10.0, 2.0
 _SLOW_WATTS_PER_C, _SLOW_RESERVE_C = 25.0, 0.8
 _LOOK_AHEAD_S = 20.0  # on a slow temperature, since a large heatsink lags longer still
 _DEADBAND_WATTS = 4.0
+_HELD_WITHIN_WATTS = 20.0
 # A die's reading that does not answer so much heat, some 4 °C on a heatsink, may be frozen.
 _UNANSWERED_JOULES = 1200.0
 _COOL_ROOM_C, _OVER_WARNING_C = 20.0, 2.0
@@ -86,6 +87,7 @@ def observe(loop: ThermalLoop | None, gpu: GpuInput, duty: float, elapsed_s: flo
         spare = (least_margin + _OVER_WARNING_C) / max(die - _COOL_ROOM_C, 1)
         lasting = min(carried, recent) * (1 + spare)
         loop = replace(loop, die=die, lasting_watts=lasting, unanswered_joules=0)
+    is_held = loop.allowed_watts < recent + _HELD_WITHIN_WATTS
     return replace(
         loop,
         carried_watts=carried,
@@ -97,7 +99,7 @@ def observe(loop: ThermalLoop | None, gpu: GpuInput, duty: float, elapsed_s: flo
         },
         unanswered_joules=_unanswered(loop, draw, elapsed_s),
         warm_s=loop.warm_s + elapsed_s if least_margin <= 0 else 0,
-        still=stillness.follow(loop.still, die, draw, elapsed_s),
+        still=stillness.follow(loop.still, die, draw, is_held, elapsed_s),
         unmetered_s=0 if gpu.reading.power else loop.unmetered_s + elapsed_s,
     )
 
@@ -119,6 +121,7 @@ def allow(loop: ThermalLoop, gpu: GpuInput, most_carried_watts: float) -> Therma
     )
     if loop.unanswered_joules > _UNANSWERED_JOULES:
         allowed = min(allowed, loop.lasting_watts)
+    allowed = min(allowed, loop.still.test_watts or allowed)
     if abs(allowed - loop.allowed_watts) < _DEADBAND_WATTS:
         return loop
     return replace(loop, allowed_watts=max(round(allowed), 0))

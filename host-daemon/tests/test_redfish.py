@@ -240,6 +240,17 @@ def test_the_end_of_a_fault_is_ok_but_a_note_keeps_its_severity(serve):
     assert service.get(entries[1]["@odata.id"]) == entries[1]
 
 
+def test_a_warning_that_turns_critical_does_not_end_as_ok(serve):
+    service = serve("retrofit")
+    cool = {f"gpu{n}": [40_000, 40_000, 50_000] for n in range(4)}
+    for celsius in [81] * 3 + [40] * 4 + [81] * 3 + [85] * 4:
+        service.rig.client.feed(cool | {"gpu0": [celsius * 1000, 40_000, 50_000]})
+        service.run(1)
+    entries = service.get(service.entries)["Members"]
+    ends = [each["Severity"] for each in entries if each["MessageId"] == "temperature-high.ended"]
+    assert ends == ["OK", "Warning"]
+
+
 def test_slashes_errors_and_head(serve):
     service = serve("retrofit")
     for path in ("/redfish", "/redfish/v1", service.chassis, service.entries):

@@ -38,12 +38,18 @@ def _log(request: Request) -> Json:
     }
 
 
+def _severity(event: Event) -> str:
+    """A fault that a worse one has replaced, or that can no longer be seen, does not end as OK."""
+    is_over = event.ended and event.outcome not in ("superseded", "unknown")
+    return "OK" if is_over else health.OF_SEVERITY[event.severity]
+
+
 def _describe(board_id: str, event: Event) -> Json:
     return resource("LogEntry", f"{_ENTRIES.format(board=board_id)}/{event.id}", event.kind) | {
         "EntryType": "Oem",  # an `Event` would need a message registry
         "OemRecordFormat": "sxmctl",
         "Created": timestamp(event.time),
-        "Severity": "OK" if event.ended else health.OF_SEVERITY[event.severity],
+        "Severity": _severity(event),
         "MessageId": f"{event.kind}.ended" if event.ended else event.kind,
         "MessageArgs": [event.part],
         "Message": event.message,

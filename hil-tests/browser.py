@@ -12,6 +12,7 @@ _QUIET = [
     "--disable-quic",
     "--no-first-run",
 ]
+_OFFLINE = re.compile("net::ERR_(CONNECTION|EMPTY_RESPONSE)")
 _PATIENCE_MS = 60_000  # only ends a test that has failed
 
 
@@ -24,7 +25,10 @@ def chromium(path):
 
 @contextlib.contextmanager
 def visiting(browser, url, *, refused=(), size=(1280, 700), **options):
-    """Chromium logs each 4xx as an error. `refused` has those that are meant, as `409 /power`."""
+    """Chromium logs each 4xx as an error. `refused` has those that are meant, as `409 /power`.
+
+    With `offline` among them, the daemon may be stopped.
+    """
     viewport = {"width": size[0], "height": size[1]}
     context = browser.new_context(viewport=viewport, reduced_motion="reduce", **options)
     context.set_default_timeout(_PATIENCE_MS)
@@ -34,7 +38,8 @@ def visiting(browser, url, *, refused=(), size=(1280, 700), **options):
     def logged(message):
         status = re.match(r"Failed to load resource: .* status of (\d+)", message.text)
         route = message.location["url"].partition("?")[0].rpartition("/")[2]
-        if message.type == "error" and not (status and f"{status[1]} /{route}" in refused):
+        kind = f"{status[1]} /{route}" if status else _OFFLINE.search(message.text) and "offline"
+        if message.type == "error" and kind not in refused:
             problems.append(f"{message.text} {message.location['url']}")
 
     def requested(request):
@@ -59,6 +64,18 @@ def visiting(browser, url, *, refused=(), size=(1280, 700), **options):
 
 def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def drop_charts(page):
+    page.evaluate("document.getElementById('trend-panels').remove()")  # spares the CPU
+
+
+def hold_token(page, token):
+    page.evaluate("token => sessionStorage.setItem('sxmctl-token', token)", token)
 
 
 def enter_token(page, token):

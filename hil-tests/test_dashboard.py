@@ -10,7 +10,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from browser import chromium, enter_token, next_update, press, traces, visiting
+from browser import chromium, drop_charts, enter_token, next_update, press, traces, visiting
 from sxmctl import daemon as whole_daemon
 from sxmctl import webserver
 from sxmctl.cli.simulate import _demo_hints
@@ -119,7 +119,7 @@ def test_a_fault_from_its_tile_to_its_recording_and_the_charts(browser, rig):
         charts.scroll_into_view_if_needed()
         eventually(lambda: traces(charts, "Temperature")["gpu2"][-1] is None)
         eventually(lambda: traces(charts, "Power")["gpu0"][-1] == pytest.approx(300, abs=10))
-        press(charts.get_by_role("figure", name="Power"), "gpu0")
+        charts.get_by_role("figure", name="Power").get_by_role("button", name="gpu0").click()
         eventually(lambda: "gpu0" not in traces(charts, "Power"))
 
         press(charts, "1 h")
@@ -159,11 +159,11 @@ def test_a_fault_from_its_tile_to_its_recording_and_the_charts(browser, rig):
 
 def test_the_curve_is_edited_by_mouse_keys_and_text_and_needs_the_full_token(browser, rig):
     with visiting(browser, rig.url, refused=["401 /curve", "403 /curve", "503 /curve"]) as page:
-        page.evaluate("document.getElementById('trend-panels').remove()")  # spares the CPU
+        drop_charts(page)
         editor = page.get_by_role("region", name="Fan curve")
         text, first = editor.get_by_role("textbox"), editor.locator(".handle").first
         press(editor, "gpu1")
-        expect(editor).to_contain_text(re.compile(r"Now \d+ °C at \d+%"))
+        expect(editor).to_contain_text(re.compile(r"is at \d+ °C.* fans at \d+%"))
         first.hover()
         plot, at = page.locator("#curve-plot").bounding_box(), first.bounding_box()
         x, y = at["x"] + at["width"] / 2, at["y"] + at["height"] / 2
@@ -244,7 +244,7 @@ def test_a_phone_shows_each_board_and_drags_a_point(browser, rig):
         no_mains = {"sensors": board["sensors"] | {"gpu0.voltage": {"value": 0}}}
         assert page.evaluate(TAG_OF_A_GPU_WITH_NO_STEP, board | no_mains) == "no power"
 
-        page.evaluate("document.getElementById('trend-panels').remove()")
+        drop_charts(page)
         handle = page.locator(".handle").first
         handle.tap()
         at, plot = handle.bounding_box(), page.locator("#curve-plot").bounding_box()
@@ -327,7 +327,7 @@ def test_a_lost_board_and_a_hung_daemon_leave_no_number(browser, rig):
 
         # Another board neither hides a lost one, nor stands in for one that the daemon forgot.
         page.goto(f"{rig.daemon.url}/#{'c' * 16}")
-        expect(banner).to_contain_text(f"has not seen {'c' * 16}")
+        expect(page.locator("#ports")).to_contain_text("That board is not here")
         expect(page.locator("#board")).to_be_hidden()
         page.get_by_role("link", name="retrofit-bbbb").click()
         expect(banner).to_contain_text(f"Board lost{HOSTILE_NAME} on {rig.sim.link}: no such port")

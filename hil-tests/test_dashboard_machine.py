@@ -7,7 +7,8 @@ from datetime import datetime
 import pytest
 from playwright.sync_api import expect
 
-from browser import chromium, enter_token, press, visiting
+from browser import chromium, drop_charts, enter_token, hold_token, press, region, visiting
+from sxmproto.switch_chips import family_of
 from sxmtest.harness import Daemon, Sim, eventually
 from sxmtest.phone import SECRET, listening
 
@@ -26,14 +27,6 @@ def demo(lab, *options, config=""):
     (path := lab.folder / "demo.yaml").write_text(config, encoding="utf-8")
     process = lab.start("demo", "--port", 0, "--sim-port", 0, "--config", path, *options)
     return Daemon(lab, process), Sim(process), (lab.folder / "state/token").read_text().strip()
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def drop_charts(page):
-    page.evaluate("document.getElementById('trend-panels').remove()")  # spares the CPU
 
 
 def test_with_no_pico_a_phone_shows_gpus_energy_and_failing_notifications(browser, lab):
@@ -68,6 +61,37 @@ def test_with_no_pico_a_phone_shows_gpus_energy_and_failing_notifications(browse
                 expect(page.locator(".amount").filter(has_text=NUMBER)).to_have_count(0)
             finally:
                 daemon.process.send_signal(signal.SIGCONT)
+
+
+def test_a_card_shows_its_bad_packets_and_what_a_power_cut_would_do_to_a_write(browser, lab):
+    daemon, _, token = demo(lab, "--profile", "host")
+    with visiting(browser, daemon.url + "/", size=(360, 500)) as page:
+        hold_token(page, token)
+        page.get_by_role("link", name="switch-card").click()
+        expect(region(page, "Summary")).to_contain_text("A PCIe switch card")
+        expect(region(page, "Summary")).not_to_contain_text(re.compile("firmware|power", re.I))
+        dialog = page.get_by_role("dialog")
+        press(page, "Port widths…")
+        dialog.get_by_label("Station 2").select_option("x8x4x4")
+        with page.expect_response("**/widths") as dry_run:
+            press(dialog, "Show the plan")
+        expect(dialog).to_contain_text(dry_run.value.json()["power_cut"].replace("`", ""))
+        press(dialog, "Cancel")
+
+        def counted_and_of_another_family(route):
+            """A rate takes 40 s to measure, and the demo has only one chip."""
+            boards = route.fetch().json()
+            switch = boards[-1]["switch"]
+            switch["read_only"] = family_of("pex8796").read_only
+            switch["link_health"][2] |= {"bad_tlps_per_minute": 300, "bad_dllps_per_minute": 120}
+            route.fulfill(json=boards)
+
+        page.route("**/boards?*", counted_and_of_another_family)
+        expect(page.locator('[data-port="9"]')).to_contain_text("420 bad packets a minute")
+        expect(page.locator(".switch")).to_contain_text("Read-only: its family's split register")
+        expect(page.locator(".switch button")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.unroute_all(behavior="ignoreErrors")
 
 
 def test_beside_a_pico_unbound_gpus_show_their_own_readings(browser, lab):

@@ -1,6 +1,7 @@
 // Requests to the daemon. The token goes in a header, never in a URL.
 
 import { Cancelled } from "./dialog.js";
+import { whilePending } from "./pending.js";
 import { askForToken, heldToken, keepToken } from "./token.js";
 
 const READ_TIMEOUT_MS = 30_000; // a recording may still be on its way from the MCU
@@ -47,7 +48,7 @@ async function send(
 export const read = (path, options = {}) => send(path, options);
 
 /** Asks for the token until one is accepted, and keeps only that one. */
-export async function write(method, path, body) {
+export async function write(what, method, path, body) {
   let entered = null;
   let refusal = null;
   for (;;) {
@@ -57,7 +58,8 @@ export async function write(method, path, body) {
     }
     try {
       refusal = null;
-      return await send(path, { method, body, token: entered?.token, timeoutMs: WRITE_TIMEOUT_MS });
+      const request = { method, body, token: entered?.token, timeoutMs: WRITE_TIMEOUT_MS };
+      return await whilePending(what, () => send(path, request));
     } catch (error) {
       if (error.status !== 401 && error.status !== 403) throw error;
       refusal = error.message;

@@ -2,11 +2,12 @@
 
 import { button, byId, html, prose } from "./dom.js";
 
-const TOAST_MS = 6000;
+const TOAST_MS = 10_000;
+const underWay = new Set();
 let toastTimer;
 
 export function toast(text) {
-  byId("toast").replaceChildren(html("p", {}, text));
+  byId("toast").replaceChildren(html("p", {}, prose(text)));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => byId("toast").replaceChildren(), TOAST_MS);
 }
@@ -36,6 +37,7 @@ export function ask({ title, body, confirm, danger = false, wide = false }) {
   byId("toast").replaceChildren();
   document.body.append(dialog);
   dialog.showModal();
+  dialog.scrollTop = 0; // the focus may have scrolled a long one to its end
   return new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();
@@ -53,10 +55,14 @@ export class Cancelled extends Error {}
 
 /** Runs what the user asked for, and shows why if it fails. */
 export async function attempt(title, action) {
+  if (underWay.has(title)) return;
+  underWay.add(title);
   try {
     await action();
   } catch (error) {
     if (error instanceof Cancelled) return;
     await ask({ title, body: html("p.problem", {}, prose(error.message)) });
+  } finally {
+    underWay.delete(title);
   }
 }

@@ -5,8 +5,8 @@ import { button, byId, html, prose, show } from "./dom.js";
 import { clock } from "./format.js";
 import { explainEvent, explainFault } from "./recorder.js";
 
-const explainButton = (action) =>
-  button("Explain", () => attempt("No explanation", action), { class: "quiet" });
+const explainButton = (board, action) =>
+  button("Explain", () => attempt(`${board.name}: no explanation`, action), { class: "quiet" });
 
 export function showFaults(board) {
   const worstFirst = board.faults.toSorted(
@@ -20,11 +20,12 @@ export function showFaults(board) {
       html(
         "p",
         {},
-        prose(fault.message),
-        " ",
-        html("span.muted", {}, `· since ${clock(fault.since)}`),
+        html("b", {}, prose(fault.cause)),
+        prose(` ${fault.response} `),
+        html("span.muted", {}, `Since ${clock(fault.since)}.`),
+        html("span.advice", {}, prose(fault.advice)),
       ),
-      explainButton(() => explainFault(board, fault)),
+      explainButton(board, () => explainFault(board, fault)),
     );
   show(byId("faults"), worstFirst.map(row));
 }
@@ -35,12 +36,12 @@ export function showEvents(board, events) {
       "li",
       {},
       html("span.dot", {
-        "data-level": event.active ? event.severity : "unknown",
-        title: event.severity,
+        "data-level": event.active ? event.severity : event.outcome === "recovered" ? "ok" : "unknown",
+        title: event.outcome ?? event.severity,
       }),
       html("time.muted", { datetime: event.time }, clock(event.time)),
       html("p", {}, prose(event.message)),
-      event.active && event.boot_id && explainButton(() => explainEvent(board, event)),
+      event.active && event.boot_id && explainButton(board, () => explainEvent(board, event)),
     );
   show(
     byId("events"),

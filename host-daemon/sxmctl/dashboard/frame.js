@@ -1,6 +1,6 @@
 // What surrounds a board: the list of boards, the link's state, and the banner for a loss.
 
-import { loss, pageTitle } from "./alarm.js";
+import { criticals, loss, pageTitle } from "./alarm.js";
 import { button, byId, html, prose, show } from "./dom.js";
 import { askForToken, forgetToken, heldToken, keepToken } from "./token.js";
 import { pollNow, state } from "./watch.js";
@@ -28,6 +28,16 @@ function tab(board, chosen) {
     html("span.dot", { "data-level": level }),
     html("span.name", {}, board.name),
     word !== "ok" && html("span.tag", { "data-level": level }, word),
+  );
+}
+
+function alarm([board, [first, ...others]]) {
+  return html(
+    "a",
+    { href: `#${board.id}`, onclick: () => scrollTo(0, 0) },
+    html("b", {}, `Critical on ${board.name}: `),
+    first.headline,
+    others.length > 0 && `, and ${others.length} more`,
   );
 }
 
@@ -84,6 +94,7 @@ export function showFrame(board) {
   show(
     byId("banner"),
     lost && html("p", {}, html("strong", {}, lost.what), html("span", {}, prose(lost.why))),
+    criticals(board).map(alarm),
   );
   show(
     byId("ports"),

@@ -2,7 +2,7 @@
 
 import { byId, html, show } from "./dom.js";
 import { amount } from "./format.js";
-import { gpuWatts, isGpu, isHost, wallWatts } from "./parts.js";
+import { hasMcu, isHost } from "./parts.js";
 import { powerButtons } from "./power.js";
 
 const HEALTH = {
@@ -16,24 +16,27 @@ const POWER = {
   off: ["unknown", "Power off"],
   starting: ["warning", "Partly on"],
   stopping: ["warning", "Powering off"],
-  fault: ["critical", "Power held by a fault"],
+  fault: ["critical", "Fault latched"],
   unmanaged: ["unknown", "No power control"],
   unknown: ["unknown", "Power unknown"],
 };
 const RISING = ["warning", "Powering on"];
-const ON_THE_HOST = "The GPUs that no Pico has bound, as their driver reports them";
+const ON_THE_HOST = "This machine's GPUs, as the NVIDIA driver reports them. No Pico watches them";
+const A_CARD = "A PCIe switch card in this machine";
+const BASES = { wall: "at the wall", feed: "at the 12 V input", parts: "on this board" };
 
 const pill = (level, text) => html("span.pill", { "data-level": level }, text);
 
 export function showHeadline(board) {
   const control = board.power_control;
-  const wall = wallWatts(board);
+  const { watts, basis, partial } = board.total_power;
   const facts = [
     board.profile,
     board.firmware.version && `firmware ${board.firmware.version}`,
-    control && (control.relay ? `relay ${control.relay}` : `policy ${control.policy}`),
+    control && (control.relay ? `relay ${control.relay}` : `power policy: ${control.policy}`),
     control?.host_up != null && (control.host_up ? "host running" : "host down"),
   ];
+  const withoutMcu = isHost(board) ? ON_THE_HOST : `${A_CARD} · ${board.device}`;
   show(
     byId("headline"),
     html(
@@ -44,14 +47,18 @@ export function showHeadline(board) {
         {},
         html("h1", {}, board.name),
         pill(board.health, HEALTH[board.health]),
-        pill(...(board.power === "starting" && control?.busy ? RISING : POWER[board.power])),
+        hasMcu(board) &&
+          pill(...(board.power === "starting" && control?.busy ? RISING : POWER[board.power])),
       ),
-      html("p.muted", {}, isHost(board) ? ON_THE_HOST : facts.filter(Boolean).join(" · ")),
+      html("p.muted", {}, hasMcu(board) ? facts.filter(Boolean).join(" · ") : withoutMcu),
     ),
-    Object.keys(board.parts).some((part) => isGpu(part, board)) &&
-      html("p.total", {}, amount(gpuWatts(board), "power"), html("span.muted", {}, "all GPUs")),
-    wall !== undefined &&
-      html("p.total", {}, amount(wall, "input_power"), html("span.muted", {}, "at the wall")),
+    basis &&
+      html(
+        "p.total",
+        {},
+        html("span", {}, partial && watts !== null && "≥ ", amount(watts, "power")),
+        html("span.muted", {}, BASES[basis]),
+      ),
     control && html("div.row", { role: "group", "aria-label": "Power" }, powerButtons(board)),
   );
 }

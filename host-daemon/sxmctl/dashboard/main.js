@@ -1,5 +1,6 @@
 // Draws every section from the one state, after each poll.
 
+import "./clicks.js";
 import { showCurve } from "./curve-editor.js";
 import { byId } from "./dom.js";
 import { showEvents, showFaults } from "./events.js";
@@ -7,6 +8,7 @@ import { showFrame, unlock } from "./frame.js";
 import { showHeadline } from "./headline.js";
 import { showMachine } from "./machine/machine.js";
 import { showPicture } from "./picture.js";
+import { keepingPlace } from "./place.js";
 import { showTrends } from "./trends.js";
 import { chosenBoard, eventsOf, fileOf, pollNow, state, watch } from "./watch.js";
 
@@ -32,6 +34,6 @@ addEventListener("hashchange", () => {
 document.addEventListener("visibilitychange", () => state.daemon !== "locked" && pollNow());
 
 watch(() => {
-  draw();
+  keepingPlace(chosenBoard()?.connected === false, draw);
   if (state.daemon === "locked") unlock();
 });

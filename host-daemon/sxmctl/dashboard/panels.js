@@ -1,7 +1,7 @@
 // A set of charts, one for each kind of reading, with legends that work by keyboard.
 
 import { choice, html, show } from "./dom.js";
-import { QUANTITIES } from "./format.js";
+import { QUANTITIES, digits } from "./format.js";
 import { gpuSensors, partOf, quantityOf } from "./parts.js";
 import { erase, plot } from "./plot.js";
 
@@ -14,6 +14,13 @@ function hueOf(part, board) {
   if (number && isSupply) return number % 2 ? "--series-other" : "--series-plain";
   if (number) return `--series-${number % NUMBERED_HUES}`;
   return ["inlet", "supply"].includes(board.parts[part]?.kind) ? "--series-plain" : "--series-other";
+}
+
+function extremes({ mean, min = mean, max = mean }, quantity) {
+  const known = [...min, ...max].filter((each) => each !== null);
+  if (!known.length) return "no data";
+  const ends = [Math.min(...known), Math.max(...known)].map((each) => digits(each, quantity));
+  return [...new Set(ends)].join(" to ");
 }
 
 class Panel {
@@ -75,9 +82,13 @@ class Panel {
         each === quantity,
         redrawAfter(() => (this.#chosen = each)),
       );
-    const key = ({ name, hue }) =>
+    const key = ({ name, hue, ...values }) =>
       choice(
-        [html("i", { style: `background: var(${hue})` }), name],
+        [
+          html("i", { style: `background: var(${hue})` }),
+          name,
+          html("span.muted", {}, ` ${extremes(values, quantity)}`),
+        ],
         this.#isShown(name, board),
         redrawAfter(() => this.#toggled.set(name, !this.#isShown(name, board))),
       );

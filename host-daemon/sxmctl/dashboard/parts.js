@@ -4,6 +4,7 @@ export const partOf = (sensor) => sensor.split(".")[0];
 export const quantityOf = (sensor) => sensor.split(".")[1];
 export const isGpu = (part, board) => board.parts[part]?.kind === "gpu";
 export const isHost = (board) => board.id === "host"; // the GPUs that no Pico has bound
+export const hasMcu = (board) => board.firmware.implementation !== "host";
 export const valueOf = (board, sensor) => board.sensors[sensor]?.value ?? null;
 
 export function gpuSensors(board, sensors, quantity) {
@@ -19,26 +20,12 @@ export const fansOf = (board, part) => board.parts[part].fans.filter((fan) => bo
 
 export function severityOf(board, ...parts) {
   const severities = board.faults
-    .filter((fault) => parts.includes(fault.part))
+    .filter((fault) => [fault.part, ...fault.gpus].some((part) => parts.includes(part)))
     .map((fault) => fault.severity);
   return ["critical", "warning"].find((severity) => severities.includes(severity));
 }
 
-/** Null unless every GPU's is known: a part of the sum would pass for the whole. */
-export function gpuWatts(board) {
-  const watts = gpuSensors(board, board.sensors, "power").map((sensor) => valueOf(board, sensor));
-  return !watts.length || watts.includes(null) ? null : watts.reduce((sum, each) => sum + each);
-}
-
 export const isPowerSupply = (part, board) => `${part}.input_voltage` in board.sensors;
-
-/** Undefined with no supply that reports, and null unless every one's is known. */
-export function wallWatts(board) {
-  const supplies = Object.keys(board.parts).filter((part) => isPowerSupply(part, board));
-  const watts = supplies.map((part) => valueOf(board, `${part}.input_power`));
-  if (!watts.length) return undefined;
-  return watts.includes(null) ? null : watts.reduce((sum, each) => sum + each);
-}
 
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
@@ -53,9 +40,16 @@ export function withoutValues(board) {
     power_control: null,
     switch: null,
     faults: [],
+    total_power: { ...board.total_power, watts: null },
     gpus: mapValues(board.gpus, ({ uuid, pci, name }) => ({ uuid, pci, name })),
     sensors: mapValues(board.sensors, (sensor) => ({ ...sensor, value: null, state: null })),
-    zones: mapValues(board.zones, (zone) => ({ ...zone, failsafe: null, temperature: null })),
+    zones: mapValues(board.zones, (zone) => ({
+      ...zone,
+      failsafe: null,
+      temperature: null,
+      duty: null,
+      duty_reason: null,
+    })),
     fans: mapValues(board.fans, (fan) => ({ ...fan, state: "unknown", override: null })),
     fuses: mapValues(board.fuses, () => "unknown"),
     leaks: mapValues(board.leaks, () => "unknown"),

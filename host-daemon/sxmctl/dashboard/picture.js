@@ -76,8 +76,14 @@ function lanes(board, number, wired) {
       "data-port": number,
     },
     html("i", { style: `--lanes: ${full}; --trained: ${width}` }),
-    html("span", {}, `port ${number} `, html("b", {}, link), errors && " errors"),
-    damaged > 0 && html("span", { title: FROM_SIBLINGS }, `${damaged} bad packets/min`),
+    html(
+      "span",
+      {},
+      `port ${number} `,
+      html("b", {}, link),
+      errors && " errors",
+      damaged > 0 && html("div", { title: FROM_SIBLINGS }, `${damaged} bad packets a minute`),
+    ),
   );
 }
 
@@ -95,7 +101,8 @@ function switchChip(board, file) {
   const summary = status?.widths
     ? [...status.widths, status.eeprom && `EEPROM ${status.eeprom}`].filter(Boolean).join(" · ")
     : (status?.problem ?? "no data");
-  const onclick = () => attempt("Changing the port widths failed", () => changeWidths(board));
+  const onclick = () =>
+    attempt(`${board.name}: changing the port widths failed`, () => changeWidths(board));
   return html(
     "div.chip.switch",
     { "data-state": severityOf(board, "switch") },
@@ -107,7 +114,7 @@ function switchChip(board, file) {
       change && html("span.tag", { "data-level": change[0] }, change[1]),
     ),
     status?.read_only
-      ? html("span.tag", { "data-level": "unknown", title: status.read_only }, "read-only")
+      ? html("p.muted.note", {}, prose(`Read-only: ${status.read_only}.`))
       : button("Port widths…", onclick, { disabled: !status?.widths || status.writing !== null }),
   );
 }
@@ -120,7 +127,8 @@ function sequence(steps) {
       html("span.dot", { "data-level": on ? "ok" : "unknown" }),
       on ? name : `${name} off`,
     );
-  return html("ol.steps", { "aria-label": "Power sequence" }, Object.entries(steps).map(step));
+  const label = html("li", { "aria-hidden": "true" }, "Power steps:");
+  return html("ol.steps", { "aria-label": "Power steps" }, label, Object.entries(steps).map(step));
 }
 
 export function showPicture(board, file) {
@@ -171,7 +179,7 @@ export function showPicture(board, file) {
         html("h3", {}, "12 V input"),
         html("div.values", {}, readings(board, rail)),
       ),
-    html("div.sockets", {}, gpus.map(socket)),
+    gpus.length > 0 && html("div.sockets", {}, gpus.map(socket)),
     (board.switch || file?.switch) && switchChip(board, file),
     html(
       "div.edge",

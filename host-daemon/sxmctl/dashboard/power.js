@@ -3,6 +3,7 @@
 import { boardPath, write } from "./api.js";
 import { acknowledgement, ask, attempt, toast } from "./dialog.js";
 import { button, html, prose } from "./dom.js";
+import { outcomeOf } from "./outcome.js";
 import { pollNow } from "./watch.js";
 
 const ACTIONS = {
@@ -46,17 +47,17 @@ function askToForce(board, label, refusal) {
 async function act(board, action) {
   const { label, cuts, withRelay, effect: usual } = ACTIONS[action];
   const effect = (board.power_control.relay && withRelay) || usual;
-  const send = (force) => write("POST", boardPath(board, "power"), { action, force });
-  const body = [html("p", {}, html("strong", {}, board.name)), html("p", {}, effect)];
-  if (!(await ask({ title: `${label}?`, body, confirm: label, danger: cuts }))) return;
-  try {
-    await send(false);
-  } catch (error) {
+  const what = `${board.name}: ${label.toLowerCase()}`;
+  const send = (force) => write(what, "POST", boardPath(board, "power"), { action, force });
+  const body = html("p", {}, effect);
+  if (!(await ask({ title: `${what}?`, body, confirm: label, danger: cuts }))) return;
+  const taken = await send(false).catch(async (error) => {
     if (!error.force) throw error;
-    if (!(await askToForce(board, label, error.message))) return;
-    await send(true);
-  }
-  toast(`${label}: the board has taken the command`);
+    return (await askToForce(board, label, error.message)) && send(true);
+  });
+  if (!taken) return;
+  pollNow();
+  toast(`${board.name}: ${await outcomeOf(taken, what)}`);
   pollNow();
 }
 
@@ -67,8 +68,9 @@ export function powerButtons(board) {
     cycle: board.power !== "off",
     off: board.power !== "off",
   };
+  const failure = (label) => `${board.name}: ${label.toLowerCase()} did not succeed`;
   return Object.entries(ACTIONS).map(([action, { label }]) =>
-    button(label, () => attempt(`${label} failed`, () => act(board, action)), {
+    button(label, () => attempt(failure(label), () => act(board, action)), {
       disabled: !offered[action],
     }),
   );

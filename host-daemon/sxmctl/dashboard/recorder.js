@@ -5,6 +5,7 @@ import { ask } from "./dialog.js";
 import { html, prose } from "./dom.js";
 import { clock } from "./format.js";
 import { Panels } from "./panels.js";
+import { whilePending } from "./pending.js";
 
 function seriesOf(recording, { event, part, kind }) {
   const sameFault = (each) => each.part === part && each.kind === kind;
@@ -24,11 +25,11 @@ async function fill(content, panels, board, event) {
   const found = await read(`${boardPath(board, "explanation")}?event=${event.id}`);
   content.replaceChildren(
     html("p", {}, html("strong", {}, prose(found.summary))),
-    html("p.muted", {}, prose(found.message ?? "")),
+    html("p.muted", {}, found.message !== found.summary && prose(found.message ?? "")),
   );
   if (found.recording === null) {
     content.append(
-      html("p.muted", {}, "There is no recording of this. Critical faults and sags are recorded."),
+      html("p.muted", {}, "There is no recording of this. A Pico records critical faults and sags."),
     );
     return;
   }
@@ -40,7 +41,7 @@ async function fill(content, panels, board, event) {
     html(
       "ul",
       {},
-      findings.map((each) => html("li", {}, each)),
+      findings.map((each) => html("li", {}, prose(each))),
     ),
   );
   await panels.draw(board, seriesOf(recording, found));
@@ -53,7 +54,7 @@ export async function explainEvent(board, event) {
     html("p.muted", {}, "Fetching the recording…"),
   );
   const panels = new Panels();
-  const title = `Flight recorder, ${clock(event.time)}`;
+  const title = `${board.name}: the fault at ${clock(event.time)}`;
   const filled = fill(content, panels, board, event).catch((error) =>
     content.append(html("p.problem", {}, prose(error.message))),
   );
@@ -62,7 +63,9 @@ export async function explainEvent(board, event) {
 }
 
 export async function explainFault(board, { part, kind }) {
-  const events = await read(boardPath(board, "events"));
+  const events = await whilePending(`${board.name}: finding the fault`, () =>
+    read(boardPath(board, "events")),
+  );
   const beginning = events.find(
     (event) => event.active && event.part === part && event.kind === kind,
   );

@@ -50,6 +50,7 @@ function meter(label, value, share) {
 function fanMode(board, name) {
   const { state, override, has_pwm } = board.fans[name];
   if (state === "stalled") return ["critical", "stalled"];
+  if (state === "stopped") return ["unknown", "stopped"];
   if (!has_pwm) return ["unknown", "tach only"];
   if (Object.values(board.zones).some((zone) => zone.failsafe && zone.fans.includes(name)))
     return ["warning", "failsafe"];

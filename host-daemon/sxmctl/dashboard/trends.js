@@ -6,6 +6,7 @@ import { button, byId, choice, html, prose, show } from "./dom.js";
 import { Live } from "./live.js";
 import { Panels } from "./panels.js";
 import { gpuSensors } from "./parts.js";
+import { whilePending } from "./pending.js";
 
 const LIVE = { label: "Live", since: "5m", everyMs: 1900 };
 const RANGES = [
@@ -19,6 +20,8 @@ const RETRY_MS = 5000;
 const POINTS = 400;
 const CSV_POINTS = 5000;
 const JOULES_PER_KWH = 3.6e6;
+const ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+const KEY = `Shading and legends give the lowest and highest values. Time zone: ${ZONE}.`;
 
 const panels = new Panels();
 let board, live, note, problem;
@@ -36,7 +39,7 @@ function energyNote(sensors) {
     meters.map(({ min, max }) => (known(max).length ? known(max).at(-1) - known(min)[0] : null)),
   );
   const kwh = used.reduce((sum, each) => sum + each, 0) / JOULES_PER_KWH;
-  return used.length ? ` The GPUs used ${kwh.toFixed(kwh < 10 ? 3 : 1)} kWh.` : "";
+  return used.length ? `The GPUs used ${kwh.toFixed(kwh < 10 ? 3 : 1)} kWh.` : "";
 }
 
 async function past() {
@@ -45,16 +48,16 @@ async function past() {
     x: times.map(Date.parse),
     range: [since, until].map(Date.parse),
     sensors,
-    note: times.length
-      ? `Shading spans minimum to maximum.${energyNote(sensors)}`
-      : "Nothing is stored for this time.",
+    note: times.length ? energyNote(sensors) : "Nothing is stored for this time.",
   };
 }
 
 async function download() {
   const name = `sxmctl-${board.id}-${range.since}.csv`;
   const href = URL.createObjectURL(
-    await read(historyPath(`points=${CSV_POINTS}&format=csv`), { as: "blob" }),
+    await whilePending(`${board.name}: exporting`, () =>
+      read(historyPath(`points=${CSV_POINTS}&format=csv`), { as: "blob" }),
+    ),
   );
   html("a", { href, download: name }).click();
   URL.revokeObjectURL(href);
@@ -66,7 +69,7 @@ function showControls() {
     byId("trend-controls"),
     html("span", { class: problem ? "problem" : "muted" }, prose(problem ?? note ?? "")),
     html("div.choices", { role: "group", "aria-label": "Time range" }, RANGES.map(option)),
-    button("CSV", () => attempt("No export", download), { class: "quiet" }),
+    button("CSV", () => attempt(`${board.name}: no export`, download), { class: "quiet" }),
   );
 }
 
@@ -78,8 +81,8 @@ async function refresh() {
   try {
     const series = await (range === LIVE ? live.series(board) : past());
     if (mine !== turn) return;
-    [note, problem] = [series.note, null];
     await panels.draw(board, series);
+    if (mine === turn) [note, problem] = [series.note, null];
   } catch (error) {
     if (mine === turn) problem = error.message;
   }
@@ -90,7 +93,7 @@ async function refresh() {
 }
 
 function restart(chosen = range) {
-  [range, note, problem, dueAt] = [chosen, null, null, 0];
+  [range, note, problem, dueAt] = [chosen, "Loading…", null, 0];
   turn++;
   panels.element.classList.add("stale"); // what is drawn is of another board or time
   showControls();
@@ -107,7 +110,7 @@ export function showTrends(current) {
   else refresh();
 }
 
-byId("trend-panels").append(panels.element);
+byId("trend-panels").append(panels.element, html("p.muted.note", {}, KEY));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => board && restart());
 new IntersectionObserver((entries) => {
   inView = entries.at(-1).isIntersecting;

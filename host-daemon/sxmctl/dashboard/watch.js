@@ -8,6 +8,7 @@ import { isHost, withoutValues } from "./parts.js";
 const PERIOD_MS = 1000;
 const PATIENCE = { timeoutMs: 4000 };
 const EVENTS_SHOWN = 100;
+const STARTING_POLLS = 5; // a daemon that has just started may not list `host` or a card yet
 
 export const state = {
   daemon: "starting", // then "live", "lost" or "locked"
@@ -20,11 +21,20 @@ export const state = {
 const files = new Map();
 const events = new Map();
 
-export const chosenId = () => location.hash.slice(1).toLowerCase();
+export function chosenId() {
+  try {
+    return decodeURIComponent(location.hash.slice(1)).toLowerCase();
+  } catch {
+    return location.hash.slice(1);
+  }
+}
 
 /** The one in the address, which no other may stand in for; with none there, the first. */
-export const chosenBoard = () =>
-  chosenId() ? state.boards.find((board) => board.id === chosenId()) : state.boards[0];
+export const chosenBoard = (boards = state.boards) =>
+  chosenId()
+    ? (boards.find((board) => board.id === chosenId()) ??
+      boards.find((board) => board.name.toLowerCase() === chosenId()))
+    : boards[0];
 
 export const fileOf = (board) => files.get(board.id)?.document ?? null;
 export const eventsOf = (board) => events.get(board.id) ?? [];
@@ -55,15 +65,26 @@ async function updateEvents(board) {
     events.set(board.id, await newest(EVENTS_SHOWN));
 }
 
+/** The daemon shows less of a board that is away, and its sections would fold up. */
+function withLayout(board) {
+  const before = !board.connected && state.boards.find((each) => each.id === board.id);
+  return before ? { ...withoutValues(before), name: board.name, device: board.device } : board;
+}
+
+let startingPolls = 0;
+
 async function poll() {
   try {
     const boards = await read("boards?host=true", PATIENCE);
     // A daemon that was away may have been upgraded.
     if (state.daemon !== "live") keepQuantities(await read("quantities", PATIENCE));
-    state.boards = boards;
+    const isAwaited = state.daemon === "lost" && chosenBoard() && !chosenBoard(boards);
+    startingPolls = isAwaited ? startingPolls + 1 : 0;
+    if (isAwaited && startingPolls <= STARTING_POLLS) return;
+    state.boards = boards.map(withLayout);
     const board = chosenBoard();
     // A board that is found later must not take the place of the one that is being looked at.
-    if (board && !location.hash) history.replaceState(null, "", `#${board.id}`);
+    if (board && chosenId() !== board.id) history.replaceState(null, "", `#${board.id}`);
     if (board) await Promise.all([updateFile(board), updateEvents(board)]);
     if (!board || state.boards.some((each) => !each.connected))
       state.ports = await read("ports", PATIENCE);

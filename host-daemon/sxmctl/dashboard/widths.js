@@ -13,38 +13,38 @@ const UNCONFIRMED =
 
 function station(now, index) {
   const options = SPLITS.map((split) => html("option", {}, split));
-  const label = `Station ${index}, now ${now}`;
+  const label = `Station ${index}, running ${now}`;
   return html("label", {}, label, html("select", { name: "widths" }, options));
 }
 
-function portTable({ before, after }) {
-  const ports = Object.keys({ ...before.ports, ...after.ports });
+function portTable(layouts) {
+  const ports = Object.keys(Object.assign({}, ...Object.values(layouts).map((each) => each.ports)));
   const width = (layout, port) =>
     layout.ports[port]
       ? `x${layout.ports[port]}${Number(port) === layout.upstream ? " uplink" : ""}`
       : MISSING;
   const row = (port) => {
-    const cells = [port, width(before, port), width(after, port)];
+    const cells = [port, ...Object.values(layouts).map((layout) => width(layout, port))];
     return html(
       "tr",
-      { class: cells[1] !== cells[2] && "changed" },
+      { class: new Set(cells.slice(1)).size > 1 && "changed" },
       cells.map((cell) => html("td", {}, cell)),
     );
   };
   const head = html(
     "tr",
     {},
-    ["Port", "Now", "After"].map((title) => html("th", {}, title)),
+    ["Port", ...Object.keys(layouts)].map((title) => html("th", {}, title)),
   );
   return html("table", {}, head, ports.map(row));
 }
 
-function askToWrite(board, plan) {
+function askToWrite(board, plan, pending) {
   const forced = plan.needs_force.length > 0;
   return ask({
-    title: `Write the switch's EEPROM on ${board.name}?`,
+    title: `${board.name}: write the switch's EEPROM?`,
     body: [
-      portTable(plan),
+      portTable({ Running: plan.before, ...(pending && { Pending: pending.after }), New: plan.after }),
       html("pre", {}, plan.diff.join("\n")),
       html("p.muted", {}, UNCONFIRMED),
       plan.power_cut && html(plan.unsigned ? "p.problem" : "p", {}, prose(plan.power_cut)),
@@ -57,29 +57,34 @@ function askToWrite(board, plan) {
 }
 
 export async function changeWidths(board) {
+  const send = (what, request) =>
+    write(`${board.name}: ${what}`, "PUT", boardPath(board, "switch", "widths"), request);
+  const dryRun = (widths) => send("reading the EEPROM", { widths, dry_run: true });
+  // Only the EEPROM has the pending split, and a plan that keeps everything shows it.
+  const pending =
+    board.switch.last_change === "pending" && (await dryRun(board.switch.widths.map(() => "keep")));
   const form = await ask({
-    title: "Port widths",
+    title: `${board.name}: port widths`,
     body: [
       html("p", {}, "Each station has 16 lanes. Nothing is written until you have seen the plan."),
+      pending && [
+        html("p", {}, "A change waits for the switch's next reset, and “keep” keeps that change."),
+        portTable({ Running: pending.before, Pending: pending.after }),
+      ],
       board.switch.widths.map(station),
     ],
     confirm: "Show the plan",
   });
   if (!form) return;
-  const send = (options) =>
-    write("PUT", boardPath(board, "switch", "widths"), {
-      widths: form.getAll("widths"),
-      ...options,
-    });
-  toast("Reading the EEPROM…");
-  const plan = await send({ dry_run: true });
-  if (!plan.changed) return toast("The EEPROM has that already; nothing was written");
-  if (!(await askToWrite(board, plan))) return;
-  toast("Backing up the EEPROM…");
-  const { backup } = await send({ based_on: plan.based_on, force: plan.needs_force.length > 0 });
+  const widths = form.getAll("widths");
+  const plan = await dryRun(widths);
+  if (!plan.changed) return toast(`${board.name}: the EEPROM has that already; nothing was written`);
+  if (!(await askToWrite(board, plan, pending))) return;
+  const request = { widths, based_on: plan.based_on, force: plan.needs_force.length > 0 };
+  const { backup } = await send("backing up the EEPROM", request);
   pollNow();
   await ask({
-    title: "The write has begun",
+    title: `${board.name}: the write has begun`,
     body: [
       html(
         "p",

@@ -83,7 +83,7 @@ const headline = (value, label) =>
 function draw() {
   const [totals, report] = [power.answer, energy.answer];
   const where = totals?.at_the_wall ? "at the wall" : "in all";
-  const lacks = totals?.partial ? [`The watts lack ${totals.missing.join("; ")}.`] : [];
+  const lacks = totals?.partial ? [`No watts are known for ${totals.missing.join("; ")}.`] : [];
   const title = totals?.boards.map((each) => `${each.name}: ${each.watts?.toFixed(0) ?? "?"} W`);
   show(
     section("total"),
@@ -105,7 +105,7 @@ function draw() {
     html(
       "header",
       {},
-      html("h2", {}, "Energy"),
+      html("h2", {}, (totals?.boards.length ?? 0) > 1 ? "Energy of all boards" : "Energy"),
       html("div.choices", { role: "group", "aria-label": "Span" }, spans),
     ),
     html(

@@ -4,7 +4,7 @@
 /** @import { Board, Budget, FanLimit, Governor } from "./types.js" */
 
 import { ApiError, write } from "../api.js";
-import { ask } from "../dialog.js";
+import { ask, toast } from "../dialog.js";
 import { html, prose } from "../dom.js";
 
 /** @typedef {Record<string, string>} Entries What is in each field of a form */
@@ -13,6 +13,7 @@ import { html, prose } from "../dom.js";
  * @typedef {object} Form
  * @property {string} route
  * @property {string} title
+ * @property {Board[]} boards those that it can be for
  * @property {Entries} entries at first
  * @property {(entries: Entries) => unknown[]} fields
  * @property {(entries: Entries) => object} request
@@ -50,15 +51,19 @@ function boardChoice(boards, all, entries) {
  * @param {Form} form
  * @returns {Promise<Governor | null>} null if the user gave up
  */
-async function submit({ route, title, entries, fields, request }) {
+async function submit({ route, title, boards, entries, fields, request }) {
   let refusal = "";
   for (;;) {
     const body = [refusal && html("p.problem", {}, prose(refusal)), fields(entries)];
     const data = await ask({ title, body, confirm: "Set" });
     if (!data) return null;
     entries = Object.fromEntries(data);
+    const board = boards.find((each) => each.id === entries.board);
+    const what = `The ${title.toLowerCase()}${board ? ` of ${board.name}` : ""}`;
     try {
-      return await write("PUT", `governor/${route}`, request(entries));
+      const view = await write(what, "PUT", `governor/${route}`, request(entries));
+      toast(`${what} is stored`); // the panel shows whether it then holds
+      return view;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       refusal = error.message;
@@ -74,6 +79,7 @@ export const setBudget = (boards, now) =>
   submit({
     route: "budget",
     title: "Power budget",
+    boards,
     entries: { watts: `${now?.watts ?? ""}`, board: now?.board ?? "" },
     fields: (entries) => [
       html("p", {}, "The GPUs share it, and what idle ones leave goes to the busy ones."),
@@ -92,6 +98,7 @@ export const setFanLimit = (boards, now) =>
   submit({
     route: "fan-limit",
     title: "Fan limit",
+    boards,
     entries: { duty: `${now?.duty ?? ""}`, between: now?.between ?? "", board: "" },
     fields: (entries) => [
       html(
@@ -118,6 +125,7 @@ export const setIdleClock = (now) =>
   submit({
     route: "idle-clock",
     title: "Idle clock",
+    boards: [],
     entries: { clock: `${now ?? 135}` },
     fields: (entries) => [
       html("p", {}, "A GPU with no work is held at this clock, to save power. ", WAKING),
@@ -129,11 +137,14 @@ export const setIdleClock = (now) =>
 /**
  * @param {string} route
  * @param {object} request
- * @param {string} title
+ * @param {string} what
  * @param {string} effect
  * @returns {Promise<Governor | null>} null if the user gave up
  */
-export async function lift(route, request, title, effect) {
-  const isConfirmed = await ask({ title, body: html("p", {}, effect), confirm: "Lift" });
-  return isConfirmed ? write("PUT", `governor/${route}`, request) : null;
+export async function lift(route, request, what, effect) {
+  const body = html("p", {}, effect);
+  if (!(await ask({ title: `Lift the ${what}?`, body, confirm: "Lift" }))) return null;
+  const view = await write(`Lifting the ${what}`, "PUT", `governor/${route}`, request);
+  toast(`The ${what} is lifted`);
+  return view;
 }

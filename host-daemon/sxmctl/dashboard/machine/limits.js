@@ -3,7 +3,7 @@
 
 /** @import { Board, Budget, FanLimit, Governor } from "./types.js" */
 
-import { attempt, toast } from "../dialog.js";
+import { attempt } from "../dialog.js";
 import { button, html, prose, show } from "../dom.js";
 import { figure, section, tag } from "./figures.js";
 import { WAKING, lift, setBudget, setFanLimit, setIdleClock } from "./limit-forms.js";
@@ -27,17 +27,14 @@ const withGpus = () => boards.filter((board) => Object.keys(board.gpus).length);
 const withFans = () => boards.filter((board) => Object.keys(board.fans).length);
 
 /**
- * The toast says only that it is stored. The panel shows whether it then holds.
  * @param {"Set" | "Lift"} verb
  * @param {string} what
- * @param {() => Promise<Governor | null>} change
+ * @param {(what: string) => Promise<Governor | null>} change
  */
 function changeButton(verb, what, change) {
   const act = async () => {
-    const changed = await change();
-    if (!changed) return;
-    governor.accept(changed);
-    toast(`The ${what} is ${verb === "Set" ? "stored" : "lifted"}`);
+    const changed = await change(what);
+    if (changed) governor.accept(changed);
   };
   return button(`${verb}…`, () => attempt(`The ${what} was not changed`, act), {
     class: verb === "Lift" && "quiet",
@@ -80,9 +77,7 @@ const entry = (setting, lifter, detail, problem) =>
 function budgetEntry(budget, view) {
   const { board, watts, used_watts, cap_watts, problem } = budget;
   const whose = board ? nameOf(board) : "all the GPUs";
-  // The route has no way to lift the overall budget alone.
-  const title = !board && view.budgets.length > 1 ? "Lift every budget?" : "Lift the budget?";
-  const effect = "The GPUs may then draw all that their own caps allow.";
+  const effect = "The GPUs may then draw all that their caps and any other budget allow.";
   const share = cap_watts === null ? "" : `; a busy GPU gets ${cap_watts.toFixed(0)} W`;
   return entry(
     [
@@ -90,8 +85,8 @@ function budgetEntry(budget, view) {
       ` for ${whose} `,
       problem ? tag("warning", "exceeded") : capsTag(view, "in force"),
     ],
-    changeButton("Lift", board ? `budget of ${whose}` : "budget", () =>
-      lift("budget", { watts: null, board }, title, effect),
+    changeButton("Lift", board ? `budget of ${whose}` : "budget", (what) =>
+      lift("budget", { watts: null, board }, what, effect),
     ),
     `${used_watts.toFixed(0)} W in use${share}`,
     problem,
@@ -107,8 +102,8 @@ function fanLimitEntry({ board, duty, between, state, problem }) {
   const effect = "The fans follow their curves again, and the GPUs speed up.";
   return entry(
     [figure(duty, "%"), ` ${hours}${isAlone ? "" : ` on ${nameOf(board)}`} `, tag(level, word)],
-    changeButton("Lift", isAlone ? "fan limit" : `fan limit of ${nameOf(board)}`, () =>
-      lift("fan-limit", request, "Lift the fan limit?", effect),
+    changeButton("Lift", isAlone ? "fan limit" : `fan limit of ${nameOf(board)}`, (what) =>
+      lift("fan-limit", request, what, effect),
     ),
     null,
     problem,
@@ -119,8 +114,8 @@ function fanLimitEntry({ board, duty, between, state, problem }) {
 function idleClockEntries(view) {
   if (view.idle_clock === null) return [];
   const effect = "Idle GPUs go back to their usual clocks.";
-  const lifter = changeButton("Lift", "idle clock", () =>
-    lift("idle-clock", { clock: null }, "Lift the idle clock?", effect),
+  const lifter = changeButton("Lift", "idle clock", (what) =>
+    lift("idle-clock", { clock: null }, what, effect),
   );
   return [entry([figure(view.idle_clock, "MHz"), " ", capsTag(view, "on")], lifter, WAKING, null)];
 }
@@ -168,9 +163,10 @@ function groups(view) {
 
 function draw() {
   const view = governor.answer;
+  const isShared = new Set([...withGpus(), ...withFans()]).size > 1;
   show(
     section("limits"),
-    html("header", {}, html("h2", {}, "Limits")),
+    html("header", {}, html("h2", {}, isShared ? "Limits of all boards" : "Limits")),
     view ? groups(view) : html("p.muted", {}, prose(governor.problem ?? "Not known now.")),
   );
 }

@@ -21,7 +21,7 @@ async function test() {
   isTesting = true;
   draw();
   /** @type {Outcome[]} */
-  const outcomes = await write("POST", "notifications/test").finally(() => {
+  const outcomes = await write("Sending a test", "POST", "notifications/test").finally(() => {
     isTesting = false;
     destinations.refresh();
   });

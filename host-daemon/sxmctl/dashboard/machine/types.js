@@ -1,5 +1,5 @@
 // @ts-check
-// The parts of the API's answers that this folder reads. /openapi.json has them in full.
+// The parts of the API's answers that the typed modules read. /openapi.json has them in full.
 
 /**
  * While the daemon is away, a GPU has only its identity.
@@ -25,6 +25,22 @@
  * @property {boolean} connected
  * @property {Record<string, Gpu>} gpus by part
  * @property {Record<string, object>} fans
+ * @property {Command | null} command
+ */
+
+/**
+ * @typedef {{time: string, state: "pending" | "done" | "failed", message: string}} Command
+ */
+
+/**
+ * @typedef {[number, number][]} Points
+ */
+
+/**
+ * @typedef {object} CurveCheck
+ * @property {Points | null} points
+ * @property {string | null} problem
+ * @property {Record<string, string>} warnings by zone
  */
 
 /**

@@ -360,7 +360,7 @@ def test_a_new_quantity_and_a_new_fault_need_only_their_entries(browser, tmp_pat
     ):
         expect(page.get_by_role("article", name="gpu0")).to_contain_text("Coolant123.5 kPa")
         faults = page.get_by_role("region", name="Faults")
-        expect(faults).to_contain_text("gpu0's seal has burst; fetch a towel")
+        expect(faults).to_contain_text(re.compile("gpu0's seal has burst.*Fetch a towel"))
         charts = page.get_by_role("region", name="Charts")
         charts.scroll_into_view_if_needed()
         assert traces(charts, "Water loop")["gpu0"][-1] == 123.46

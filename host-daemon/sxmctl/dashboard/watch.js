@@ -3,7 +3,7 @@
 
 import { boardPath, read } from "./api.js";
 import { keepQuantities } from "./format.js";
-import { isHost, withoutValues } from "./parts.js";
+import { hasMcu, withoutValues } from "./parts.js";
 
 const PERIOD_MS = 1000;
 const PATIENCE = { timeoutMs: 4000 };
@@ -45,7 +45,7 @@ export function accept(changed) {
 }
 
 async function updateFile(board) {
-  if (isHost(board)) return;
+  if (!hasMcu(board)) return;
   const boot = board.firmware.boot_id; // a new board file takes a restart
   const held = files.get(board.id);
   // A board that was lost at the daemon's start has no file until it answers.

@@ -163,7 +163,7 @@ def test_the_curve_is_edited_by_mouse_keys_and_text_and_needs_the_full_token(bro
         editor = page.get_by_role("region", name="Fan curve")
         text, first = editor.get_by_role("textbox"), editor.locator(".handle").first
         press(editor, "gpu1")
-        expect(editor).to_contain_text(re.compile(r"is at \d+ °C.* fans at \d+%"))
+        expect(editor).to_contain_text(re.compile(r"Now \d+ °C .* at \d+%"))
         first.hover()
         plot, at = page.locator("#curve-plot").bounding_box(), first.bounding_box()
         x, y = at["x"] + at["width"] / 2, at["y"] + at["height"] / 2

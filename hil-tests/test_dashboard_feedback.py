@@ -1,7 +1,6 @@
 """The dashboard loses no edit and no place, and shows each command's outcome and each alarm."""
 
 import re
-import signal
 from types import SimpleNamespace
 
 import pytest
@@ -50,6 +49,13 @@ def curves(rig):
     return [zone["points"] for zone in zones.values()]
 
 
+def hold_next(page, pattern):
+    """Leaves the next such request unanswered. The function that is returned waits for it."""
+    held = []
+    page.route(pattern, lambda route: held.append(route), times=1)
+    return lambda: eventually(lambda: page.evaluate("true") and held)[0]  # it lets handlers run
+
+
 def top_of(locator):
     return locator.bounding_box()["y"]
 
@@ -69,14 +75,12 @@ def test_a_typed_curve_is_read_by_the_daemon_and_no_edit_is_lost(browser, rig):
         expect(text).to_have_value("40:25 70:6O")
 
         press(editor, "gpu1")
-        held = []
-        page.route("**/gpu1/curve", lambda route: held.append(route), times=1)
+        held = hold_next(page, "**/gpu1/curve")
         text.fill("40:30%, 70:90")
         page.keyboard.press("Enter")
         expect(page.locator("#pending")).to_contain_text("Left rack: storing the curve of gpu1")
         text.fill("40:0 80:5")
-        next_update(page)
-        held[0].continue_()
+        held().continue_()
         expect(page.locator("#toast")).to_contain_text("Left rack: the curve of gpu1 is stored")
         assert curves(rig)[1] == [[40, 30], [70, 90]]
         expect(text).to_have_value("40:0 80:5")
@@ -103,11 +107,9 @@ def test_the_live_chart_keeps_a_peak_that_no_poll_saw_and_gives_it_as_text(brows
         charts = region(page, "Charts")
         charts.scroll_into_view_if_needed()
         expect(charts).to_contain_text("Time zone: Asia/Tokyo")
-        key = region(page, "Charts").get_by_role("figure", name="Power").locator(".legend button")
+        key = charts.get_by_role("figure", name="Power").locator(".legend button")
         expect(key.nth(3)).to_have_text(re.compile(r"gpu3.* 4\d$"))
-        held = []
-        with page.expect_request("**/boards?*"):
-            page.route("**/boards?*", lambda route: held.append(route), times=1)
+        poll = hold_next(page, "**/boards?*")()
         for watts in (300, 42):
             rig.left.load(gpu3=watts)
             rig.daemon.board(
@@ -115,7 +117,7 @@ def test_the_live_chart_keeps_a_peak_that_no_poll_saw_and_gives_it_as_text(brows
                     board["id"] == LEFT and abs(board["sensors"]["gpu3.power"]["value"] - watts) < 9
                 )
             )
-        eventually(lambda: page.evaluate("1") and held)[0].continue_()
+        poll.continue_()
         expect(key.nth(3)).to_have_text(re.compile(r"gpu3 \d+ to (29|30)\d"))
         assert traces(charts, "Power")["gpu3"][-1] < 50
 
@@ -136,7 +138,9 @@ def test_another_boards_critical_fault_stays_in_view_and_each_command_has_an_out
         assert page.evaluate(SMALLEST_TEXT) >= 11
 
         page.route("**/explanation?*", lambda route: route.fulfill(json=NO_RECORDING))
+        held = hold_next(page, "**/events")
         region(page, "Faults").get_by_role("button").first.dblclick()
+        held().continue_()
         next_update(page)
         expect(dialog).to_have_count(1)
         expect(dialog.get_by_role("heading")).to_contain_text("Right")
@@ -150,12 +154,10 @@ def test_another_boards_critical_fault_stays_in_view_and_each_command_has_an_out
 
         rig.right.repair()
         press(page, "Clear faults")
-        rig.daemon.process.send_signal(signal.SIGSTOP)
-        try:
-            press(dialog, "Clear faults")
-            expect(page.locator("#pending")).to_contain_text("Right: clear faults: still pending")
-        finally:
-            rig.daemon.process.send_signal(signal.SIGCONT)
+        held = hold_next(page, "**/boards/*/power")  # as a daemon that hangs would
+        press(dialog, "Clear faults")
+        expect(page.locator("#pending")).to_contain_text("Right: clear faults: still pending")
+        held().continue_()
         expect(page.locator("#toast")).to_contain_text("Right: power is on")
         expect(page.locator("#pending")).to_be_empty()
         assert rig.right.truth()["gpus"]["gpu2"]["powered"]

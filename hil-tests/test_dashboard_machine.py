@@ -58,6 +58,7 @@ def test_with_no_pico_a_phone_shows_gpus_energy_and_failing_notifications(browse
             daemon.process.send_signal(signal.SIGSTOP)
             try:
                 expect(page.get_by_role("alert")).to_contain_text("Daemon lost")
+                expect(page.get_by_role("alert")).not_to_contain_text("goes on protecting")
                 expect(page.locator(".amount").filter(has_text=NUMBER)).to_have_count(0)
             finally:
                 daemon.process.send_signal(signal.SIGCONT)

@@ -93,7 +93,7 @@ function note(now) {
   const { duty_reason, target } = board.zones[zone];
   return [
     now
-      ? `The zone is at ${digits(now[0], "temperature")} °C, with any rise that its load will bring, and its fans at ${digits(now[1], "duty")}%.`
+      ? `Now ${digits(now[0], "temperature")} °C (the hottest sensor, plus any rise that the load will bring) at ${digits(now[1], "duty")}%.`
       : "No current reading.",
     duty_reason,
     target !== null && `A target of ${target} °C is in use; applying a curve ends it.`,

@@ -21,7 +21,8 @@ export async function unlock() {
 }
 
 function tab(board, chosen) {
-  const [level, word] = board.connected ? [board.health, board.health] : ["critical", "lost"];
+  const away = state.daemon === "live" ? ["critical", "lost"] : ["unknown", "no data"];
+  const [level, word] = board.connected ? [board.health, board.health] : away;
   return html(
     "a",
     { href: `#${board.id}`, "aria-current": board === chosen && "page", title: board.name },
@@ -35,8 +36,8 @@ function alarm([board, [first, ...others]]) {
   return html(
     "a",
     { href: `#${board.id}`, onclick: () => scrollTo(0, 0) },
-    html("b", {}, `Critical on ${board.name}: `),
-    first.headline,
+    html("b", {}, `Critical on ${board.name}`),
+    `: ${first.headline}`,
     others.length > 0 && `, and ${others.length} more`,
   );
 }

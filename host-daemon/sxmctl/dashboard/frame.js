@@ -46,7 +46,7 @@ function withoutBoard() {
   if (state.daemon === "locked") {
     return [
       html("h1", {}, "Locked"),
-      html("p", {}, "Beyond loopback, reading needs a token too."),
+      html("p", {}, "Other machines can reach this daemon, so reading needs a token too."),
       button("Enter a token", unlock, { class: "primary" }),
     ];
   }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sxmctl.link import replies
 from sxmctl.state import views
 from sxmproto.catalogue.quantities import DUTY
-from sxmproto.curve import duty_at
+from sxmproto.curve import duty_at, find_flaw
 
 _SAME = 1  # points of duty
 _CLEARLY_ABOVE = 5  # the fans are always allowed to stay a little above the curve
@@ -35,7 +35,9 @@ class ZoneDuties:
         duties = {
             fan: sensor.value
             for fan in self._state.zones[zone].fans
-            if (sensor := self._sensors.get(f"{fan}.{DUTY.name}")) and sensor.value is not None
+            if fan in self._state.fans
+            and (sensor := self._sensors.get(f"{fan}.{DUTY.name}"))
+            and sensor.value is not None
         }
         if not duties:
             return ZoneDuty()
@@ -47,9 +49,10 @@ class ZoneDuties:
 
     def _by_curve(self, name: str) -> float | None:
         zone, temperature = self._state.zones[name], self._temperatures.get(name)
-        if temperature is None or zone.target is not None:
+        points = [list(point) for point in zone.points]
+        if temperature is None or zone.target is not None or find_flaw(points):
             return None
-        return duty_at([list(point) for point in zone.points], temperature) / 1000
+        return duty_at(points, temperature) / 1000
 
     def _reason(self, zone: str, fan: str, duty: float) -> str | None:
         """The cases are in the order in which the firmware lets one overrule the next."""

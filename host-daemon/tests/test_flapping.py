@@ -176,6 +176,15 @@ def test_a_cut_that_each_boot_raises_again_is_logged_once(clock):
     assert (last_word(timeline).latched, last_word(timeline).sequence) == (True, 3)
 
 
+def test_a_new_cut_is_logged_after_a_boot_that_lost_the_old_one():
+    timeline = flapped(0)
+    report(timeline, True, *CUT)
+    timeline.arrived("bbbbbbbb", "port")
+    report(timeline, True)
+    report(timeline, True, *CUT)
+    assert (last_word(timeline).latched, last_word(timeline).sequence) == (True, 2)
+
+
 @pytest.mark.parametrize("warned", [False, True])
 def test_a_cut_that_was_pushed_out_of_the_mcus_events_is_logged_and_explained(warned):
     timeline = flapped(0)

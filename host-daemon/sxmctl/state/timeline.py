@@ -218,8 +218,9 @@ class Timeline:
         number: int | None,
     ) -> None:
         key, severity, latched = (fault.part, fault.kind), fault.severity, fault.latched
-        if latched and key in self._cut_before_restart:
-            self._cut_before_restart.remove(key)
+        is_the_same_cut = latched and key in self._cut_before_restart
+        self._cut_before_restart.discard(key)
+        if is_the_same_cut:
             return
         if latched:
             self.damped.forget(key)  # cuts cannot flood: each takes a `power clear` first

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from sxmctl.boardfile.changes import power_hazard
-from sxmctl.boardfile.loading import load
+from sxmctl.boardfile.loading import load, load_new
 from sxmctl.boardfile.problems import BoardFileError
 from sxmctl.cli.first_flash import FlashOptions, write_image
 from sxmctl.errors import BadInputError, ConflictError
@@ -82,6 +82,28 @@ def test_nothing_inverts_an_enable_unasked_even_with_the_power_off(tmp_path):
             with pytest.raises(ConflictError, match="does not know `active_low`"):
                 daemon.update({"sxmfw/assembly.mpy": b"as release 0.3.1 has"})
         assert (rig.mcu.boots, rig.board.supply.starts) == (1, 0)
+
+
+ON_AN_ADC_PIN = (("overt: GP19", "overt: GP27"),)
+
+
+def test_overt_on_an_adc_pin_is_refused_in_a_new_design_with_a_latch():
+    text = edited_text("passive", ON_AN_ADC_PIN)
+    with pytest.raises(BoardFileError, match="gpu3's THERM_OVERT# must move off GP27") as refusal:
+        load_new(text.encode(), "board.yaml")
+    assert "GP27" in text.splitlines()[refusal.value.problems[0].line - 1]
+    load_new(text.replace("  latch:", "  # latch:").encode(), "board.yaml")
+
+
+@pytest.mark.parametrize("is_built_so", [False, True])
+def test_overt_on_an_adc_pin_is_applied_only_to_a_board_that_has_it(tmp_path, is_built_so):
+    rig = make_rig(tmp_path / "flash", "passive", edits=ON_AN_ADC_PIN * is_built_so, seconds=1)
+    file = load(edited_text("passive", (*ON_AN_ADC_PIN, ("[40, 25]", "[40, 30]"))).encode())
+    refusal = pytest.raises(ConflictError, match="must move off GP27")
+    with contextlib.closing(rig), UpdatingDaemon(rig, tmp_path) as daemon:
+        with contextlib.nullcontext() if is_built_so else refusal:
+            apply_board_file(daemon.connection(), OperationLock(), file, False)
+        assert (rig.stored("board.json")["parts"]["gpu3"]["overt"] == "GP27") == is_built_so
 
 
 def test_a_bare_chip_is_not_given_the_runtime_with_a_radio(tmp_path):

@@ -140,7 +140,7 @@ def flash(
     drive: Annotated[Path | None, typer.Option(metavar="DIR", help="Its bootloader drive.")] = None,
     output: Annotated[Path | None, typer.Option(metavar="UF2", help="Only write this.")] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Update even to the same or an older version.")
+        bool, typer.Option("--force", help="Allow the same or an older version, or unsafe wiring.")
     ] = False,
     yes: options.Yes = False,
     board: options.Board = None,
@@ -154,7 +154,7 @@ def flash(
 
     if sum(map(bool, (output, board, drive or device))) > 1:
         raise BadInputError("give only one of --output, --board, and --device or --drive")
-    board_file = compile_board(load_source(profile)) if profile else None
+    board_file = compile_board(load_source(profile, is_new=not force)) if profile else None
     asked = FlashOptions(board_file, micropython, model and model.lower(), yes, url)
     results = []
 

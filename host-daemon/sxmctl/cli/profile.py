@@ -52,7 +52,7 @@ def check(
     from sxmctl.boardfile.sources import load_source
 
     try:
-        board = load_source(file)
+        board = load_source(file, is_new=True)
     except BoardFileError as error:
         if as_json:
             print_json({"ok": False, "problems": [asdict(each) for each in error.problems]})

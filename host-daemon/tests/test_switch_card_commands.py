@@ -29,24 +29,10 @@ from sxmctl.switch.bar0 import Mapping
 from sxmctl.tokens import Tokens
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmsim.pcie import Card
-from sxmtest.card_rig import Sysfs
-from sxmtest.service_rig import command_line
 
 WITHOUT_SPLITS = bytes.fromhex("5a000600 2620 02000000")  # so that a change adds an entry
 CHANGE = "switch", "set-widths", "keep", "keep", "x8x4x4"
 AUTO = "--pci", "auto"
-
-
-@pytest.fixture
-def sxmctl(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(signal, "signal", lambda number, handler: None)  # pytest keeps its own
-    return command_line(tmp_path, monkeypatch, capsys)
-
-
-@pytest.fixture
-def sysfs(tmp_path, monkeypatch):
-    monkeypatch.setenv("SXMCTL_SYSFS", str(tmp_path / "sys"))
-    return Sysfs(tmp_path / "sys")
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import binascii
 import json
-import signal
 import struct
 import time
 
@@ -16,8 +15,6 @@ from sxmctl.switch.messages import Reading
 from sxmsim.chips import pex8796
 from sxmsim.chips.pex87xx import FRESH_IMAGE
 from sxmsim.chips.switches import switch_for
-from sxmtest.card_rig import Sysfs
-from sxmtest.service_rig import command_line
 from sxmtest.switch_rig import started
 
 AUTO = "--pci", "auto"
@@ -28,18 +25,6 @@ WITH_SERIALS = Image(
     stored_crc=0,
     tail=b"S/N 5ec12e75",
 ).with_bits(0x300, 0, 0)
-
-
-@pytest.fixture
-def sxmctl(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(signal, "signal", lambda number, handler: None)  # pytest keeps its own
-    return command_line(tmp_path, monkeypatch, capsys)
-
-
-@pytest.fixture
-def sysfs(tmp_path, monkeypatch):
-    monkeypatch.setenv("SXMCTL_SYSFS", str(tmp_path / "sys"))
-    return Sysfs(tmp_path / "sys")
 
 
 @pytest.fixture

@@ -204,6 +204,17 @@ def test_a_budget_that_the_gpus_do_not_keep_is_a_fault(machine, fault, cause):
     assert not machine.view().is_applied and cause in machine.view().problems[0]
 
 
+def test_lifting_the_overall_budget_leaves_that_of_a_board(tmp_path):
+    with Governed(tmp_path, boards=2) as machine:
+        machine.run(1)
+        machine.set_budget(1440)
+        machine.set_budget(640, machine.boards[0].name)
+        machine.set_budget(None)
+        machine.load(*[300] * 8)
+        machine.run(4)
+        assert machine.power_caps() == [160] * 4 + [300] * 4
+
+
 def test_two_boards_share_a_budget_and_a_silent_ones_gpus_count_at_their_caps(tmp_path):
     with Governed(tmp_path, boards=2) as machine:
         machine.run(1)

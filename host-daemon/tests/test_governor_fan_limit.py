@@ -181,3 +181,40 @@ def test_a_frozen_sensor_cannot_talk_the_governor_into_cooking_a_gpu(start, froz
     is_much_slower = machine.gpus[0].watts < machine.gpus[1].watts - 40
     told = machine.faults().keys() & {"sensor-unresponsive", "sensor-implausible"}
     assert told or not is_much_slower
+
+
+@pytest.mark.parametrize(
+    ("under", "seconds"), [(1, 200), pytest.param(0, 420, marks=pytest.mark.thorough)]
+)
+def test_a_reading_that_freezes_near_the_target_is_found_and_its_gpu_kept_cool(
+    start, under, seconds
+):
+    machine = start(seconds=150)
+    machine.rig.inject("sensor-frozen", "gpu0")
+    frozen = machine.gpus[0].frozen
+    frozen |= {name: celsius - under for name, celsius in frozen.items()}
+    assert extremes(machine, seconds)[1] < 81
+    assert machine.raised() == {"sensor-unresponsive"}
+    assert "03:00.0" in machine.faults()["sensor-unresponsive"]
+    machine.rig.repair()
+    machine.run(10)
+    assert (machine.faults(), state(machine)) == ({}, "in-force")
+
+
+@pytest.mark.thorough
+def test_calibration_finds_the_same_under_the_limit(tmp_path):
+    found = []
+    for duty in (None, 25):
+        with Governed(
+            tmp_path / str(duty), "passive", edits=[("policy: off", "policy: on")]
+        ) as machine:
+            machine.run(4)
+            machine.set_fan_limit(duty)
+            machine.run(6)
+            machine.rig.client.start_job("calibrate", ["fan0"])
+            while (job := machine.rig.state().job).state == "running":
+                machine.run(2)
+            assert (job.state, machine.raised() - {"feed-lost"}) == ("done", set())
+            assert not duty or state(machine) == "in-force"
+            found.append(job.result["fan0"])
+    assert found[1] == pytest.approx(found[0], rel=0.01)

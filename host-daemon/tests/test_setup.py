@@ -8,11 +8,14 @@ from gpu_rig import DISPLAY
 from setup_rig import flashed
 from sxmctl import storage
 from sxmctl.errors import BadInputError, BoardAwayError, ConflictError, SxmError
+from sxmctl.gpus.agent import Agent
+from sxmctl.gpus.governor.settings import FanLimit
 from sxmctl.gpus.listing import list_gpus
 from sxmctl.sessions.operation_lock import OperationLock
 from sxmctl.setup.proposal import propose
 from sxmctl.setup.store import store
 from sxmsim.gpu_driver import uuid_of
+from sxmtest.governed import Driver
 
 ID = f"{1:016x}"
 PARTS = ["gpu0", "gpu1", "gpu2", "gpu3"]
@@ -58,6 +61,26 @@ def test_crossed_and_reversed_fans_are_put_right_and_the_users_choices_are_kept(
     host.run(8)
     assert host.rig.duties()[1] == 100 and min(host.rig.duties()) > 75
     assert "run `sxmctl setup` again" in list_gpus(host.gpus)[0].problem
+
+
+@pytest.mark.thorough
+def test_a_fan_limit_changes_nothing_that_it_finds(setting_up):
+    host = setting_up()
+    agent = Agent(
+        Driver(host.rig.board, 0),
+        lambda readings: host.gpus.accept(readings, "here"),
+        lambda: host.rig.board.time,
+    )
+    host.edit, host.each_second = lambda readings: [], agent.step
+    host.restart_daemon()
+    host.gpus.governor.set_fan_limit(FanLimit(duty=30), None, host.rig.board.time)
+    host.run(8)
+    assert host.rig.state().fan_limit == 30_000
+    host.rig.inject("fans-crossed", "fan0")
+    host.store(host.search())
+    assert (host.rig.state().fan_limit, host.faults()) == (30_000, set())
+    host.gpus.governor.set_fan_limit(None, None, host.rig.board.time)
+    assert host.duties_under_load("gpu0") == ["fan1"]
 
 
 def test_a_pico_with_no_file_finds_shared_blowers_rotors_and_thermistors(setting_up):

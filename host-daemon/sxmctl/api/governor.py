@@ -13,7 +13,7 @@ writes = APIRouter(prefix=PREFIX, **WRITES)
 
 
 class BudgetChange(Body):
-    watts: BudgetWatts | None = Field(description="Null lifts it; with no `board`, every budget")
+    watts: BudgetWatts | None = Field(description="Null lifts this budget, and no other")
     board: str | None = Field(None, description="An id or a name; by default, all the GPUs")
 
 

@@ -222,7 +222,10 @@ def limit(
     changes: Changes = {key: n for key, n in caps if n or (reset and not board)}
     changed = api.set_limits(named, changes) if changes else found
     governed = None
-    if total is not None or (reset and not named):
+    if reset and not named and (board or "all").lower() == "all":  # each budget is lifted alone
+        for budget in api.governor().budgets:
+            governed = api.set_budget(None, budget.board)
+    elif total is not None or (reset and not named):
         governed = api.set_budget(total or None, board)
     if idle_clock is not None or (reset and not named and not board):
         governed = api.set_idle_clock(idle_clock or None)

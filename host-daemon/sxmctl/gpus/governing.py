@@ -136,12 +136,12 @@ class Governor:
         return ALL if found == HOST_ID else found
 
     def set_budget(self, watts: float | None, board: str | None, now: float) -> None:
-        """None lifts the board's budget or, with no board, every budget."""
+        """None lifts that one budget, also of a board that has gone."""
         self._settings.retry()
-        key, budgets = self._key_of(board), self._settings.current.budgets
+        budgets = self._settings.current.budgets
+        key = board if board and board in budgets else self._key_of(board)
         if watts is None:
-            kept = {each: budgets[each] for each in budgets if key not in (each, ALL)}
-            self._change(now, budgets=kept)
+            self._change(now, budgets={each: budgets[each] for each in budgets if each != key})
             return
         gpus = self._inputs.gpus(self._board_views(now), True, now)
         self._check_budget(watts, scope_of(key), gpus)
@@ -195,11 +195,14 @@ class Governor:
                 found["board", "budget-exceeded"] = problem
         if now - self._suspended_since.get(board_id, now) >= _FAULT_AFTER_S:
             found["board", "fan-limit-suspended"] = self._state.suspensions[board_id].reason
-        if frozen := self.frozen_on(board_id):
+        if frozen := self._frozen_on(board_id):
             found["board", "sensor-unresponsive"] = ", ".join(frozen)
         return found
 
-    def frozen_on(self, board_id: str) -> list[str]:
+    def doubts_a_reading_on(self, board_id: str) -> bool:
+        return any(each.heat and each.heat.still.is_doubted for each in self._tracks_in(board_id))
+
+    def _frozen_on(self, board_id: str) -> list[str]:
         """Returns the labels of the board's GPUs whose die's reading ignores being slowed."""
         tracks = self._tracks_in(board_id)
         return sorted(t.gpu.reading.label for t in tracks if t.heat and t.heat.still.is_frozen)

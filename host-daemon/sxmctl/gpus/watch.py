@@ -205,7 +205,7 @@ class Watch:
         kinds = {name: part.kind for name, part in view.parts.items()}
         for feed in of_kind(SUPPLY, "voltage", view.sensors, kinds)[:1]:
             self._rails.note(board.id, window, sorted(gpus), feed)
-        if self._service.governor.frozen_on(board.id):  # its readings would look like a bad mount
+        if self._service.governor.doubts_a_reading_on(board.id):  # it would look like a bad mount
             mounts = self._mounts[board.id] = MountCheck()
         found = {(part, "bad-mount"): why for part, why in mounts.suspects().items()}
         return found | self._rails.findings(board.id)

@@ -184,3 +184,12 @@ def test_the_schema_keeps_the_released_name_of_a_switch_proposal(serve):
     for route in ("widths", "eeprom"):
         reply = paths[f"/api/v1/boards/{{id}}/switch/{route}"]["put"]["responses"]["200"]
         assert reply["content"]["application/json"]["schema"]["$ref"] == "#/components/schemas/Plan"
+
+
+def test_a_zone_of_coolant_refuses_a_target_that_suits_a_die(serve):
+    service = serve("water")
+    refused = service.write("PUT", "zones/coolant/target", json={"target": 75})
+    assert (refused.status_code, "52 °C" in refused.text) == (422, True)
+    assert service.write("PUT", "zones/coolant/target", json={"target": 40}).is_success
+    assert service.write("PUT", "zones/gpus/target", json={"target": 75}).is_success
+    assert [zone["target"] for _, zone in sorted(service.view()["zones"].items())] == [40, 75]

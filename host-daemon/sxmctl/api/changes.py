@@ -7,8 +7,9 @@ from sxmctl import curves
 from sxmctl.api import bodies
 from sxmctl.api.boards import ShownBoard
 from sxmctl.api.context import PREFIX, WRITES, Daemon, TheBoard
+from sxmctl.boardfile.kinds import COOLANT
 from sxmctl.boardfile.loading import load
-from sxmctl.errors import ConflictError
+from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.selection import pick_name
 from sxmctl.sessions.apply import apply_board_file
 from sxmctl.state import views
@@ -40,6 +41,17 @@ def _set_override(
     return board.view()
 
 
+def _refuse_if_too_hot_for_coolant(board: views.Board, zone: str, target: float) -> None:
+    """A target that suits a die would leave the fans at their slowest until the failsafe."""
+    for name, sensor in board.sensors.items() if board.zones[zone].follows_coolant else ():
+        part = board.parts.get(name.partition(".")[0])
+        if part and part.kind == COOLANT and sensor.levels and target >= sensor.levels.warning:
+            raise BadInputError(
+                f"zone {zone} follows the coolant, so its target must be under the coolant's "
+                f"warning level of {sensor.levels.warning:g} °C; name the GPUs' zone instead"
+            )
+
+
 @router.put("/boards/{id}/zones/{zone}/curve")
 def set_curve(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Curve) -> views.Board:
     """The curve is stored on the MCU."""
@@ -51,6 +63,7 @@ def set_target(daemon: Daemon, board: TheBoard, zone: str, body: bodies.Target) 
     """A PID holds that temperature, in place of the curve. It is stored on the MCU."""
     connection = daemon.supervisor.connection(board)
     zone = pick_name("zone", zone, board.snapshot.status.state.zones)
+    _refuse_if_too_hot_for_coolant(board.view(), zone, body.target)
     with connection.command() as client:
         client.set_target(zone, to_milli(body.target))
     return board.view()

@@ -15,7 +15,8 @@ from sxmctl.tls import handshake_problem, trusting
 from sxmctl.tokens import clean_token, service_folder_at, strongest_token
 
 _TIMEOUT = httpx.Timeout(30, connect=3)
-_TELL_AFTER_S = 4.0
+_TELL_A_PERSON_AFTER_S = 3.0
+_TELL_AFTER_S = 12.0  # a script's log should not hear of the daemon's ordinary waits
 _BAD_INPUT = (404, 413, 422)
 
 
@@ -76,7 +77,8 @@ class Transport:
         sys.stderr.write(f"sxmctl: still waiting for the daemon at {self.url}\n")
 
     def _request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        notice = threading.Timer(_TELL_AFTER_S, self._tell_of_the_wait)
+        after_s = _TELL_A_PERSON_AFTER_S if sys.stderr.isatty() else _TELL_AFTER_S
+        notice = threading.Timer(after_s, self._tell_of_the_wait)
         notice.start()
         try:
             response = self._http.request(method, path, **arguments)

@@ -1,4 +1,4 @@
-"""Operations, statuses and the layout of requests and replies. See docs/protocol.md."""
+"""Operations, statuses and the layout of requests and replies. See docs/architecture.md."""
 
 import json
 import struct

@@ -87,7 +87,7 @@ class Report:
         )
 
     def state(self) -> bytes:
-        """Returns the state as a JSON list, in the order that docs/protocol.md gives."""
+        """Returns the state as a JSON list, in the order that docs/architecture.md gives."""
         board, controller = self._board, self._controller
         if self._facts() != self._last_facts:  # it may change back before the next telemetry
             self.note_change()

@@ -130,7 +130,7 @@ def feed(url: options.Url = options.DEFAULT_URL) -> None:
 
 def _is_in_force(gpu: GpuView, cap: str) -> bool:
     """The guard or the governor may hold a GPU under its cap, but never over it."""
-    wanted = getattr(gpu.limit, cap)
+    wanted: float | None = getattr(gpu.limit, cap)
     actual = (gpu.clock_cap if cap == "clock" else gpu.power_limit) or None
     if gpu.guard or gpu.held_by not in (None, "user"):
         return wanted is None or (actual is not None and actual <= wanted)

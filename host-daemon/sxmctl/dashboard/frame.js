@@ -32,13 +32,14 @@ function tab(board, chosen) {
   );
 }
 
-function alarm([board, [first, ...others]]) {
+function alarm([board, faults]) {
+  const first = faults.find((fault) => fault.latched) ?? faults[0];
   return html(
     "a",
     { href: `#${board.id}`, onclick: () => scrollTo(0, 0) },
     html("b", {}, `Critical on ${board.name}`),
     `: ${first.headline}`,
-    others.length > 0 && `, and ${others.length} more`,
+    faults.length > 1 && ` (1 of ${faults.length} critical faults)`,
   );
 }
 

@@ -20,7 +20,7 @@ export const fansOf = (board, part) => board.parts[part].fans.filter((fan) => bo
 
 export function severityOf(board, ...parts) {
   const severities = board.faults
-    .filter((fault) => [fault.part, ...fault.gpus].some((part) => parts.includes(part)))
+    .filter((fault) => parts.includes(fault.part))
     .map((fault) => fault.severity);
   return ["critical", "warning"].find((severity) => severities.includes(severity));
 }

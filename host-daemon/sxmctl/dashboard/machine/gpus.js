@@ -27,7 +27,7 @@ export function heldBack(gpu) {
 function condition(gpu) {
   if (gpu.status === "lost") return tag("critical", "lost");
   if (gpu.status === "silent") return tag("warning", "no readings");
-  return heldBack(gpu) ?? (gpu.status === "ok" && tag("ok", "answering"));
+  return heldBack(gpu) ?? (gpu.status === "ok" && tag("unknown", "answering"));
 }
 
 /**

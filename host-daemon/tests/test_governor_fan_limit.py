@@ -201,6 +201,13 @@ def test_a_reading_that_freezes_near_the_target_is_found_and_its_gpu_kept_cool(
     assert (machine.faults(), state(machine)) == ({}, "in-force")
 
 
+def test_a_water_cooled_die_that_settles_at_once_after_its_work_is_not_taken_for_frozen(start):
+    machine = start("water", 200)
+    machine.gpus[0].load_watts, machine.gpus[1].load_watts = 40, 120
+    machine.run(110)
+    assert (machine.raised(), state(machine)) == (set(), "in-force")
+
+
 @pytest.mark.thorough
 def test_calibration_finds_the_same_under_the_limit(tmp_path):
     found = []

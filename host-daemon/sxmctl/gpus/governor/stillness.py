@@ -49,15 +49,17 @@ def follow(
 ) -> Stillness:
     """`is_held` says that the reading decides the GPU's watts. No other GPU is tested."""
     watts = low_pass(last.watts or draw, draw, elapsed_s, _LAG_S)
+    # After a fall, the smoothed watts lag behind. A die under water has settled long before them.
+    drawn = min(watts, draw)
     if die != last.die:
-        return Stillness(die, watts, watts, watts)
+        return Stillness(die, watts, first_watts=watts, most_watts=drawn)
     has_fallen = last.is_frozen or watts < last.most_watts - _FALL_WATTS
     is_tested = is_held and _is_due_a_test(last)
     return Stillness(
         die,
         watts,
         last.first_watts,
-        most_watts=max(last.most_watts, watts),
+        most_watts=max(last.most_watts, drawn),
         still_s=last.still_s + elapsed_s,
         fallen_s=last.fallen_s + elapsed_s if has_fallen else 0,
         test_watts=last.test_watts or (watts - _TEST_WATTS if is_tested else None),

@@ -99,6 +99,22 @@ def test_a_stop_of_the_service_leaves_the_card_in_reach_for_the_rest_of_a_write(
         assert (mapping.read(0x264), mapping.is_present()) == (2, True)
 
 
+def test_ctrl_c_within_an_access_gives_its_reply_to_no_later_one(sysfs):
+    """The command goes on to finish the EEPROM write, which must not read stale words."""
+
+    def interrupted(size):
+        del pipe.read
+        raise KeyboardInterrupt
+
+    with contextlib.closing(Mapping(find_card(CARD))) as mapping:
+        mapping.write(0x264, 1)
+        pipe = mapping._worker.stdout
+        pipe.read = interrupted
+        with pytest.raises(KeyboardInterrupt):
+            mapping.write(0x264, 2)
+        assert (mapping.read(0), mapping.read(0x264), mapping.is_present()) == (PEX8749, 2, True)
+
+
 def test_a_change_is_written_and_rolled_back_through_the_mapping(sxmctl, sysfs, monkeypatch):
     """The simulated controller serves the file whenever the command waits."""
     clock = Clock()

@@ -22,7 +22,7 @@ import smbus2
 from sxmctl.link.port import PortError, explain_failure
 from sxmctl.reasons import RefusedError
 from sxmctl.storage import SERVICE_STATE, state_folder, write_private
-from sxmctl.switch.bar0 import Bar0, Mapping, Registers, require_an_answer
+from sxmctl.switch.bar0 import CARD_HAS_GONE, Bar0, Mapping, Registers, require_an_answer
 from sxmctl.switch.card_programmer import CardProgrammer, Clock
 from sxmctl.switch.operations import CARD_PROFILE, SWITCH_JOURNALS
 from sxmctl.switch.sysfs import Card, find_card
@@ -48,7 +48,6 @@ _IDLE_S = 0.02
 _SINCE_RESET_MS = 1000  # assumed at the start: no pin shows it
 _I2C_SLAVE = 0x0703  # of linux/i2c-dev.h
 NO_ADDRESS = 0  # for a scan, which must not poll a guess
-_CARD_HAS_GONE = "the card has gone from the PCI bus"
 _SIMULATED_CARD = "ca4d000000008749"
 
 
@@ -203,7 +202,7 @@ class Adapter:
 
     def _work(self) -> None:
         if not self._transport.is_present():
-            raise PortError(_CARD_HAS_GONE)
+            raise PortError(CARD_HAS_GONE)
         elapsed_ms = int(self._clock.monotonic() * 1000) - self._ticked_ms
         self._ticked_ms += elapsed_ms
         self._switch.tick(elapsed_ms, _UnseenPower(), self._faults)
@@ -332,7 +331,7 @@ def opened_card(
 def opened_simulated(card: Registers, state: Path) -> Iterator[Adapter]:
     """For the demo, whose card is not in any sysfs. Raises PortError while its host is down."""
     if not card.is_present():
-        raise PortError(_CARD_HAS_GONE)
+        raise PortError(CARD_HAS_GONE)
     adapter = Adapter(in_band(card, card.read(0), None), _SIMULATED_CARD, state)
     try:
         yield adapter

@@ -21,6 +21,7 @@ from sxmctl.switch.sysfs import Card, CardError, locked_down
 from sxmproto.switch_chips import Family, family_of_id
 
 NO_ANSWER = 0xFFFFFFFF
+CARD_HAS_GONE = "the card has gone from the PCI bus"
 
 _PACKET_WRITE = 3
 
@@ -124,11 +125,16 @@ class Mapping:
     def _transfer(self, is_write: bool, at: int, value: int) -> int:
         worker = self._worker = self._worker or self._start_worker()
         assert worker.stdin and worker.stdout
-        with contextlib.suppress(BrokenPipeError):
-            worker.stdin.write(bar0_worker.REQUEST.pack(is_write, at, _little_endian(value)))
-        if not (reply := worker.stdout.read(bar0_worker.REPLY.size)):
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                worker.stdin.write(bar0_worker.REQUEST.pack(is_write, at, _little_endian(value)))
+            reply = worker.stdout.read(bar0_worker.REPLY.size)
+        except KeyboardInterrupt:  # the reply that is on its way must not answer the next access
+            self._stop_worker()
+            raise
+        if not reply:
             worker.wait()
-            raise OSError(errno.ENODEV, "the card has gone from the PCI bus")
+            raise OSError(errno.ENODEV, CARD_HAS_GONE)
         return _little_endian(*bar0_worker.REPLY.unpack(reply))
 
     def _start_worker(self) -> "subprocess.Popen[bytes]":

@@ -9,7 +9,7 @@ from sxmctl.api.context import PREFIX, WRITES, Context, Daemon, TheBoard, errors
 from sxmctl.errors import ConflictError
 from sxmctl.state.fleet import BoardState
 from sxmctl.switch.messages import Contents, Found, Proposal, Reading, Restore, SetWidths
-from sxmctl.switch.operations import Operations, is_a_card
+from sxmctl.switch.operations import SWITCH_BACKUPS, Operations, is_a_card
 from sxmctl.switch.report import Report, gather
 from sxmctl.switch.status import Status
 
@@ -37,7 +37,7 @@ def _operations(daemon: Context, board: BoardState) -> Iterator[Operations]:
     board_file, in_band = identity.board_file, is_a_card(identity.hello, identity.description)
     links = board_file.switch.links if board_file and board_file.switch else []
     with daemon.supervisor.operation_lock.hold(board, "with another request to its switch"):
-        backup_stem = daemon.folder / "switch-backups" / board.id
+        backup_stem = daemon.folder / SWITCH_BACKUPS / board.id
         yield Operations(connection.command, links, backup_stem, in_band=in_band)
 
 

@@ -142,8 +142,8 @@ def _follow_write(switch: Access) -> Status:
 
     def percents() -> Iterator[int]:
         nonlocal found
-        while found.writing is not None and not found.stuck and not found.problem:
-            yield found.writing
+        while found.is_being_written:
+            yield found.writing or 0
             time.sleep(_POLL_S)
             found = switch.status()
 

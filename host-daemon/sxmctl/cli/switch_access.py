@@ -90,11 +90,11 @@ class OnThisHost:
             raise ConflictError(refusal.reason, code=refusal.code, force=refusal.forcible) from None
 
     def _operations(self) -> "Operations":
-        from sxmctl.switch.operations import Operations, is_a_card
+        from sxmctl.switch.operations import SWITCH_BACKUPS, Operations, is_a_card
 
         with self._lend() as client:
             hello, description = client.hello(), client.describe()
-        backup_stem = self._state / "switch-backups" / hello.id
+        backup_stem = self._state / SWITCH_BACKUPS / hello.id
         return Operations(self._lend, [], backup_stem, in_band=is_a_card(hello, description))
 
     def status(self) -> Status:

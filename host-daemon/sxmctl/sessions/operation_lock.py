@@ -21,9 +21,7 @@ def _unfinished(board: BoardState) -> Iterator[Unfinished]:
     view = board.view()
     if view.power_control and view.power_control.busy:
         yield Unfinished.STARTING if view.power == "starting" else Unfinished.STOPPING
-    switch = view.switch
-    # A write that cannot go on must not block what would fix it.
-    if switch and switch.writing is not None and not (switch.stuck or switch.problem):
+    if view.switch and view.switch.is_being_written:
         yield Unfinished.WRITING
 
 

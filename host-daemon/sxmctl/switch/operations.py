@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 TASK_TIMEOUT_S = 120
 CARD_PROFILE = "switch-card"
-SWITCH_JOURNALS = "switch-journals"  # in the state folder
+SWITCH_JOURNALS, SWITCH_BACKUPS = "switch-journals", "switch-backups"  # in the state folder
 _POLL_S = 0.05
 _NO_WIDTH = (
     "the EEPROM has no image to show its address width; give --address-width: 1 for a part of up "

@@ -43,6 +43,11 @@ class Situation:
         live = splits.in_station(self.family, self.widths, station)
         return code in self.family.splits and splits.ports_of(self.family, station, code) != live
 
+    def require_no_rejected_image(self) -> None:
+        if self.live.rejected:
+            text = "the switch still runs an image that was rolled back; cycle the power"
+            raise ConflictError(text)
+
     def split_name(self, code: int) -> str:
         return splits.name_of(self.family.splits[code])
 
@@ -135,8 +140,7 @@ def _propose(now: Situation, image: Image, stations: list[int], doubts: list[str
 def for_widths(now: Situation, choice: splits.Choice, upstream: int | None) -> Proposal:
     abilities.require_writable(now.chip)
     splits.require_ports(now.chip, choice)
-    if now.live.rejected:
-        raise ConflictError("the switch still runs an image that was rolled back; cycle the power")
+    now.require_no_rejected_image()
     held, blank = now.held_image(), is_blank(now.held)
     if not blank and (held is None or held.crc == "bad"):
         raise ConflictError("the EEPROM's image is damaged; write one with `sxmctl switch restore`")

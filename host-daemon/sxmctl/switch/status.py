@@ -59,6 +59,11 @@ class Status(BaseModel):
     writing: int | None = Field(description="Progress in percent, while the EEPROM is written")
     stuck: bool = Field(description="Writing is due, and fails")
 
+    @property
+    def is_being_written(self) -> bool:
+        """False for a write that cannot go on, which must not hold up what would fix it."""
+        return self.writing is not None and not (self.stuck or self.problem)
+
 
 def _widths(chip: str, live: LiveSwitch) -> list[str]:
     """Confirmed split codes come first, since I2C does not reach every station's ports."""

@@ -41,8 +41,7 @@ def _running_image(now: Situation) -> Image:
 
 def _prove_table(now: Situation) -> None:
     """Every station counts: if the table is wrong, so may be its idea of the uplink's bits."""
-    if now.live.rejected:
-        raise ConflictError("the switch still runs an image that was rolled back; cycle the power")
+    now.require_no_rejected_image()
     if now.upstream not in now.widths:
         raise _refusal(f"the switch names port {now.upstream} as its uplink, and has no such port")
     for station, code in enumerate(now.codes):

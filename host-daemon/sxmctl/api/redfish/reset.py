@@ -39,8 +39,7 @@ def _has_power_control(board: BoardState) -> bool:
 def _refuse_during_eeprom_write(board: BoardState) -> None:
     """Force overrides this refusal too, which nobody who asks a BMC for a reset has in mind."""
     switch = board.view().switch
-    # A write that cannot go on must not keep the power on.
-    if switch and switch.writing is not None and not (switch.stuck or switch.problem):
+    if switch and switch.is_being_written:
         text = "the switch's EEPROM is being written; try again in a few seconds"
         raise RedfishError(409, text, "ResourceInUse")
 

@@ -10,7 +10,7 @@ from rich.table import Table
 from sxmctl.boardfile.kinds import GPU
 from sxmctl.cli import governor, options
 from sxmctl.cli.lifetime import StopSignal, log_to_stderr
-from sxmctl.cli.output import console, print_json, table
+from sxmctl.cli.output import console, format_whole, print_json, table
 from sxmctl.cli.waiting import settled
 from sxmctl.client.api import Api
 from sxmctl.client.transport import UnreachableError
@@ -27,10 +27,6 @@ _NO_GPUS = "no GPU has been reported; the daemon needs NVIDIA's driver, or a `sx
 Changes = dict[str, int | None]  # by field of Caps; None lifts that cap
 
 
-def _number(value: float | None) -> str:
-    return "--" if value is None else f"{value:.0f}"
-
-
 def _format_caps(watts: float | None, clock: int | None) -> str:
     caps = ([f"{watts:g} W"] if watts else []) + ([f"{clock} MHz"] if clock else [])
     return ", ".join(caps)
@@ -44,8 +40,8 @@ def _table(gpus: list[GpuView]) -> Table:
     for gpu in gpus:
         values = (gpu.temperature, gpu.memory_temperature, gpu.power)
         use = f"{gpu.board} {gpu.part}" if gpu.use == "bound" else gpu.use
-        row = (*map(_number, values), _format_caps(gpu.power_limit, gpu.clock_cap), use)
-        place = (_number(gpu.index), gpu.name or gpu.uuid, gpu.pci, _number(gpu.island))
+        row = (*map(format_whole, values), _format_caps(gpu.power_limit, gpu.clock_cap), use)
+        place = (format_whole(gpu.index), gpu.name or gpu.uuid, gpu.pci, format_whole(gpu.island))
         listing.add_row(*place, *row)
     return listing
 

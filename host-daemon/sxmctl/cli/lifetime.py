@@ -29,6 +29,13 @@ class StopSignal:
         return self._received
 
 
+def end_as_on_ctrl_c() -> None:
+    """Makes SIGTERM and a closed terminal raise KeyboardInterrupt, unless they are ignored."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
 def log_to_stderr(level: int = logging.INFO) -> None:
     """`level` is for the terminal. The daemon's log file gets INFO and above all the same."""
     handler = logging.StreamHandler()

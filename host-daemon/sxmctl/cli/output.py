@@ -31,6 +31,10 @@ def format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%S}Z"
 
 
+def format_whole(value: float | None) -> str:
+    return "--" if value is None else f"{value:.0f}"
+
+
 def table(*headings: str, numeric: Iterable[str] = ()) -> Table:
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:

@@ -1,12 +1,12 @@
 """`report`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sxmctl.cli import options
+from sxmctl.cli.lifetime import end_as_on_ctrl_c
 from sxmctl.cli.output import print_json
 from sxmctl.errors import BadInputError
 from sxmctl.wording import counted
@@ -45,9 +45,7 @@ def report(
         if path and not path.exists():
             raise BadInputError(f"{option}: {path} does not exist")
     zip_file.require_writable(output, force)
-    for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C, which leaves no draft behind
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+    end_as_on_ctrl_c()  # so that no draft is left behind
     typer.echo("Collecting; a board's scan takes about 10 s", err=True)
     files = assemble(Request(url, state, devices or [], config_file, redact or []))
     size = zip_file.write(output, files, force)

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from sxmctl.cli import options
 from sxmctl.cli.choice import why_no_board
-from sxmctl.cli.output import console, print_json, table
+from sxmctl.cli.output import console, format_whole, print_json, table
 from sxmctl.client.api import Api
 from sxmctl.client.transport import UnreachableError
 from sxmctl.errors import BoardAwayError, SxmError
@@ -95,10 +95,6 @@ def _interview(api: Api, status: Setup, answers: dict[str, str]) -> Setup:
     return status
 
 
-def _number(value: float | None) -> str:
-    return "--" if value is None else f"{value:.0f}"
-
-
 def _show_board(board: FoundBoard, out: Console) -> None:
     gpus = table("GPU", "PCI", "UUID", "Cooled by")
     for gpu in board.gpus:
@@ -109,7 +105,7 @@ def _show_board(board: FoundBoard, out: Console) -> None:
     fans = table("Fan", "PWM", "Sense", "Tach", *numbers, numeric=numbers)
     for fan in board.fans:
         sense = {True: "inverted", False: "direct", None: ""}[fan.inverted]
-        learned = map(_number, (fan.top_speed, fan.stall_duty, fan.start_duty))
+        learned = map(format_whole, (fan.top_speed, fan.stall_duty, fan.start_duty))
         fans.add_row(fan.name, fan.pwm or "--", sense, fan.tach or "--", *learned)
     thermistors = ", ".join(f"{part} on {pin}" for pin, part in board.thermistors.items())
     out.print(f"\n{board.name}", "", gpus, "", fans, "", sep="\n")

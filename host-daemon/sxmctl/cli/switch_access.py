@@ -1,7 +1,6 @@
 """The ways to a switch: through the daemon, or on this host's own I2C or PCI bus."""
 
 import contextlib
-import signal
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from sxmctl.cli.choice import one_board
+from sxmctl.cli.lifetime import end_as_on_ctrl_c
 from sxmctl.cli.switch_view import format_change
 from sxmctl.client.api import Api
 from sxmctl.client.received import Model, parse
@@ -155,9 +155,7 @@ def reach(
     from sxmctl.switch.adapter import NO_ADDRESS, card_state, opened, opened_card
     from sxmctl.switch.sysfs import find_card
 
-    for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C, which lets a write finish
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+    end_as_on_ctrl_c()  # so that a write is finished
     name, state = None, card_state() if i2c is None else state_folder()
     if i2c is None:
         card = find_card(pci or "")

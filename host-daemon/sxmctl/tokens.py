@@ -42,6 +42,7 @@ def strongest_token(folder: Path) -> str | None:
 
 
 def covers_loopback(host: str) -> bool:
+    """True for a loopback address, for `localhost`, and for 0.0.0.0 or ::, which include them."""
     with contextlib.suppress(ValueError):
         address = ipaddress.ip_address(host)
         return address.is_loopback or address.is_unspecified

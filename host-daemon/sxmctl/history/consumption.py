@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from sxmctl.errors import BadInputError
-from sxmctl.history.query import LONGEST_S
+from sxmctl.history.query import kept_span
 from sxmctl.history.records import BOARD_KEY, read_boards, read_sensors
 from sxmctl.history.samples import KEPT_S
 from sxmproto.catalogue.quantities import ENERGY, INPUT_POWER, INPUT_VOLTAGE
@@ -106,9 +105,7 @@ def _used(board_id: str, millijoules: dict[str, float]) -> list[Used]:
 
 def read(db: Connection, since: float, until: float, now: float) -> Consumption:
     """A GPU has a counter. A supply has none, so its watts are added up, minute by minute."""
-    if since >= until:
-        raise BadInputError("`since` must be before `until`, which is now by default")
-    since, until = (min(max(each, now - LONGEST_S), now) for each in (since, until))
+    since, until = kept_span(since, until, now)
     gpus, supplies, first = [], [], until
     for board in read_boards(db):
         sensors = read_sensors(db, board.id)

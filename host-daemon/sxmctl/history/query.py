@@ -70,15 +70,21 @@ def _grid(question: Question, points: int, now: float) -> tuple[int, int]:
     raise BadInputError("seconds are kept for an hour; before that, a step is whole minutes")
 
 
+def kept_span(since: float, until: float, now: float) -> tuple[float, float]:
+    """Returns the part of a span of time that the history can hold."""
+    if since >= until:
+        raise BadInputError("`since` must be before `until`, which is now by default")
+    since, until = (min(max(each, now - LONGEST_S), now) for each in (since, until))
+    return since, until
+
+
 def _utc(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
 def read(db: Connection, board_id: str, live: set[str], question: Question, now: float) -> History:
     """`live` are the board's sensors, some of which may never have had a value."""
-    if question.since >= question.until:
-        raise BadInputError("`since` must be before `until`, which is now by default")
-    since, until = (min(max(each, now - LONGEST_S), now) for each in question[1:3])
+    since, until = kept_span(question.since, question.until, now)
     names = read_sensors(db, board_id)
     chosen = _choose(question.sensors, live | set(names.values()))
     points = min(question.points, MAX_VALUES // max(1, len(chosen)))

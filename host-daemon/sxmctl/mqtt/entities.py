@@ -8,9 +8,10 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from sxmctl.boardfile.kinds import GPU
+from sxmctl.link.replies import Power
 from sxmctl.mqtt.topics import ALL_BOARDS, Topics
 from sxmctl.state import views
 from sxmctl.state.totals import Totals
@@ -21,8 +22,8 @@ ON, OFF = "ON", "OFF"
 _VERSION = version("sxmctl")
 _LONGEST_STATE = 255  # Home Assistant shows a longer one as unknown
 _OF_AN_UNKNOWN_QUANTITY = quantities.HomeAssistant(device_class=None, decimals=0)
-_POWER_STATES = ["off", "starting", "on", "stopping", "fault", "unmanaged"]
-_HEALTH_STATES = ["ok", "warning", "critical"]
+_POWER_STATES = [state for state in get_args(Power) if state != "unknown"]
+_HEALTH_STATES = [state for state in get_args(views.Health) if state != "unknown"]
 
 
 @dataclass(frozen=True)

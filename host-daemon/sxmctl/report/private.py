@@ -1,7 +1,6 @@
 """The values that must stay out of a report."""
 
 import contextlib
-import ipaddress
 import os
 import pwd
 import re
@@ -13,6 +12,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from sxmctl.report.matching import is_ordinary
+from sxmctl.tokens import covers_loopback
 
 SECRET, HOST, USER = "<secret>", "<host>", "<user>"
 
@@ -21,13 +21,6 @@ _COMMON_NAME = re.compile(r"localhost(\.localdomain)?|root|host|sxmctl|(gpu|fan)
 _SYSTEM_PROGRAM = re.compile(r"((/usr)?/s?bin/)?[\w.-]+")
 _SHORTEST_PART = 6
 _MAX_PASSWORD_FILE = 4096
-
-
-def is_local_address(text: str) -> bool:
-    with contextlib.suppress(ValueError):
-        address = ipaddress.ip_address(text)
-        return address.is_loopback or address.is_unspecified
-    return text.lower() == "localhost"
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -52,7 +45,7 @@ class Private:
             getattr(self, kind).update(values)
 
     def add_host(self, name: str) -> None:
-        if name and not is_local_address(name):
+        if name and not covers_loopback(name):
             self.hosts.add(name)
             first = name.partition(".")[0]
             if not first.isdigit() and not is_ordinary(first):
@@ -111,5 +104,5 @@ class Private:
         """Returns each value's replacement. The UUIDs are left to the caller, to number."""
         names = dict.fromkeys(sorted(self.users), USER) | dict.fromkeys(sorted(self.hosts), HOST)
         rare = {name: label for name, label in names.items() if not _COMMON_NAME.fullmatch(name)}
-        secrets = sorted(each for each in self.secrets if not is_local_address(each))
+        secrets = sorted(each for each in self.secrets if not covers_loopback(each))
         return dict.fromkeys(secrets, SECRET) | rare

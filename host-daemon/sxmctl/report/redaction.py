@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from sxmctl.report.matching import Matcher, Span, is_ordinary, replace
-from sxmctl.report.private import HOST, SECRET, USER, Private, is_local_address
+from sxmctl.report.private import HOST, SECRET, USER, Private
+from sxmctl.tokens import covers_loopback
 
 _ADDRESS, _URL = "<address>", "<url>"
 _SOME_UUID = "<uuid>"  # too little of one to tell which
@@ -125,5 +126,5 @@ class Redactor:
                 ipaddress.ip_address(found[0])
             except ValueError:
                 continue  # a time of day, or a PCI address
-            if not is_local_address(found[0]):
+            if not covers_loopback(found[0]):
                 yield Span(*found.span(), _ADDRESS)

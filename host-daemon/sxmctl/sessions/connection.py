@@ -14,6 +14,7 @@ from sxmctl.link.replies import Events, Hello
 from sxmctl.reasons import RefusedError
 from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.snapshot import Identity, Snapshot, Status
+from sxmctl.state.views import ON_THE_HOST
 from sxmproto.catalogue import reasons
 
 _LOCK_TIMEOUT_S = 5.0
@@ -33,7 +34,7 @@ class Connection:
         self._boot_id = hello.boot_id
         self._fleet = fleet
         self._timeline = fleet.timeline(hello.id)
-        self._timeline.arrived(hello.boot_id, device, has_mcu=hello.implementation != "host")
+        self._timeline.arrived(hello.boot_id, device, has_mcu=hello.implementation != ON_THE_HOST)
         self._status: Status | None = None
         self._revision: int | None = None
         self._failure: Exception | None = None

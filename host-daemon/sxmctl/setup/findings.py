@@ -39,7 +39,7 @@ class Search:
         self._boards = [
             candidates_of(board)
             for board in service.fleet.boards()
-            if board.connected and board.snapshot.identity.hello.implementation != "host"
+            if board.connected and board.has_mcu
         ]
         if not self._boards:
             raise BoardAwayError("no board is connected; plug in a Pico that runs sxmctl")

@@ -8,10 +8,10 @@ from sxmctl.gpus.service import GpuService
 from sxmctl.gpus.zones import gpu_parts
 from sxmctl.setup.rig import Heat, Subject
 from sxmctl.state.fleet import BoardState
+from sxmctl.state.host import SOURCE as FED
 from sxmproto import idle
 
 TOO_WARM = "too-warm"  # the code of that error
-_FED = "host"
 _PART_TEMPERATURES = ("heatsink_temperature", "temperature")  # the finer reading first
 
 
@@ -97,7 +97,7 @@ def part_channels(board: BoardState, gpus: list[SeenGpu]) -> dict[str, tuple[str
     for part in sorted(gpu_parts(board)):
         for quantity in _PART_TEMPERATURES:
             for sensor, source in _values(board):
-                is_own = source != _FED or (board.id, part) not in driven
+                is_own = source != FED or (board.id, part) not in driven
                 if sensor == f"{part}.{quantity}" and is_own:
                     found.setdefault(part, (sensor, source))
     return found
@@ -112,4 +112,4 @@ def observe_part(board: BoardState, part: str, channel: tuple[str, str]) -> Obse
 
 def is_fed(channel: tuple[str, str]) -> bool:
     """True if some program feeds that temperature by the part's name."""
-    return channel[1] == _FED
+    return channel[1] == FED

@@ -57,7 +57,6 @@ def levels_for(
 
 
 DIE_CRITICAL = levels_for(quantities.TEMPERATURE.name).critical
-MEMORY_CRITICAL = levels_for(quantities.MEMORY_TEMPERATURE.name).critical
 
 
 def stretch(critical: float, idle: float = IDLE) -> float:

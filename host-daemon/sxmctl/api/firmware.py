@@ -46,11 +46,8 @@ async def update_firmware(daemon: Daemon, board: TheBoard, request: Request) -> 
     The daemon adds the plan that it compiles from the board's stored board file.
     """
     files = await run_in_threadpool(archive.unpack, await request.body())
-    connection, operation_lock = (
-        daemon.supervisor.connection(board),
-        daemon.supervisor.operation_lock,
-    )
-    await run_in_threadpool(start_update, connection, operation_lock, files)
+    connection = daemon.supervisor.connection(board)
+    await run_in_threadpool(start_update, connection, daemon.supervisor.operation_lock, files)
     return _status(board)
 
 

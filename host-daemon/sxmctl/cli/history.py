@@ -129,11 +129,8 @@ def history(
             raise BadInputError(
                 f"{word!r} is not a sensor; to save a file, write --{form} > {shlex.quote(word)}"
             )
-    sensors, since, until = (
-        sensors or [],
-        moment_for_daemon(since),
-        moment_for_daemon(until or "0s"),
-    )
+    sensors = sensors or []
+    since, until = moment_for_daemon(since), moment_for_daemon(until or "0s")
     points = _CHART_POINTS if step or not (as_csv or as_json) else None
     seconds = _parse_step(step) if step else None
     api = Api(url)

@@ -131,10 +131,8 @@ def _read_constants(handle: Any, known: GpuReading) -> None:
 def _measure(handle: Any) -> dict[str, Any]:
     busy = _ask(pynvml.nvmlDeviceGetUtilizationRates, handle)
     reasons = _ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
-    lowest, highest = _ask(pynvml.nvmlDeviceGetPowerManagementLimitConstraints, handle) or (
-        None,
-        None,
-    )
+    limits = _ask(pynvml.nvmlDeviceGetPowerManagementLimitConstraints, handle)
+    lowest, highest = limits or (None, None)
     throttle = [name for bit, name in _THROTTLES.items() if (reasons or 0) & bit]
     return {
         "memory_temperature": _memory_temperature(handle),

@@ -55,10 +55,8 @@ class GpuService:
             caps = self.governor.answer(readings, now)
             fan_limits = self.governor.fan_limits()
         reached = self._send(routes, fan_limits)
-        accepted = sum(place[0] in reached for place in routes.bound) + routes.pooled * bool(
-            reached
-        )
-        accepted += routes.on_host
+        accepted = sum(board_id in reached for board_id, _ in routes.bound) + routes.on_host
+        accepted += routes.pooled if reached else 0
         if routes.failures and not accepted and not keys:
             raise routes.failures[0]
         return FeedReply(accepted=accepted, ignored=list(map(str, routes.failures)), caps=caps)
@@ -127,12 +125,9 @@ class GpuService:
             named = [self._find(name).reading for name in wanted]
             known = [gpu.reading for gpu in self.registry.gpus.values()]
             others = [gpu for gpu in known if not self.registry.is_managed(gpu)]
+            watts = changes.get("watts")
             for gpu in named or [gpu for gpu in known if gpu not in others]:
-                watts, lowest, highest = (
-                    changes.get("watts"),
-                    gpu.power_limit_min,
-                    gpu.power_limit_max,
-                )
+                lowest, highest = gpu.power_limit_min, gpu.power_limit_max
                 if watts and lowest and highest and not lowest <= watts <= highest:
                     raise BadInputError(f"{gpu.label} takes a cap of {lowest:g} to {highest:g} W")
             keys = {gpu.key: self.registry.is_managed(gpu) for gpu in named}

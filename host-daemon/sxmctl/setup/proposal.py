@@ -45,10 +45,10 @@ def _listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _unseen_parts(
+def _unfit_vacant_parts(
     proposal: Proposal, spare_wires: int, findings: Findings, talk: Interview
-) -> list[str]:
-    """Unfits the vacant parts, but for those that may have a GPU which is not reporting now."""
+) -> None:
+    """Unfits the vacant parts, except those that may have a GPU which is not reporting now."""
     board, vacant = proposal.board, proposal.placement.vacant
     unseen = [part for part in vacant if (board.id, part) in findings.bound_earlier]
     unseen += [part for part in vacant if part not in unseen][: max(spare_wires - len(unseen), 0)]
@@ -64,7 +64,6 @@ def _unseen_parts(
         talk.note(f"{_listed(absent)}: not fitted; run setup again if you add a GPU")
     for part in absent:
         proposal.file.parts[part].fitted = False
-    return unseen
 
 
 def _assign_fans(proposal: Proposal, findings: Findings, talk: Interview) -> None:
@@ -76,7 +75,7 @@ def _assign_fans(proposal: Proposal, findings: Findings, talk: Interview) -> Non
     free = [wire for wire, names in on.items() if not others.intersection(names)]
     spare = [wire for wire in free if not any(wire in own for own in (wires or {}).values())]
     count = len(spare) if wires is not None else len(free) - len(proposal.placement.bound)
-    _unseen_parts(proposal, count, findings, talk)
+    _unfit_vacant_parts(proposal, count, findings, talk)
     every = sorted(name for names in on.values() for name in names)
     by_part = {}
     for part in (part for part in gpu_parts(file) if file.parts[part].fitted):
@@ -111,7 +110,7 @@ def _propose(board: Candidates, findings: Findings, talk: Interview) -> Proposal
     fans = rewrite_fans(board, file, findings, talk)
     proposal = Proposal(board, file, fans, place(board, file, findings))
     if board.has_loop:
-        _unseen_parts(proposal, len(proposal.placement.vacant), findings, talk)
+        _unfit_vacant_parts(proposal, len(proposal.placement.vacant), findings, talk)
         talk.note("it is water-cooled, so its zones are kept, and no pump was slowed")
     else:
         _assign_fans(proposal, findings, talk)

@@ -7,6 +7,7 @@ Unconfirmed: the CRC, which is from the SDK alone. An image that does not load i
 
 import re
 import struct
+from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -142,13 +143,8 @@ def is_blank(data: bytes) -> bool:
 def _what_else(data: bytes) -> str:
     if _SBR_MAGIC in (data[:4], data[_SBR_OFFSET : _SBR_OFFSET + 4]):
         return "it is for a PEX88000, which sxmctl cannot program"
-    if (
-        data[:256]
-        .removeprefix(b"\xef\xbb\xbf")
-        .translate(None, b"\t\r\n")
-        .decode("latin-1")
-        .isprintable()
-    ):
+    start = data[:256].removeprefix(BOM_UTF8).translate(None, b"\t\r\n")
+    if start.decode("latin-1").isprintable():
         return "it looks like text, and an image is raw binary; `xxd -r -p` converts plain hex"
     return f"it starts with 0x{data[0]:02x}, not with the signature 0x5a"
 

@@ -68,9 +68,9 @@ def _total_power(view: views.Board) -> Json | None:
     if total.watts is None and not total.partial:
         return None
     supplies = [name for name, part in view.parts.items() if part.kind == SUPPLY]
-    best = next(iter(meters_of(view.sensors, supplies).items()))
-    if best[0] != "parts" and len(best[1]) == 1:
-        return excerpt(view, best[1][0])
+    basis, meters = next(iter(meters_of(view.sensors, supplies).items()))
+    if basis != "parts" and len(meters) == 1:
+        return excerpt(view, meters[0])
     return {"Reading": whole_watts(total)}
 
 

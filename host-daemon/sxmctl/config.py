@@ -32,7 +32,7 @@ Trigger = Literal["temperature", "fan", "board", "rail"]
 
 
 def pci_address(text: str) -> str:
-    """As lspci -D spells it. nvidia-smi gives the domain eight digits, and lspci none."""
+    """Returns it as lspci -D spells it. nvidia-smi gives the domain eight digits."""
     found = re.fullmatch(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", text.lower())
     if not found:
         raise ValueError(f"{text[:40]!r} is not a PCI address such as 0000:03:00.0")
@@ -46,7 +46,7 @@ def _uuid(text: str) -> str:
 
 
 def _host(text: str) -> str:
-    """It is never quoted back: given as a URL, it may hold a password."""
+    """Checks a host's name. The refusal never quotes it, since a URL may hold a password."""
     name, ipv6 = r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", r"\[?[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(%\w+)?\]?"
     if len(text) > 253 or not re.fullmatch(f"{name}|{ipv6}", text, re.ASCII):
         raise ValueError("give only a name or an address; the port and the login have their keys")

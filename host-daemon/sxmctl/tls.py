@@ -68,7 +68,7 @@ def trusting(authority: Path, option: str = "SXMCTL_CA") -> ssl.SSLContext:
 
 
 def handshake_problem(url: str, error: BaseException | None) -> str | None:
-    """None unless TLS is why a request failed, and waiting would not help."""
+    """Returns the cause and the advice if TLS is why a request failed, and else None."""
     while error and not isinstance(error, ssl.SSLError):
         error = error.__cause__ or error.__context__
     if isinstance(error, ssl.SSLCertVerificationError):

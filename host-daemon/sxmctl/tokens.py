@@ -36,7 +36,7 @@ def read_token(path: Path) -> str:
 
 
 def strongest_token(folder: Path) -> str | None:
-    """Of those that this user may read."""
+    """Returns the token with the widest scope among those that this user may read."""
     readable = (folder / name for name in FILES.values() if os.access(folder / name, os.R_OK))
     return next(map(read_token, readable), None)
 
@@ -50,7 +50,7 @@ def covers_loopback(host: str) -> bool:
 
 
 def service_folder_at(host: str, port: int) -> Path | None:
-    """None unless this machine's service is there: another local port may be a tunnel."""
+    """Returns the service's folder only for its own port: any other may be a tunnel."""
     with contextlib.suppress(OSError, ValueError):
         if covers_loopback(host) and int((SERVICE_STATE / LOCAL_PORT_FILE).read_text()) == port:
             return SERVICE_STATE

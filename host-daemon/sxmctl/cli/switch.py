@@ -199,7 +199,7 @@ def _get_consent(proposal: Proposal, force: bool, now: bool, yes: bool, as_json:
 
 
 def _name_backup(switch: Access, request: SetWidths | Restore, as_json: bool) -> str | None:
-    """For a card, which a crash in the write could leave with nothing else to go by."""
+    """Stores a card's backup and prints its path first, in case the write crashes the host."""
     with Console(stderr=True).status("backing up the EEPROM"):
         path = switch.change(request.model_copy(update={"dry_run": True, "back_up": True})).backup
     note = f"the old image is in {path}" if path else "the EEPROM is blank, so it has no backup"

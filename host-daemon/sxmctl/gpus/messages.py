@@ -74,7 +74,7 @@ class GpuReading(BaseModel):
         return self.name is None or bool(_SXM.search(self.name))
 
     def outruns(self, clock_cap: int | None) -> bool:
-        """True if it runs faster than that cap allows. None goes under its lowest clock."""
+        """True if it runs faster than that cap allows. No cap takes it under its lowest clock."""
         if not clock_cap or not self.clock:
             return False
         return self.clock > max(clock_cap, self.clock_min or 0) + CLOCK_STEP_MHZ

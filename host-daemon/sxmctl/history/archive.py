@@ -200,7 +200,7 @@ class Archive:
         log.error("%s; the damaged file is kept as %s, and a new one begun", error, self.set_aside)
 
     def _commit(self, everything: bool, last: bool) -> None:
-        """What it cannot store stays queued."""
+        """Stores the queued records and polls in one transaction. If that fails, they stay."""
         if self._damage and not self.set_aside:
             raise DamagedError(self._damage)
         waiting = self._records.copy()

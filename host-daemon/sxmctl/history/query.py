@@ -59,7 +59,7 @@ def _choose(wanted: list[str], present: set[str]) -> list[str]:
 
 
 def _grid(question: Question, points: int, now: float) -> tuple[int, int]:
-    """The step of the answer, and that of the rows to make it from."""
+    """Returns the step of the answer, and that of the stored rows to make it from."""
     stored = [step for step, kept_s in KEPT_S.items() if question.since >= now - kept_s]
     for step in [question.step] if question.step else _STEPS:
         count = math.ceil(question.until / step) - question.since // step

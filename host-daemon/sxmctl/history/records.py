@@ -27,7 +27,7 @@ class Store(BaseModel):
 
 
 def touch_board(db: Connection, board_id: str, name: str | None = None) -> int:
-    """Its key. A new board beyond the limit replaces the one that has been away longest."""
+    """Returns the board's key. One board too many replaces the one that was away longest."""
     # After every other board, even if the clock is behind now or was ahead before.
     (latest,) = db.execute("SELECT coalesce(max(seen), 0) FROM boards").fetchone()
     given = {"board": board_id, "name": name, "now": max(time.time(), latest + 0.001)}

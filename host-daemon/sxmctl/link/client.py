@@ -187,7 +187,7 @@ class Client:
     def store_board(
         self, source: bytes, plan: bytes, watched: bool = False, force: bool = False
     ) -> None:
-        """The firmware restarts to try it. `watched`: the host will be back, or else it fails."""
+        """The firmware restarts to try it. If `watched`, the trial needs the host to confirm it."""
         terms = {"source_size": len(source), "watched": watched, "force": force}
         self._send(messages.STORE_BOARD, self._upload(source + plan) | terms)
 

@@ -33,7 +33,7 @@ class Topics:
         return f"{board_id}-{self.daemon_id}" if board_id in (HOST_ID, ALL_BOARDS) else board_id
 
     def availability(self, board_id: str) -> str:
-        """Under the daemon, so that a board's last host cannot call it offline on its next."""
+        """It has the daemon's id, so that after a move the old host cannot call a board offline."""
         return f"{self.prefix}/daemon/{self.daemon_id}/{board_id}/availability"
 
     def state(self, board_id: str) -> str:

@@ -20,7 +20,7 @@ _POLL_S = 0.2
 
 
 def _started(work: Callable[[], Result]) -> "Future[Result]":
-    """Not in an executor, whose threads are waited for at the exit."""
+    """Runs the work in a daemon thread, since Python's exit would wait for an executor's."""
     future: Future[Result] = Future()
 
     def run() -> None:

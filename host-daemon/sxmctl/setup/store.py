@@ -9,7 +9,7 @@ from sxmctl.setup.proposal import Proposal
 
 
 def _apply(proposal: Proposal, service: GpuService, lock: OperationLock) -> None:
-    """What `board apply` refuses under running GPUs, such as another sense, was measured here."""
+    """Forces what `board apply` refuses under running GPUs, since setup has just measured it."""
     connection = service.connect(proposal.board.board)
     try:
         apply_board_file(connection, lock, proposal.file, force=False)

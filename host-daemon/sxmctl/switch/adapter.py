@@ -109,7 +109,7 @@ class _Monitor(Switch):
         return not self._hands_off and super().is_writing()
 
     def is_up_to_date(self) -> bool:
-        """True if nothing more will come of waiting."""
+        """True once the switch has been read, and the last change needs no more work."""
         waiting = self.known.awaits_an_answer() and not self.known.live and not self._trouble
         waiting = waiting and not self._hands_off
         return not (self._steps or waiting or self.is_writing() or self._change_has_work())
@@ -221,7 +221,7 @@ class Adapter:
         return self._switch.known.phase != phase
 
     def finish_writing(self) -> None:
-        """The EEPROM has no signature until then, and nothing else would go on with it."""
+        """Finishes a write that has begun, since the EEPROM has no signature until it ends."""
         while self._switch.is_writing() and self._transport.is_present():
             self._work()
             self._clock.sleep(_IDLE_S)
@@ -305,7 +305,7 @@ def card_state(chosen: Path | None = None) -> Path:
 
 
 def card_id(card: Card) -> str:
-    """The same model in the same slot: nothing that can be read tells two such cards apart."""
+    """Makes an id from the model and the slot, since a card has no serial number to read."""
     return hashlib.sha256(f"{card.slot} {card.identity:08x}".encode()).hexdigest()[:16]
 
 

@@ -29,12 +29,12 @@ def read_part(read_page: Callable[[int], bytes], limit: int) -> bytes:
 
 
 def trimmed(part: bytes, image: bytes) -> bytes:
-    """Without its erased end, but with all of the image, whose entries may end in all ones."""
+    """Cuts off the part's erased end, but none of the image, which may end in all ones."""
     return part[: max(len(image), len(part.rstrip(ERASED)))]
 
 
 def before_and_after(part: bytes, replaced: int, image: Image) -> tuple[bytes, bytes]:
-    """The part's start, to the last word that changes as `image` replaces so many bytes."""
+    """Returns the part's start before and after `image` is written, to the last changed word."""
     new = image.encode().ljust(replaced, ERASED)
     old = part * (len(new) // len(part) + 1)
     changed = [at + 1 for at, byte in enumerate(new) if byte != old[at]]

@@ -58,7 +58,7 @@ class Situation:
             return None
 
     def codes_under(self, image: Image | None) -> list[int]:
-        """Those that the switch would run with. An image may leave them to the straps."""
+        """Returns the split codes that the image gives, or the running ones if it sets none."""
         register = image.register(self.family.split_register) if image else None
         return self.codes if register is None else splits.codes_in(self.family, register)
 

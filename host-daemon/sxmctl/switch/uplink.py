@@ -34,7 +34,7 @@ def _station(now: Situation) -> int:
 
 
 def _running_image(now: Situation) -> Image:
-    """An empty one if the straps run the switch, or if the EEPROM has lost what was loaded."""
+    """Returns the loaded image. It is empty if there was none, or the EEPROM has lost it."""
     held = now.held_image()
     return held if held and held.crc != "bad" and now.live.load_result == _LOADED else Image()
 
@@ -73,7 +73,7 @@ def _keeps(now: Situation, image: Image, offset: int, live: int, mask: int, know
 
 
 def _shared_entries(now: Situation, image: Image) -> list[Entry]:
-    """Those that may bear on the uplink: all but the ports of other stations.
+    """Returns the entries that may bear on the uplink: all but those of other stations' ports.
 
     Port 0 holds the registers of the whole chip, wherever the uplink is.
     """

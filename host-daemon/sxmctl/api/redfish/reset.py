@@ -32,12 +32,12 @@ _GRACEFUL = {
 
 
 def _has_power_control(board: BoardState) -> bool:
-    """As it last said, so that the action does not come and go with the cable."""
+    """Goes by the board's last answer, so that the action stays while its cable is out."""
     return board.snapshot.status.state.power_control is not None
 
 
 def _refuse_during_eeprom_write(board: BoardState) -> None:
-    """Force overrides this refusal too, which nobody who asks a BMC for a reset has in mind."""
+    """A forced power command would cut such a write short, which no Redfish client intends."""
     switch = board.view().switch
     if switch and switch.is_being_written:
         text = "the switch's EEPROM is being written; try again in a few seconds"

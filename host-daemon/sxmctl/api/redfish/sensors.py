@@ -34,7 +34,7 @@ def excerpt(view: views.Board, name: str) -> Json:
 
 
 def speed_excerpt(view: views.Board, fan: str) -> Json:
-    """The percentage is the duty."""
+    """Returns a fan's speed. Redfish wants it in percent, for which the duty stands."""
     tach = view.sensors.get(f"{fan}.speed")
     duty = excerpt(view, f"{fan}.duty") if f"{fan}.duty" in view.sensors else {"Reading": None}
     return duty | ({"SpeedRPM": tach.value} if tach else {})

@@ -26,7 +26,7 @@ def names(view: views.Board) -> list[str]:
 
 
 def links(view: views.Board) -> Json:
-    """What the PowerSubsystem gains on a board that has any."""
+    """Returns the PowerSubsystem's link to the supplies, if the board has any."""
     return {"PowerSupplies": link(_SUPPLIES.format(board=view.id))} if names(view) else {}
 
 

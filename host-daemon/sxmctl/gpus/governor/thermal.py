@@ -58,14 +58,14 @@ def _smoothed(last: float | None, celsius: float, elapsed_s: float) -> float:
 
 
 def _most_at_first(gpu: GpuInput) -> float:
-    """A load may have only just begun, so it proves little, and still less on a cool GPU."""
+    """Returns the most that a heatsink is at first taken to carry: little, if the GPU is cool."""
     risen = max((gpu.reading.temperature or 0) - _COOL_ROOM_C, 1)
     spare = max(min((margin.celsius for margin in gpu.margins), default=0), 0)
     return (gpu.reading.power_limit_min or 0) * risen / (risen + spare)
 
 
 def _unanswered(loop: ThermalLoop, draw: float, elapsed_s: float) -> float:
-    """Dips make up for peaks, until the reading is in doubt."""
+    """Adds up the joules over the lasting watts. Once there are too many, the sum stays."""
     if loop.unanswered_joules > _UNANSWERED_JOULES:
         return loop.unanswered_joules
     return max(loop.unanswered_joules + elapsed_s * (draw - loop.lasting_watts), 0)

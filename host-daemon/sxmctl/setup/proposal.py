@@ -1,6 +1,6 @@
 """Turns the findings and the user's answers into a board file and bindings for each board."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +19,7 @@ from sxmctl.setup.interview import Interview
 from sxmctl.setup.messages import FoundBoard, FoundFan, FoundGpu, Result
 from sxmctl.setup.placement import Placement, anchored_parts, gpu_parts, place, wires_by_part
 from sxmctl.setup.thermistors import offer_quiet, parts_by_pin, rewrite_thermistors
+from sxmctl.state.phrases import listed
 from sxmctl.state.snapshot import from_milli
 
 
@@ -40,11 +41,6 @@ class Proposal:
         return found
 
 
-def _listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _unfit_vacant_parts(
     proposal: Proposal, spare_wires: int, findings: Findings, talk: Interview
 ) -> None:
@@ -53,15 +49,15 @@ def _unfit_vacant_parts(
     unseen = [part for part in vacant if (board.id, part) in findings.bound_earlier]
     unseen += [part for part in vacant if part not in unseen][: max(spare_wires - len(unseen), 0)]
     question = (
-        f"No GPU reports for {_listed(unseen or [''])}, though there are fans to spare or one was "
+        f"No GPU reports for {listed(unseen or [''])}, though there are fans to spare or one was "
         "there before. Is a GPU there, perhaps in a virtual machine that is off?"
     )
     if unseen and not talk.confirm(f"unseen:{board.id}", question, True):
         unseen = []
     if unseen:
-        talk.note(f"{_listed(unseen)}: kept as fitted, at full speed until a GPU reports for each")
+        talk.note(f"{listed(unseen)}: kept as fitted, at full speed until a GPU reports for each")
     if absent := [part for part in vacant if part not in unseen]:
-        talk.note(f"{_listed(absent)}: not fitted; run setup again if you add a GPU")
+        talk.note(f"{listed(absent)}: not fitted; run setup again if you add a GPU")
     for part in absent:
         proposal.file.parts[part].fitted = False
 
@@ -119,7 +115,7 @@ def _propose(board: Candidates, findings: Findings, talk: Interview) -> Proposal
     for gpu in proposal.placement.unbound:
         talk.note(f"{gpu.label} is left unbound, since its part cannot be told")
     if silent := [name for name in fans.silent if name not in fans.unproven]:
-        talk.note(f"nothing turns on the tach of {_listed(silent)}")
+        talk.note(f"nothing turns on the tach of {listed(silent)}")
     rewrite_thermistors(board, file, findings.thermistors[board.id], talk)
     offer_quiet(board, file, talk)
     if board.may_have_relay:

@@ -19,7 +19,8 @@ import os, sys
 name, root = os.path.basename(sys.argv[0]), {root!r}
 print(name, *sys.argv[1:], file=open(root + "/commands", "a"))
 if os.path.exists(root + "/refuse"):
-    sys.exit("Not authorized\\nand more")
+    lines = ["Not authorized", "and more"]  # udisksctl gives its reason last, and mount first
+    sys.exit("\\n".join(lines if name == "mount" else reversed(lines)))
 if name == "mount":
     device, folder = sys.argv[-2:]
     os.rmdir(folder)

@@ -16,6 +16,7 @@ from loopback import closed_port, serving
 from sxmctl.boardfile.compiler import plan_files
 from sxmctl.cli import first_flash, flash_check
 from sxmctl.cli.first_flash import FlashOptions, flash_drive, flash_micropython, write_image
+from sxmctl.client.api import Api
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.flashing import bundle, copying, download, drives, repl
 from sxmctl.link import channel
@@ -304,6 +305,8 @@ def test_a_port_that_the_daemon_took_is_checked_through_it(host, asked, port, mo
     pages = {f"/api/v1/{path}": json.dumps(each).encode() for path, each in documents.items()}
     with contextlib.closing(Port(port)), serving(pages) as (url, _):
         assert flash_drive(replace(asked, url=url), the_drive(), port)["profile"] == "bench"
+        assert first_flash._what_next("retrofit", Api(url)) == " with retrofit; run `sxmctl setup`"
+        assert "start `sxmctl serve`" in first_flash._what_next("retrofit", Api(asked.url))
         monkeypatch.setattr(flash_check, "_ARRIVAL_S", 0)
         with pytest.raises(SxmError, match="in use by another program"):
             flash_drive(asked, the_drive(), port)

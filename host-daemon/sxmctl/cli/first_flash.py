@@ -122,11 +122,15 @@ def write_image(asked: FlashOptions, output: Path) -> Json:
     }
 
 
-def _what_next(profile: str | None) -> str:
-    if not profile:
-        return "; start `sxmctl serve`, and run `sxmctl setup` (or `sxmctl board apply`)"
-    is_shipped = profile in profile_names()
-    return f" with {profile}" + "; start `sxmctl serve`, and run `sxmctl setup`" * is_shipped
+def _what_next(profile: str | None, api: Api) -> str:
+    if profile and profile not in profile_names():
+        return f" with {profile}"
+    step = "run `sxmctl setup`"
+    try:
+        api.ports()
+    except SxmError:
+        step = f"start `sxmctl serve`, and {step}"
+    return f" with {profile}; {step}" if profile else f"; {step} (or `sxmctl board apply`)"
 
 
 def _install(asked: FlashOptions, image: bytes, drive: Drive, device: str | None, api: Api) -> Json:
@@ -143,7 +147,7 @@ def _install(asked: FlashOptions, image: bytes, drive: Drive, device: str | None
         "device": answer.device,
         "version": answer.version,
         "profile": profile,
-        "message": running + _what_next(profile),
+        "message": running + _what_next(profile, api),
     }
 
 

@@ -21,8 +21,8 @@ _CHUNK = 64 * uf2.BLOCK
 _GONE = (errno.EIO, errno.ENODEV, errno.ENXIO, errno.ENOENT)
 
 
-def _run(*command: str | Path) -> str | None:
-    """Why it failed, if it did."""
+def _run(*command: str | Path, line: int = 0) -> str | None:
+    """Returns why it failed, if it did, from that line of its errors."""
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMMAND_S
@@ -31,12 +31,13 @@ def _run(*command: str | Path) -> str | None:
         return f"{command[0]} is not installed"
     except subprocess.TimeoutExpired:
         return f"{command[0]} did not finish"
-    complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+    complaint = done.stderr.decode(errors="replace").strip().split("\n")[line]
     return (complaint or f"{command[0]} failed") if done.returncode else None
 
 
 def _udisks(verb: str, device: Path) -> str | None:
-    return _run("udisksctl", verb, "--block-device", device, "--no-user-interaction")
+    """With no terminal, udisksctl first complains that it cannot ask for a password."""
+    return _run("udisksctl", verb, "--block-device", device, "--no-user-interaction", line=-1)
 
 
 def _remove_mount_point(folder: Path) -> None:

@@ -50,6 +50,8 @@ def main():
     chip.trains_at = lambda first_lane: 16
 
     def ioctl(fd, request, argument):
+        if request == smbus2.I2C_FUNCS:
+            argument.value = smbus2.I2cFunc.I2C
         if request != smbus2.I2C_RDWR:
             return
         first, last = argument.msgs[0], argument.msgs[argument.nmsgs - 1]

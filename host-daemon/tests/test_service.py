@@ -7,13 +7,18 @@ import pwd
 import shutil
 import socket
 import sys
+from importlib import metadata, util
 from pathlib import Path
 
 import pytest
+from smbus2 import smbus2
 
 from sxmctl import tokens
+from sxmctl.cli import serve
+from sxmctl.errors import SxmError
 from sxmctl.link.port import _MICROPYTHON_PICO
 from sxmctl.service import code_copy, for_daemon, machine, units
+from sxmctl.service.code_copy import _installed_files
 from sxmctl.tokens import Scope, Tokens
 from sxmtest.service_rig import boardless_daemon, certify, command_line, copy_no_packages
 
@@ -376,6 +381,51 @@ def test_a_guests_token_is_tried_and_kept_private(sxmctl, root, tmp_path):
     assert list(contents(root / "etc")) == [root / FEED_UNIT]
     again = json.loads(sxmctl(*install))
     assert (again["files"][0]["change"], "untried" in again["notes"][0]) == ("same", True)
+
+
+@pytest.fixture
+def smbus_only(tmp_path, monkeypatch):
+    """A mainboard's bus, as the kernel describes it. Any other request fails the test."""
+
+    def ioctl(fd, request, argument):
+        assert request == smbus2.I2C_FUNCS
+        argument.value = smbus2.I2cFunc.SMBUS_EMUL
+
+    monkeypatch.setattr(smbus2, "ioctl", ioctl)
+    (bus := tmp_path / "i2c-0").touch()
+    return bus
+
+
+def test_a_bus_that_does_only_smbus_is_refused_and_a_missing_one_is_noted(
+    sxmctl, root, port, smbus_only
+):
+    assert "only SMBus" in sxmctl("switch", "scan", "--i2c", smbus_only, expect=1)
+    (root / "active").touch()
+    before, command = contents(root), ("service", "install", "--port", port, "--i2c")
+    assert "only SMBus" in sxmctl(*command, smbus_only, expect=1)
+    assert contents(root) == before
+    assert "i2c-9 is not there yet" in sxmctl(*command, smbus_only.with_name("i2c-9"))
+
+
+def test_only_the_service_starts_without_its_bus(tmp_path, monkeypatch):
+    """It would otherwise restart for ever, with no feed for the fans and no guards."""
+    bus = str(tmp_path / "i2c-9")
+    with pytest.raises(SxmError, match="no such bus"):
+        serve._adapter(bus, 0x38, tmp_path)
+    monkeypatch.setattr(serve, "SERVICE_STATE", tmp_path)
+    assert serve._adapter(bus, 0x38, tmp_path)
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_compiled_files_are_copied_once_whoever_made_them(tmp_path, monkeypatch, is_recorded):
+    compiled = Path(util.cache_from_source("peer/a.py"))
+    (info := tmp_path / "peer-1.dist-info").mkdir()
+    (info / "RECORD").write_text("peer/a.py,,\n" + f"{compiled},,\n" * is_recorded)
+    (tmp_path / compiled).parent.mkdir(parents=True)
+    for name in ("peer/a.py", compiled):
+        (tmp_path / name).touch()
+    monkeypatch.setattr(code_copy, "_distributions", lambda: [metadata.Distribution.at(info)])
+    assert list(_installed_files()) == [(tmp_path / at, at) for at in (Path("peer/a.py"), compiled)]
 
 
 def test_the_udev_rule_names_the_device_that_the_daemon_looks_for(install, root):

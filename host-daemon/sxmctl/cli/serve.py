@@ -32,10 +32,13 @@ AllowedHosts = Annotated[
 
 
 def _adapter(device: str, address: int, folder: Path) -> "Opener":
+    """The service starts even so if the bus cannot be used, as it does without its card."""
     from sxmctl.link.port import PortError
     from sxmctl.switch.adapter import opened
 
     opener = functools.partial(opened, device, address, folder)
+    if folder == SERVICE_STATE:
+        return opener
     try:
         with opener():
             return opener

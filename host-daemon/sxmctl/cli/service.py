@@ -137,7 +137,7 @@ def install(
         raise BadInputError("--token-file and --ca go with --feed")
     else:
         tls = checked_tls(tls_cert, tls_key)
-        serving = Serving(arguments, devices, bool(i2c), host, port, config_file, tls, pci)
+        serving = Serving(arguments, devices, i2c, host, port, config_file, tls, pci)
         installation = DaemonInstallation(Machine.at(root), serving)
     _show(installation.describe() if dry_run else installation.install(force), dry_run, as_json)
 

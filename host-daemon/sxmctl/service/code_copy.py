@@ -45,12 +45,21 @@ def _our_files() -> Files:
         yield from ((path, path.relative_to(folder.parent)) for path in folder.rglob("*"))
 
 
+def _compiled(source: Path) -> Path:
+    return source.parent / "__pycache__" / f"{source.stem}.{sys.implementation.cache_tag}.pyc"
+
+
 def _installed_files() -> Files:
     """Yields the packages' files, less scripts and the .pth files that name a user's folders."""
     for each in _distributions():
-        for file in each.files or ():
+        listed = set(map(Path, files := each.files or ()))
+        for file in files:
             if not file.is_absolute() and ".." not in file.parts and file.suffix != ".pth":
-                yield Path(str(file.locate())), Path(file)
+                source = Path(str(file.locate()))
+                yield source, Path(file)
+                # uv compiles nothing as it installs, and the service cannot keep what it compiles.
+                if file.suffix == ".py" and (compiled := _compiled(Path(file))) not in listed:
+                    yield _compiled(source), compiled
 
 
 def _roots_python(machine: Machine) -> Path:

@@ -11,12 +11,14 @@ from sxmctl import webserver
 from sxmctl.config import load_config
 from sxmctl.errors import BadInputError, SxmError
 from sxmctl.gpus.bindings import copy_bindings
+from sxmctl.link.port import PortError, PortMissingError
 from sxmctl.service import units
 from sxmctl.service.config_copy import ConfigCopy, checked_files, require_roots
 from sxmctl.service.files import ManagedFile
 from sxmctl.service.installation import Installation
 from sxmctl.service.machine import Machine, await_listener, is_active, sudo_user, users_home
 from sxmctl.storage import SERVICE_CONFIG, SERVICE_STATE, state_folder, write_private
+from sxmctl.switch.adapter import open_bus
 from sxmctl.switch.operations import SWITCH_JOURNALS
 from sxmctl.switch.sysfs import find_card
 from sxmctl.tls import Tls
@@ -32,7 +34,7 @@ class Serving:
 
     arguments: list[str]  # all but --config
     devices: list[str]
-    has_i2c: bool
+    i2c: str | None
     host: str
     port: int
     config: Path | None
@@ -48,6 +50,16 @@ def _above_card(machine: Machine, wanted: str) -> Path:
     return Path("/sys/devices")
 
 
+def _check_bus(device: str) -> list[str]:
+    try:
+        open_bus(device).close()
+    except PortMissingError:  # the unit loads i2c-dev, which may be all that it takes
+        return [f"{device} is not there yet; see whether `sxmctl status` finds the switch"]
+    except PortError as error:
+        raise SxmError(f"{device}: {error}") from None
+    return []
+
+
 class DaemonInstallation(Installation):
     def __init__(self, machine: Machine, serving: Serving) -> None:
         self._is_config_copied = bool(
@@ -57,7 +69,7 @@ class DaemonInstallation(Installation):
         config = units.COPIED_CONFIG if self._is_config_copied else serving.config
         arguments = serving.arguments + (["--config", str(config)] if config else [])
         above_card = _above_card(machine, serving.pci) if serving.pci else None
-        unit = units.daemon_unit(arguments, serving.devices, serving.has_i2c, above_card)
+        unit = units.daemon_unit(arguments, serving.devices, bool(serving.i2c), above_card)
         super().__init__(
             machine,
             ManagedFile(machine.path(units.DAEMON_UNIT), unit),
@@ -86,14 +98,16 @@ class DaemonInstallation(Installation):
         return []
 
     def _check(self) -> list[str]:
-        serving, named = self._serving, self._check_config()
+        serving, named, notes = self._serving, self._check_config(), []
         if self._machine.is_live:
             # A running service holds its own port, so then only the host can be tried.
             webserver.listen(serving.host, 0 if self._may_hold_port() else serving.port).close()
             if serving.pci:
                 find_card(serving.pci)
+            if serving.i2c:
+                notes = _check_bus(serving.i2c)
         needed = (*(serving.tls or ()), *serving.devices, *named)
-        return [
+        return notes + [
             f"The service has a /tmp of its own, and will not find {path}; move it"
             for path in needed
             if any(map(Path(path).is_relative_to, _HIDDEN_FOLDERS))
@@ -119,7 +133,7 @@ class DaemonInstallation(Installation):
         Tokens(self._state)
         if copy_bindings(users_home() / _USERS_STATE, self._state):
             notes.append("It has taken over the GPUs' bindings from your `sxmctl setup`")
-        if (self._serving.pci or self._serving.has_i2c) and self._copy_journals():
+        if (self._serving.pci or self._serving.i2c) and self._copy_journals():
             notes.append("It has taken over the last change to the switch, to check or undo it")
         port = f"{self._serving.port}\n" if covers_loopback(self._serving.host) else ""
         write_private(self._state / LOCAL_PORT_FILE, port, 0o644)

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 
 import smbus2
 
-from sxmctl.link.port import PortError, explain_failure
+from sxmctl.link.port import PortError, PortMissingError, explain_failure
 from sxmctl.reasons import RefusedError
 from sxmctl.storage import SERVICE_STATE, state_folder, write_private
 from sxmctl.switch.bar0 import CARD_HAS_GONE, Bar0, Mapping, Registers, require_an_answer
@@ -278,21 +278,37 @@ class Adapter:
         raise RefusedError(system.ONLY_A_SWITCH)
 
 
+def open_bus(device: str) -> smbus2.SMBus:
+    """Raises PortError. It sends nothing, and takes no lock."""
+    bus = smbus2.SMBus()
+    with contextlib.ExitStack() as stack:
+        stack.callback(bus.close)
+        try:
+            bus.open(device)
+        except FileNotFoundError:
+            raise PortMissingError("no such bus; enable I2C, and load the i2c-dev module") from None
+        except OSError as error:
+            raise explain_failure(device, error, "an I2C bus, such as /dev/i2c-1") from None
+        if not bus.funcs & smbus2.I2cFunc.I2C:  # as on most mainboards
+            raise PortError(
+                "this bus does only SMBus, which cannot carry a switch's commands; "
+                "use --pci, or a bus that `i2cdetect -l` lists as i2c"
+            )
+        stack.pop_all()
+    return bus
+
+
 @contextlib.contextmanager
 def opened(device: str, address: int, state: Path, hands_off: bool = False) -> Iterator[Adapter]:
     """Raises PortError. One program at a time: two would mix their EEPROM commands."""
     identity = board_id(device, address)
     with contextlib.ExitStack() as stack:
+        bus = stack.enter_context(contextlib.closing(open_bus(device)))
+        assert bus.fd is not None
         try:
-            fcntl.flock(stack.enter_context(open(device, "rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)  # noqa: PTH123
-            bus = stack.enter_context(contextlib.closing(smbus2.SMBus()))
-            bus.open(device)
+            fcntl.flock(bus.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise PortError("in use by another sxmctl; leave out --i2c to go through it") from None
-        except FileNotFoundError:
-            raise PortError("no such bus; enable I2C, and load the i2c-dev module") from None
-        except OSError as error:
-            raise explain_failure(device, error, "an I2C bus, such as /dev/i2c-1") from None
         adapter = Adapter(by_i2c(bus, address), identity, state, hands_off)
         stack.callback(adapter.finish_writing)
         yield adapter

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test soak soak-faults soak-day lint firmware schema drawings clean
+.PHONY: demo test test-vm soak soak-faults soak-day lint firmware schema drawings clean
 .PHONY: bench bench-daemon bench-fans bench-governor bench-chip bench-doctor
 
 demo: .venv/.installed
@@ -11,6 +11,10 @@ demo: .venv/.installed
 # The end-to-end tests mostly wait, so four at a time suit even two cores.
 test: .venv/.installed-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 4 $(ARGS)
+
+# Debian 13 in QEMU. The tests share one guest, so they run one at a time.
+test-vm: .venv/.installed-dev
+	$(BIN)/pytest tools/vm/tests $(ARGS)
 
 soak: soak-faults soak-day
 

@@ -16,10 +16,8 @@ NEEDED=(
     libstdc++-arm-none-eabi-newlib make python3 xz-utils
 )
 
-fail() {
-    echo "build_runtime.sh: $1" >&2
-    exit "${2:-1}"
-}
+# shellcheck source=tools/debian.sh
+. "$(dirname "$0")/debian.sh"
 
 board=${1:-RPI_PICO}
 case $board in # families from the Pico SDK's boot/uf2.h
@@ -34,35 +32,15 @@ uf2=$cache/$board-$MICROPYTHON-sdk$PICO_SDK-usb$TINYUSB.uf2
 check_tools() {
     command -v dpkg-query >/dev/null ||
         fail "this needs Debian; elsewhere, set SXMCTL_MICROPYTHON_UF2 to an official image"
-    local package missing=()
-    for package in "${NEEDED[@]}"; do
-        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
-            missing+=("$package")
-    done
-    [ ${#missing[@]} = 0 ] ||
-        fail "first run: sudo apt-get install --no-install-recommends ${missing[*]}"
-}
-
-# apt reads its own configuration, in either format. Before the first `apt-get update` it knows
-# no labels, and the mirror is told by its suite.
-find_mirror() {
-    local codename
-    codename=$(. /etc/os-release && echo "${VERSION_CODENAME:-stable}")
-    # shellcheck disable=SC2016
-    {
-        apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian'
-        apt-get indextargets --format '$(REPO_URI)' --no-release-info \
-            "Release: $codename" 'Component: main'
-    } | sed -n 1p
+    require_packages "${NEEDED[@]}"
 }
 
 fetch_sources() {
-    local mirror key='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+    local mirror
     mirror=$(find_mirror)
-    [ -n "$mirror" ] || fail "apt's configuration names no Debian mirror"
     mkdir -p apt/lists/partial apt/cache apt/none
-    printf '%s %s %s %s main\n' deb "$key" "$mirror" $SUITE deb-src "$key" "$mirror" $SUITE \
-        >apt/sources.list
+    printf '%s %s %s %s main\n' deb "$ARCHIVE_KEY" "$mirror" $SUITE \
+        deb-src "$ARCHIVE_KEY" "$mirror" $SUITE >apt/sources.list
     local apt=(
         apt-get -qq -o Dir::Etc::SourceList="$PWD/apt/sources.list"
         -o Dir::Etc::SourceParts="$PWD/apt/none" -o Dir::State::Lists="$PWD/apt/lists"
@@ -105,25 +83,15 @@ compile() {
         --output runtime.uf2 build/firmware.bin
 }
 
-finish() {
-    local status=$?
-    if [ $status != 0 ] && [ -s "$work/log" ]; then
-        tail -n 30 "$work/log" >&3
-    fi
-    rm -rf "$work"
-}
-
 if [ ! -s "$uf2" ]; then
     check_tools
     mkdir -p "$cache"
-    exec 3>&2 9>"$uf2.lock"
+    exec 9>"$uf2.lock"
     flock 9 # a second run waits, and finds the first one's result
 fi
 if [ ! -s "$uf2" ]; then
     echo "Building MicroPython for $board, once; this takes a few minutes." >&2
-    work=$(mktemp -d "$cache/build.XXXXXX")
-    trap finish EXIT
-    cd "$work"
+    enter_work_folder "$cache"
     unset MAKEFLAGS MAKELEVEL # a calling make's variables are not this build's
     {
         fetch_sources

@@ -168,6 +168,21 @@ def test_a_dead_flow_meter_and_wild_watts_drop_no_gpu_whose_temperatures_are_ste
     assert (all(board.gpus("powered")), board.faults()) == (True, {("coolant", "flow-lost")})
 
 
+def test_another_gpus_steady_temperature_is_not_taken_for_a_frozen_feed(rig):
+    meter = "{chip: ina226, bus: i2c0, address: 0x40, shunt_mohm: 1}"
+    bus = ("\nparts:\n", "\nbuses: {i2c0: {sda: GP0, scl: GP1}}\nparts:\n")
+    board = rig(
+        "water", edits=[bus, ("  gpu0:\n    chips:\n", f"  gpu0:\n    chips:\n      - {meter}\n")]
+    )
+    board.load(300, "gpu1")
+    board.inject("flow-meter-dead", "coolant")
+    for second in range(25):
+        board.load(42 if second < 14 else 200, "gpu0")
+        board.client.feed_unbound({gpu: [60_000, 58_000, None] for gpu in board.board.gpus})
+        board.run(1)
+    assert (all(board.gpus("powered")), board.faults()) == (True, {("coolant", "flow-lost")})
+
+
 def test_a_dead_flow_meter_drops_no_gpu_even_through_a_step_of_load(rig):
     board = idle(rig)
     board.inject("flow-meter-dead", "coolant")

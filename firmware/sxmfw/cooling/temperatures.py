@@ -85,7 +85,7 @@ class Source:
         self.required = required
         self.warning, self.critical, self.power_down, self._stretch_from, self._stretch = levels
         self.readings = measured + fed + unbound
-        self.measured_count, self._bound_count = len(measured), len(measured) + len(fed)
+        self.measured_count, self.bound_count = len(measured), len(measured) + len(fed)
         self.value: int | None = None
         self.has_changed = False  # it has come, gone or crossed a level
         self._smoothed = 0
@@ -131,7 +131,7 @@ class Source:
             self.thresholds = None
 
     def _new_thresholds(self) -> list[Threshold]:
-        bound = self.readings[: self._bound_count]
+        bound = self.readings[: self.bound_count]
         return [
             Threshold(bound, self.warning, _WARNING_HYSTERESIS, _LASTS_MS),
             Threshold(bound, self.critical, HYSTERESIS, _LASTS_MS),
@@ -145,7 +145,7 @@ class Source:
             return False
         if self.value < self.power_down:
             return True
-        return highest(self.readings[: self._bound_count]) is not None
+        return highest(self.readings[: self.bound_count]) is not None
 
     def smooth(self, elapsed_ms: int) -> None:
         if self.value is not None and self.value != self._smoothed:

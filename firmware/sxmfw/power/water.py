@@ -6,6 +6,7 @@ block with no flow gains about a degree a second, which leaves no time to wait f
 """
 
 from sxmfw.common.errors import RefusalError
+from sxmfw.common.readings import highest
 from sxmfw.common.timers import Debounce
 from sxmfw.cooling.temperatures import Threshold
 from sxmproto.catalogue import faults as kinds
@@ -64,9 +65,11 @@ class _FrozenFeed:
         """Returns False in a gap of the feed too, which proves nothing either way."""
         is_seen = False
         for source in self._gpu.sources:
-            if source.value is not None:
+            # An unbound reading may be another GPU's, and so need not follow this one's watts.
+            value = highest(source.readings[: source.bound_count])
+            if value is not None:
                 is_seen = True
-                if self._first.setdefault(source, source.value) != source.value:
+                if self._first.setdefault(source, value) != value:
                     self._is_alive = True
         return is_seen and not self._is_alive
 

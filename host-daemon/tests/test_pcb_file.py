@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from sxmctl.boardfile.changes import power_hazard
+from sxmctl.boardfile.changes import overt_hazard, power_hazard
 from sxmctl.boardfile.loading import load, load_new
 from sxmctl.boardfile.problems import BoardFileError
 from sxmctl.cli.first_flash import FlashOptions, write_image
@@ -104,6 +104,19 @@ def test_overt_on_an_adc_pin_is_applied_only_to_a_board_that_has_it(tmp_path, is
         with contextlib.nullcontext() if is_built_so else refusal:
             apply_board_file(daemon.connection(), OperationLock(), file, False)
         assert (rig.stored("board.json")["parts"]["gpu3"]["overt"] == "GP27") == is_built_so
+
+
+def test_a_coolant_target_over_its_warning_is_refused_only_in_a_new_file():
+    def water(target):
+        edit = ("  coolant:\n    fans:", f"  coolant:\n    target: {target}\n    fans:")
+        return edited_text("water", [edit]).encode()
+
+    with pytest.raises(BoardFileError, match="warning level of 52 °C, and not 52") as refusal:
+        load_new(water(52), "board.yaml")
+    assert b"target" in water(52).splitlines()[refusal.value.problems[0].line - 1]
+    good, stored = load_new(water(45), "board.yaml"), load(water(75))
+    assert "and not 75" in overt_hazard(good, stored)
+    assert overt_hazard(stored, stored) is None
 
 
 def test_a_bare_chip_is_not_given_the_runtime_with_a_radio(tmp_path):

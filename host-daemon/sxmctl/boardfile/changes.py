@@ -63,11 +63,11 @@ def sense_hazard(old: BoardFile, new: BoardFile) -> str | None:
 
 
 def overt_hazard(old: BoardFile | None, new: BoardFile) -> str | None:
-    """A line that the board already has on such a pin is copper, which no file can move."""
-    from sxmctl.boardfile.checks.pcb import check_overt_pins  # the daemon seldom needs the checks
+    """Returns a hazard that the new file adds. One that the board already runs with may stay."""
+    from sxmctl.boardfile.checks import find_hazards  # the daemon seldom needs the checks
 
-    built = set(check_overt_pins(old)) if old else set()
-    flaws = [flaw for at, flaw in check_overt_pins(new) if (at, flaw) not in built]
+    known = set(find_hazards(old)) if old else set()
+    flaws = [flaw for at, flaw in find_hazards(new) if (at, flaw) not in known]
     return f"is unsafe, since {flaws[0]}" if flaws else None
 
 

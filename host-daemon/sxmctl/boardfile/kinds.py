@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from sxmctl.boardfile.chips import Chip, DefinedChip, SupplyChip
-from sxmctl.boardfile.model import BoardFile
+from sxmctl.boardfile.model import BoardFile, Zone
 from sxmproto.catalogue import quantities
 
 GPU, SUPPLY, FAN, OTHER = "gpu", "supply", "fan", "other"
@@ -39,6 +39,12 @@ def part_kinds(board: BoardFile) -> dict[str, str]:
         for sensor in chip.sensors(name)
     }
     return {name: part.kind or kind_of(name, sensors) for name, part in board.parts.items()}
+
+
+def follows_only_coolant(board: BoardFile, zone: Zone) -> bool:
+    """True if the zone's curve and target are in the coolant's degrees, and not in a die's."""
+    kinds = part_kinds(board)
+    return all(kinds.get(each.sensor.partition(".")[0]) == COOLANT for each in zone.sources)
 
 
 def of_kind(

@@ -46,7 +46,7 @@ def load(data: bytes, origin: str = "board file") -> BoardFile:
 
 
 def load_new(data: bytes, origin: str) -> BoardFile:
-    """Also refuses wiring that is only tolerated on a board that already runs it."""
+    """Also refuses what is only tolerated on a board that already runs it."""
     return load_model(BoardFile, data, origin, _check_new_board)
 
 
@@ -92,10 +92,11 @@ def _check_board(board: BoardFile, line_of: LineOf) -> list[Problem]:
 
 
 def _check_new_board(board: BoardFile, line_of: LineOf) -> list[Problem]:
-    from sxmctl.boardfile.checks.pcb import check_overt_pins
+    from sxmctl.boardfile.checks import find_hazards
 
-    flaws = [Problem(line_of(at), message) for at, message in check_overt_pins(board)]
-    return _check_board(board, line_of) + flaws
+    return _check_board(board, line_of) or [
+        Problem(line_of(at), message) for at, message in find_hazards(board)
+    ]
 
 
 def _decode(data: bytes, source: str) -> str:

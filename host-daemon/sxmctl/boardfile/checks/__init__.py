@@ -2,7 +2,7 @@
 
 from sxmctl.boardfile.checks import chips, fans, parts, pcb, power, water, wiring, zones
 from sxmctl.boardfile.model import BoardFile
-from sxmctl.boardfile.problems import LineOf, Problem
+from sxmctl.boardfile.problems import Findings, LineOf, Problem
 
 
 def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
@@ -24,3 +24,12 @@ def find_problems(board: BoardFile, line_of: LineOf) -> list[Problem]:
     # Last and alone, since a mistake in a zone also leaves its GPU uncooled.
     findings = findings or (*zones.check_cooling(board), *chips.check_time(board))
     return [Problem(line_of(at), message) for at, message in findings]
+
+
+def find_hazards(board: BoardFile) -> Findings:
+    """Finds what only a new file is refused for, since a board that runs so must go on working.
+
+    Call it for a file that has no other problem.
+    """
+    yield from pcb.check_overt_pins(board)
+    yield from water.check_targets(board)

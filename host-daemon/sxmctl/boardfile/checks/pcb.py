@@ -39,10 +39,7 @@ def check_dividers(board: BoardFile) -> Findings:
 
 
 def check_overt_pins(board: BoardFile) -> Findings:
-    """An ADC pad has a diode to the MCU's supply. With no latch, a low line there cuts nothing.
-
-    A board that is already built must go on working, so this is only asked of a new design.
-    """
+    """An ADC pad has a diode to the MCU's supply. With no latch, a low line there cuts nothing."""
     adc = mcus.load(board.mcu).adc if board.power and board.power.latch else []
     for name, part in board.parts.items():
         if part.overt and gpio_number(part.overt) in adc:

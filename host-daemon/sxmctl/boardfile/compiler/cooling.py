@@ -8,7 +8,7 @@ from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
 from sxmctl.boardfile.compiler.sensing import device_row
 from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.fields import gpio_number
-from sxmctl.boardfile.kinds import COOLANT, EXHAUST, INLET
+from sxmctl.boardfile.kinds import COOLANT, EXHAUST, INLET, follows_only_coolant
 from sxmctl.boardfile.model import BoardFile, Gains, Source, Zone
 from sxmctl.levels import Levels
 from sxmproto.plan.cooling import (
@@ -35,8 +35,8 @@ def compile_section(board: BoardFile, slots: SlotMap) -> CoolingSection:
     sources: list[SourceRow] = []
     by_zone = {}
     for name, zone in board.zones.items():
-        first = len(sources)
-        sources += [_source(each, zone, slots) for each in _sources_of(zone, board, slots)]
+        first, only_coolant = len(sources), follows_only_coolant(board, zone)
+        sources += [_source(each, only_coolant, slots) for each in _sources_of(zone, board, slots)]
         by_zone[name] = range(first, len(sources))
     exhausts, loop = _exhausts(board, slots), water.compile_row(board, slots)
     zones = [
@@ -141,11 +141,9 @@ def _fan(name: str, board: BoardFile, slots: SlotMap) -> FanRow:
     )
 
 
-def _source(source: Source, zone: Zone, slots: SlotMap) -> SourceRow:
+def _source(source: Source, only_coolant: bool, slots: SlotMap) -> SourceRow:
     warning, critical, power_down = _levels(source, slots)
     idle = levels.COOLANT_IDLE if _is_coolant(source, slots) else levels.IDLE
-    # The curve of a zone that follows only coolant is in the coolant's own degrees.
-    only_coolant = all(_is_coolant(each, slots) for each in zone.sources)
     stretch = 1 if only_coolant else levels.stretch(critical, idle)
     return SourceRow(
         sensor=source.sensor,

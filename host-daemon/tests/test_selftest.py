@@ -240,10 +240,9 @@ def test_a_misplaced_overt_pin_shows_with_the_power_off(factory):
     assert problems(line.selftest()).keys() == {"gpu2 THERM_OVERT#"}
 
 
-@thorough
-def test_proving_the_relay_fails_nothing_else(factory):
+def test_a_healthy_relay_board_passes_though_it_has_no_watt_meters(factory):
     record = factory("retrofit-relay", on=True).selftest(relay=True)
-    assert (problems(record), "relay" in having("ok", record)) == ({}, True)
+    assert (record["verdict"], "relay" in having("ok", record)) == ("passed", True)
 
 
 # The bring-up
@@ -323,6 +322,26 @@ def test_a_narrow_link_fails_the_running_board(factory):
     line = factory("pex8749")
     line.rig.inject("link-narrow", "gpu3")
     assert ("gpu3 link" in problems(line.bring_up()), line.is_off()) == (True, True)
+
+
+@thorough
+def test_a_blank_eeprom_is_named_as_the_cause_of_the_narrow_links(factory):
+    line = factory("pex8749")
+    line.rig.inject("blank-eeprom")
+    assert "it is not loaded" in problems(line.bring_up())["switch EEPROM"]
+
+
+@pytest.mark.parametrize("edits", [(), slow([("pwm: GP7,", "pwm: fan0,")])])
+def test_a_reversed_fan_that_has_been_rewired_passes(factory, edits):
+    line = factory("passive", *edits, on=True)
+    for fan in ("fan0", "fan1"):
+        line.rig.inject("fan-reversed", fan)
+    line.run(20)
+    line.rig.client.power("off", force=True)
+    line.run(3)
+    line.rig.repair()
+    assert ("fan1", "fan-reversed") in line.rig.faults()
+    assert problems(line.bring_up()) == {}
 
 
 @thorough

@@ -91,6 +91,11 @@ class Fan:
         self.override = duty
         self.override_ms = duration_ms
 
+    def forget_reversal(self) -> None:
+        """Goes back to the board file's sense, as after a boot."""
+        if self.check.reversed:
+            self.check.reverse()
+
     def learn(self, learned: dict[str, int]) -> None:
         if learned is not self.learned:
             self.learned, self.is_settled = learned, False

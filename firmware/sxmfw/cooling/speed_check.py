@@ -134,14 +134,14 @@ class SpeedCheck:
         self.finding = SOUND
         if stalled:
             if self.reversed:
-                self._reverse()
+                self.reverse()
             self._ask_for_test(duty, True)
 
     def _watch_turning(self, speed: int, duty: int, elapsed_ms: int) -> None:
         self.finding = SOUND
         if self._state == _WAITING:
             if self.reversed and self._was_slow:
-                self._reverse()
+                self.reverse()
             else:
                 self._ask_for_test(self._odd_duty, self._was_slow)
             return
@@ -177,7 +177,8 @@ class SpeedCheck:
         self._state, self._odd_duty, self._was_slow = _TESTING, duty, was_slow
         self._retest_ms, self._too_slow_ms = _RETEST_MS, 0
 
-    def _reverse(self) -> None:
+    def reverse(self) -> None:
+        """Changes over between the board file's sense and the opposite one."""
         self._state, self.reversed = _WATCHING, not self.reversed
         self.range.reverse()
 
@@ -193,7 +194,7 @@ class SpeedCheck:
             self._tests, self._quiet_ms = self._tests + 1, _QUIET_MS
         unproven = self.reversed and powered and result != drive_test.FOLLOWS
         if result == drive_test.REVERSED or unproven:
-            self._reverse()
+            self.reverse()
         elif powered and not turning:
             self.finding = DEAD if result == drive_test.IGNORES else SOUND
         elif powered and result != drive_test.INCONCLUSIVE:

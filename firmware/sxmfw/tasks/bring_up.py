@@ -74,6 +74,8 @@ class BringUp(Job):
 
     def _run(self) -> "Steps":
         self._power.inputs.in_bring_up = True
+        for fan in self.board.cooling.fans:
+            fan.forget_reversal()  # it may have been rewired, and is about to be tried
         for _ in self._obey():
             if self._clock_ms - self._heard_at_ms > messages.BRING_UP_LEASE_MS:
                 raise RefusalError(reasons.BRING_UP_LAPSED)

@@ -41,7 +41,7 @@ class SharedWire:
         else:
             duty = self._share_duty(None)
         if self.reversed and self._all_have_failed():  # so the finding may have been wrong
-            self._reverse()
+            self.reverse()
         is_in_a_job = self.fans[0].test_duty is not None  # which shows the board file's sense
         self._output.set_duty(FULL_DUTY - duty if self.reversed and not is_in_a_job else duty)
 
@@ -81,7 +81,7 @@ class SharedWire:
                 return False
         return True
 
-    def _reverse(self) -> None:
+    def reverse(self) -> None:
         self.reversed = not self.reversed
         for fan in self.fans:
             fan.check.range.reverse()
@@ -90,7 +90,7 @@ class SharedWire:
     def note_reversed(self, fan: "WiredFan") -> None:
         """Call when the fan's test has found that it speeds up as the duty falls."""
         if self._test_has_the_wire:
-            self._reverse()
+            self.reverse()
         else:
             fan.is_at_odds = True
 
@@ -110,6 +110,11 @@ class WiredFan(Fan):
     def hold(self, duty: int | None, duration_ms: int) -> None:
         for fan in self.wire.fans:
             Fan.hold(fan, duty, duration_ms)
+
+    def forget_reversal(self) -> None:
+        self.is_at_odds = False
+        if self.wire.reversed:
+            self.wire.reverse()
 
     def judge(self, elapsed_ms: int, powered: bool | None) -> None:
         check, wire = self.check, self.wire

@@ -9,8 +9,18 @@ from sxmctl.state.selftest.watch import Seen
 _HOST = "host"  # where the switch's upstream link leads
 
 
+def _check_eeprom(seen: Seen) -> Iterator[Check]:
+    """Names the cause of a new board's narrow links. A switch may also run well on its straps."""
+    eeprom = seen.board.switch.eeprom if seen.board.switch else None
+    if eeprom not in (None, "loaded") and any(each.kind == "link-narrow" for each in seen.faults):
+        cause = f"it is {eeprom}, so the switch has its default ports, and that narrows the links"
+        advice = "on a new board, program it with `sxmctl switch set-widths`, and test again"
+        yield problem("switch EEPROM", f"{cause}; {advice}")
+
+
 def check_faults(seen: Seen, excused: Collection[str] = ()) -> Iterator[Check]:
     """A fault of an `excused` kind is listed, as skipped."""
+    yield from _check_eeprom(seen)
     for fault in seen.faults:
         subject = f"{fault.part} {fault.kind}"
         if fault.kind in excused:

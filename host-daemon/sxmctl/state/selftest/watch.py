@@ -72,6 +72,11 @@ class Seen:
                     found.append(Series(sensor, source, values))
         return found
 
+    def has_meter(self, sensor: str) -> bool:
+        """True if a chip on the board measures the sensor, whether or not it has answered."""
+        channels = self.snapshots[-1].identity.channels
+        return any(name == sensor and source not in (HOST, UNBOUND) for name, source in channels)
+
     def metered(self, sensor: str) -> Series | None:
         return next((each for each in self.series(sensor) if each.source != HOST), None)
 

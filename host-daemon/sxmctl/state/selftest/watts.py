@@ -63,18 +63,17 @@ def _check_driver(seen: Seen, gpu: str) -> Check:
     metered, fed = seen.metered(sensor), seen.fed(sensor)
     if metered and fed:
         return _compare(subject, [metered], [fed], "by the driver", 0)
-    lack = "no driver reports a GPU that is bound to it" if metered else "no meter gives them"
+    lack = "no driver reports a GPU that is bound to it" if metered else "its meter gives none"
     return skipped(subject, lack, *(each.measured() for each in (metered, fed) if each))
 
 
-def _check_input(seen: Seen) -> Check:
-    """A meter on the feed is preferred, since a server supply may feed the host too."""
+def _check_input(seen: Seen, metering: list[str]) -> Check:
+    """`metering` are the supplies that have a meter.
+
+    One on the 12 V feed is preferred, since a server supply may feed the host too.
+    """
     subject, sensors = "input watts", seen.board.sensors
-    supplies = [name for name, part in seen.board.parts.items() if part.kind == SUPPLY]
-    metering = [name for name in supplies if f"{name}.{POWER.name}" in sensors]
     feeds = [name for name in metering if f"{name}.{INPUT_VOLTAGE.name}" not in sensors]
-    if not metering:
-        return skipped(subject, "the input has no meter")
     meters = [each for name in feeds or metering if (each := seen.metered(f"{name}.{POWER.name}"))]
     names = [f"{gpu}.{POWER.name}" for gpu in seen.gpus]
     gpus = [each for name in names if (each := seen.metered(name) or seen.fed(name))]
@@ -88,9 +87,12 @@ def _check_input(seen: Seen) -> Check:
 
 
 def check_watts(seen: Seen) -> Iterator[Check]:
-    if seen.gpus:
-        yield from (_check_driver(seen, gpu) for gpu in seen.gpus)
-        yield _check_input(seen)
+    """Leaves out each check for which the board has no meter."""
+    metered = [part for part in seen.board.parts if seen.has_meter(f"{part}.{POWER.name}")]
+    yield from (_check_driver(seen, gpu) for gpu in seen.gpus if gpu in metered)
+    supplies = [part for part in metered if seen.board.parts[part].kind == SUPPLY]
+    if seen.gpus and supplies:
+        yield _check_input(seen, supplies)
 
 
 def check_drawing(seen: Seen, gpus: list[str]) -> Iterator[Check]:

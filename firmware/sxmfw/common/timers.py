@@ -1,5 +1,7 @@
 """Timers that are told the time elapsed, and whose integers stay small."""
 
+CLOCK_MASK = 0xFFFFFF  # keeps a count of milliseconds small
+
 
 class Debounce:
     """Tells when a condition has held without a break for `limit_ms`."""

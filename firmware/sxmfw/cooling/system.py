@@ -1,6 +1,7 @@
 """All of the board's zones and fans, and the order in which a tick takes them."""
 
 from sxmfw.common.readings import highest
+from sxmfw.common.timers import CLOCK_MASK
 from sxmfw.cooling.crossing import Crossing
 from sxmproto.curve import FULL_DUTY
 from sxmproto.messages import FAN_LIMIT_MS
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 # The heating checks take turns. A whole second would sample a pulsing load always at one phase.
 _HEATING_PERIOD_MS = 1300
-_CLOCK_MASK = 0xFFFFFF
 _LOWEST_LIMIT = 10_000  # a fan that is allowed to stop has no lowest duty to keep it turning
 _TURNS = 5  # a steady zone or fan has its slow rules run in one tick of so many
 
@@ -68,14 +68,14 @@ class Cooling:
     def _check_heating(self, elapsed_ms: int) -> None:
         """Spreads the checks evenly over the ticks of their period."""
         inlet = highest(self._inlet)
-        self._now_ms = (self._now_ms + elapsed_ms) & _CLOCK_MASK
+        self._now_ms = (self._now_ms + elapsed_ms) & CLOCK_MASK
         if elapsed_ms > _HEATING_PERIOD_MS:
             elapsed_ms = _HEATING_PERIOD_MS
         self._checks_due += elapsed_ms * self._thermometer_count
         while self._checks_due >= _HEATING_PERIOD_MS:
             self._checks_due -= _HEATING_PERIOD_MS
             index = self._last_check = (self._last_check + 1) % self._thermometer_count
-            elapsed_ms = (self._now_ms - self._checked_at_ms[index]) & _CLOCK_MASK
+            elapsed_ms = (self._now_ms - self._checked_at_ms[index]) & CLOCK_MASK
             self._checked_at_ms[index] = self._now_ms
             self._thermometers[index].update(elapsed_ms, inlet)
 

@@ -76,8 +76,8 @@ class Report:
         return (
             board.cooling.facts(),
             board.cooling.limit,
-            board.power.facts(),
-            None if board.switch is None else board.switch.facts(),
+            board.power.revision,
+            None if board.switch is None else board.switch.revision,
             controller.faults.revision,
             controller.job and controller.job.progress,
             controller.launcher.record,

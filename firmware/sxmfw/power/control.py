@@ -14,7 +14,7 @@ from sxmfw.power.state_machine import (
     Inputs,
     State,
 )
-from sxmfw.power.system import PowerSystem
+from sxmfw.power.system import CAUSES_SHOWN, CYCLE_OFF_MS, PowerSystem
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import power as reasons
 
@@ -58,9 +58,7 @@ if TYPE_CHECKING:
             """Turns every step off at once, however the hardware is set up."""
 
 
-_CYCLE_OFF_MS = 3000
 _CONTROL_LOST_TICKS = 3
-_CAUSES_SHOWN = 5
 
 
 class SwitchedPower(PowerSystem):
@@ -264,7 +262,7 @@ class SwitchedPower(PowerSystem):
         steps = self._state.asked or self._machine.fitted
         self._refuse_if_latched(steps)
         self._refuse_under_host(force)
-        self._request(steps, _CYCLE_OFF_MS)
+        self._request(steps, CYCLE_OFF_MS)
 
     def clear(self, budget: "WriteBudget") -> None:
         """Also goes back to what was last asked for."""
@@ -305,7 +303,7 @@ class SwitchedPower(PowerSystem):
         self._state = state
         self._publish()
 
-    def _clear_hardware_latch(self) -> None:
+    def _release_cut(self) -> None:
         """Every enable goes low first, or the rails would come back out of order."""
         latch = self.interlock.latch
         if latch and latch.is_set():
@@ -335,7 +333,7 @@ class SwitchedPower(PowerSystem):
         latches = self.latches
         if latches.unreadable or latches.supply or (steps and not steps & ~self.inputs.latched):
             causes = [(reasons.CAUSE, part, kind) for part, (kind, _) in latches.causes.items()]
-            raise RefusalError(reasons.LATCHED_OFF, causes[:_CAUSES_SHOWN])
+            raise RefusalError(reasons.LATCHED_OFF, causes[:CAUSES_SHOWN])
 
     def _refuse_under_host(self, force: bool) -> None:
         host = self._host

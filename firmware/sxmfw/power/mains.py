@@ -2,14 +2,13 @@
 
 from sxmfw.common.errors import ChipError
 from sxmfw.common.readings import highest
+from sxmfw.sensing.chip import GPU_HEARD_MS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sxmfw.common.readings import Reading
     from sxmfw.cooling.fans import Fan
     from sxmfw.sensing.chip import Chip
-
-_GPU_HEARD_MS = 1500  # longer than the feed's period, and shorter than a fan takes to stop
 
 
 class Mains:
@@ -42,7 +41,7 @@ class Mains:
             self._heard_ms -= elapsed_ms
         for reading in self._from_gpus:
             if reading.fresh and reading.value is not None:
-                self._heard_ms = _GPU_HEARD_MS
+                self._heard_ms = GPU_HEARD_MS
         millivolts = self.millivolts = highest(self._inputs)
         self.measured = self._chips_answer() if millivolts is None else millivolts >= self._up_mv
 

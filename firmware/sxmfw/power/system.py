@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from sxmfw.power.protection import FuseRule, GpuRule, Levels, OvertRule, WaterRules
     from sxmfw.sensing.converter import Converter
 
+CYCLE_OFF_MS = 3000  # for the rails to drain
+CAUSES_SHOWN = 5  # in the refusal of a board that is latched off
+
 
 class PowerSystem:
     """`build` sets the fields that have no default here."""
@@ -78,7 +81,7 @@ class PowerSystem:
     def cut(self, part: str, kind: int, reason: "Reason | None", supply: bool) -> None:
         """Cuts the part's power until `clear`; with `supply`, that of the whole board."""
         self.faults.observe(part, kind, reason)
-        if kind in (kinds.OVERTEMPERATURE, kinds.COOLING_LOST):  # a trip or a fuse has cut it
+        if kind in (kinds.OVERTEMPERATURE, kinds.COOLING_LOST):  # a trip or a fuse cuts by itself
             self.faults.observe(part, kinds.CANNOT_CUT_POWER, (reasons.NO_OUTPUTS,))
 
     def cut_supply(self, reason: "Reason") -> None:
@@ -133,21 +136,17 @@ class PowerSystem:
                 raise RefusalError(reasons.STILL_TOO_HOT, source.sensor)
         if self.latches.causes or self.latches.unreadable:
             budget.spend()
-            self._clear_hardware_latch()
+            self._release_cut()
             self.latches.clear(self.faults)
         for converter in self.converters:
             converter.restart_if_off()
 
-    def _clear_hardware_latch(self) -> None:
-        pass
+    def _release_cut(self) -> None:
+        """Undoes whatever holds a cut besides the stored latches."""
 
     def try_latch(self) -> str | None:
         """Sets and clears the hardware latch for the self-test. Returns None if it cannot."""
         return None
-
-    def facts(self) -> object:
-        """Returns what changes whenever the states below do. Each poll compares it."""
-        return self.revision
 
     def fuse_states(self) -> object:
         return {fuse.part.name: fuse.state for fuse in self.fuses}

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from sxmfw.common.readings import Reading
 
 
-CLOCK_MASK = 0xFFFFFF  # keeps a count of milliseconds small
-_LARGEST = 0x3FFFFFFF  # what telemetry can carry
+# For so long after a reading, a GPU counts as powered. That is longer than the feed's period, and
+# shorter than a fan takes to stop.
+GPU_HEARD_MS = 1500
 
 
 class Chip:
@@ -73,11 +74,9 @@ class Feed(SlowChip):
     _sample: "list[int | None] | None" = None
 
     def accept(self, values: "list[int | None]") -> None:
-        """Takes a value for each reading. They show from the next tick on."""
+        """Takes a checked value for each reading. They show from the next tick on."""
         self.left_ms, self.has_news = self.max_age_ms, True
-        self._sample = [
-            value if value is None or -_LARGEST <= value <= _LARGEST else None for value in values
-        ]
+        self._sample = values
 
     def advance(self) -> None:
         if self._sample:

@@ -2,7 +2,7 @@
 
 from sxmfw.common.errors import ChipError
 from sxmfw.common.parts import BOARD
-from sxmfw.sensing.chip import CLOCK_MASK
+from sxmfw.common.timers import CLOCK_MASK
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import chips as reasons
 

@@ -8,8 +8,8 @@ is used.
 """
 
 from sxmfw.common.errors import ChipError, reason_of
-from sxmfw.common.timers import Debounce
-from sxmfw.sensing.chip import CLOCK_MASK, SlowChip
+from sxmfw.common.timers import CLOCK_MASK, Debounce
+from sxmfw.sensing.chip import SlowChip
 from sxmproto.catalogue.reasons import chips as reasons
 
 TYPE_CHECKING = False

@@ -72,7 +72,8 @@ class Switch:
         self._may_write = True
         self._wait_ms = self._poll_ms = self._up_ms = self._silent_ms = 0
         self._backoff_ms = self._retry_ms = self._unload_ms = 0
-        self._polled_size = self._polls = self._revision = 0
+        self._polled_size = self._polls = 0
+        self.revision = 0  # counts the changes to what `state` gives
         self._publish()
 
     def is_writing(self) -> bool:
@@ -174,7 +175,7 @@ class Switch:
                 self._narrow.append((part, (reasons.PORT_NARROW, port, width, lanes), training))
             else:
                 training.update(False, 0)
-        self._published, self._revision = now, self._revision + 1 & 0xFFFFFF
+        self._published, self.revision = now, self.revision + 1 & 0xFFFFFF
 
     def work(self, may_write: bool = True) -> bool:
         """Does a few transfers, one import or one flash write, if there is any to do.
@@ -294,10 +295,6 @@ class Switch:
         if not self._tasks.image:
             self._unload_ms = _IDLE_MS
         return self._tasks
-
-    def facts(self) -> int:
-        """A number that changes whenever the state does."""
-        return self._revision
 
     def state(self) -> object:
         known, live = self.known, self.known.live

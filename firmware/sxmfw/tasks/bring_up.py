@@ -6,6 +6,7 @@ whoever asks, so a reset of the MCU turns the steps off too.
 """
 
 from sxmfw.common.errors import RefusalError
+from sxmfw.power.system import CYCLE_OFF_MS
 from sxmfw.tasks import selftest
 from sxmfw.tasks.job import Job
 from sxmproto import messages
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 _ACTIONS = ("test", "probe", "step", "alone", "off", "end")
 _LAST_ORDER = 100
-_DRAIN_MS = 3000  # as long as the pause of a power cycle
 _OVERT_RISES_MS = 300  # after 500 ms, a line that is still low cuts its GPU
 _GIVE_UP_MS = 30_000
 
@@ -87,7 +87,7 @@ class BringUp(Job):
             action, target = self._order
             if action == "off":
                 yield from self._turn_off()
-                yield from self.pause(_DRAIN_MS)
+                yield from self.pause(CYCLE_OFF_MS)
             elif action == "step":
                 yield from self._turn_on(target, None)
             elif action == "alone":
@@ -131,7 +131,7 @@ class BringUp(Job):
         runs = gpu in [part.name for part in self.board.parts if part.runs]
         self.result["overt"] = selftest.overt_levels(self.board, self._pins) if runs else {}
         yield from self._turn_off()
-        yield from self.pause(_DRAIN_MS)
+        yield from self.pause(CYCLE_OFF_MS)
 
     def _turn_off(self) -> "Steps":
         """Asks again in every tick, since a write may fail, or someone may ask for power."""

@@ -12,9 +12,7 @@ if TYPE_CHECKING:
     from sxmfw.cooling.fans import Fan
 
 
-def start(
-    controller: "Controller", name: str, fans: "list[Fan]", force: bool, relay: bool = False
-) -> None:
+def start(controller: "Controller", name: str, fans: "list[Fan]", force: bool, relay: bool) -> None:
     """`relay` lets a self-test open the relay."""
     _refuse_a_second(controller)
     if not controller.board.name:

@@ -13,7 +13,7 @@ from sxmproto.catalogue.reasons import cooling as cooling_reasons
 from sxmproto.catalogue.reasons import system as reasons
 from sxmproto.curve import COLDEST, FULL_DUTY
 from sxmproto.messages import whole_number
-from sxmproto.plan.cooling_codes import CHANNELS, FIRST_CHANNEL
+from sxmproto.plan.cooling_codes import CHANNELS, FIRST_CHANNEL, PULSE_COUNTERS
 from sxmproto.telemetry import LARGEST
 
 TYPE_CHECKING = False
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from sxmfw.tasks.job import Steps
 
 _LAST_GPIO = 29
-_PULSE_COUNTERS = 8
 _LONGEST_JOB_MS = 1_200_000
 _LONGEST_STOP_MS = 30_000  # an idle GPU with no air gains about 7 °C in that time
 _TURNING = 200_000
@@ -43,7 +42,7 @@ class Lease(Job):
         self._fans = controller.board.cooling.fans
         self._pwm_wires = [self._checked(each) for each in request["pwm"]]
         self._adc_gpios = [whole_number(each, 0, _LAST_GPIO) for each in request["adc"]]
-        self._free_counters = _PULSE_COUNTERS
+        self._free_counters = PULSE_COUNTERS
         self._tachs = [self._open_tach(self._checked(each)) for each in request["tach"]]
         self._adcs = [hal.open_adc(gpio) for gpio in self._adc_gpios]
         self._pwms: list[Output] = []  # none is driven before the first renewal

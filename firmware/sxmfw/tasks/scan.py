@@ -2,6 +2,7 @@
 
 from sxmfw.common.errors import ChipError
 from sxmfw.sensing.bus import StuckError
+from sxmproto.plan.sensing_codes import MUX_CHANNELS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 _ALERT_RESPONSE = 0x0C  # SMBus's; reading it would answer a chip's alert
 _ADDRESSES = [address for address in range(0x08, 0x78) if address != _ALERT_RESPONSE]
 _PER_TICK = 14  # an address that is silent costs about a millisecond
-_MUX_CHANNELS = 8
 
 
 def run(job: "Job", share: int = 100) -> "Steps":
@@ -22,7 +22,7 @@ def run(job: "Job", share: int = 100) -> "Steps":
     segments: list[tuple[str, int | None]] = []
     for name in sorted(buses):
         segments.append((name, None))
-        segments += [(name, channel) for channel in range(_MUX_CHANNELS if buses[name].mux else 0)]
+        segments += [(name, channel) for channel in range(MUX_CHANNELS if buses[name].mux else 0)]
     rows = job.result["segments"] = []
     trunk: list[int] = []
     for name, channel in segments:

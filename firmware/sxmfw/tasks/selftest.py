@@ -24,7 +24,7 @@ _SCAN_SHARE = 20
 _MEASURED_MS = 5000
 
 
-def run(job: "Job", may_open_relay: bool = False) -> "Steps":
+def run(job: "Job", may_open_relay: bool) -> "Steps":
     yield from probe(job)
     yield from try_fans(job)
     yield from job.pause(_MEASURED_MS)

@@ -6,7 +6,8 @@ MicroPython keeps an integer in one word only between -2^30 and 2^30. A larger o
 from fractions import Fraction
 from typing import NamedTuple
 
-LARGEST = 2**30 - 1
+from sxmproto.telemetry import LARGEST
+
 _TOLERANCE = Fraction(1, 5000)  # of the largest value, on top of rounding to a thousandth
 
 

@@ -7,7 +7,7 @@ Source: the beta equation, and the 0.1 V margin at each rail, as in tjko/fanpico
 import math
 from collections.abc import Callable
 
-from sxmctl.boardfile.scaling import LARGEST
+from sxmproto.telemetry import LARGEST
 
 _FULL_SCALE = 65535
 _RAIL_MARGIN = _FULL_SCALE // 33  # 0.1 V of 3.3 V

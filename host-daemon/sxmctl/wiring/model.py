@@ -14,7 +14,7 @@ from sxmctl.wiring.values import STANDBY_3V3, ohms
 Fit = Literal["yes", "optional", "no"]
 Carries = Literal["signal", "power", "ground"]
 
-MCU, EXPANDER = "MCU", "expander"  # no name in a board file has a capital
+MCU, EXPANDER = "MCU", "expander"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The named numbers in the sensing rows. Unlike the rows, the firmware can import them."""
 
 SLOW_KHZ = 100  # every chip takes this speed
-TRUNK = 8  # the place in a bus's speeds that follows the mux's eight channels
+MUX_CHANNELS = 8
+TRUNK = MUX_CHANNELS  # its place in a bus's speeds, after the channels
 
 # How a field's bits become a value.
 SCALED = 0

@@ -8,7 +8,7 @@ from sxmfw import hal
 from sxmfw.common.errors import RefusalError
 from sxmfw.common.parts import BOARD
 from sxmfw.power.relay import stored
-from sxmfw.power.system import PowerSystem
+from sxmfw.power.system import CAUSES_SHOWN, CYCLE_OFF_MS, PowerSystem
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import power as reasons
 
@@ -25,9 +25,7 @@ if TYPE_CHECKING:
     from sxmfw.power.relay.witnesses import Witnesses
 
 _POLICY, _STEP = "follow-host", "supply"
-_CYCLE_OFF_MS = 3000
 _RETRY_MS = 10_000
-_CAUSES_SHOWN = 5
 
 
 class RelayPower(PowerSystem):
@@ -275,7 +273,7 @@ class RelayPower(PowerSystem):
         self._refuse_if_latched()
         self._refuse_under_host(force)
         self._end_off()
-        self._pause_ms = _CYCLE_OFF_MS
+        self._pause_ms = CYCLE_OFF_MS
         self._converge()
 
     def begin_proof(self) -> None:
@@ -303,7 +301,7 @@ class RelayPower(PowerSystem):
         finally:
             self._converge()
 
-    def _clear_hardware_latch(self) -> None:
+    def _release_cut(self) -> None:
         """The stored cut goes before the latches, so that a power loss between leaves a cause."""
         if self._stored and not self._off:
             stored.remove_cut()
@@ -318,7 +316,7 @@ class RelayPower(PowerSystem):
         if latches.causes or (latches.unreadable and self.relay_open):
             causes = [(reasons.CAUSE, part, kind) for part, (kind, _) in latches.causes.items()]
             unknown = [(reasons.CAUSE, BOARD, kinds.LATCHES_INVALID)]
-            raise RefusalError(reasons.LATCHED_OFF, causes[:_CAUSES_SHOWN] or unknown)
+            raise RefusalError(reasons.LATCHED_OFF, causes[:CAUSES_SHOWN] or unknown)
 
     def _refuse_under_host(self, force: bool) -> None:
         if not (self._is_held() or force):

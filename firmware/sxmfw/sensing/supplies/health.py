@@ -1,5 +1,6 @@
 """Reports what is wrong with each supply, going by itself and by the others. It never cuts."""
 
+from sxmfw.sensing.chip import GPU_HEARD_MS
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import chips as reasons
 
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
 
 _PERIOD_MS = 500  # a supply's slower readings come at this rate
 _SAMPLES = 7  # a trouble begins, or ends, once this many in a row agree
-_GPU_HEARD_MS = 1500
 
 # The bits of a sample. Those of the supply's own `meanings` follow.
 _SILENT, _SAGS, _LEFT_OFF = 1, 2, 4
@@ -90,7 +90,7 @@ class Health:
 
     def _hears_a_gpu(self) -> bool:
         for chip in self._from_gpus:
-            is_recent = chip.max_age_ms - chip.left_ms < _GPU_HEARD_MS
+            is_recent = chip.max_age_ms - chip.left_ms < GPU_HEARD_MS
             if is_recent and chip.readings[0].value is not None:
                 return True
         return False

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     Identity = tuple[Part, str, tuple[Reading, ...]]
 
-LOADED_MA = 10_000  # under this, a supply's own meters are too rough to check one another
+_LOADED_MA = 10_000  # under this, a supply's own meters are too rough to check one another
 MAINS_MV = 70_000  # no supply runs on less
 
 _DEAD_MV = 1000
@@ -115,7 +115,7 @@ class Supply(Chip):
         _publish(self.input_power, None if (milliwatts or 0) < lowest else milliwatts)
 
     def is_loaded(self) -> bool:
-        return (self.current.value or 0) >= LOADED_MA
+        return (self.current.value or 0) >= _LOADED_MA
 
     def lacks_mains(self) -> bool:
         millivolts = self.input_voltage.value

@@ -7,8 +7,7 @@ from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.model import BoardFile, Fan
 from sxmctl.boardfile.problems import Findings, Location
 from sxmctl.wording import unknown
-
-_PULSE_COUNTERS = 8  # the RP2040's PIO state machines
+from sxmproto.plan.cooling_codes import PULSE_COUNTERS
 
 
 def _sharing_problem(board: BoardFile, name: str, fan: Fan) -> str | None:
@@ -42,8 +41,8 @@ def _check_counters(board: BoardFile) -> Findings:
     ]
     meters = [(at, part) for at, part, chip in chips_of(board) if isinstance(chip, FlowMeter)]
     counted += [at for at, part in meters if board.parts[part].fitted]
-    if len(counted) > _PULSE_COUNTERS:
-        yield counted[-1], f"the Pico counts pulses on at most {_PULSE_COUNTERS} pins"
+    if len(counted) > PULSE_COUNTERS:
+        yield counted[-1], f"the Pico counts pulses on at most {PULSE_COUNTERS} pins"
 
 
 def check_fans(board: BoardFile) -> Findings:

@@ -6,7 +6,7 @@ from sxmctl.boardfile.kinds import GPU, INPUT, feed_voltages, part_kinds
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import Findings
 from sxmctl.wording import unknown
-from sxmproto.switch_chips import family_of, has_port
+from sxmproto.switch_chips import STATION_LANES, family_of, has_port
 
 
 def check_parts(board: BoardFile) -> Findings:
@@ -50,7 +50,8 @@ def check_links(board: BoardFile) -> Findings:
             yield location, f"a {board.switch.chip} has no port {link.port}"
         elif link.port in (each.port for each in beside[:-1]):
             yield location, f"port {link.port} is listed twice"
-        elif sum(each.lanes for each in beside) > 16:
-            yield location, f"the ports from {station * per_station} share only 16 lanes"
+        elif sum(each.lanes for each in beside) > STATION_LANES:
+            first = station * per_station
+            yield location, f"the ports from {first} share only {STATION_LANES} lanes"
         elif link.to != "host" and link.to not in board.parts:
             yield location, unknown("part", link.to, ["host", *board.parts])

@@ -3,10 +3,10 @@
 from sxmctl.boardfile.chips import OnBus, SupplyChip
 from sxmctl.boardfile.compiler import panel
 from sxmctl.boardfile.compiler.layout import SlotMap
-from sxmctl.boardfile.fields import expander_bit
+from sxmctl.boardfile.fields import expander_bit, gpio_number
 from sxmctl.boardfile.kinds import INPUT, feed_voltages
 from sxmctl.boardfile.model import BoardFile
-from sxmctl.boardfile.power import Power
+from sxmctl.boardfile.power import Latch, Power
 from sxmproto.plan import power as rows
 
 # But for the sag, these are a judgement and not from a datasheet. Back-feed can hold a dead rail
@@ -29,7 +29,7 @@ def compile_section(board: BoardFile, slots: SlotMap) -> rows.Section:
         part = board.parts[name]
         voltages, currents = slots.of(f"{name}.voltage"), slots.of(f"{name}.current")
         if part.overt:
-            overts.append(rows.Overt(index, _gpio(part.overt), voltages, currents))
+            overts.append(rows.Overt(index, gpio_number(part.overt), voltages, currents))
         if name in slots.gpus:
             gpus.append(rows.Gpu(index, voltages, slots.of(f"{name}.power")))
         if part.fuse:
@@ -46,10 +46,6 @@ def compile_section(board: BoardFile, slots: SlotMap) -> rows.Section:
 
 def _feed_slots(board: BoardFile, slots: SlotMap) -> list[int]:
     return [slot for sensor in feed_voltages(board) for slot in slots.of(sensor)]
-
-
-def _gpio(name: str) -> int:
-    return int(name.removeprefix("GP"))
 
 
 def _mains(board: BoardFile, slots: SlotMap) -> rows.Mains:
@@ -81,7 +77,7 @@ def _relay(pin: str, board: BoardFile, slots: SlotMap) -> rows.Relay:
         if isinstance(board.parts[part].chips[index], SupplyChip)
     ]
     return rows.Relay(
-        gpio=_gpio(pin),
+        gpio=gpio_number(pin),
         rail_up_mv=LEVELS.rail_up_mv,
         rails=_feed_slots(board, slots)
         + [slot for part in slots.gpus for slot in slots.of(f"{part}.voltage")],
@@ -113,7 +109,6 @@ def _control(power: Power, slots: SlotMap) -> rows.Control:
         )
         for step in fitted
     ]
-    latch = power.latch
     return rows.Control(
         outputs=_expander(power, steps),
         sequence=rows.Sequence(
@@ -125,11 +120,15 @@ def _control(power: Power, slots: SlotMap) -> rows.Control:
         needs=[supply | steps_of(part) for part in slots.parts],
         gpu_steps=[gpu_steps(part) for part in slots.parts],
         switch_needs=supply | steps_of(_SWITCH_CORE),
-        host_gpio=_gpio(power.host_perst) if power.host_perst else None,
-        host_power_gpio=_gpio(power.host_power) if power.host_power else None,
+        host_gpio=gpio_number(power.host_perst) if power.host_perst else None,
+        host_power_gpio=gpio_number(power.host_power) if power.host_power else None,
         start_delay_ms=power.start_delay_ms or 0,
-        latch=rows.Latch(*map(_gpio, (latch.set, latch.clear, latch.sense))) if latch else None,
+        latch=_latch(power.latch) if power.latch else None,
     )
+
+
+def _latch(pins: Latch) -> rows.Latch:
+    return rows.Latch(gpio_number(pins.set), gpio_number(pins.clear), gpio_number(pins.sense))
 
 
 def _expander(power: Power, steps: list[rows.Step]) -> rows.Expander:

@@ -1,6 +1,6 @@
 """Compiles the plan's line for the PCIe switch."""
 
-from sxmctl.boardfile.chips import OnBus, PcieSwitch
+from sxmctl.boardfile.chips import PcieSwitch
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.model import BoardFile
 from sxmproto.plan.switch import LinkRow, SwitchSection
@@ -34,12 +34,11 @@ def compile_section(board: BoardFile, slots: SlotMap) -> SwitchSection | None:
 
 def _taken_addresses(board: BoardFile, switch: PcieSwitch) -> list[int]:
     """A transfer on the mux's trunk also reaches whichever branch is connected."""
-    chips = [chip for part in board.parts.values() for chip in part.chips]
     return sorted(
         {
             chip.address
-            for chip in (*chips, board.power and board.power.expander)
-            if isinstance(chip, OnBus)
+            for chip in board.bus_chips()
+            if chip is not switch
             and chip.bus == switch.bus
             and (switch.channel is None or chip.channel in (switch.channel, None))
         }

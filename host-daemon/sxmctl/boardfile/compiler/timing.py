@@ -37,7 +37,7 @@ def segment_speeds(board: BoardFile, name: str) -> list[int]:
         if chip.bus == name:
             limits.setdefault(chip.channel, []).append(chip.max_khz())
     trunk = min(limits[None])
-    branches = [min(limits.get(channel, [codes.SLOW_KHZ])) for channel in range(codes.TRUNK)]
+    branches = [min(limits.get(channel, [codes.SLOW_KHZ])) for channel in range(codes.MUX_CHANNELS)]
     return [min(trunk, branch) for branch in branches] + [trunk]
 
 

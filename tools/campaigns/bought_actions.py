@@ -152,11 +152,11 @@ class BoughtActions(BoughtRules):
             self.inject("mcu-reset")
         return super()._repair()
 
-    def _mend_everything(self):
+    def _repair_everything(self):
         self.set_host(True)
         if self.board.plumbing:
             self.board.plumbing.loop.coolant_c = 32
-        return super()._mend_everything()
+        return super()._repair_everything()
 
     def _is_well(self, state):
         is_critical = any(fault.severity == "critical" for fault in state.faults)

@@ -91,12 +91,12 @@ class ExpanderScenario(Scenario):
             self._must_stay_off = True
 
     def _end_excuses(self):
-        """A cause that is mended, on a board that has been whole for a while, excuses no more."""
+        """A cause that is repaired, on a board that has been whole for a while, excuses no more."""
         board = self.board
         whole = all(gpu.powered for gpu in board.gpus.values()) and not self._must_stay_off
-        mended = not any(part.damage for part in board.parts.values())
-        mended = mended and board.time - max(self._fan_trouble_at.values()) > 4
-        self._timers["whole"] = self._timers["whole"] + 1 if whole and mended else 0
+        repaired = not any(part.damage for part in board.parts.values())
+        repaired = repaired and board.time - max(self._fan_trouble_at.values()) > 4
+        self._timers["whole"] = self._timers["whole"] + 1 if whole and repaired else 0
         if self._timers["whole"] > 4:
             self._excused = set()
             self._losses = {name: gpu.power_losses for name, gpu in board.gpus.items()}
@@ -106,8 +106,8 @@ class ExpanderScenario(Scenario):
         if self.only_fed:
             celsius = self._fed_celsius(name)
             return celsius is None, (celsius or 0) >= 83
-        blind = "sensor-lost" in gpu.damage or self.board.buses["i2c1"].held_low
-        return blind, not blind and gpu.sensed_c >= 65.1
+        unseen = "sensor-lost" in gpu.damage or self.board.buses["i2c1"].held_low
+        return unseen, not unseen and gpu.sensed_c >= 65.1
 
     def _excuse(self, name, gpu):
         if self._one_lie:

@@ -1,4 +1,4 @@
-"""The host's side of a limit on the fans: renewed in spells, and a crude governor of the GPUs."""
+"""The host's side of a limit on the fans: renewed or left to lapse, and a crude GPU governor."""
 
 import math
 import random
@@ -18,17 +18,17 @@ class FanLimit:
         self.is_used = self._chance.random() < _SHARE_OF_SCENARIOS
         self.sent_at = -math.inf
         self._seconds_left = self._chance.randrange(6)
-        self._spell = "silent"
+        self._order = "silent"
 
-    def next_spell(self):
+    def next_order(self):
         """Call once a second. Returns a duty to send, None to end the limit, or "silent"."""
         if self._seconds_left == 0:
-            was_limited = isinstance(self._spell, int)
+            was_limited = isinstance(self._order, int)
             choices = ["silent"] * 4 + [None] if was_limited else []
-            self._spell = self._chance.choice([0, 25_000, 45_000, 45_000, 70_000, *choices])
+            self._order = self._chance.choice([0, 25_000, 45_000, 45_000, 70_000, *choices])
             self._seconds_left = self._chance.choice([3, 8, 8, 8, 40])
         self._seconds_left -= 1
-        return self._spell
+        return self._order
 
     @staticmethod
     def govern(board, readings):

@@ -140,11 +140,11 @@ class Scenario(Rig):
 
     def _limit_fans(self):
         """It is renewed even with no feed, which the daemon would not do: the MCU must cope."""
-        limit, spell = self.fan_limit, self.fan_limit.next_spell()
+        limit, order = self.fan_limit, self.fan_limit.next_order()
         if self.is_governed:
             limit.govern(self.board, self.board.host_readings())
-        if spell != "silent":
-            self._send("limit_fans", spell)
+        if order != "silent":
+            self._send("limit_fans", order)
             limit.sent_at = self.board.time
         elif self.board.time > limit.sent_at + LAPSES_S:
             state = self._send("state")
@@ -264,13 +264,13 @@ class Scenario(Rig):
             self._do(planned.get(second) or chance.choice(actions))
         self.run(1 - pause)
 
-    def _mend_everything(self):
+    def _repair_everything(self):
         self._repair()
         self.load(42)
         for gpu in self.board.gpus.values():
             gpu.module.heatsink_c = 40
         self.bindings = {}
-        return ("mend everything",)
+        return ("repair everything",)
 
     def _is_well(self, state):
         return state.power in ("on", "unmanaged") and all(self.gpus("powered"))
@@ -279,8 +279,8 @@ class Scenario(Rig):
         self._send("power", action)
 
     def _recover(self, limit_s):
-        """Once all is mended, the user's commands bring back every GPU."""
-        self._do(self._mend_everything)
+        """Once all is repaired, the user's commands bring back every GPU."""
+        self._do(self._repair_everything)
         for _ in range(2 * limit_s):
             self.run(0.5)
             self._play_host()

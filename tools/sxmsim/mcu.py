@@ -18,7 +18,7 @@ _WRITE_STALL_S = 0.5
 _READ_COST_S = 50e-6  # a byte
 _CALL_COST_S = 20e-6
 _CTRL_D = b"\x04"
-_ADC_STEPS = 4095
+ADC_STEPS = 4095
 ERASE_S = 0.045  # typical; a sector can take 0.4 s
 
 
@@ -164,7 +164,7 @@ class Mcu:
         self._board.pwm[f"GP{gpio}"] = (hertz, duty_u16 / 65535)
 
     def _on_adc(self, gpio: int, pull: int) -> int:
-        code = round(self._board.read_adc(f"GP{gpio}", pull) * _ADC_STEPS)
+        code = round(self._board.read_adc(f"GP{gpio}", pull) * ADC_STEPS)
         return code << 4 | code >> 8
 
     def _on_pulses(self, gpio: int) -> int:

@@ -114,7 +114,7 @@ class Switching:
         return high and self.pulse(pin)
 
     def pulse(self, pin: str) -> bool:
-        """Whether the pin is one of the latch's."""
+        """Sets or clears the latch. Returns False if the pin is neither of its inputs."""
         if pin not in (self._latch.get("set"), self._latch.get("clear")):
             return False
         self.latched = pin == self._latch["set"]

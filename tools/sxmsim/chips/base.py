@@ -2,6 +2,8 @@
 
 from sxmsim.parts import Gpu, Part, Spec
 
+PAD_PULL_OHMS = 50_000  # the strongest that the RP2040's datasheet allows a pad
+
 
 class NackError(Exception):
     """Nothing acknowledged the transfer."""

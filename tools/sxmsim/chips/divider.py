@@ -1,8 +1,6 @@
 """Two resistors from a rail to ground, with an ADC pin between them."""
 
-from sxmsim.chips.base import Sensor
-
-_PULL_OHMS = 50_000  # the strongest that the RP2040's datasheet allows a pad
+from sxmsim.chips.base import PAD_PULL_OHMS, Sensor
 
 
 class Divider(Sensor):
@@ -13,6 +11,6 @@ class Divider(Sensor):
         damage, reference = self.part.damage, self.options["reference_v"]
         top = 0 if "divider-open" in damage else 1 / self.options["top_ohm"]
         bottom = 0 if "sensor-lost" in damage else 1 / self.options["bottom_ohm"]
-        pad = abs(pull) / _PULL_OHMS
+        pad = abs(pull) / PAD_PULL_OHMS
         amps: float = self.part.volts * top + reference * pad * (pull > 0)
         return min(1.0, amps / (top + bottom + pad) / reference) if amps else 0.0

@@ -2,9 +2,7 @@
 
 import math
 
-from sxmsim.chips.base import Sensor
-
-_PULL_OHMS = 50_000  # the strongest that the RP2040's datasheet allows a pad
+from sxmsim.chips.base import PAD_PULL_OHMS, Sensor
 
 
 class Ntc(Sensor):
@@ -16,5 +14,6 @@ class Ntc(Sensor):
         exponent = self.options["beta"] * (1 / (self.part.sensed_c + 273.15) - 1 / 298.15)
         ohms: float = self.options["nominal_ohm"] * math.exp(exponent)
         fixed_ohms: float = self.options["fixed_ohm"]
-        up, down = 1 / fixed_ohms + (pull > 0) / _PULL_OHMS, 1 / ohms + (pull < 0) / _PULL_OHMS
+        up = 1 / fixed_ohms + (pull > 0) / PAD_PULL_OHMS
+        down = 1 / ohms + (pull < 0) / PAD_PULL_OHMS
         return up / (up + down)

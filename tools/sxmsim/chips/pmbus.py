@@ -12,7 +12,7 @@ STATUS_VOUT, STATUS_IOUT, STATUS_INPUT, STATUS_TEMPERATURE, STATUS_CML = range(0
 STATUS_MFR_SPECIFIC = 0x80
 
 _BAD_COMMAND, _BAD_PEC = 0x80, 0x20
-_OFF_AND_NOT_GOOD = 0x0840
+OFF_AND_NOT_GOOD = 0x0840
 # STATUS_WORD's bits: the register behind each, and which of its bits set it.
 _SUMMARY = (
     (15, STATUS_VOUT, 0xFF),
@@ -98,7 +98,7 @@ class PmbusChip(PartChip):
         raise NotImplementedError
 
     def status_word(self) -> int:
-        return summary(self.status) | (0 if self.part.switched_on else _OFF_AND_NOT_GOOD)
+        return summary(self.status) | (0 if self.part.switched_on else OFF_AND_NOT_GOOD)
 
     def write(self, data: bytes) -> None:
         """The last byte is a PEC if the command's data leaves it over."""

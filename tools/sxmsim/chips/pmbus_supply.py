@@ -13,7 +13,6 @@ from sxmsim.parts import Part, Spec
 
 _VOUT_EXPONENT = -9
 _STATUS_BYTE, _STATUS_FANS = 0x78, 0x81
-_OFF_AND_NOT_GOOD = 0x0840
 _WARM_C = 85.0
 
 
@@ -45,7 +44,7 @@ class PmbusSupply(SupplyController):
 
     def _status_word(self) -> int:
         word = pmbus.summary(self.status) | (0x0400 if self.status[_STATUS_FANS] else 0)
-        return word | (self.sets_bit_0 if self.unit.live else _OFF_AND_NOT_GOOD)
+        return word | (self.sets_bit_0 if self.unit.live else pmbus.OFF_AND_NOT_GOOD)
 
     def _respond(self, command: int) -> bytes | None:
         unit = self.unit

@@ -8,10 +8,10 @@ from rp2040py.rp2040 import RP2040
 
 from sxmsim.board import Board
 from sxmsim.chips.water import FlowMeter
+from sxmsim.mcu import ADC_STEPS
 from sxmsim.parts import Fan
 
 _FIRST_ADC_GPIO = 26
-_ADC_STEPS = 4095
 _SLICES = 8
 
 
@@ -93,4 +93,4 @@ class Pins:
         pad = self._mcu.gpio[_FIRST_ADC_GPIO + channel]
         pull = pad.pullup_enabled - pad.pulldown_enabled
         level = self._board.read_adc(f"GP{_FIRST_ADC_GPIO + channel}", pull)
-        self._mcu.adc.complete_adc_read(round(level * _ADC_STEPS), False)
+        self._mcu.adc.complete_adc_read(round(level * ADC_STEPS), False)

@@ -171,6 +171,12 @@ class ExpanderScenario(Scenario):
             self._excuse_cut(None)
         return ("PWR_OK's wire breaks",)
 
+    def _read_latches(self):
+        if stored := self.stored("latches.json"):
+            everything = self.board.gpus.keys() if stored["supply"] else set()
+            self._latched = stored["causes"].keys() | everything
+            self.seen |= {kind for kind, _ in stored["causes"].values()}
+
     def play(self):
         chance = self.chance
         self.run(0.5)
@@ -189,9 +195,6 @@ class ExpanderScenario(Scenario):
         for second in range(seconds):
             self._play_second(second, actions, rate, planned)
             self._end_excuses()
-            if stored := self.stored("latches.json"):
-                everything = self.board.gpus.keys() if stored["supply"] else set()
-                self._latched = stored["causes"].keys() | everything
-                self.seen |= {kind for kind, _ in stored["causes"].values()}
+            self._read_latches()
         self._latched, self._must_stay_off = set(), False
         self._recover(15)

@@ -4,6 +4,7 @@ from campaigns.expander_boards import ExpanderScenario
 from sxmtest import pcb_rig
 
 _OWN_FAULTS = ("button-stuck", "button-worn", "divider-open", "host-power-unwired")
+_CLEAR_TAKES_S = 1.5  # from a hold's end: the debounce, the latch's pause, and two slow erases
 
 
 class PcbScenario(ExpanderScenario):
@@ -11,7 +12,7 @@ class PcbScenario(ExpanderScenario):
 
     profiles = ("pex8749", "passive")
     faults_to_pick = (*ExpanderScenario.faults_to_pick, *_OWN_FAULTS * 2)
-    _down_s = 0.0
+    _down_s = _cleared_by = 0.0
 
     def _more_edits(self):
         return pcb_rig.everything(self.profile)
@@ -41,9 +42,14 @@ class PcbScenario(ExpanderScenario):
     def _allow_press(self, down_s):
         self._must_stay_off, self._timers["no mains"] = False, 0
         if down_s > 1.8:
-            self._latched = set()
+            self._latched, self._cleared_by = set(), self.board.time + _CLEAR_TAKES_S
         if down_s > 5.8 or (down_s > 1.8 and not all(self.gpus("powered"))):
             self._excuse_cut(None)
+
+    def _read_latches(self):
+        """The file still holds the latches that a hold of the button is about to clear."""
+        if self.board.time > self._cleared_by:
+            super()._read_latches()
 
     def _command(self):
         if self._one_lie or self.chance.random() < 0.5:

@@ -27,3 +27,8 @@ def test_random_faults_break_no_invariant_of_a_bought_rig(first):
 def test_random_faults_and_presses_break_no_invariant_of_a_pcb(first):
     reports = [campaign.play("pcb", seed)[0] for seed in range(first, first + 6)]
     assert not any(reports), next(filter(None, reports))
+
+
+def test_a_latch_that_the_button_is_clearing_is_not_held_against_the_board():
+    """In this seed the file is read during the erase that clears it."""
+    play("pcb", [20009])

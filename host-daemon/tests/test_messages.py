@@ -129,6 +129,38 @@ def test_a_stall_names_its_gpu_and_says_who_cuts_the_power(machine, profile, at_
     assert "Stop the load on gpu1 now." in state and len(state) <= 255
 
 
+@pytest.mark.parametrize("bound", [True, False])
+def test_a_cut_is_promised_only_if_it_comes(machine, bound):
+    m = machine("retrofit-relay", bound=bound, edits=SHARED_BLOWERS)
+    m.rig.inject("fan-stall", "fan2")
+    m.run_until("fan-stall")
+    response = m.fault("fan-stall").response
+    m.driver.changes[2] = {"temperature": 95}
+    m.run(16)
+    assert any(m.rig.gpus("powered")) != bound
+    assert ("the board cuts" in response, "by hand" in response) == (bound, not bound)
+
+
+def test_no_level_is_promised_for_a_die_that_the_board_cannot_see(machine):
+    m = machine("passive")
+    m.rig.inject("fan-stall", "fan1")
+    m.run_until("fan-stall")
+    m.driver.answers = False
+    m.run(5)
+    assert m.fault("fan-stall").response.endswith(
+        "If gpu1 heats up, the board cuts the whole supply."
+    )
+
+
+def test_a_loss_of_mains_loses_no_gpu_of_its_own(machine):
+    m = machine("pex8749")
+    m.run(3)
+    m.rig.inject("mains-lost")
+    m.run(8)
+    assert "gpu-lost" not in m.raised()
+    assert m.fault("power-lost").response.endswith("starts by itself once 12 V is back.")
+
+
 def test_a_dead_fan_is_never_said_to_run(machine):
     m = machine("retrofit")
     m.rig.inject("fan-stall", "fan1")
@@ -176,9 +208,21 @@ def test_a_cut_says_which_gpus_are_off_and_keeps_its_advice(
         assert powered == [True, True, False, True]
         assert fault.response == "The board has cut gpu2's power; gpu0, gpu1 and gpu3 are still on."
     else:
-        assert "whole supply" in fault.response and fault.response.endswith("every GPU is off.")
+        assert "whole supply" in fault.response and fault.response.endswith(
+            "every GPU should be off." if profile == "water" else "every GPU is off."
+        )
     assert advice in fault.advice and "power clear`), and reboot the host" in fault.advice
     assert fault.response in m.events(kind)[-1].message
+
+
+def test_no_event_says_that_a_welded_relay_has_cut_the_power(machine):
+    m = machine("water")
+    m.rig.inject("relay-stuck")
+    m.rig.inject("leak", "coolant")
+    m.run_until("cannot-cut-power")
+    assert all(m.rig.gpus("powered"))
+    assert not any(" is off" in each.message for each in m.board.timeline.log.after(0))
+    assert m.fault("leak").response.startswith("The board tried to cut the power and failed")
 
 
 def test_a_lost_feed_gives_the_reason_that_the_daemon_knows(machine, tmp_path):
@@ -236,6 +280,34 @@ def test_only_a_gpu_that_is_seen_to_cool_has_recovered(machine):
     m.run(8)
     assert outcomes(m, "overtemperature") == ["recovered"]
     assert outcomes(m, "temperature-high")[-1] == "unknown"
+
+
+def test_a_welded_relay_never_recovers(machine):
+    m = machine("retrofit-relay")
+    m.rig.inject("relay-stuck")
+    for action in ("off", "on", "off", "on", "clear"):
+        m.power(action)
+        m.run(2)
+    assert outcomes(m, "cannot-cut-power") == ["unknown", "unknown"]
+    assert outcomes(m, "relay-doubted") == ["superseded", "cleared"]
+
+
+def test_a_fault_that_went_with_the_feed_has_not_recovered(machine):
+    m = machine("passive")
+    m.driver.changes[1] = {"temperature": 81, "ecc_uncorrected": 2}
+    m.run(3)
+    m.driver.answers = False
+    m.run(8)
+    assert outcomes(m, "temperature-high") == outcomes(m, "gpu-ecc") == ["unknown"]
+
+
+def test_a_fan_whose_controller_is_lost_has_not_recovered(machine):
+    m = machine("openfan")
+    m.rig.inject("fan-stall", "fan1")
+    m.run_until("fan-stall")
+    m.rig.inject("fan-controller-lost")
+    m.run(8)
+    assert "recovered" not in outcomes(m, "fan-stall")
 
 
 def test_a_cut_keeps_its_time_across_a_reset_and_a_new_daemon(machine):
@@ -386,6 +458,14 @@ def test_a_clear_fails_while_the_fuse_is_still_blown(serve):
         True,
     )
     assert service.view()["command"]["id"] == 2
+
+
+def test_a_clear_that_restarts_a_converter_is_done(serve):
+    service = serve()
+    service.rig.board.parts["gpu2"].commanded_on = False
+    service.run(2)
+    assert any(each["kind"] == "converter-off" for each in service.view()["faults"])
+    assert commanded(service, "clear")[-1][0] == "done"
 
 
 def test_power_on_with_no_mains_says_what_it_waits_for_and_then_fails(serve):

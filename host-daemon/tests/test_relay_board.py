@@ -81,7 +81,7 @@ def test_a_dead_fan_is_explained_from_the_stall_to_the_cut(daemon, stuck):
     said, _, rest = found["summary"].partition("; likely cause: fan1 had stalled ")
     assert (said, int(rest.split()[0])) == ("gpu1 is too hot", pytest.approx(seconds, abs=3))
     assert "a guard had lowered the GPUs' caps" in found["findings"]
-    assert ("switch the supply off by hand" if stuck else "every GPU is off") in found["message"]
+    assert ("switch the supply off by hand" if stuck else "GPU should be off") in found["message"]
     assert power_state(daemon.board.view()) == ("On" if stuck else "Off")
     kinds = {fault.kind for fault in daemon.board.view().faults if fault.severity == "critical"}
     assert kinds == {"fan-stall", "overtemperature"} | ({"cannot-cut-power"} if stuck else set())

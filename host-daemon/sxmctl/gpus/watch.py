@@ -178,13 +178,18 @@ class Watch:
             if not gpu.lost and gpu.missed_at is None:
                 continue
             places = [each for each in registry.fault_places(gpu.reading) if each[0] in boards]
-            powered = [each for each in places if not _has_turned_off(boards[each[0]], each[1])]
+            powered = [(on, part) for on, part in places if not self._is_off(boards[on], part)]
             if places and not powered:
                 gpu.clear_absence()
                 gpu.was_cut = all(_has_relay(boards[board_id]) for board_id, _ in places)
             for board_id, part in powered if gpu.lost else ():
                 lost[board_id][part] = gpu.reading.label
         return lost
+
+    def _is_off(self, view: views.Board, part: str) -> bool:
+        """A GPU that went with the mains is no fault of its own."""
+        situation = self._service.fleet.timeline(view.id).situation
+        return _has_turned_off(view, part) or situation.awaits_mains
 
     def _advice(self, board: BoardState, view: views.Board) -> Findings:
         clock_s, last = board.snapshot.clock_s, self._advised.get(board.id)

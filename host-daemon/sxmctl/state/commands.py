@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from sxmctl.state import views
 
 _QUIET_S = 0.8  # a fuse that is still blown takes a moment to show
+_LINGERS_S = 2.5  # the firmware lists a fault for a second after its cause has gone
 _STATE_WORDS = {"starting": "partly on", "fault": "held by a fault"}
 _REBOOT = "a running host must reboot to see its GPUs again"
 _WANTED: dict[views.Action, tuple[str, ...]] = {
@@ -112,12 +113,17 @@ class PowerCommand:
         is_same_boot = board.firmware.boot_id == self._before.firmware.boot_id
         if not (board.connected and is_same_boot):
             self._fail("the board went away, so it may not have finished; see `sxmctl status`")
-        elif clock_s - self._quiet_since < _QUIET_S:
+        elif clock_s - self._quiet_since < self._wait_s(board):
             self.view = self.view.model_copy(update={"message": _progress(board)})
         elif failure := self._failure(board):
             self._fail(failure)
         else:
             self.view = self.view.model_copy(update={"state": "done", "message": self._done(board)})
+
+    def _wait_s(self, board: views.Board) -> float:
+        """Returns for how long the board must have switched nothing before it is judged."""
+        may_linger = any(fault.clearable and not fault.latched for fault in board.faults)
+        return _LINGERS_S if may_linger and self.view.action == "clear" else _QUIET_S
 
     def _fail(self, message: str) -> None:
         self.view = self.view.model_copy(update={"state": "failed", "message": message})
@@ -129,7 +135,8 @@ class PowerCommand:
             return f"the fault is still there: {back[0].message}"
         if action in _WANTED and board.power not in _WANTED[action]:
             cause = faults[0].message if faults else "`sxmctl status` shows why"
-            return f"the power is not {_WANTED[action][0]}: {cause}"
+            verb = "is not known to be" if board.power == "unknown" else "is not"
+            return f"the power {verb} {_WANTED[action][0]}: {cause}"
         doubts = [fault.message for fault in faults if fault.kind == "relay-doubted"]
         if doubts and (action == "cycle" or board.power == "off"):
             return f"the GPUs may have kept their power: {doubts[0]}"

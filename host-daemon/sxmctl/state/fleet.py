@@ -245,6 +245,7 @@ class Fleet:
                 if self._known:
                     self._known.note(to_known(snapshot, name))
         board.snapshot, board.linked = snapshot, True
+        board.timeline.bound = frozenset(board.gpus)
         switch, wiring = snapshot.status.state.switch, snapshot.identity.switch_wiring
         board.links.update(switch, snapshot.clock_s, wiring)
         board.timeline.findings.set("links", board.links.findings)

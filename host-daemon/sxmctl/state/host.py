@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from sxmctl.state import views
-from sxmctl.state.situation import Situation
+from sxmctl.state.situation import FED, Situation
 from sxmctl.state.snapshot import health_of
 from sxmctl.state.timeline import Timeline
 
-SOURCE = "host"  # of a sensor that the driver gives
+SOURCE = FED
 _GPU_PART = views.Part(kind="gpu", fitted=True)
 
 

@@ -106,6 +106,8 @@ class Phrases:
             return ""
         if not turning:
             return f"{_verb(still, 'is', 'are')} told to run at full speed, to no effect."
+        if self._now.has(faults.FAN_CONTROL_LOST):
+            return "The fans are told to run at full speed, but a fan controller has failed."
         if self._now.state and len(turning) > 2 and len(fans) == len(self._now.state.fans):
             others = "The other fans run" if still else "Every fan runs"
         else:
@@ -135,7 +137,6 @@ class Phrases:
         """Whether the board will cut the power if the heat goes on, or the user must."""
         if not self._now.state or self._is_off:
             return ""
-        levels = self._now.description.levels
         is_its_own = self._kind == faults.OVERTEMPERATURE and self._part != BOARD
         hot = [self._part] if is_its_own else self._running
         match self._now.means_to_cut(hot[0] if hot else BOARD):
@@ -147,11 +148,35 @@ class Phrases:
                 cut = "its power"
             case "supply":
                 cut = "the whole supply"
+        if unwatched := [part for part in hot if not self._is_cut_for_heat(part)]:
+            lack = f"The board has no sure temperature of {self._named(unwatched)}"
+            return f"{lack}, so do not count on a power cut: if the heat goes on, {_BY_HAND}."
         who = hot[0] if len(hot) == 1 else "a GPU"
-        found = [each.power_down for part in hot if (each := levels.get(f"{part}.temperature"))]
-        if not found or self._kind == faults.FLOW_LOST or self._is_the_only_pump():
+        levels = [level for part in hot if (level := self._cut_level(part))]
+        if not hot or len(levels) < len(hot) or self._is_of_the_loop():
             return f"If {who} heats up, the board cuts {cut}."
-        return f"If {who} reaches {max(found) / 1000:g} °C, the board cuts {cut}."
+        return f"If {who} reaches {max(levels) / 1000:g} °C, the board cuts {cut}."
+
+    def _is_of_the_loop(self) -> bool:
+        return self._kind == faults.FLOW_LOST or self._is_the_only_pump()
+
+    def _cut_level(self, part: str) -> int | None:
+        """Returns the level at which the part's own temperature cuts, if the board can go by it.
+
+        The temperature of an unbound GPU may be another's, and cuts only once its cooling is gone.
+        """
+        now, sensor, fans = self._now, f"{part}.temperature", self._fans_of(part)
+        has_no_air = bool(fans) and all(now.fan_state(fan) == "stalled" for fan in fans)
+        is_its_own = part in now.bound or has_no_air or self._is_of_the_loop()
+        is_known = sensor in now.measured_temperatures(part) or (is_its_own and now.is_fed(part))
+        levels = now.description.levels.get(sensor)
+        return levels.power_down if levels and is_known else None
+
+    def _is_cut_for_heat(self, part: str) -> bool:
+        now = self._now
+        return bool(
+            self._cut_level(part) or now.measured_temperatures(part) or now.has_overt_line(part)
+        )
 
     def power(self) -> str:
         """How the power stands, for a fault that has latched nothing."""
@@ -162,30 +187,31 @@ class Phrases:
             return "This board cannot switch the power, so the supply is left as it is."
         off = [gpu for gpu in now.gpus if now.is_off(gpu)]
         if off == now.gpus:
-            return "Every GPU is off." if off else ""
+            return f"Every GPU {'should be' if now.control.relay else 'is'} off." if off else ""
         return f"{_verb(off, 'is', 'are')} off." if off else "The board has left the power on."
 
     def when_mains_returns(self) -> str:
-        control = self._now.control
-        if control and not self._now.has_12v and any(is_on for _, is_on in control.steps):
-            return "The board starts by itself once 12 V is back."
-        return ""
+        return "The board starts by itself once 12 V is back." if self._now.awaits_mains else ""
 
     def cut(self) -> str:
         """What a latched fault has switched off."""
         now = self._now
+        if not now.state:  # it is not known whether the cut took
+            return "The board acted to cut the power."
         if not now.control:
-            return "The board cut the power."
+            return "The board cut the power then, and cannot switch it now."
         if now.has(faults.CANNOT_CUT_POWER):
             return f"The board tried to cut the power and failed: {_BY_HAND}, now."
         if now.has(faults.RELAY_DOUBTED):
             return "The relay is open, but the supply may still be on: see that it is off."
+        if now.has_12v and self._kind == faults.MOSFET_SHORTED:
+            return f"The board has told {self._part} to go off, which may not work: {_BY_HAND}."
         if now.has_12v:
             others = [gpu for gpu in now.gpus if not now.is_off(gpu)]
             rest = f"; {_verb(others, 'is', 'are')} still on" if others else ""
             return f"The board has cut {self._part}'s power{rest}."
-        if now.control.relay:
-            return "The board has opened the relay to cut the whole supply, so every GPU is off."
+        if now.control.relay:  # no wire reports the supply, and its witnesses take seconds
+            return "The relay was told to cut the whole supply, so every GPU should be off."
         return "The whole supply is cut, so every GPU is off."
 
     # What to do

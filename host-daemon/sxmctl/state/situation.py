@@ -13,6 +13,7 @@ from sxmctl.state import views
 from sxmproto.catalogue import faults
 
 BOARD = "board"  # the part of a fault that is no single part's
+FED = "host"  # the source of a sensor that the driver gives
 Means = Literal["part", "supply", "doubtful", "none"]
 
 
@@ -38,6 +39,7 @@ class Situation:
     state: replies.State | None = None  # None for a moment whose state is not known
     feed_problems: Mapping[str, FeedProblem] = field(default_factory=dict)  # by part
     is_host: bool = False  # the board `host`, which has only GPUs
+    bound: frozenset[str] = frozenset()  # the parts whose GPUs the daemon knows
 
     @functools.cached_property
     def gpus(self) -> list[str]:
@@ -87,19 +89,48 @@ class Situation:
         return any(part in still_on or part not in own for part in self.control.latched)
 
     @property
+    def awaits_mains(self) -> bool:
+        """True if the board has lost 12 V, and has left only its first step on."""
+        if not (self.control and self.state and self.has(faults.POWER_LOST)):
+            return False
+        on = [is_on for _, is_on in self.control.steps]
+        if len(on) == 1:  # the steps look the same with a broken PWR_OK wire, and the fans do not
+            return on[0] and all(fan.state != "ok" for fan in self.state.fans.values())
+        return any(on) and not any(on[1:])
+
+    @property
     def has_12v(self) -> bool:
         """True unless the board knows that its supply is off."""
         if not self.control:
             return True
-        on = [is_on for _, is_on in self.control.steps]
-        awaits_mains = self.has(faults.POWER_LOST) and not any(on[1:])
-        return any(on) and not awaits_mains and not self._is_forced_off
+        is_on = any(is_on for _, is_on in self.control.steps)
+        return is_on and not self.awaits_mains and not self._is_forced_off
 
     def is_off(self, gpu: str) -> bool:
         """True if the board knows that this GPU does not run."""
         steps = self.control.steps if self.control else ()
         needed = (is_on for step, is_on in steps if self._own_steps.get(step, gpu) == gpu)
         return not self.has_12v or not all(needed)
+
+    def measured_temperatures(self, part: str) -> set[str]:
+        """Returns the part's watched sensors that the board reads itself, unless one has failed."""
+        failed = faults.SENSOR_LOST, faults.SENSOR_ABSENT, faults.SENSOR_IMPLAUSIBLE
+        if self.has(*failed, part=part) or self.has(faults.BUS_STUCK):
+            return set()
+        levels = self.description.levels
+        measured = (sensor for sensor, source in self.description.channels if source != FED)
+        return {each for each in measured if each.startswith(f"{part}.") and each in levels}
+
+    def is_fed(self, gpu: str) -> bool:
+        """True if the host sends temperatures for this GPU, and the board believes them."""
+        doubts = faults.FEED_LOST, faults.FEED_MISMATCH, faults.SENSOR_IMPLAUSIBLE
+        return (
+            gpu in self.gpus and gpu not in self.feed_problems and not self.has(*doubts, part=gpu)
+        )
+
+    def has_overt_line(self, part: str) -> bool:
+        parts = self.board_file.parts if self.board_file else {}
+        return part in parts and bool(parts[part].overt)
 
     def means_to_cut(self, part: str) -> Means:
         """Returns what the board would cut to save this part."""

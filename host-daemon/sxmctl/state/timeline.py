@@ -68,8 +68,9 @@ class Timeline:
         self.has_mcu = True
         self.stored_boot_id = ""  # the last that an earlier run of the daemon saw
         self.damped = DampedLog(self.log)
-        self.findings = FindingList(self.damped)
+        self.findings = FindingList(self.damped, lambda: self._with_the_feed(self.situation))
         self.feed_problems: dict[str, FeedProblem] = {}  # by part
+        self.bound: frozenset[str] = frozenset()  # the parts whose GPUs the daemon knows
         self.situation = Situation()
         self._restart_expected: str | None = None
         self._unreported_loss: str | None = None
@@ -182,14 +183,19 @@ class Timeline:
 
     def follow(self, situation: Situation) -> None:
         """Takes how the board stands after its latest events. Call it before `add` and `faults`."""
-        self.situation = situation
-        self.findings.follow(situation)
+        self.situation = self._with_the_feed(situation)
+        self.findings.reword()
+
+    def _with_the_feed(self, situation: Situation) -> Situation:
+        """Adds what the daemon now knows of the host's GPUs, which the board cannot report."""
+        return dataclasses.replace(situation, feed_problems=self.feed_problems, bound=self.bound)
 
     @property
     def has_outdated_words(self) -> bool:
-        """True if the daemon has learned another reason for a feed that is lost."""
+        """True if the feed or the bindings have changed since the faults were put in words."""
         now = self.situation
-        return self.feed_problems != now.feed_problems and now.has(kinds.FEED_LOST)
+        has_changed = (self.feed_problems, self.bound) != (now.feed_problems, now.bound)
+        return has_changed and bool(now.state and now.state.faults)
 
     def add(self, batch: replies.Events) -> None:
         last_of = {(event.part, event.kind): event for event in batch.events}
@@ -202,13 +208,16 @@ class Timeline:
             if not self._caught_up or batch.uptime_ms - event.at_ms > QUIET_S * 1000:
                 self.damped.forget(key)  # a backlog comes at once, however slowly it grew
             # The board's present state says nothing of an event that another has followed.
-            now = self.situation
-            now = now if last_of[key] is event else dataclasses.replace(now, state=None)
+            now, is_last = self.situation, last_of[key] is event
             if event.active:
-                self._begin(event, now, time, event.number)
+                then = now if is_last else dataclasses.replace(now, state=None)
+                self._begin(event, then, time, event.number)
+                continue
+            opened = self._open.setdefault(key, _Open(event.severity, time, event.latched))
+            if is_last or opened.latched:
+                self._end(key, time, event.number)
             else:
-                self._open.setdefault(key, _Open(event.severity, time, event.latched))
-                self._end(key, now, time, event.number)
+                self._close(key, endings.came_back(key), time, event.number)
 
     def _begin(
         self,
@@ -231,8 +240,8 @@ class Timeline:
             *key, severity, text, active=True, time=time, latched=latched, origin=origin
         )
 
-    def _end(self, key: Key, now: Situation, time: datetime | None, number: int | None) -> None:
-        opened = self._open[key]
+    def _end(self, key: Key, time: datetime | None, number: int | None) -> None:
+        opened, now = self._open[key], self.situation
         if opened.latched:
             self._close(key, endings.cleared(key), time, number)
         elif key[1] in endings.KEPT_WHILE_OFF and endings.lacks_power(key, now):
@@ -261,7 +270,7 @@ class Timeline:
             if key in self._cut_before_restart and key not in active:
                 self._close(key, endings.unknown(key, "the controller restarted without its cut"))
             elif key not in active and not opened.unchecked:
-                self._end(key, self.situation, None, None)
+                self._end(key, None, None)
         for fault in sorted(state.faults):
             known, at_ms = self._open.get((fault.part, fault.kind)), fault.at_ms
             if known and known.latched == fault.latched and not known.unchecked:

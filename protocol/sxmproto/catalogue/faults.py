@@ -216,7 +216,7 @@ LEAK = _fault(
     CRITICAL,
     "{part}'s leak sensor got wet",
     response="{power}",
-    advice="Unplug the supplies now, find the leak, and dry everything.",
+    advice="Unplug the supplies at the wall now. Only then find the leak, and dry everything.",
     scope=_COOLING,
 )
 FLOW_LOST = _fault(
@@ -332,7 +332,8 @@ CONVERTER_OFF = _fault(
     CRITICAL,
     "{part}'s converter is off, though it was told to be on, so {gpus} cannot work",
     response="{power}",
-    advice="To restart it, clear the fault (`sxmctl power clear`), and then reboot the host.",
+    advice="To restart it, clear the fault (`sxmctl power clear`), or else cycle the power. Then "
+    "reboot the host.",
     scope=_RAIL,
 )
 POWER_NOT_GOOD = _fault(
@@ -453,7 +454,7 @@ LATCHES_INVALID = _fault(
     "latches-invalid",
     CRITICAL,
     "the stored record of earlier power cuts is unreadable",
-    response="Nothing is turned on, since a GPU may have been cut for a short.",
+    response="A GPU may have been cut for a short, so the board starts nothing by itself. {power}",
     advice="Check each GPU and its fuse. Then clear the fault (`sxmctl power clear`).",
     scope=_POWER,
 )
@@ -573,7 +574,7 @@ SWITCH_ROLLED_BACK = _fault(
     WARNING,
     "the switch's new image was rolled back{detail}",
     response="The EEPROM holds the old image, but the switch still runs the new one.",
-    advice="Cycle the power to load the old one.",
+    advice="To load the old one, stop the GPUs' work, cycle the power, and reboot the host.",
 )
 SWITCH_WRITE_FAILED = _fault(
     94,
@@ -799,7 +800,7 @@ KEPT_WHILE_OFF = (FAN_STALL, FAN_SLOW, FLOW_LOST)
 # With one of these, a part's other faults may vanish only because nothing shows them.
 BLINDING = (SENSOR_LOST, SENSOR_IMPLAUSIBLE, FEED_LOST, GPU_LOST, BUS_STUCK, FAN_CONTROL_LOST)
 # `power clear` acts on these, though they latch nothing.
-CLEARABLE = (CONVERTER_OFF,)
+CLEARABLE = (CONVERTER_OFF, LATCHES_INVALID, RELAY_DOUBTED, HOST_UP_FIRST)
 # These freeze the flight recorder.
 RECORDED = tuple(kind.number for kind in BY_NUMBER.values() if kind.severity == CRITICAL) + (
     RAIL_SAG,

@@ -153,10 +153,18 @@ def test_the_drivers_query(tmp_path, state, found):
     assert report.exit_code == any(severity != "note" for _, severity in found)
 
 
-def test_the_drivers_query_as_csv(tmp_path):
-    rows = [f"0000{gpu}, {lanes}, 16" for gpu, lanes in zip(GPUS, (16, 1), strict=False)]
-    text = "\n".join(["pci.bus_id, pcie.link.width.current, pcie.link.width.max", *rows])
+@pytest.mark.parametrize("row", ["{}, {}, {}", "{},{},{}", "{} , {},{} ", '"{}"," {}"," {}"'])
+def test_the_drivers_query_as_csv(tmp_path, row):
+    columns = "pci.bus_id", "pcie.link.width.current", "pcie.link.width.max"
+    rows = [row.format(f"0000{gpu}", lanes, 16) for gpu, lanes in zip(GPUS, (16, 1), strict=False)]
+    command = f"$ nvidia-smi --query-gpu={','.join(columns)} --format=csv"
+    text = "\n".join([command, row.format(*columns), *rows])
     assert examine(tmp_path, any=text).summary == [("link-width", "warning", GPUS[1])]
+
+
+def test_a_query_as_csv_needs_no_pci_column(tmp_path):
+    text = "name, temperature.gpu\nTesla V100-SXM2-16GB, 86\nTesla V100-SXM2-16GB, 40\n"
+    assert examine(tmp_path, any=text).summary == [("driver", "warning", "GPUs")]
 
 
 def test_an_excerpt_of_the_link_status(tmp_path):

@@ -42,6 +42,7 @@ _COLUMNS = {
     "pcie.link.gen.current": ("PCIe Generation", "Current"),
     "pcie.link.gen.max": ("PCIe Generation", "Max"),
 }
+_TELLING_COLUMN = re.compile(r"pci\.bus_id|pcie\.link\.|temperature\.gpu")
 _SECTIONS = ("Link Width", "PCIe Generation", "Retired Pages", "Remapped Rows", "ECC Errors")
 _OPENS_AN_EXCERPT = ("Product Name", "Replays Since Reset", "GPU Current Temp", *_SLOWDOWNS)
 
@@ -110,12 +111,19 @@ def _read_table(lines: list[str]) -> list[GpuState]:
     return gpus
 
 
+def _is_header(cells: list[str]) -> bool:
+    """A temperature tells nothing without the GPU's model, which gives its limit."""
+    known = _COLUMNS.keys() & cells
+    return any(name.startswith("pci") for name in known) or known >= {"name", "temperature.gpu"}
+
+
 def _read_csv(lines: list[str]) -> list[GpuState]:
     gpus: list[GpuState] = []
     columns: list[str] = []
     for line in filter(None, lines):
-        cells = line.split(", ") if columns or "pci" in line else []
-        if any(cell in _COLUMNS and cell.startswith("pci") for cell in cells):
+        may_be_header = _TELLING_COLUMN.search(line) and "=" not in line  # a command lists them too
+        cells = [cell.strip(' "') for cell in line.split(",")] if columns or may_be_header else []
+        if may_be_header and _is_header(cells):
             columns = cells
         elif columns and len(cells) == len(columns) and re.search("[0-9]", line):
             gpus.append(GpuState(UNNAMED))

@@ -96,7 +96,7 @@ def _read_table(found: Matrix) -> Topology:
     end = next((at for at, word in enumerate(heading) if word in _AFFINITY_HEADINGS), len(heading))
     columns = heading[:end]
     if len(set(columns)) < len(columns):
-        raise BadInputError(f"line {start}: a column is named twice")
+        raise BadInputError(f"line {start}: a column is named twice; {_SAVE_AGAIN}")
     gpus = [name for name in columns if GPU.fullmatch(name)]
     table = Topology(gpus, columns[len(gpus) :])
     for at, gpu in enumerate(gpus):

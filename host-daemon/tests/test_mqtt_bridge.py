@@ -298,7 +298,7 @@ def test_tls_with_a_private_ca_and_a_password_file(host, broker, tmp_path, caplo
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(server)
     port = broker.add_listener(f"certfile {server}", f"keyfile {server}")
     broker.start()
-    (tmp_path / "Login").write_bytes(f"\ufeff{PASSWORD}\r\n\r\n".encode())
+    (tmp_path / "Login").write_bytes(f"\ufeff{PASSWORD}\r\n  \r\n".encode())
     keys = {"port": port, "tls": True, "password": None, "password_file": "Login"}
     with host.publishing(**keys):
         eventually(lambda: "certificate verify failed" in caplog.text)

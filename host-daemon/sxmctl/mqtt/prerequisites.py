@@ -14,9 +14,11 @@ def _password(config: Mqtt) -> str | None:
     if not config.password_file:
         return config.password.get_secret_value() if config.password else None
     with contextlib.suppress(UnicodeDecodeError):
-        text = read_file(Path(config.password_file)).decode("utf-8-sig").strip("\r\n")
-        if len(text.splitlines()) == 1 and len(text) <= MAX_TEXT:
-            return text
+        text = read_file(Path(config.password_file)).decode("utf-8-sig")
+        # A password may begin or end with a space, so its own line is taken as it is.
+        lines = [line for line in text.splitlines() if line.strip()]
+        if len(lines) == 1 and len(lines[0]) <= MAX_TEXT:
+            return lines[0]
     raise BadInputError(f"{config.password_file} must hold the password alone: one line of UTF-8")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from types import SimpleNamespace
 
 import pynvml
 import pytest
@@ -10,6 +11,8 @@ from typer.testing import CliRunner
 from gpu_rig import DISPLAY, bindings
 from sxmctl.cli import gpu as gpu_commands
 from sxmctl.errors import BadInputError, NotFoundError
+from sxmctl.gpus.mounts import MountCheck
+from sxmctl.gpus.steady import SteadyWindow
 
 GUARD = "guards: {caps: {watts: 150, clock: 900, hold_s: 20}}\n"
 
@@ -302,3 +305,21 @@ def test_a_drop_per_amp_that_grows_is_found_across_a_restart_and_a_repair_clears
     assert work(8) == {"input"}
     machine.rig.repair()
     assert work(6) == set()
+
+
+def test_an_inlet_at_0_degrees_is_not_taken_for_a_missing_one():
+    gpu = SimpleNamespace(kind="gpu", water_cooled=False, fans=[])
+    board = SimpleNamespace(
+        parts={"gpu0": gpu, "gpu1": gpu, "inlet": SimpleNamespace(kind="inlet")}, fans={}
+    )
+    dies = {"gpu0.power": 200, "gpu0.temperature": 60, "gpu1.power": 200, "gpu1.temperature": 65}
+
+    def suspects(inlet):
+        window, check = SteadyWindow(), MountCheck()
+        for second in range(0, 70, 5):
+            window.add(second, dies | {"inlet.temperature": inlet})
+        for part in ("gpu0", "gpu1"):
+            check.note(window, part, board)
+        return list(check.suspects())
+
+    assert (suspects(25), suspects(0)) == (["gpu1"], [])

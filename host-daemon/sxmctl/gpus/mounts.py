@@ -58,7 +58,7 @@ class MountCheck:
         heatsink = window.mean(f"{part}.heatsink_temperature")
         duty = min((each for each in duties if each is not None), default=None)
         over_heatsink = None if heatsink is None else (die - heatsink) / watts
-        over_inlet = (die - (inlet or _USUAL_INLET_C)) / watts
+        over_inlet = (die - (_USUAL_INLET_C if inlet is None else inlet)) / watts
         self._points[part] = _Point(watts, duty, over_inlet, over_heatsink, in_water)
 
     def suspects(self) -> dict[str, str]:

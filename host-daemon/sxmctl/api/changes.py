@@ -118,9 +118,7 @@ async def set_board_file(
 ) -> views.Board:
     """Takes a board file as YAML or JSON, and answers once it has passed its trial."""
     file = await run_in_threadpool(load, await request.body())
-    connection, operation_lock = (
-        daemon.supervisor.connection(board),
-        daemon.supervisor.operation_lock,
-    )
+    connection = daemon.supervisor.connection(board)
+    operation_lock = daemon.supervisor.operation_lock
     await run_in_threadpool(apply_board_file, connection, operation_lock, file, force)
     return board.view()

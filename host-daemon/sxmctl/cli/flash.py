@@ -33,10 +33,6 @@ _STOPPED = "the update was stopped, and the board keeps one whole firmware; flas
 _FIRST_FLASH = "Only for a first flash."
 
 
-def _has_mcu(board: Board) -> bool:
-    return board.firmware.implementation != "host"
-
-
 def _connected(api: Api) -> dict[str, Board]:
     """Returns the daemon's boards by their ports. With no daemon, there are none."""
     try:
@@ -44,7 +40,7 @@ def _connected(api: Api) -> dict[str, Board]:
     except UnreachableError:
         return {}
     return {
-        os.path.realpath(each.device): each for each in boards if _has_mcu(each) and each.connected
+        os.path.realpath(each.device): each for each in boards if each.has_mcu and each.connected
     }
 
 
@@ -168,7 +164,7 @@ def flash(
     elif board:
         api = Api(url)
         with Targets(api, board) as targets:
-            if not (chosen := list(filter(_has_mcu, targets.boards))):
+            if not (chosen := [each for each in targets.boards if each.has_mcu]):
                 raise BadInputError(
                     f"{board} is a switch on this host's own bus, with no Pico to flash"
                 )

@@ -44,7 +44,7 @@ def _is_host_up(board: Board) -> bool:
     return bool(board.power_control and board.power_control.host_up)
 
 
-def _has_relay(board: Board) -> bool:
+def has_relay(board: Board) -> bool:
     return bool(board.power_control and board.power_control.relay)
 
 
@@ -163,7 +163,7 @@ def policy(
         return
     with Targets(api, board) as targets:
         if name == Policy.FOLLOW_HOST:
-            sequenced = [each for each in targets.boards if not _has_relay(each)]
+            sequenced = [each for each in targets.boards if not has_relay(each)]
             _confirm_cut([each for each in sequenced if not _is_host_up(each)], yes)
         started = targets.each(lambda each: api.set_policy(each.id, name))
         _finish(api, targets, started, as_json)

@@ -12,7 +12,7 @@ from sxmctl.cli import options
 from sxmctl.cli.choice import is_all
 from sxmctl.cli.jobs import CancelledError, follow, result_of
 from sxmctl.cli.output import console, format_time, print_json, table
-from sxmctl.cli.power import settled
+from sxmctl.cli.power import has_relay, settled
 from sxmctl.cli.targets import Targets
 from sxmctl.client.api import Api
 from sxmctl.client.received import json_of
@@ -27,17 +27,13 @@ _RESULT_STYLES = {"ok": "green", "problem": "bold red", "skipped": "yellow"}
 _BY_ITSELF = f"the board turns its power off by itself within {BRING_UP_LEASE_MS // 1000 + 2} s"
 
 
-def _has_relay(board: Board) -> bool:
-    return bool(board.power_control and board.power_control.relay)
-
-
 def _can_ask(as_json: bool) -> bool:
     return not as_json and sys.stdin.isatty()
 
 
 def _consents_to_the_relay(board: Board, relay: bool | None, as_json: bool) -> bool:
     """Asks a user at a terminal. A script gives its consent with the flag."""
-    if not _has_relay(board):
+    if not has_relay(board):
         return False
     if relay is not None or not _can_ask(as_json):
         return bool(relay)
@@ -173,7 +169,7 @@ def selftest(
             raise SxmError("the relay was not proved")
 
     with Targets(api, board) as targets:
-        if relay and not any(map(_has_relay, targets.boards)):
+        if relay and not any(map(has_relay, targets.boards)):
             name = targets.boards[0].name
             raise BadInputError(f"{name} has no relay: its board file has no `power: cut`")
         cancelled = False

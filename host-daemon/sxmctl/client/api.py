@@ -162,10 +162,8 @@ class Api(Transport):
         return parse(Status, self.call("GET", board_path(board_id, "switch")))
 
     def _switch_task(self, method: str, board_id: str, route: str, body: "Reading | None") -> Any:
-        path, document = (
-            board_path(board_id, "switch", route),
-            body.model_dump(exclude_defaults=True) if body else {},
-        )
+        path = board_path(board_id, "switch", route)
+        document = body.model_dump(exclude_defaults=True) if body else {}
         return self.call(method, path, json=document, timeout=_SWITCH_TIMEOUT_S)
 
     def scan_switch(self, board_id: str) -> "list[Found]":

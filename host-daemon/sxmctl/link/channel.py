@@ -114,17 +114,14 @@ class Channel:
         raise SilentError("no answer from sxmctl firmware")
 
     def _find_reply(self, data: bytes, operation: int) -> tuple[int, bytes] | None:
-        found = None
+        found, awaited = None, (operation, self._request_id)
         for line in self._splitter.feed(data):
             payload = framing.decode(line)
             if payload is None:
                 self._on_noise(line)
                 if self._trace:
                     self._trace.write(f"not a frame: {line.decode(errors='replace').strip()!a}")
-            elif (reply := messages.unpack_reply(payload)) and reply[:2] == (
-                operation,
-                self._request_id,
-            ):
+            elif (reply := messages.unpack_reply(payload)) and reply[:2] == awaited:
                 found = reply[2:]
             elif self._trace:
                 self._trace.write("a late reply" if reply else "an echo, as from a REPL")

@@ -1,19 +1,15 @@
 """Which kinds of fault lead to which."""
 
+from sxmctl.reasons import kind_names
 from sxmctl.state.views import BOARD_LOST
 from sxmproto.catalogue import faults
 
-
-def _names(*numbers: int) -> frozenset[str]:
-    return frozenset(faults.BY_NUMBER[number].name for number in numbers)
-
-
-_GUARDS_WORK = _names(faults.CAPS_LOWERED)
-_GUARDED_AGAINST = _names(faults.RAIL_SAG) | {BOARD_LOST}
-NO_COOLING = _names(
+_GUARDS_WORK = kind_names(faults.CAPS_LOWERED)
+_GUARDED_AGAINST = kind_names(faults.RAIL_SAG) | {BOARD_LOST}
+NO_COOLING = kind_names(
     faults.FAN_STALL, faults.FAN_SLOW, faults.FLOW_LOST, faults.FAN_CONTROL_LOST, faults.LEAK
 )
-HEAT = _names(
+HEAT = kind_names(
     faults.TEMPERATURE_HIGH,
     faults.OVERTEMPERATURE,
     faults.COOLING_LOST,
@@ -22,9 +18,9 @@ HEAT = _names(
     faults.GPU_THROTTLED,
     faults.CAPS_LOWERED,
 )
-FAILED_PROTECTION = _names(faults.GUARD_FAILED, faults.CAP_FAILED, faults.CANNOT_CUT_POWER)
-POWER_GONE = _names(faults.POWER_LOST, faults.GPU_LOST)
-AFTER_POWER_GONE = POWER_GONE | _names(
+FAILED_PROTECTION = kind_names(faults.GUARD_FAILED, faults.CAP_FAILED, faults.CANNOT_CUT_POWER)
+POWER_GONE = kind_names(faults.POWER_LOST, faults.GPU_LOST)
+AFTER_POWER_GONE = POWER_GONE | kind_names(
     faults.CUT_ESCALATED,
     faults.POWER_FORCED_OFF,
     faults.FEED_LOST,
@@ -37,14 +33,14 @@ AFTER_POWER_GONE = POWER_GONE | _names(
     faults.POWER_NOT_GOOD,
     faults.CONVERTER_OFF,
 )
-NO_FEED = _names(faults.FEED_LOST, faults.GPU_LOST)
+NO_FEED = kind_names(faults.FEED_LOST, faults.GPU_LOST)
 # With no feed these vanish, whether or not they have ended.
-SEEN_BY_FEED = HEAT - _GUARDS_WORK | _names(
+SEEN_BY_FEED = HEAT - _GUARDS_WORK | kind_names(
     faults.GPU_ECC, faults.CAP_FAILED, faults.SENSOR_IMPLAUSIBLE
 )
 # These show only under a steady load.
-SELDOM_SEEN = _names(faults.BAD_MOUNT, faults.RAIL_RESISTANCE)
-_LIMIT_NOT_HELD = _names(faults.BUDGET_EXCEEDED, faults.FAN_LIMIT_SUSPENDED)
+SELDOM_SEEN = kind_names(faults.BAD_MOUNT, faults.RAIL_RESISTANCE)
+_LIMIT_NOT_HELD = kind_names(faults.BUDGET_EXCEEDED, faults.FAN_LIMIT_SUSPENDED)
 
 
 def leads_to(earlier: str, later: str) -> bool:

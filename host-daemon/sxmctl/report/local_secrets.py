@@ -13,7 +13,7 @@ from sxmctl.report.from_folder import sudo_homes
 from sxmctl.report.private import Private
 
 _SETTING = re.compile(
-    r"""(?m)\b(\w+)["']?[ \t]*:[ \t]+["']?([^\r\n]+?)["']?(?: +#.*)?\r?$""", re.MULTILINE
+    r"""\b(\w+)["']?[ \t]*:[ \t]+["']?([^\r\n]+?)["']?(?: +#.*)?\r?$""", re.MULTILINE
 )
 
 

@@ -11,7 +11,7 @@ from sxmsim.rp2040.pins import Pins
 _FUNCTION_I2C = 3
 _LONGEST_READ = 34  # an SMBus block, with its count and PEC
 _CLOCKS_A_BYTE = 9
-_HELD_LOW_NS = 5_000_000  # the firmware's time-out
+_HELD_LOW_NS = 40_000_000  # the firmware's time-out
 
 
 class I2cBridge:

@@ -14,13 +14,13 @@ from sxmctl.flashing.image import bake
 from sxmctl.link.channel import Channel
 from sxmctl.link.client import Client
 from sxmctl.link.replies import State
+from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.telemetry import to_milli
 from sxmsim import flash
 from sxmsim.rp2040.bench import EmulatedBench
 
 _POLL_S, _FEED_S = 0.1, 1.0
 _FULL_LOAD_W = 300
-_FED = ("temperature", "memory_temperature", "power")
 _LAUNCHER_RUNS_S, _LONGEST_BOOT_S = 0.25, 5
 
 
@@ -65,7 +65,9 @@ class ChipRun(EmulatedBench):
         if self.feeds and self.board.time >= self._fed_s + _FEED_S:
             self._fed_s = self.board.time
             gpus = self.board.host_readings()
-            self.client.feed({gpu["part"]: [to_milli(gpu[key]) for key in _FED] for gpu in gpus})
+            self.client.feed(
+                {gpu["part"]: [to_milli(gpu[key]) for key in FEED_QUANTITIES] for gpu in gpus}
+            )
             if self.fan_limit is not None:
                 self.client.limit_fans(self.fan_limit)
 

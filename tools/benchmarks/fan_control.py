@@ -53,16 +53,6 @@ class Run(NamedTuple):
         return sum(abs(after - before) for before, after in itertools.pairwise(self.duties))
 
 
-class Rig(Bench):
-    def write(self, data: bytes) -> None:
-        self.to_mcu += data
-
-    def read(self, timeout_s: float) -> bytes:
-        self.run(min(timeout_s, 0.005))
-        data, self.from_mcu = bytes(self.from_mcu), bytearray()
-        return data
-
-
 def load_trace(seed: int) -> list[float]:
     """Watts for each second: jobs and pauses of 15 s to 4 min, the jobs wavering by up to 5%."""
     chance = random.Random(seed)
@@ -91,12 +81,12 @@ def _script_duty(curve: list[list[float]], celsius: float) -> int:
 
 
 @contextlib.contextmanager
-def _running(document: Document) -> Iterator[tuple[Rig, Client]]:
+def _running(document: Document) -> Iterator[tuple[Bench, Client]]:
     with tempfile.TemporaryDirectory() as folder:
         flash.write_board_file(Path(folder), document)
         flash.write_files(Path(folder), installed_files(compiled=False))
         flash.compile_stored_board(Path(folder), plan_files)
-        with contextlib.closing(Rig(document, Path(folder))) as rig:
+        with contextlib.closing(Bench(document, Path(folder))) as rig:
             rig.run(4)
             client = Client(Channel(rig, print, lambda: rig.board.time))
             client.hello()

@@ -85,6 +85,8 @@ class _Interpreter:
 
 
 class Bench:
+    """It is also the wire that a host's client needs."""
+
     def __init__(self, document: Spec, flash: Path, board_id: str = "e66038b7134f2a29") -> None:
         self.board = Board(document)
         self.mcu = Mcu(self.board, board_id, self)
@@ -107,6 +109,15 @@ class Bench:
         if self._closed:
             raise RuntimeError("the bench has stopped")
         self.board.settle()
+
+    def write(self, data: bytes) -> None:
+        self.to_mcu += data
+
+    def read(self, timeout_s: float) -> bytes:
+        self.run(min(timeout_s, 0.005))
+        data = bytes(self.from_mcu)
+        self.from_mcu.clear()
+        return data
 
     def close(self) -> None:
         self._closed = True

@@ -11,6 +11,7 @@ from sxmctl.boardfile.sources import read_source
 from sxmctl.flashing import bundle
 from sxmctl.link.channel import Channel
 from sxmctl.link.client import Client
+from sxmproto.messages import FEED_QUANTITIES
 from sxmproto.telemetry import to_milli
 from sxmsim import damage, flash
 from sxmsim.bench import Bench
@@ -41,15 +42,6 @@ class Rig(Bench):
         self.bindings = {}  # by GPU: the part that the host takes it for, if not its own
         self.channel = Channel(self, self.noise.append, lambda: self.board.time)
         self.client = Client(self.channel)
-
-    def write(self, data):
-        self.to_mcu += data
-
-    def read(self, timeout_s):
-        self.run(min(timeout_s, 0.005))
-        data = bytes(self.from_mcu)
-        self.from_mcu.clear()
-        return data
 
     def connect(self):
         self.client.hello()
@@ -113,11 +105,12 @@ class Rig(Bench):
 
     def feed(self):
         """Plays the host's part, once."""
-        keys = ("temperature", "memory_temperature", "power")
         readings = self.board.host_readings()
         self.client.feed(
             {
-                self.bindings.get(gpu["part"], gpu["part"]): [to_milli(gpu[key]) for key in keys]
+                self.bindings.get(gpu["part"], gpu["part"]): [
+                    to_milli(gpu[key]) for key in FEED_QUANTITIES
+                ]
                 for gpu in readings
             }
         )

@@ -7,14 +7,12 @@ two stations from tryp/plxtools @b522097. That the other stations follow them is
 from collections.abc import Callable
 
 from sxmsim.chips.base import NackError
-from sxmsim.chips.pex87xx import Pex87xx
+from sxmsim.chips.pex87xx import SPLITS, Pex87xx
 from sxmsim.parts import Spec
 
 STATIONS = {"pex8796": 6, "pex8780": 5, "pex8764": 4, "pex8750": 3, "pex8734": 2}
 # Five x16 stations, and then x8x8.
 FRESH_IMAGE = bytes.fromhex("5a 00 06 00 c0 00 49 12 01 00")
-
-_SPLITS = {1: (16,), 2: (8, 8), 3: (8, 4, 4), 4: (4, 4, 4, 4)}
 
 
 class Pex8796(Pex87xx):
@@ -38,7 +36,7 @@ class Pex8796(Pex87xx):
         self.widths = {}
         for station in range(self._stations):
             code = self._registers[0, 0x300] >> 3 * station & 7
-            self.widths |= enumerate(_SPLITS.get(code, (16,)), 4 * station)
+            self.widths |= enumerate(SPLITS.get(code, (16,)), 4 * station)
 
     def _port_named(self, command: int) -> int:
         mode, station, index = command >> 21 & 7, command >> 18 & 7, command >> 15 & 7

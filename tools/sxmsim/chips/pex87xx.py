@@ -15,8 +15,8 @@ from sxmsim.parts import Spec
 
 FRESH_IMAGE = bytes.fromhex("5a 00 06 00 c0 00 91 00 00 00")
 
-_SPLITS = {1: (16,), 2: (8, 8), 3: (8, 4, 4), 4: (4, 4, 4, 4)}
-_WRONG_SPLITS = _SPLITS | {3: (4, 4, 4, 4), 4: (8, 4, 4)}
+SPLITS = {1: (16,), 2: (8, 8), 3: (8, 4, 4), 4: (4, 4, 4, 4)}
+_WRONG_SPLITS = SPLITS | {3: (4, 4, 4, 4), 4: (8, 4, 4)}
 _UNDOCUMENTED_SPLIT = (8, 2, 2, 2, 2)  # seen on a real PEX8749, with a code that is not known
 _STRAPS = {0x300: 0x49, 0x360: 0x001A1A00}  # a judgement: x16 three times, and port 0 up
 _COMMAND_S = 0.0002
@@ -88,7 +88,7 @@ class Pex87xx(I2cChip):
         if self.eeprom.memory[0] == 0x5A and not self.eeprom.jumper:
             self._width = self.eeprom.width
             self._load(bytes(self.eeprom.memory))
-        table = _WRONG_SPLITS if self.wrong_lane_table else _SPLITS
+        table = _WRONG_SPLITS if self.wrong_lane_table else SPLITS
         self.widths = {}
         for station in range(3):
             code = self._registers[0, 0x300] >> 3 * station & 7

@@ -7,7 +7,7 @@ from sxmctl.boardfile.chips import DefinedChip, SupplyChip
 from sxmctl.boardfile.compiler import sensing, timing
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.compiler.programs import DefinitionError, compile_program, shunt_range_mv
-from sxmctl.boardfile.kinds import SUPPLY, part_kinds
+from sxmctl.boardfile.kinds import INPUT, SUPPLY, part_kinds
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.problems import Findings
 
@@ -69,7 +69,7 @@ def check_supplies(board: BoardFile) -> Findings:
         part = board.parts[name]
         if kinds[name] != SUPPLY:
             yield location, f"a {chip.chip} needs a part of its own, with `kind: supply`"
-        elif name == "input":
+        elif name == INPUT:
             yield location, "`input` is the 12 V feed; give the supply a part such as psu0"
         elif name in seen:
             yield location, f"{name} has two supplies; give each a part of its own"

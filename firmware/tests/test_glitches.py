@@ -19,7 +19,7 @@ def trip(board):
     board.run(0.8)
 
 
-def trip_and_mend(board):
+def trip_and_repair(board):
     trip(board)
     board.repair()
 
@@ -45,7 +45,7 @@ def start(board):
 
 def start_and_trip(board):
     start(board)
-    trip_and_mend(board)
+    trip_and_repair(board)
 
 
 def start_with_policy_on(board):

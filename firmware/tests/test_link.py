@@ -112,7 +112,7 @@ def test_no_body_crashes_the_firmware(rig):
         bodies = [json.dumps(document), json.dumps(chance.choice(values)), "NaN", "[" * 300]
         body = chance.choice([bodies[0].encode()] * 4 + [*map(str.encode, bodies), b"\xff", b""])
         try:
-            board.channel.request(chance.randint(2, 27), body)
+            board.channel.request(chance.randint(2, messages.LIMIT_FANS), body)
         except RefusedError as refusal:
             statuses.add(refusal.status)
     assert {reasons.INVALID, reasons.NOT_FOUND, reasons.BUSY} <= statuses

@@ -46,7 +46,7 @@ def test_a_latch_outlasts_a_repair_a_reset_and_a_power_cut(
 
 
 @pytest.mark.parametrize(("kind", "fuse"), [("overcurrent", "tripped"), ("fuse-blown", "blown")])
-def test_clearing_restarts_a_mended_gpu_and_latches_a_broken_one_again(rig, kind, fuse):
+def test_clearing_restarts_a_repaired_gpu_and_latches_a_broken_one_again(rig, kind, fuse):
     board = rig()
     board.inject(kind, "gpu2")
     for _ in range(2):

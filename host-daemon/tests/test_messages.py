@@ -106,6 +106,16 @@ def serve(tmp_path, monkeypatch):
 # Faults
 
 
+def test_a_link_that_is_down_is_not_said_to_work(machine):
+    blank = machine("pex8749")
+    blank.rig.inject("blank-eeprom")
+    blank.power("cycle")
+    blank.run_until("link-narrow")
+    fault = blank.fault("link-narrow", "gpu1")
+    assert "port 9 is x0" in fault.cause
+    assert "x0 is down" in fault.response
+
+
 @pytest.mark.parametrize(
     ("profile", "at_worst"),
     [

@@ -548,7 +548,7 @@ LINK_NARROW = _fault(
     "link-narrow",
     WARNING,
     "{part}'s PCIe link is narrower than it is wired{detail}",
-    response="It works, but moves data more slowly.",
+    response="A narrow link moves data more slowly, and a link at x0 is down.",
     advice="Compare the split in `sxmctl switch status`. If that is right, turn the power off and "
     "reseat the module or its cable.",
 )

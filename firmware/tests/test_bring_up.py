@@ -61,6 +61,26 @@ def test_a_scan_shows_strangers_absentees_and_a_stuck_channel(miswired):
     assert (odd, scan.stuck) == ([(4, True, None), (6, False, "inlet")], ["i2c1 channel 7"])
 
 
+def test_a_scan_says_why_each_silent_chip_may_be_silent(miswired):
+    def reasons(board):
+        return {(d.part, d.chip): d.reason for d in scanned(board).devices if not d.answers}
+
+    board = miswired("pex8749", until="")
+    on_12v = reasons(board)
+    assert set(on_12v.values()) == {"normal while 12 V is off"}
+    assert {chip for _, chip in on_12v} == {"smbpbi", "lm25066", "tps546", "pex8749"}
+
+    board.inject("sensor-lost", "inlet")
+    assert reasons(board) == on_12v | {("inlet", "tmp1075"): "check its power and address"}
+
+    board.board.buses["i2c1"].broken = True
+    board.board.buses["i2c1"].hang(6)
+    assert reasons(board)["inlet", "tmp1075"] == "its bus is held low"
+
+    board = miswired("pex8749", ("address: 0x70", "address: 0x71"), until="")
+    assert reasons(board)["inlet", "tmp1075"] == "its mux does not answer"
+
+
 @pytest.mark.parametrize("profile", ["pex8749", "passive"])
 def test_a_good_board_passes_and_its_fans_return_to_automatic(miswired, profile):
     board = miswired(profile)

@@ -93,7 +93,7 @@ def scan(
     if as_json:
         print_json(json_of(job)["result"])
         return
-    listing = table("Bus", "Channel", "Address", "Answers", "In the board file")
+    listing = table("Bus", "Channel", "Address", "Answers", "In the board file", "Why not")
     for device in found.devices:
         listing.add_row(
             device.bus,
@@ -101,6 +101,7 @@ def scan(
             f"0x{device.address:02x}",
             Text("yes", "green") if device.answers else Text("no", "bold red"),
             f"{device.part} {device.chip}" if device.chip else Text("nothing", "yellow"),
+            device.reason or "",
         )
     console.print(listing if found.devices else "the board file has no I2C bus with a chip")
     for segment in found.stuck:

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from sxmctl.boardfile.chips import Chip, Divider, HpSupply, OnBus, SupplyChip, Thermistor, WaterChip
+from sxmctl.boardfile.chips import (
+    Chip,
+    DefinedChip,
+    Divider,
+    HpSupply,
+    OnBus,
+    Smbpbi,
+    SupplyChip,
+    Thermistor,
+    WaterChip,
+)
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.link.replies import ScanResult, SelfTestResult, Speeds, SwitchResult
 from sxmctl.reasons import in_words
@@ -39,6 +49,7 @@ class Device(BaseModel):
     answers: bool
     chip: str | None = Field(description="What the board file has there, if anything")
     part: str | None
+    reason: str | None = Field(None, description="Why it may be silent; null if it answers")
 
 
 class Scan(BaseModel):
@@ -73,6 +84,29 @@ def _shared_chips(file: BoardFile) -> dict[Place, str]:
     return chips
 
 
+def _on_12v(file: BoardFile) -> set[Place]:
+    """Returns the places of the chips that are silent while the supply is off."""
+    places = {_place(file.switch)} if file.switch else set()
+    for _, chip in _part_chips(file):
+        if isinstance(chip, Smbpbi) or (
+            isinstance(chip, DefinedChip) and chip.definition.needs_12v
+        ):
+            places.add(_place(chip))
+    return places
+
+
+def _why_silent(place: Place, file: BoardFile, result: ScanResult, found: set[Place]) -> str:
+    held_low = {(bus, channel) for bus, channel, some in result.segments if some is None}
+    muxes = {Place(name, None, bus.mux.address) for name, bus in file.buses.items() if bus.mux}
+    if held_low & {(place.bus, None), (place.bus, place.channel)}:
+        return "its bus is held low"
+    if place.channel is not None and any(mux.bus == place.bus for mux in muxes - found):
+        return "its mux does not answer"
+    if place in _on_12v(file):
+        return "normal while 12 V is off"
+    return "check its power and address"
+
+
 def read_scan(file: BoardFile, result: ScanResult) -> Scan:
     expected = {place: ("board", chip) for place, chip in _shared_chips(file).items()}
     expected |= {
@@ -92,7 +126,10 @@ def read_scan(file: BoardFile, result: ScanResult) -> Scan:
     devices = []
     for place in sorted(found | expected.keys(), key=Place.order):
         part, chip = expected.get(place, (None, None))
-        devices.append(Device(**place._asdict(), answers=place in found, chip=chip, part=part))
+        device = Device(**place._asdict(), answers=place in found, chip=chip, part=part)
+        if not device.answers:
+            device.reason = _why_silent(place, file, result, found)
+        devices.append(device)
     stuck = [
         bus if channel is None else f"{bus} channel {channel}"
         for bus, channel, some in segments

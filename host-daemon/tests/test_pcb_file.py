@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from sxmctl.boardfile.changes import overt_hazard, power_hazard
+from sxmctl.boardfile.changes import added_hazard, power_hazard
 from sxmctl.boardfile.loading import load, load_new
 from sxmctl.boardfile.problems import BoardFileError
 from sxmctl.cli.first_flash import FlashOptions, write_image
@@ -115,8 +115,8 @@ def test_a_coolant_target_over_its_warning_is_refused_only_in_a_new_file():
         load_new(water(52), "board.yaml")
     assert b"target" in water(52).splitlines()[refusal.value.problems[0].line - 1]
     good, stored = load_new(water(45), "board.yaml"), load(water(75))
-    assert "and not 75" in overt_hazard(good, stored)
-    assert overt_hazard(stored, stored) is None
+    assert "and not 75" in added_hazard(good, stored)
+    assert added_hazard(stored, stored) is None
 
 
 def test_a_bare_chip_is_not_given_the_runtime_with_a_radio(tmp_path):

@@ -62,7 +62,7 @@ def sense_hazard(old: BoardFile, new: BoardFile) -> str | None:
     return None
 
 
-def overt_hazard(old: BoardFile | None, new: BoardFile) -> str | None:
+def added_hazard(old: BoardFile | None, new: BoardFile) -> str | None:
     """Returns a hazard that the new file adds. One that the board already runs with may stay."""
     from sxmctl.boardfile.checks import find_hazards  # the daemon seldom needs the checks
 

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from sxmctl.boardfile.changes import cooling_hazard, overt_hazard, power_hazard, sense_hazard
+from sxmctl.boardfile.changes import added_hazard, cooling_hazard, power_hazard, sense_hazard
 from sxmctl.boardfile.compiled import compile_board, to_document
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import ConflictError
@@ -15,7 +15,7 @@ from sxmctl.state.fleet import BoardState
 def _hazard(board: BoardState, new: BoardFile) -> str | None:
     with contextlib.suppress(ConflictError):  # an unreadable file is judged below
         old = board.snapshot.identity.board_file
-        if hazard := (old and sense_hazard(old, new)) or overt_hazard(old, new):
+        if hazard := (old and sense_hazard(old, new)) or added_hazard(old, new):
             return hazard
     view = board.view()
     if view.power_control and view.power_control.relay == "open":

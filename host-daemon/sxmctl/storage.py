@@ -19,6 +19,9 @@ Stored = TypeVar("Stored", bound="BaseModel")
 
 SERVICE_STATE = Path("/var/lib/sxmctl")
 SERVICE_CONFIG = Path("/etc/sxmctl/config.yaml")
+# Below the home of the user who ran sudo, whose own environment is not known.
+USERS_STATE = Path(".local/state/sxmctl")
+USERS_CONFIG = Path(".config/sxmctl/config.yaml")
 
 
 def state_folder(chosen: Path | None = None) -> Path:

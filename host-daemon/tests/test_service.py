@@ -138,6 +138,30 @@ def test_a_second_run_loses_no_token_option_or_edit(sxmctl, install, root):
     assert sorted(contents(root / "etc").values()) == [edited.encode(), b"mine"]
 
 
+def test_a_second_run_loses_neither_of_two_boards(install):
+    install("--device", "/dev/ttyACM0", "--device", "/dev/ttyACM1")
+    assert "has --device 2 times" in install("--device", "/dev/ttyACM0", expect=1)
+    install("--device", "/dev/ttyACM0", "--device", "/dev/ttyACM2")
+
+
+@pytest.mark.parametrize("newest", ["root", "user", "service"])
+def test_the_newest_journal_of_a_switch_is_taken_over(install, root, tmp_path, monkeypatch, newest):
+    monkeypatch.setenv("SXMCTL_STATE", str(tmp_path / "roots"))
+    monkeypatch.setattr(for_daemon, "users_home", lambda: tmp_path / "home")
+    states = {
+        "root": tmp_path / "roots",
+        "user": tmp_path / "home/.local/state/sxmctl",
+        "service": root / STATE,
+    }
+    for owner, state in states.items():
+        (record := state / "switch-journals/i2c-1-38/switch.json").parent.mkdir(parents=True)
+        record.write_text(owner)
+        os.utime(record, (0, 2 if owner == newest else 1))
+    said = install("--i2c", "/dev/i2c-1")
+    assert record.read_text() == newest
+    assert ("taken over the last change" in said) == (newest != "service")
+
+
 def test_what_would_not_start_is_refused_or_reported(sxmctl, root, port, monkeypatch):
     def failure():
         return sxmctl("service", "install", "--port", port, expect=1)

@@ -42,7 +42,7 @@ def find_folders(chosen: Path | None) -> list[Path]:
     own = storage.state_folder(chosen)
     if chosen or os.environ.get("SXMCTL_STATE"):
         return [own]
-    others = [storage.SERVICE_STATE, *(home / ".local/state/sxmctl" for home in sudo_homes())]
+    others = [storage.SERVICE_STATE, *(home / storage.USERS_STATE for home in sudo_homes())]
     used = [folder for folder in dict.fromkeys([own, *others]) if _last_used(folder)]
     return sorted(used, key=_last_used, reverse=True) or [own]
 

@@ -18,7 +18,7 @@ _SETTING = re.compile(
 
 
 def usual_config_files() -> list[Path]:
-    own = [home / ".config/sxmctl/config.yaml" for home in sudo_homes()]
+    own = [home / storage.USERS_CONFIG for home in sudo_homes()]
     return [config.default_path(), storage.SERVICE_CONFIG, *own]
 
 

@@ -17,7 +17,14 @@ from sxmctl.service.config_copy import ConfigCopy, checked_files, require_roots
 from sxmctl.service.files import ManagedFile
 from sxmctl.service.installation import Installation
 from sxmctl.service.machine import Machine, await_listener, is_active, sudo_user, users_home
-from sxmctl.storage import SERVICE_CONFIG, SERVICE_STATE, state_folder, write_private
+from sxmctl.storage import (
+    SERVICE_CONFIG,
+    SERVICE_STATE,
+    USERS_CONFIG,
+    USERS_STATE,
+    state_folder,
+    write_private,
+)
 from sxmctl.switch.adapter import open_bus
 from sxmctl.switch.operations import SWITCH_JOURNALS
 from sxmctl.switch.sysfs import find_card
@@ -25,7 +32,6 @@ from sxmctl.tls import Tls
 from sxmctl.tokens import FILES, LOCAL_PORT_FILE, Scope, Tokens, covers_loopback
 
 _HIDDEN_FOLDERS = ("/tmp", "/var/tmp")  # by PrivateTmp
-_USERS_STATE = ".local/state/sxmctl"
 
 
 @dataclass
@@ -81,7 +87,7 @@ class DaemonInstallation(Installation):
     def _check_config(self) -> list[Path]:
         """Returns the files that the service needs for it."""
         machine, given = self._machine, self._serving.config
-        config, own = machine.path(SERVICE_CONFIG), users_home() / ".config/sxmctl"
+        config, own = machine.path(SERVICE_CONFIG), users_home() / USERS_CONFIG
         advice = "give that to root, and let nobody else write to it"
         if given and self._is_config_copied:
             require_roots(machine, machine.path(units.COPIED_CONFIG), advice)
@@ -90,10 +96,10 @@ class DaemonInstallation(Installation):
         require_roots(machine, given or config, advice)
         if given or config.exists():
             return checked_files(machine, load_config(given or config, user="root"))
-        if (own / config.name).exists():  # its guards must not end unnoticed
+        if own.exists():  # its guards must not end unnoticed
             raise BadInputError(
-                f"the service would not read {own / config.name}; name it with --config, or:\n"
-                + shlex.join(["sudo", "cp", "-rT", str(own), str(config.parent)])
+                f"the service would not read {own}; name it with --config, or:\n"
+                + shlex.join(["sudo", "cp", "-rT", str(own.parent), str(config.parent)])
             )
         return []
 
@@ -131,7 +137,7 @@ class DaemonInstallation(Installation):
         self._state.mkdir(parents=True, exist_ok=True)
         self._state.chmod(0o711)
         Tokens(self._state)
-        if copy_bindings(users_home() / _USERS_STATE, self._state):
+        if copy_bindings(users_home() / USERS_STATE, self._state):
             notes.append("It has taken over the GPUs' bindings from your `sxmctl setup`")
         if (self._serving.pci or self._serving.i2c) and self._copy_journals():
             notes.append("It has taken over the last change to the switch, to check or undo it")
@@ -145,21 +151,21 @@ class DaemonInstallation(Installation):
         return notes
 
     def _copy_journals(self) -> bool:
-        """Once the service has the switch, no `sudo sxmctl switch` can go on with a change."""
-        own = self._state / SWITCH_JOURNALS
-        records = (state_folder() / SWITCH_JOURNALS).glob("*/switch.json")
-        newer = [
-            record.parent
-            for record in records
-            if not (had := own / record.parent.name / record.name).exists()
-            or had.stat().st_mtime < record.stat().st_mtime
-        ]
-        for folder in newer:
-            shutil.copytree(folder, own / folder.name, dirs_exist_ok=True)
-        return bool(newer)
+        """Takes each switch's newest journal, root's or the user's. Returns True if it took one.
+
+        Once the service has the switch, no `sxmctl switch` command can go on with a change.
+        """
+        has_copied = False
+        for state in (state_folder(), users_home() / USERS_STATE):
+            for record in (state / SWITCH_JOURNALS).glob("*/switch.json"):
+                own = self._state / record.relative_to(state)
+                if not own.exists() or own.stat().st_mtime < record.stat().st_mtime:
+                    shutil.copytree(record.parent, own.parent, dirs_exist_ok=True)
+                    has_copied = True
+        return has_copied
 
     def _how_to_move(self) -> list[str]:
-        earlier = users_home() / _USERS_STATE
+        earlier = users_home() / USERS_STATE
         if not any(path.name not in FILES.values() for path in earlier.glob("*")):
             return []
         copy = shlex.join(["sudo", "cp", "-rT", str(earlier), str(self._state)])

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -85,10 +86,11 @@ class Installation(ABC):
                     "--force replaces it and keeps a copy; `systemctl edit` makes edits that last"
                 )
         if self._unit.change() == "changed":
-            had = units.flags_in(self._unit.path.read_text(encoding="utf-8"))
-            if dropped := sorted(set(had) - set(units.flags_in(self._unit.body))):
+            had = Counter(units.flags_in(self._unit.path.read_text(encoding="utf-8")))
+            if dropped := sorted(had - Counter(units.flags_in(self._unit.body))):
+                named = (flag + f" {had[flag]} times" * (had[flag] > 1) for flag in dropped)
                 raise ConflictError(
-                    f"the installed service has {', '.join(dropped)}, so nothing was changed\n"
+                    f"the installed service has {', '.join(named)}, so nothing was changed\n"
                     f"repeat what {self._unit.path} has, or drop it with --force"
                 )
 

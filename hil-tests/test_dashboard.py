@@ -403,3 +403,16 @@ def test_a_water_loop_with_supplies_and_a_relay(browser, lab):
         Sim(demo).inject("leak", "coolant")
         expect(picture).to_contain_text("leak sensor wet")
         expect(headline).to_contain_text("relay open")
+
+
+def test_a_gpu_behind_a_welded_relay_is_not_shown_as_cut_off(browser, lab):
+    demo = lab.start("demo", "--port", 0, "--sim-port", 0, "--profile", "retrofit-relay")
+    with visiting(browser, Daemon(lab, demo).url + "/") as page:
+        tags, sim = page.locator(".tile header .tag"), Sim(demo)
+        expect(tags).to_have_text(["ok"] * 4)
+        sim.inject("relay-stuck")
+        sim.inject("overtemperature", "gpu1")
+        expect(page.get_by_role("alert")).to_contain_text("must be cut, and the board cannot")
+        assert tags.all_text_contents() == ["at risk", "critical", "at risk", "at risk"]
+        sim.repair()
+        expect(tags).to_have_text(["off", "cut off", "off", "off"])

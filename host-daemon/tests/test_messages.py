@@ -162,13 +162,24 @@ def test_no_level_is_promised_for_a_die_that_the_board_cannot_see(machine):
     )
 
 
-def test_a_loss_of_mains_loses_no_gpu_of_its_own(machine):
-    m = machine("pex8749")
+@pytest.mark.parametrize("profile", ["pex8749", "passive"])
+def test_a_loss_of_mains_loses_no_gpu_of_its_own(machine, profile):
+    m = machine(profile)
     m.run(3)
     m.rig.inject("mains-lost")
     m.run(8)
     assert "gpu-lost" not in m.raised()
     assert m.fault("power-lost").response.endswith("starts by itself once 12 V is back.")
+    assert "left the power on" not in m.events("power-lost")[0].message
+
+
+def test_gpus_that_are_all_lost_point_to_their_supply(machine):
+    m = machine("retrofit-relay")
+    m.run(3)
+    m.rig.inject("mains-lost")
+    m.run(8)
+    lost = m.events("gpu-lost")
+    assert [("their supply or its mains" in each.message) for each in lost] == [True] * 4
 
 
 def test_a_dead_fan_is_never_said_to_run(machine):

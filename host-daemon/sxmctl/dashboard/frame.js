@@ -33,7 +33,10 @@ function tab(board, chosen) {
 }
 
 function alarm([board, faults]) {
-  const first = faults.find((fault) => fault.latched) ?? faults[0];
+  const first =
+    faults.find((fault) => fault.kind === "cannot-cut-power") ??
+    faults.find((fault) => fault.latched) ??
+    faults[0];
   return html(
     "a",
     { href: `#${board.id}`, onclick: () => scrollTo(0, 0) },
@@ -47,7 +50,7 @@ function withoutBoard() {
   if (state.daemon === "locked") {
     return [
       html("h1", {}, "Locked"),
-      html("p", {}, "Other machines can reach this daemon, so reading needs a token too."),
+      html("p", {}, "Over a network or beside a reverse proxy, reading needs a token too."),
       button("Enter a token", unlock, { class: "primary" }),
     ];
   }

@@ -86,14 +86,17 @@ function condition(board, file, part, temperatures) {
   const control = board.power_control;
   const step = file?.power?.sequence.find((each) => each.part === part)?.name;
   if (!board.connected) return ["unknown", "no data"];
-  if (control?.latched.includes(part)) return ["critical", "cut off"];
-  const severity = severityOf(board, part, ...fansOf(board, part));
-  if (severity) return [severity, severity];
   // A GPU with no step of its own goes with the supply, which another's fault may have cut.
   const allCut = control && !Object.values(control.steps).includes(true);
-  if (board.power === "off" || allCut || control?.steps[step] === false) return ["unknown", "off"];
+  const isOff = board.power === "off" || allCut || control?.steps[step] === false;
+  if (isOff && control?.latched.includes(part)) return ["critical", "cut off"];
+  const severity = severityOf(board, part, ...fansOf(board, part));
+  if (severity) return [severity, severity];
+  if (isOff) return ["unknown", "off"];
   const volts = valueOf(board, `${part}.voltage`) ?? valueOf(board, "input.voltage");
   if (volts !== null && volts < DEAD_VOLTS) return ["unknown", "no power"];
+  if (board.faults.some((fault) => fault.severity === "critical" && fault.gpus.includes(part)))
+    return ["critical", "at risk"];
   const known = temperatures.some((quantity) => valueOf(board, `${part}.${quantity}`) !== null);
   return known ? ["ok", "ok"] : ["unknown", "no data"];
 }

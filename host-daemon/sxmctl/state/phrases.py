@@ -190,8 +190,20 @@ class Phrases:
             return f"Every GPU {'should be' if now.control.relay else 'is'} off." if off else ""
         return f"{_verb(off, 'is', 'are')} off." if off else "The board has left the power on."
 
-    def when_mains_returns(self) -> str:
-        return "The board starts by itself once 12 V is back." if self._now.awaits_mains else ""
+    def after_a_power_loss(self) -> str:
+        """The board needs a second witness before it believes that 12 V has gone."""
+        if self._now.awaits_mains:
+            return f"{self.power()} The board starts by itself once 12 V is back."
+        if self._now.control and self._running:
+            return "The GPUs may be off, though the board has not switched them off."
+        return self.power()
+
+    def after_a_gpu_loss(self) -> str:
+        """A board that does not measure its 12 V has no other sign of a loss of mains."""
+        now = self._now
+        if len(now.gpus) > 1 and all(now.has(faults.GPU_LOST, part=gpu) for gpu in now.gpus):
+            return "Every GPU is lost, which points to their supply or its mains."
+        return self.power()
 
     def cut(self) -> str:
         """What a latched fault has switched off."""

@@ -398,7 +398,7 @@ POWER_LOST = _fault(
     "power-lost",
     CRITICAL,
     "the board lost power{detail}",
-    response="{power} {when_mains_returns}",
+    response="{after_a_power_loss}",
     advice="Check the supply's mains, its switch and its cables. A running host must reboot to "
     "see GPUs that have lost power.",
     scope=_POWER,
@@ -617,7 +617,7 @@ GPU_LOST = _fault(
     "gpu-lost",
     CRITICAL,
     "the host has lost {a_gpu}{detail}, and the work on it",
-    response="{power}",
+    response="{after_a_gpu_loss}",
     advice="Check its power and its cooling; `sxmctl explain` shows the readings just before. A "
     "reboot of the host may bring it back.",
 )

@@ -77,6 +77,7 @@ const entry = (setting, lifter, detail, problem) =>
 function budgetEntry(budget, view) {
   const { board, watts, used_watts, cap_watts, problem } = budget;
   const whose = board ? nameOf(board) : "all the GPUs";
+  const name = board || view.budgets.length > 1 ? `budget of ${whose}` : "budget";
   const effect = "The GPUs may then draw all that their caps and any other budget allow.";
   const share = cap_watts === null ? "" : `; a busy GPU gets ${cap_watts.toFixed(0)} W`;
   return entry(
@@ -85,9 +86,7 @@ function budgetEntry(budget, view) {
       ` for ${whose} `,
       problem ? tag("warning", "exceeded") : capsTag(view, "in force"),
     ],
-    changeButton("Lift", board ? `budget of ${whose}` : "budget", (what) =>
-      lift("budget", { watts: null, board }, what, effect),
-    ),
+    changeButton("Lift", name, (what) => lift("budget", { watts: null, board }, what, effect)),
     `${used_watts.toFixed(0)} W in use${share}`,
     problem,
   );

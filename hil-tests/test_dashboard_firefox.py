@@ -59,6 +59,9 @@ def test_a_curve_a_fault_its_charts_and_its_clearing(firefox, lab):
     firefox.run(KEEP_ERRORS)
     firefox.await_text('[data-port="16"]', "x8 Gen3")
 
+    # The charts unfold when they first come into view, which moves the curve.
+    firefox.run("arguments[0].scrollIntoView()", firefox.find("#trends"))
+    firefox.find('[aria-label="Voltage"] .main-svg')
     handle = firefox.find(".handle")
     firefox.run("arguments[0].scrollIntoView({block: 'center'})", handle)
     rise = round(firefox.find("#curve-plot").rect["height"] / 5)

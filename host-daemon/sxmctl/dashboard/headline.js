@@ -16,7 +16,7 @@ const POWER = {
   off: ["unknown", "Power off"],
   starting: ["warning", "Partly on"],
   stopping: ["warning", "Powering off"],
-  fault: ["critical", "Fault latched"],
+  fault: ["critical", "Power fault"],
   unmanaged: ["unknown", "No power control"],
   unknown: ["unknown", "Power unknown"],
 };

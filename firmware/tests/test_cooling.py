@@ -178,6 +178,18 @@ def test_a_gpu_that_is_not_fitted_is_neither_powered_nor_missed(rig):
     assert not [name for name in board.sensors() if name.startswith("gpu3")]
 
 
+@pytest.mark.parametrize(("profile", "key"), [("passive", "fuse"), ("retrofit", "chips")])
+def test_the_fan_of_an_empty_socket_that_has_power_runs_at_full_speed(rig, profile, key):
+    """Someone may put a GPU in, and nothing would watch it."""
+    empty = (f"  gpu3:\n    {key}", f"  gpu3:\n    fitted: false\n    {key}")
+    board = rig(profile, edits=[empty], seconds=5)
+    assert (board.duties()[3], board.client.state().fans["fan3"].min_duty) == (100, 100_000)
+    assert board.client.state().fans["fan2"].min_duty == 10_000
+    assert not [fault for fault in board.faults() if fault[0] == "fan3"]
+    shared = rig(profile, edits=[empty, ("fans: [fan2]", "fans: [fan2, fan3]")], seconds=5)
+    assert shared.client.state().fans["fan3"].min_duty == 10_000
+
+
 def test_a_flickering_sensor_is_one_fault(rig):
     board = rig()
     for _ in range(30):

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from sxmctl.boardfile.changes import added_hazard, power_hazard
+from sxmctl.boardfile.changes import added_hazard, cooling_hazard, power_hazard
 from sxmctl.boardfile.loading import load, load_new
 from sxmctl.boardfile.problems import BoardFileError
 from sxmctl.cli.first_flash import FlashOptions, write_image
@@ -68,6 +68,20 @@ def test_following_only_a_new_power_pin_is_a_hazard():
     assert power_hazard(board_file(), board_file(HOST_POWER)) is None
     assert "only by GP24" in power_hazard(board_file(HOST_POWER), alone)
     assert power_hazard(alone, alone) is None
+
+
+def test_undoing_which_fan_follows_which_gpu_is_a_hazard():
+    """As when a profile is applied over what `setup` has measured."""
+
+    def with_fans(of_gpu0, of_gpu1):
+        edits = (("[fan0]", "[first]"), ("[fan1]", of_gpu1), ("[first]", of_gpu0))
+        return board_file(edits, "retrofit")
+
+    profile, crossed = with_fans("[fan0]", "[fan1]"), with_fans("[fan1]", "[fan0]")
+    both = with_fans("[fan0, fan1]", "[fan0, fan1]")
+    assert "stops fan1 following gpu0" in cooling_hazard(crossed, profile, ())
+    assert "stops fan1 following gpu0" in cooling_hazard(both, profile, ())
+    assert cooling_hazard(crossed, both, ()) is None
 
 
 def test_nothing_inverts_an_enable_unasked_even_with_the_power_off(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from sxmctl.boardfile.kinds import GPU, part_kinds
 from sxmctl.boardfile.model import BoardFile
 
 
@@ -43,6 +44,17 @@ def _fan_wiring(board: BoardFile) -> set[tuple[str, str, bool]]:
 def _watched_sensors(board: BoardFile) -> set[str]:
     sensors = {source.sensor for zone in board.zones.values() for source in zone.sources}
     return {name for name in sensors if board.parts[name.partition(".")[0]].fitted}
+
+
+def _gpus_and_their_fans(board: BoardFile) -> set[tuple[str, str]]:
+    kinds = part_kinds(board)
+    return {
+        (part, fan)
+        for zone in board.zones.values()
+        for part in (source.sensor.partition(".")[0] for source in zone.sources)
+        for fan in zone.fans
+        if kinds[part] == GPU and board.parts[part].fitted and board.fans[fan].fitted
+    }
 
 
 def active_low_pins(board: BoardFile | None) -> set[str]:
@@ -101,4 +113,11 @@ def cooling_hazard(old: BoardFile, new: BoardFile, answering: Collection[str]) -
         part = sensor.partition(".")[0]
         if part not in still_watched and sensor in answering:
             return f"stops cooling {part}, whose sensor answers: it may be running"
+    driven = {name for name, _, _ in _fan_wiring(new)}
+    for gpu, fan in sorted(_gpus_and_their_fans(old) - _gpus_and_their_fans(new)):
+        if fan in driven and gpu in still_watched:
+            return (
+                f"stops {fan} following {gpu}, which may be running; "
+                "after `setup`, start from `sxmctl board export`"
+            )
     return None

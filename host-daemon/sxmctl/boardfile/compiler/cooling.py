@@ -8,9 +8,10 @@ from sxmctl.boardfile.compiler.layout import HOST, UNBOUND, SlotMap
 from sxmctl.boardfile.compiler.sensing import device_row
 from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.fields import gpio_number
-from sxmctl.boardfile.kinds import COOLANT, EXHAUST, INLET, follows_only_coolant
+from sxmctl.boardfile.kinds import COOLANT, EXHAUST, GPU, INLET, follows_only_coolant
 from sxmctl.boardfile.model import BoardFile, Gains, Source, Zone
 from sxmctl.levels import Levels
+from sxmproto.curve import FULL_DUTY
 from sxmproto.plan.cooling import (
     ControllerRow,
     CoolingSection,
@@ -123,18 +124,29 @@ def wire_number(name: str, board: BoardFile) -> int:
     )
 
 
+def _serves_only_live_empty_sockets(fan: str, board: BoardFile, slots: SlotMap) -> bool:
+    """True if the fan's wire follows nothing, and a GPU put under it would run unwatched."""
+    wire = {fan, *board.wire_mates(fan)}
+    zones = (zone for zone in board.zones.values() if wire & set(zone.fans))
+    parts = {_part_of(source) for zone in zones for source in zone.sources}
+    switched = {step.part for step in board.power.sequence} if board.power else set()
+    has_live_socket = any(slots.kinds[part] == GPU for part in parts - switched)
+    return has_live_socket and parts.isdisjoint(slots.parts)
+
+
 def _fan(name: str, board: BoardFile, slots: SlotMap) -> FanRow:
     fan, output, tach = board.fans[name], board.pwm_output(name), None
     if fan.tach:
         speed_slot = slots.of(f"{name}.speed")[0]
         tach = TachRow(wire_number(fan.tach, board), fan.pulses_per_revolution, speed_slot)
+    min_duty = _milli(fan.min_duty, levels.PUMP_MIN_DUTY if fan.pump else levels.MIN_DUTY)
     return FanRow(
         name=name,
         pwm_wire=wire_number(output, board) if output else None,
         inverted=fan.inverted,
         duty_slot=slots.of(f"{name}.duty")[0] if output else None,
         tach=tach,
-        min_duty=_milli(fan.min_duty, levels.PUMP_MIN_DUTY if fan.pump else levels.MIN_DUTY),
+        min_duty=FULL_DUTY if _serves_only_live_empty_sockets(name, board, slots) else min_duty,
         stall_speed=_milli(fan.stall_rpm, levels.PUMP_STALL_RPM if fan.pump else levels.STALL_RPM),
         spin_up_ms=fan.spin_up_ms or levels.SPIN_UP_MS,
         is_pump=bool(fan.pump),

@@ -84,6 +84,21 @@ def test_the_metrics_have_the_kinds_the_levels_and_the_zones_temperatures(serve,
     } <= set(service.ask("GET", "/metrics").text.splitlines())
 
 
+def test_the_duty_of_a_fan_whose_controller_is_lost_is_missing(serve):
+    def duties():
+        sensors = service.view()["sensors"]
+        return [sensors[f"fan{n}.duty"]["value"] for n in range(4)]
+
+    service = serve("openfan")
+    assert None not in duties()
+    service.rig.inject("fan-controller-lost")
+    service.run(2)
+    assert duties() == [None] * 4
+    service.rig.repair()
+    service.run(8)
+    assert None not in duties()
+
+
 def test_a_cut_is_clearable_and_a_lost_sensor_is_not(serve):
     service = serve()
     service.rig.inject("sensor-lost", "inlet")

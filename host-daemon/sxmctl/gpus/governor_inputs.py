@@ -13,7 +13,7 @@ from sxmctl.levels import IMPLICIT_SOURCES
 from sxmctl.selection import not_connected
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState, Fleet
-from sxmctl.state.host import SOURCE as FED
+from sxmctl.state.situation import FED
 from sxmproto.catalogue import quantities
 from sxmproto.messages import PROTOCOL_VERSION
 

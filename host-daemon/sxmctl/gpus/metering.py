@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sxmctl.gpus.registry import Gpu, GpuRegistry
 from sxmctl.gpus.zones import gpu_parts
 from sxmctl.state.fleet import BoardState
-from sxmctl.state.host import SOURCE
+from sxmctl.state.situation import FED
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Metering:
 
 def _has_gpu_meters(board: BoardState) -> bool:
     sensors = {f"{part}.power" for part in gpu_parts(board)}
-    return any(name in sensors and source != SOURCE for name, source in board.channels)
+    return any(name in sensors and source != FED for name, source in board.channels)
 
 
 def _with_values(board: BoardState) -> set[str]:

@@ -9,7 +9,8 @@ from sxmctl.gpus.registry import CURRENT_S, Gpu
 from sxmctl.gpus.service import GpuService
 from sxmctl.levels import IMPLICIT_SOURCES, Levels
 from sxmctl.state import views
-from sxmctl.state.host import SOURCE, HostBoard, HostReadings
+from sxmctl.state.host import HostBoard, HostReadings
+from sxmctl.state.situation import FED
 from sxmctl.state.snapshot import sensor_view
 from sxmctl.state.totals import board_total
 from sxmproto.catalogue.quantities import ENERGY, POWER
@@ -36,7 +37,7 @@ def host_faults(gpu: Gpu, now: float) -> Iterator[tuple[str, str]]:
 @functools.lru_cache(maxsize=128)  # an idle GPU's values seldom change
 def _sensor(name: str, value: float | None, own: Levels | None = None) -> views.Sensor:
     levels = own and views.Levels(warning=own.warning, critical=own.critical, power_down=None)
-    return sensor_view(name, value, SOURCE, levels)
+    return sensor_view(name, value, FED, levels)
 
 
 class Publisher:

@@ -100,7 +100,7 @@ class Connection:
             news.uptime_ms, news.events = batch.uptime_ms, news.events + batch.events
             number = batch.events[-1].number
         state = self._client.state()
-        timeline.follow(self._identity.situation(state, timeline.feed_problems))
+        timeline.follow(self._identity.situation(state))
         timeline.add(news)
         return Status(state, datetime.now(UTC), timeline.faults(state), timeline.unchecked())
 
@@ -115,6 +115,10 @@ class Connection:
         is_news = revision != self._revision or timeline.last_number < last_event
         if self._status is None or is_news or timeline.has_outdated_words:
             self._status, self._revision = self._read_status(last_event), revision
+        for fault in self._status.faults:
+            if fault.kind == "fan-control-lost":  # the MCU reports a duty that it cannot set
+                for index in self._identity.duties_set_by(fault.part):
+                    values[index] = None
         zones = dict(zip(description.zones, by_zone, strict=True))
         return self._fleet.publish(
             Snapshot(self._identity, self._status, values, asked_at, uptime_ms / 1000, zones)

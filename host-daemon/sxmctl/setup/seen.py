@@ -8,7 +8,7 @@ from sxmctl.gpus.service import GpuService
 from sxmctl.gpus.zones import gpu_parts
 from sxmctl.setup.rig import Heat, Subject
 from sxmctl.state.fleet import BoardState
-from sxmctl.state.host import SOURCE as FED
+from sxmctl.state.situation import FED
 from sxmproto import idle
 
 TOO_WARM = "too-warm"  # the code of that error

@@ -9,7 +9,6 @@ from sxmctl.state.situation import FED, Situation
 from sxmctl.state.snapshot import health_of
 from sxmctl.state.timeline import Timeline
 
-SOURCE = FED
 _GPU_PART = views.Part(kind="gpu", fitted=True)
 
 
@@ -40,7 +39,7 @@ class HostBoard:
 
     @property
     def channels(self) -> list[tuple[str, str]]:
-        return [(name, SOURCE) for name in self.readings.sensors]
+        return [(name, FED) for name in self.readings.sensors]
 
     @property
     def values(self) -> list[int | None]:

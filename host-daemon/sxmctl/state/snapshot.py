@@ -10,13 +10,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from sxmctl.boardfile.fan_controller import channel_of
 from sxmctl.boardfile.kinds import COOLANT, SUPPLY, kinds_among
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import ConflictError
 from sxmctl.link import replies
 from sxmctl.state import views
 from sxmctl.state.known_boards import KnownBoard
-from sxmctl.state.situation import FeedProblem, Situation
+from sxmctl.state.situation import Situation
 from sxmctl.state.totals import Meters, board_total, meters_of
 from sxmctl.state.zone_duty import ZoneDuties
 from sxmctl.switch.status import status_of
@@ -50,11 +51,21 @@ class Identity:
                 return {link.port: link.to for link in self.board_file.switch.links}
         return {}
 
-    def situation(self, state: replies.State, problems: Mapping[str, FeedProblem]) -> Situation:
+    def situation(self, state: replies.State) -> Situation:
         board_file = None
         with contextlib.suppress(ConflictError):
             board_file = self.board_file
-        return Situation(self.description, board_file, state, problems)
+        return Situation(self.description, board_file, state)
+
+    def duties_set_by(self, controller: str) -> list[int]:
+        """Returns the indexes, among a snapshot's values, of the duties of its fans."""
+        with contextlib.suppress(ConflictError):
+            if file := self.board_file:
+                wires = {fan: channel_of(file.pwm_output(fan)) for fan in file.fans}
+                fans = (fan for fan, wire in wires.items() if wire and wire[0] == controller)
+                duties = {f"{fan}.{quantities.DUTY.name}" for fan in fans}
+                return [at for at, (sensor, _) in enumerate(self.channels) if sensor in duties]
+        return []
 
     @functools.cached_property
     def coolant_zones(self) -> set[str]:

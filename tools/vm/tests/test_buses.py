@@ -37,16 +37,17 @@ def test_doctor_finds_an_error_that_the_kernel_has_counted(guest):
         findings = json.loads(said)["findings"]
         return [each for each in findings if each["subject"] == DOWNSTREAM_PORT]
 
-    counts = f"/sys/bus/pci/devices/{DOWNSTREAM_PORT}/aer_dev_correctable"
+    counts = f"/sys/bus/pci/devices/{DOWNSTREAM_PORT}/aer_dev_nonfatal"
     with disguised(guest, V100):
         assert errors() == []
         for count in (1, 2, 3):
-            line = {"command-line": "pcie_aer_inject_error -c down BAD_TLP"}
+            # QEMU 7.2 passes only uncorrectable errors on to the root port.
+            line = {"command-line": "pcie_aer_inject_error down COMP_TIME"}
             assert guest.monitor("human-monitor-command", **line).startswith("OK")
-            guest.until(lambda: f"BadTLP {count}" in guest.run(f"cat {counts}"))  # noqa: B023
+            guest.until(lambda: f"CmpltTO {count}" in guest.run(f"cat {counts}"))  # noqa: B023
         (found,) = errors()
-    assert (found["check"], found["severity"]) == ("aer", "warning")
-    assert "BadTLP x3" in found["message"]  # the log and the counter tell of the same three
+    assert (found["check"], found["severity"]) == ("aer", "critical")
+    assert "CmpltTO x3" in found["message"]  # the log and the counter tell of the same three
 
 
 def test_a_bus_that_does_only_smbus_is_refused_and_nothing_is_written(guest, stub):

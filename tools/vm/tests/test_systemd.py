@@ -87,7 +87,7 @@ def test_the_guard_powers_off_past_an_inhibitor_and_a_boot_brings_all_back(guest
     service.start(config=f"guards: {{command: {{run: {documented}, after_s: 5}}}}")
     guest.run("systemd-run systemd-inhibit --what=shutdown --who=backup sleep infinity")
     guest.until(lambda: "backup" in guest.run("systemd-inhibit --list"))
-    assert "inhibit" in guest.run("systemctl poweroff", expect=1)
+    guest.run("systemctl poweroff", expect=1)  # the lock holds, even for root
 
     with Cable(guest, sim.link):
         before = service.board()

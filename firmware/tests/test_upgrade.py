@@ -157,6 +157,28 @@ def test_a_latch_of_0_3_1_holds_until_the_new_firmware_clears_it(old_board, serv
     assert (board.gpus("powered"), daemon.board.view().power) == ([True] * 4, "on")
 
 
+@pytest.mark.parametrize(
+    ("is_readable", "response"),
+    [
+        (True, "The board has cut gpu2's power; gpu0, gpu1 and gpu3 are still on."),
+        (False, "The board acted to cut gpu2's power."),
+    ],
+)
+def test_one_cut_gpu_is_not_told_as_the_whole_supply(
+    old_board, serve, monkeypatch, is_readable, response
+):
+    if not is_readable:
+        monkeypatch.setattr("sxmctl.state.snapshot.Identity.board_file", None)
+    board = old_board()
+    board.inject("fuse-blown", "gpu2")
+    board.inject("fan-stall", "fan0")
+    board.run(3)
+    faults = {each.kind: each for each in serve(board).board.view().faults}
+    assert board.gpus("powered") == [True, True, False, True]
+    assert faults["fuse-blown"].response == response
+    assert faults["fan-stall"].gpus == ["gpu0"] * is_readable
+
+
 def test_an_old_board_is_listed_and_says_what_to_do(old_board, serve):
     daemon = serve(old_board())
     view = daemon.board.view()

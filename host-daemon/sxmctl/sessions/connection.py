@@ -4,13 +4,14 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from sxmctl.errors import BadInputError, BoardAwayError, ConflictError, NotFoundError, SxmError
 from sxmctl.link.channel import LinkError
 from sxmctl.link.client import Client
 from sxmctl.link.port import PortError, slowdown
-from sxmctl.link.replies import Events, Hello
+from sxmctl.link.replies import Description, Events, Hello
 from sxmctl.reasons import RefusedError
 from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.snapshot import Identity, Snapshot, Status
@@ -25,11 +26,26 @@ _REFUSALS = {
 }
 
 
+def _with_parts(identity: Identity) -> Identity:
+    """Adds the parts and their fans from the board file, since 0.3.1 does not describe them."""
+    from sxmctl.boardfile.compiler.description import describe  # most runs never need it
+    from sxmctl.boardfile.compiler.layout import SlotMap
+
+    with contextlib.suppress(SxmError, ValueError, LookupError):  # a file that today's rules refuse
+        if file := identity.board_file:
+            full = Description.model_validate(describe(file, SlotMap(file)))
+            added = {"parts": full.parts, "fans": full.fans}
+            return replace(identity, description=identity.description.model_copy(update=added))
+    return identity
+
+
 class Connection:
     def __init__(self, client: Client, hello: Hello, device: str, fleet: Fleet) -> None:
         description = client.describe()
         document = client.read_board() if description.profile else None
         self._identity = Identity(device, hello, description, document, slowdown(device))
+        if document and not description.parts:
+            self._identity = _with_parts(self._identity)
         self._client = client
         self._boot_id = hello.boot_id
         self._fleet = fleet

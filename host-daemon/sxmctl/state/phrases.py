@@ -218,6 +218,8 @@ class Phrases:
             return "The relay is open, but the supply may still be on: see that it is off."
         if now.has_12v and self._kind == faults.MOSFET_SHORTED:
             return f"The board has told {self._part} to go off, which may not work: {_BY_HAND}."
+        if now.has_12v and not now.knows_its_steps:
+            return f"The board acted to cut {self._part}'s power."
         if now.has_12v:
             others = [gpu for gpu in now.gpus if not now.is_off(gpu)]
             rest = f"; {_verb(others, 'is', 'are')} still on" if others else ""

@@ -72,6 +72,11 @@ class Situation:
     def control(self) -> replies.PowerControl | None:
         return self.state.power_control if self.state else None
 
+    @property
+    def knows_its_steps(self) -> bool:
+        """False if the board file cannot be read, and so does not say what each step switches."""
+        return bool(self.board_file and self.description.parts)
+
     @functools.cached_property
     def _own_steps(self) -> dict[str, str]:
         """By step, the GPU that it alone switches."""
@@ -83,6 +88,8 @@ class Situation:
     def _is_forced_off(self) -> bool:
         """True if the hardware latch holds the supply off, though its steps were last seen on."""
         if not self.control or self.control.relay or self.has(faults.CANNOT_CUT_POWER):
+            return False
+        if not self.knows_its_steps:
             return False
         still_on = {self._own_steps.get(step) for step, is_on in self.control.steps if is_on}
         own = set(self._own_steps.values())
@@ -108,7 +115,7 @@ class Situation:
 
     def is_off(self, gpu: str) -> bool:
         """True if the board knows that this GPU does not run."""
-        steps = self.control.steps if self.control else ()
+        steps = self.control.steps if self.control and self.knows_its_steps else ()
         needed = (is_on for step, is_on in steps if self._own_steps.get(step, gpu) == gpu)
         return not self.has_12v or not all(needed)
 

@@ -188,6 +188,11 @@ class HeatingCheck:
             self._allow_for_less_power(recent if recent > self._absorbed else self._absorbed)
         if not self._moved_at_air:
             self._moved_at_air = air
+        # A heatsink hides a loss of air for a while, but not a loss of over half, as under a limit.
+        if 2 * self._air < air and self._air and self._unchanged_ms >= _RECENT_MS:
+            air = 2 * self._air
+            if self._slewed < self._changed_to:  # its catching up must not pass for an answer
+                self._slewed = self._moved_to = self._changed_to
         if air < self._least_air or not self._least_air:
             self._least_air = air
         rise = recent - self._moved_at_power

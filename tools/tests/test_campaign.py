@@ -29,6 +29,11 @@ def test_random_faults_and_presses_break_no_invariant_of_a_pcb(first):
     assert not any(reports), next(filter(None, reports))
 
 
+def test_a_reading_that_freezes_as_it_climbs_gets_air_under_a_sudden_low_limit():
+    """Its slewed value went on climbing, which hid it until the die was at 96 °C."""
+    assert not campaign.play("bought", 30009)[0]
+
+
 def test_a_latch_that_the_button_is_clearing_is_not_held_against_the_board():
     """In this seed the file is read during the erase that clears it."""
     play("pcb", [20009])

@@ -16,7 +16,6 @@ from sxmctl.service.ownership import Ownership
 
 SYSTEM_ROOT = Path("/")
 _COMMAND_S = 120
-_START_S = 60
 
 
 @dataclass
@@ -77,7 +76,7 @@ def require_importable(python: Path) -> None:
 
 
 def await_listener(unit: str, host: str, port: int) -> None:
-    deadline = time.monotonic() + _START_S
+    deadline = time.monotonic() + _COMMAND_S
     while is_active(unit) and time.monotonic() < deadline:
         try:
             socket.create_connection((host, port), timeout=1).close()

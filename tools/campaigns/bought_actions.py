@@ -9,6 +9,7 @@ from sxmsim import flash
 
 FAN_CHECK_S = 60  # a forced self-test may slow the fans of GPUs that have no temperature
 CONTROLLER_STARTS_S = 0.5  # after its own reset, an EMC2305 starts each fan at 60%
+_TRIAL_S = 4  # from a `board apply` until the new file is kept
 _WRITES = ("wb", "rename", "remove")
 
 
@@ -17,6 +18,7 @@ class BoughtActions(BoughtRules):
         super().__init__(seed, chance, document, folder)
         self._failing_writes = self._host_boots_until = 0
         self._is_healthy, self._last_event = False, (0, 0)
+        self._expected_kinds, self._trial_ends_at = {"feed-lost"}, 0
         self.on_flash = self._fail_a_write
 
     def _fail_a_write(self, action, name):
@@ -62,7 +64,7 @@ class BoughtActions(BoughtRules):
         reply = self._send("events", last if boots == self._boots else 0)
         for event in reply.events if reply else ():
             self._last_event = self._boots, event.number
-            if event.active and event.kind != "feed-lost":
+            if event.active and event.kind not in self._expected_kinds:
                 self._fail(f"a healthy rig raised {event}")
 
     def _power(self, action, force=False):
@@ -80,9 +82,15 @@ class BoughtActions(BoughtRules):
         kind, part = super()._fault(kinds)
         if kind in ("mcu-reset", "power-cut"):
             self._note_reset()
+            if self.board.time < self._trial_ends_at:  # the MCU cannot tell this from a hang
+                self._expected_kinds.add("rolled-back")
         if kind in ("fan-controller-reset", "power-cut"):
             self._excuse_slow_fans(CONTROLLER_STARTS_S)
         return kind, part
+
+    def _apply(self, force=False):
+        self._trial_ends_at = self.board.time + _TRIAL_S
+        return super()._apply(force)
 
     def _power_command(self):
         action = self.chance.choice(["on", "on", "off", "cycle", "clear", "clear"])

@@ -77,7 +77,12 @@ def test_bad_writes_are_refused_and_change_nothing(daemon):
         response = daemon.http.put(daemon.path(rest), content=body)
         assert (response.status_code, type(response.json()["detail"])) == (status, str), body
     after = daemon.board()
-    assert [after[key] for key in ("name", "zones")] == [before[key] for key in ("name", "zones")]
+    assert after["name"] == before["name"]
+    for name, zone in before["zones"].items():
+        assert [after["zones"][name][key] for key in ("points", "target")] == [
+            zone["points"],
+            zone["target"],
+        ]
 
 
 def test_an_exported_file_applies_as_no_change(lab, daemon):

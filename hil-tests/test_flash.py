@@ -136,7 +136,7 @@ def test_broken_firmware_is_rolled_back_and_a_bad_archive_is_refused(lab, sim, d
 def test_firmware_that_the_daemon_cannot_follow_is_rolled_back(lab, runtime):
     daemon = Daemon.start(lab, Sim.start(lab, runtime, "--speed", 10, "--profile", "retrofit").link)
     daemon.board()
-    files = next_release(("report", 'state["uptime_ms"]', 'state["uptime"]'))
+    files = next_release(("link/report", "Report.state = lambda _: b'[]'"))
     daemon.http.put(daemon.path("firmware"), content=archive.pack(files)).raise_for_status()
     eventually(lambda: firmware(daemon)["update"]["reason"], 90)
     assert (firmware(daemon)["update"]["state"], firmware(daemon)["slot"]) == ("rolled-back", "a")

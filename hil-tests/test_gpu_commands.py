@@ -151,7 +151,7 @@ def test_the_demo_feeds_and_caps_its_simulated_gpus(lab, runtime):
     assert sim.truth()["gpus"]["gpu1"]["power"] == 180
     sim.inject("fuse-blown", "gpu3")
     eventually(lambda: ("gpu-lost", True) in daemon.events())
-    assert "lost a GPU" in lab.run("explain")
+    assert "lost gpu3" in lab.run("explain")
 
 
 @pytest.mark.parametrize("bound", [True, False])

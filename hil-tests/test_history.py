@@ -25,7 +25,7 @@ def test_a_killed_daemon_loses_no_event_recording_peak_or_energy(lab):
     sim.load(gpu0=42)
     sim.inject("fuse-blown", "gpu2")
     daemon.board(lambda board: board["faults"])
-    told = lab.run("explain")
+    told, _ = lab.run("explain").split("Now: ")
     daemon.http.get(daemon.path("history")).raise_for_status()
     path = daemon.path("events")
     seen, energy = daemon.http.get(path).json(), value(daemon.board(), "gpu0.energy")
@@ -35,7 +35,7 @@ def test_a_killed_daemon_loses_no_event_recording_peak_or_energy(lab):
     daemon = Daemon.start(lab, sim.link)
     assert [board["connected"] for board in daemon.boards()] == [False]
     assert daemon.http.get(path).json()[-len(seen) :] == seen
-    assert lab.run("explain") == told
+    assert lab.run("explain").startswith(f"{told}At the time: gpu2's fuse has blown")
     rows = list(csv.DictReader(io.StringIO(lab.run("history", "gpu0.power", "--csv"))))
     assert {row["board"] for row in rows} == {HOSTILE_NAME}
     assert max(float(row["gpu0.power.max"]) for row in rows) == pytest.approx(300, rel=0.02)

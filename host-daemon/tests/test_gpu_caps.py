@@ -264,7 +264,7 @@ def test_the_command_runs_once_for_a_critical_fault_with_no_shell(host, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("profile", "watts"), [("retrofit", 200), ("retrofit", 300), ("passive", 150), ("pex8749", 250)]
+    ("profile", "watts"), [("retrofit", 300), ("retrofit", 200), ("passive", 150), ("pex8749", 250)]
 )
 @pytest.mark.one_case_in(2)
 def test_a_badly_mounted_gpu_is_named_and_cleared(host, library, profile, watts):

@@ -22,6 +22,12 @@ class SteadyWindow:
         while len(samples) > _MIN_SAMPLES and now - samples[1][0] >= _WINDOW_S:
             samples.popleft()
 
+    def latest(self, sensor: str, seconds: float) -> list[float]:
+        """Returns a sensor's values over the last seconds, or none if it has too few, or a gap."""
+        recent = [each for at, each in self._samples if self._samples[-1][0] - at <= seconds]
+        values = [readings[sensor] for readings in recent if sensor in readings]
+        return values if len(values) >= max(len(recent), _MIN_SAMPLES) else []
+
     def mean(self, sensor: str, spread: float = float("inf"), share: float = 0) -> float | None:
         """Returns a sensor's mean over the last minute, or None if it was not steady.
 

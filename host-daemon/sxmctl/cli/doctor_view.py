@@ -14,11 +14,11 @@ from sxmctl.doctor import launch
 from sxmctl.doctor.checks.coverage import without_subject
 from sxmctl.doctor.diagnosis import CHECKS
 from sxmctl.doctor.evidence import Evidence
-from sxmctl.doctor.findings import Finding, listing
+from sxmctl.doctor.findings import Finding
 from sxmctl.doctor.parsers.device import Device, is_volta
 from sxmctl.doctor.parsers.topo import Topology
 from sxmctl.doctor.tree import PciTree
-from sxmctl.wording import counted
+from sxmctl.wording import counted, listing
 
 _MAX_WIDTH = 100
 _NAME_WIDTH = 28

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from sxmctl.wording import listing
+
 Severity = Literal["critical", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "note")
 
@@ -33,11 +35,6 @@ class Gap:
     def finding(self, check: str) -> Finding:
         message = f"Not checked: {self.reason}."
         return Finding(check, self.severity, self.subject, message, self.fix, gap=self)
-
-
-def listing(items: Iterable[object]) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def short_listing(items: Iterable[object], most: int = 4) -> str:

@@ -19,8 +19,8 @@ from sxmctl.setup.interview import Interview
 from sxmctl.setup.messages import FoundBoard, FoundFan, FoundGpu, Result
 from sxmctl.setup.placement import Placement, anchored_parts, gpu_parts, place, wires_by_part
 from sxmctl.setup.thermistors import offer_quiet, parts_by_pin, rewrite_thermistors
-from sxmctl.state.phrases import listed
 from sxmctl.state.snapshot import from_milli
+from sxmctl.wording import listing
 
 
 @dataclass
@@ -49,15 +49,15 @@ def _unfit_vacant_parts(
     unseen = [part for part in vacant if (board.id, part) in findings.bound_earlier]
     unseen += [part for part in vacant if part not in unseen][: max(spare_wires - len(unseen), 0)]
     question = (
-        f"No GPU reports for {listed(unseen or [''])}, though there are fans to spare or one was "
+        f"No GPU reports for {listing(unseen or [''])}, though there are fans to spare or one was "
         "there before. Is a GPU there, perhaps in a virtual machine that is off?"
     )
     if unseen and not talk.confirm(f"unseen:{board.id}", question, True):
         unseen = []
     if unseen:
-        talk.note(f"{listed(unseen)}: kept as fitted, at full speed until a GPU reports for each")
+        talk.note(f"{listing(unseen)}: kept as fitted, at full speed until a GPU reports for each")
     if absent := [part for part in vacant if part not in unseen]:
-        talk.note(f"{listed(absent)}: not fitted; run setup again if you add a GPU")
+        talk.note(f"{listing(absent)}: not fitted; run setup again if you add a GPU")
     for part in absent:
         proposal.file.parts[part].fitted = False
 
@@ -115,7 +115,7 @@ def _propose(board: Candidates, findings: Findings, talk: Interview) -> Proposal
     for gpu in proposal.placement.unbound:
         talk.note(f"{gpu.label} is left unbound, since its part cannot be told")
     if silent := [name for name in fans.silent if name not in fans.unproven]:
-        talk.note(f"nothing turns on the tach of {listed(silent)}")
+        talk.note(f"nothing turns on the tach of {listing(silent)}")
     rewrite_thermistors(board, file, findings.thermistors[board.id], talk)
     offer_quiet(board, file, talk)
     if board.may_have_relay:

@@ -3,9 +3,8 @@
 A phrase that would not be true, or cannot be known, is empty.
 """
 
-from collections.abc import Iterable
-
 from sxmctl.state.situation import BOARD, FeedProblem, Situation
+from sxmctl.wording import listing
 from sxmproto.catalogue import faults
 
 _NOT_TURNING = ("stalled", "stopped")
@@ -15,13 +14,8 @@ _FEED_UNKNOWN = FeedProblem(
 _BY_HAND = "switch the supply off by hand"
 
 
-def listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _verb(subjects: list[str], one: str, several: str) -> str:
-    return f"{listed(subjects)} {one if len(subjects) == 1 else several}"
+    return f"{listing(subjects)} {one if len(subjects) == 1 else several}"
 
 
 class Phrases:
@@ -41,7 +35,7 @@ class Phrases:
     def _named(self, gpus: list[str]) -> str:
         if len(gpus) > 2 and gpus == self._now.gpus:
             return f"all {len(gpus)} GPUs"
-        return listed(gpus) if gpus else "the GPUs"
+        return listing(gpus) if gpus else "the GPUs"
 
     # What happened
 
@@ -238,11 +232,11 @@ class Phrases:
         parts = self._now.description.parts
         own = self._fans_of(self._part)
         if failed := [fan for fan in own if self._now.fan_state(fan) == "stalled"]:
-            return f"Repair or replace {listed(failed)}."
+            return f"Repair or replace {listing(failed)}."
         if any(parts[gpu].water_cooled for gpu in self._gpus if gpu in parts):
             return "Check the pump, the coolant and the radiator's fans."
         if self._part in self._gpus:
-            return f"Check {listed(own) if own else 'its fan'}, its airflow and its heatsink."
+            return f"Check {listing(own) if own else 'its fan'}, its airflow and its heatsink."
         return "Check the fans, the airflow and the room's temperature."
 
     def remedy(self) -> str:

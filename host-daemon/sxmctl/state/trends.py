@@ -5,9 +5,9 @@ import functools
 from collections.abc import Collection, Iterator
 
 from sxmctl.boardfile.kinds import GPU, INPUT, SUPPLY, kinds_among, of_kind
-from sxmctl.state.phrases import listed
 from sxmctl.state.recordings import Recording, Trigger
 from sxmctl.state.situation import Situation
+from sxmctl.wording import listing
 from sxmproto.catalogue import quantities
 from sxmproto.catalogue.quantities import Quantity
 
@@ -139,9 +139,9 @@ class Trends:
         pumps = [name for name, fan in self.board.description.fans.items() if fan.pump]
         known = [pump for pump in pumps if self._series(pump, quantities.SPEED)]
         if stopped := [pump for pump in known if self._stands_still(pump)]:
-            yield f"{listed(stopped)} had stopped"
+            yield f"{listing(stopped)} had stopped"
         elif known:
-            yield f"{listed(known)} still turned, which points to a blockage, air or its meter"
+            yield f"{listing(known)} still turned, which points to a blockage, air or its meter"
 
     def flow_fell(self) -> Iterator[str]:
         for part in self._parts_with(quantities.FLOW):
@@ -168,7 +168,7 @@ class Trends:
             yield from self._rise(self.fault.part, quantities.POWER)
         elif gpus := self._gpus_under_a_new_load():
             rise = next(self._rise(gpus[0], quantities.POWER))
-            yield f"{rise}, and so had that of {listed(gpus[1:])}" if gpus[1:] else rise
+            yield f"{rise}, and so had that of {listing(gpus[1:])}" if gpus[1:] else rise
 
     def _own_changes(self) -> Iterator[str]:
         part = self.fault.part
@@ -186,7 +186,7 @@ class Trends:
         lines += self._own_changes()
         others = [gpu for gpu in self._gpus_under_a_new_load() if gpu != self.fault.part]
         if others and self._kinds.get(self.fault.part) == GPU:
-            lines.append(f"the load had also risen on {listed(others)}")
+            lines.append(f"the load had also risen on {listing(others)}")
         return lines
 
     def last_readings(self) -> dict[str, float]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sxmctl.doctor.evidence import WHOLE_LISTING, Evidence
-from sxmctl.doctor.findings import Finding, Severity, listing
+from sxmctl.doctor.findings import Finding, Severity
 from sxmctl.doctor.parsers.kernel import Kind
-from sxmctl.wording import counted
+from sxmctl.wording import counted, listing
 
 _UNNAMED = "lspci"
 _MANY_REPLAYS = 1000  # a judgement: a sound link counts a few as it changes speed

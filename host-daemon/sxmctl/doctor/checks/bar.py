@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from sxmctl.doctor.evidence import WHOLE_LISTING, Evidence
-from sxmctl.doctor.findings import Finding, Severity, listing
+from sxmctl.doctor.findings import Finding, Severity
 from sxmctl.doctor.parsers.kernel import Kind
+from sxmctl.wording import listing
 
 _FIX = (
     "In the BIOS, enable Above 4G Decoding, boot by UEFI with CSM off, and raise the high MMIO "

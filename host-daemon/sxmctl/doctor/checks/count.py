@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from sxmctl.doctor.checks.nvlink import SOCKETS, is_of_a_board
 from sxmctl.doctor.evidence import Evidence, losses_in
-from sxmctl.doctor.findings import Finding, Gap, Severity, listing
+from sxmctl.doctor.findings import Finding, Gap, Severity
 from sxmctl.doctor.parsers.device import Device, is_v100_module
-from sxmctl.wording import counted
+from sxmctl.wording import counted, listing
 
 _RECOVER = (
     "Cut the power and start again; a reboot may not bring it back. If it drops under load, check "

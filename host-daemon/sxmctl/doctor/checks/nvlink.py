@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from sxmctl.doctor.evidence import Evidence
-from sxmctl.doctor.findings import Finding, Gap, Severity, listing, short_listing
+from sxmctl.doctor.findings import Finding, Gap, Severity, short_listing
 from sxmctl.doctor.layouts import HALF_MESH_LINKS, is_part_of_a_cube_mesh
 from sxmctl.doctor.parsers.device import is_v100_module
 from sxmctl.doctor.parsers.nvlink import GpuLinks
 from sxmctl.doctor.parsers.topo import Topology
-from sxmctl.wording import counted
+from sxmctl.wording import counted, listing
 
 SOCKETS = 4
 LINKS_PER_PAIR = 2

@@ -10,11 +10,11 @@ from itertools import combinations
 
 from sxmctl.doctor.checks.nvlink import SOCKETS
 from sxmctl.doctor.evidence import WHOLE_LISTING, Evidence
-from sxmctl.doctor.findings import Finding, Gap, Severity, listing, short_listing
+from sxmctl.doctor.findings import Finding, Gap, Severity, short_listing
 from sxmctl.doctor.parsers.device import Device, is_v100_module
 from sxmctl.doctor.parsers.kernel import Kind
 from sxmctl.doctor.parsers.topo import PeerTable
-from sxmctl.wording import counted
+from sxmctl.wording import counted, listing
 
 _PASS_THROUGH = (
     "Boot with iommu=pt, or disable the IOMMU (VT-d, AMD-Vi) and ACS in the BIOS; keep it on if "

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from sxmctl.doctor.evidence import INSTALL_DRIVER, Evidence, losses_in
-from sxmctl.doctor.findings import Finding, Severity, listing, short_listing
+from sxmctl.doctor.findings import Finding, Severity, short_listing
 from sxmctl.doctor.parsers.device import is_volta
 from sxmctl.doctor.parsers.kernel import Event, Kind
 from sxmctl.doctor.parsers.smi import GpuState
-from sxmctl.wording import counted
+from sxmctl.wording import counted, listing
 
 _MOST_RETIRED_PAGES = 60
 _V100_MAX_CELSIUS = 83  # its `GPU Max Operating Temp`, which the plain table leaves out

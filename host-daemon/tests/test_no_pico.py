@@ -255,6 +255,17 @@ def test_a_board_that_is_yet_to_answer_is_not_taken_for_none(machine):
     assert m.ids() == ["host"]
 
 
+@pytest.mark.parametrize("questions", range(1, 9))
+def test_the_gpus_are_numbered_in_order_whenever_the_wait_for_a_board_ends(
+    machine, library, questions
+):
+    m = machine()
+    answers = iter([True] * questions)  # another thread ends the wait, at any moment
+    m.fleet.awaits_a_board = lambda: next(answers, False)
+    m.run(questions + 1)
+    assert m.parts() == {gpu["uuid"]: f"gpu{n}" for n, gpu in enumerate(library.gpus)}
+
+
 def test_a_pico_comes_is_lost_and_is_forgotten(machine, library, tmp_path):
     library.gpus.append(dict(GEFORCE))
     m = machine(bindings(library.gpus[:2]) + command_guard(tmp_path))

@@ -147,7 +147,9 @@ class GpuRegistry:
 
     def update_host(self, now: float) -> None:
         """Puts on `host` each GPU that answers and that no present board has bound."""
-        picos = self._fleet.picos()
+        # Another thread changes both. They are read once, in this order, so that no GPU is
+        # numbered out of turn, and no board that has ended the wait is overlooked.
+        is_settled, picos = self._fleet.is_settled, self._fleet.picos()
         self._seen_at |= {board.id: now for board in picos if board.connected}
         self.present = {b.id for b in picos if now - self._seen_at.get(b.id, -math.inf) < AWAY_S}
         for key, gpu in self.gpus.items():
@@ -155,7 +157,7 @@ class GpuRegistry:
             if place and place[0] in self.present:
                 gpu.host_part = None
                 self.host_parts.release(key)
-            elif gpu.host_part is None and self._fleet.is_settled:
+            elif gpu.host_part is None and is_settled:
                 answers = gpu.is_current(now) and not gpu.reading.lost
                 if answers or (not picos and self.host_parts.is_expected(key)):
                     gpu.host_part = self.host_parts.take(gpu.reading)

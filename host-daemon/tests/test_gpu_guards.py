@@ -170,6 +170,29 @@ def test_the_clock_falls_only_once_the_power_limit_has_proved_too_little(host, l
     assert (machine.caps("clock"), machine.rig.gpus("power")) == ([None] * 4, FULL)
 
 
+def seconds_held_after_heat(machine, gpu):
+    gpu["temperature"] = 86
+    machine.run(3)
+    assert machine.caps("watts")[0] == 150
+    gpu["temperature"], seconds = 60, 0
+    while machine.caps("watts")[0] == 150:
+        machine.run(1)
+        seconds += 1
+    return seconds
+
+
+@pytest.mark.parametrize(
+    ("caps", "expected"), [("", [5, 10, 20, 40, 80, 80]), ("watts: 150, ", [5] * 6)]
+)
+def test_heat_that_keeps_returning_is_held_down_for_longer(host, library, caps, expected):
+    machine = host(f"guards: {{caps: {{{caps}hold_s: 5, on: [temperature]}}}}")
+    machine.restart_without_the_board()
+    held = [seconds_held_after_heat(machine, library.gpus[0]) for _ in expected]
+    assert held == pytest.approx(expected, abs=2)
+    machine.run(601)
+    assert seconds_held_after_heat(machine, library.gpus[0]) == pytest.approx(5, abs=2)
+
+
 @pytest.mark.parametrize(("lock", "fall"), [(1005, 0.4), (135, 0)])
 def test_a_users_clock_lock_stays_if_the_gpu_cools_or_is_slow_already(host, library, lock, fall):
     machine, gpu = host("guards: {caps: {hold_s: 2}}"), library.gpus[0]

@@ -19,6 +19,8 @@ _TRIGGERS: dict[str, Trigger] = dict.fromkeys(FAN_FAULTS, "fan")
 _TRIGGERS |= {"overtemperature": "temperature", "rail-sag": "rail"}
 _LOST_BOARD = "a lost board"
 _SETTLE_S = 5.0  # for a die to show what a lower power limit has done
+_RETURN_S = 600.0  # a cause that is back sooner than this after a hold doubles the next hold
+_MOST_DOUBLINGS = 4
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class CapsGuard:
         self._seen_at: dict[str | None, float] = {}
         self._troubled_at = dict.fromkeys(holds, now)
         self._trends: dict[str, tuple[float, float]] = {}  # a time, and the excess heat then
+        self._ended_at: dict[str, float] = {}  # of each GPU's last hold
+        self._doublings = dict.fromkeys(holds, 0)
 
     def hold_on(self, reading: GpuReading) -> Hold | None:
         if not self._registry.is_managed(reading):
@@ -67,10 +71,11 @@ class CapsGuard:
         for key, hold in list(self.holds.items()):
             if hold.board in away:  # its faults are unknown, so the cause may well last
                 self._troubled_at[key] = now
-            if now - self._troubled_at[key] >= self._config.hold_s:
+            if now - self._troubled_at[key] >= self._hold_s(key):
                 log.info("%s: the guard has ended", key)
                 del self.holds[key], self._troubled_at[key]
                 self._trends.pop(key, None)
+                self._ended_at[key] = now
             elif (
                 not hold.clock
                 and (gpu := self._registry.gpus.get(key))
@@ -78,6 +83,10 @@ class CapsGuard:
             ):
                 self.holds[key] = hold.model_copy(update={"clock": LOW_CLOCK_MHZ})
                 self._tell_of_low_clock(gpu.reading)
+
+    def _hold_s(self, key: str) -> float:
+        """It grows, or a GPU with a bad mount would swing between hot and cool without end."""
+        return self._config.hold_s * (1 if self._config.is_fixed else 1 << self._doublings[key])
 
     def _can_slow(self, key: str) -> bool:
         """False for a GPU whose sender, such as a user's script, tells of no limit or clock."""
@@ -96,6 +105,8 @@ class CapsGuard:
     def _hold(self, key: str, cause: _Cause, now: float) -> None:
         if key not in self.holds:
             log.warning("%s: the guard lowers its caps, for %s", key, cause.reason)
+            is_back = now - self._ended_at.pop(key, -math.inf) < _RETURN_S
+            self._doublings[key] = min(self._doublings[key] + 1, _MOST_DOUBLINGS) if is_back else 0
         hold = self.holds.get(key) or Hold(reason=cause.reason)
         self.holds[key] = hold.model_copy(update={"board": cause.board or hold.board})
         self._troubled_at[key] = now

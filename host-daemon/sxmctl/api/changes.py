@@ -11,6 +11,7 @@ from sxmctl.boardfile.kinds import COOLANT
 from sxmctl.boardfile.loading import load
 from sxmctl.errors import BadInputError, ConflictError
 from sxmctl.selection import pick_name
+from sxmctl.sensor_names import part_of
 from sxmctl.sessions.apply import apply_board_file
 from sxmctl.state import views
 from sxmctl.state.host import HostBoard
@@ -44,7 +45,7 @@ def _set_override(
 def _refuse_if_too_hot_for_coolant(board: views.Board, zone: str, target: float) -> None:
     """A target that suits a die would leave the fans at their slowest until the failsafe."""
     for name, sensor in board.sensors.items() if board.zones[zone].follows_coolant else ():
-        part = board.parts.get(name.partition(".")[0])
+        part = board.parts.get(part_of(name))
         if part and part.kind == COOLANT and sensor.levels and target >= sensor.levels.warning:
             raise BadInputError(
                 f"zone {zone} follows the coolant, so its target must be under the coolant's "

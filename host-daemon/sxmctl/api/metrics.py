@@ -14,6 +14,7 @@ from sxmctl.api.context import Daemon
 from sxmctl.gpus.listing import list_gpus
 from sxmctl.gpus.messages import GpuView
 from sxmctl.link.replies import Power
+from sxmctl.sensor_names import part_of
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.totals import totals_of
@@ -55,7 +56,7 @@ _HELP = {
 
 
 def _sensor_series(name: str, sensor: views.Sensor) -> _Series:
-    part, quantity = {"part": name.partition(".")[0]}, quantities.of(name)
+    part, quantity = {"part": part_of(name)}, quantities.of(name)
     if quantity and sensor.value is not None:
         yield quantity.prometheus.name, part, round(sensor.value / quantity.prometheus.divisor, 5)
     for level, value in sensor.levels or ():

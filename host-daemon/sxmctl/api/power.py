@@ -9,6 +9,7 @@ from sxmctl.api import bodies
 from sxmctl.api.context import PREFIX, WRITES, Daemon, TheBoard
 from sxmctl.errors import BadInputError, NotFoundError
 from sxmctl.selection import pick_name
+from sxmctl.sensor_names import part_of
 from sxmctl.sessions.operation_lock import Unfinished
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState
@@ -39,7 +40,7 @@ def switch_power(daemon: Daemon, board: TheBoard, body: bodies.PowerAction) -> v
     elif until is not None:
         until = pick_name("step", until, view.power_control.steps)
     if only is not None:
-        only, parts = only.lower(), {sensor.partition(".")[0] for sensor in view.sensors}
+        only, parts = only.lower(), {part_of(sensor) for sensor in view.sensors}
         if only not in parts:  # no guess at another, which might then be energised
             raise NotFoundError(f"{board.name} has no part {only[:32]!r}")
     words = ["power", body.action, "(forced)" * body.force, until and f"until {until}", only]

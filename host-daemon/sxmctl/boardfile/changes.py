@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sxmctl.boardfile.kinds import GPU, part_kinds
 from sxmctl.boardfile.model import BoardFile
+from sxmctl.sensor_names import part_of
 
 
 def _power_wiring(board: BoardFile) -> object:
@@ -43,7 +44,7 @@ def _fan_wiring(board: BoardFile) -> set[tuple[str, str, bool]]:
 
 def _watched_sensors(board: BoardFile) -> set[str]:
     sensors = {source.sensor for zone in board.zones.values() for source in zone.sources}
-    return {name for name in sensors if board.parts[name.partition(".")[0]].fitted}
+    return {name for name in sensors if board.parts[part_of(name)].fitted}
 
 
 def _gpus_and_their_fans(board: BoardFile) -> set[tuple[str, str]]:
@@ -51,7 +52,7 @@ def _gpus_and_their_fans(board: BoardFile) -> set[tuple[str, str]]:
     return {
         (part, fan)
         for zone in board.zones.values()
-        for part in (source.sensor.partition(".")[0] for source in zone.sources)
+        for part in zone.parts
         for fan in zone.fans
         if kinds[part] == GPU and board.parts[part].fitted and board.fans[fan].fitted
     }
@@ -108,9 +109,9 @@ def cooling_hazard(old: BoardFile, new: BoardFile, answering: Collection[str]) -
     for name, pin, inverted in sorted(_fan_wiring(new)):
         if senses.get(pin, inverted) != inverted:
             return f"drives {pin} with the other sense, for {name}, and the GPUs may be running"
-    still_watched = {sensor.partition(".")[0] for sensor in _watched_sensors(new)}
+    still_watched = {part_of(sensor) for sensor in _watched_sensors(new)}
     for sensor in sorted(_watched_sensors(old)):
-        part = sensor.partition(".")[0]
+        part = part_of(sensor)
         if part not in still_watched and sensor in answering:
             return f"stops cooling {part}, whose sensor answers: it may be running"
     driven = {name for name, _, _ in _fan_wiring(new)}

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from sxmctl.boardfile.chips import Chip, DefinedChip, SupplyChip
 from sxmctl.boardfile.model import BoardFile, Zone
+from sxmctl.sensor_names import part_of
 from sxmproto.catalogue import quantities
 
 GPU, SUPPLY, FAN, OTHER = "gpu", "supply", "fan", "other"
@@ -26,7 +27,7 @@ def kind_of(part: str, sensors: Collection[str]) -> str:
 
 def kinds_among(sensors: Collection[str]) -> dict[str, str]:
     """Returns the kind of each part that has one of these sensors."""
-    parts = dict.fromkeys(sensor.partition(".")[0] for sensor in sensors)
+    parts = dict.fromkeys(part_of(sensor) for sensor in sensors)
     return {part: kind_of(part, sensors) for part in parts}
 
 
@@ -44,7 +45,7 @@ def part_kinds(board: BoardFile) -> dict[str, str]:
 def follows_only_coolant(board: BoardFile, zone: Zone) -> bool:
     """True if the zone's curve and target are in the coolant's degrees, and not in a die's."""
     kinds = part_kinds(board)
-    return all(kinds.get(each.sensor.partition(".")[0]) == COOLANT for each in zone.sources)
+    return all(kinds.get(part) == COOLANT for part in zone.parts)
 
 
 def of_kind(

@@ -35,6 +35,7 @@ from sxmctl.boardfile.fan_controller import Channel, FanController, channel_of
 from sxmctl.boardfile.fields import NAME_PATTERN, Gpio, Name, ProfileName, Section, error_at
 from sxmctl.boardfile.panel import Panel
 from sxmctl.boardfile.power import Power
+from sxmctl.sensor_names import part_of, quantity_of
 from sxmproto import curve
 
 VERSION = 1
@@ -137,10 +138,14 @@ class Source(Section):
     warning: float | None = Field(None, ge=30, le=125, description="°C that raises a warning")
     power_down: float | None = Field(None, ge=45, le=135, description="°C that cuts the power")
 
+    @property
+    def part(self) -> str:
+        return part_of(self.sensor)
+
     @model_validator(mode="after")
     def _fill_critical(self) -> "Source":
         if self.critical is None:
-            self.critical = levels.levels_for(self.sensor.partition(".")[2]).critical
+            self.critical = levels.levels_for(quantity_of(self.sensor)).critical
         if not (self.warning or 0) < self.critical < (self.power_down or math.inf):
             raise ValueError(
                 f"warning must be under critical ({self.critical:g}), and power_down over it"
@@ -187,6 +192,11 @@ class Zone(Section):
     )
     feed_lost: FeedLost | None = Field(None, description="A lower duty for a silent host")
 
+    @property
+    def parts(self) -> set[str]:
+        """The parts whose temperatures the zone follows."""
+        return {source.part for source in self.sources}
+
     @model_validator(mode="after")
     def _fill_curve(self) -> "Zone":
         if self.curve is None and self.target is None:
@@ -202,7 +212,7 @@ def _with_coolant_defaults(zone: Any, coolants: list[str]) -> Any:
     sources: list[object] = []
     only_coolant = True
     for source in map(_name_alone, zone["sources"]):
-        if isinstance(source, dict) and str(source.get("sensor")).partition(".")[0] in coolants:
+        if isinstance(source, dict) and part_of(str(source.get("sensor"))) in coolants:
             sources.append(_with_default(source, "critical", levels.COOLANT_LIMITS.critical))
         else:
             sources.append(source)

@@ -11,6 +11,7 @@ from rich.text import Text
 from sxmctl.cli.output import SEVERITY_STYLES, table
 from sxmctl.curves import format_curve
 from sxmctl.selection import how_to_forget
+from sxmctl.sensor_names import part_of
 from sxmctl.state.commands import format_power_control
 from sxmctl.state.totals import totals_of
 from sxmctl.state.views import HOST_ID, Board, Fan, Gpu, Sensor, Zone
@@ -117,7 +118,7 @@ def _parts_table(board: Board) -> Table:
         for each in quantities.BY_NAME.values()
         if each.heading and each in present.values()
     }
-    parts = (name.partition(".")[0] for name, each in present.items() if each and each.heading)
+    parts = (part_of(name) for name, each in present.items() if each and each.heading)
     states = {key: each for key, each in (("Fuse", board.fuses), ("Leak", board.leaks)) if each}
     driver = _DRIVER_COLUMNS if board.id == HOST_ID else {}
     result = table("Part", *columns, *states, *driver, numeric=[*columns, "Cap W", "MHz", "Busy %"])

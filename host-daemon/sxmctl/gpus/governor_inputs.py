@@ -11,6 +11,7 @@ from sxmctl.gpus.registry import Gpu, GpuRegistry, Place
 from sxmctl.gpus.zones import fans_of, gpu_parts
 from sxmctl.levels import IMPLICIT_SOURCES
 from sxmctl.selection import not_connected
+from sxmctl.sensor_names import part_of
 from sxmctl.state import views
 from sxmctl.state.fleet import BoardState, Fleet
 from sxmctl.state.situation import FED
@@ -112,7 +113,7 @@ class InputGatherer:
             for name, sensor in view.sensors.items():
                 if not sensor.levels or sensor.value is None or sensor.source == FED:
                     continue
-                part = name.partition(".")[0]
+                part = part_of(name)
                 if (board_id, part) in places or view.parts[part].kind in (COOLANT, EXHAUST):
                     yield Margin(
                         f"{board_id}.{name}",

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from sxmctl.errors import SxmError
 from sxmctl.gpus.steady import SteadyWindow
+from sxmctl.sensor_names import part_of
 from sxmctl.state.findings import Findings
 from sxmctl.storage import StoredFile
 
@@ -40,7 +41,7 @@ def _levels(window: SteadyWindow, gpus: list[str], feed: str) -> dict[str, tuple
         if amps and (volts := window.mean(f"{gpu}.voltage", spread=0.1)) and volts > supply / 2:
             levels[gpu] = amps, supply - volts
     if currents and None not in currents.values():
-        levels[feed.partition(".")[0]] = sum(amps or 0 for amps in currents.values()), -supply
+        levels[part_of(feed)] = sum(amps or 0 for amps in currents.values()), -supply
     return levels
 
 

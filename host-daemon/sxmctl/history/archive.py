@@ -15,6 +15,7 @@ from typing import TypeVar
 from sxmctl.history import consumption, query, records, samples
 from sxmctl.history.clock import SampleClock
 from sxmctl.history.database import DamagedError, Database, UnusableError
+from sxmctl.sensor_names import part_of
 from sxmctl.state.energy import Energy
 from sxmctl.state.events import EVENTS_KEPT, EventLog
 from sxmctl.state.fleet import Shown
@@ -112,7 +113,7 @@ class Archive:
     def parts(self, board_id: str) -> set[str]:
         with contextlib.suppress(UnusableError):
             sensors = self._read(lambda db: records.read_sensors(db, board_id))
-            return {name.partition(".")[0] for name in sensors.values()}
+            return {part_of(name) for name in sensors.values()}
         return set()
 
     def consumption(self, since: float, until: float) -> consumption.Consumption:

@@ -26,17 +26,13 @@ def gpu_parts(file: BoardFile) -> list[str]:
     return sorted(names, key=lambda name: (len(name), name))
 
 
-def watched_by(file: BoardFile, zone: str) -> set[str]:
-    return {source.sensor.partition(".")[0] for source in file.zones[zone].sources}
-
-
 def anchored_parts(board: Candidates) -> set[str]:
     """Returns the GPU parts that stand for one socket, since the MCU has wires to it."""
     file, parts = board.file, gpu_parts(board.file)
     named = {step.part for step in file.power.sequence} if file.power else set()
     named |= {link.to for link in file.switch.links} if file.switch else set()
     fans = {
-        frozenset(f for z in file.zones if name in watched_by(file, z) for f in file.zones[z].fans)
+        frozenset(fan for zone in file.zones.values() if name in zone.parts for fan in zone.fans)
         for name in parts
         if file.parts[name].fitted
     }

@@ -4,6 +4,7 @@ from sxmctl import levels
 from sxmctl.boardfile.chips import Thermistor
 from sxmctl.boardfile.kinds import EXHAUST, GPU, INLET, part_kinds
 from sxmctl.boardfile.model import BoardFile, FeedLost, Part
+from sxmctl.sensor_names import part_of
 from sxmctl.setup.candidates import Candidates
 from sxmctl.setup.interview import Interview, free_name
 
@@ -64,7 +65,7 @@ def rewrite_thermistors(
             file.parts[part].fitted = False
     kinds, earlier_kinds = part_kinds(file), part_kinds(board.file)
     for zone in file.zones.values():
-        part = zone.feed_lost.sensor.partition(".")[0] if zone.feed_lost else ""
+        part = part_of(zone.feed_lost.sensor) if zone.feed_lost else ""
         if earlier_kinds.get(part) == EXHAUST and kinds.get(part) != EXHAUST:
             zone.feed_lost = None
             talk.note(f"{part} is gone, so the fans run at full speed while the driver is silent")
@@ -74,11 +75,7 @@ def offer_quiet(board: Candidates, file: BoardFile, talk: Interview) -> None:
     kinds = {name: kind for name, kind in part_kinds(file).items() if file.parts[name].fitted}
     exhausts = [name for name, kind in kinds.items() if kind == EXHAUST]
     gpus = {name for name, kind in kinds.items() if kind == GPU}
-    zones = [
-        zone
-        for zone in file.zones.values()
-        if any(source.sensor.partition(".")[0] in gpus for source in zone.sources)
-    ]
+    zones = [zone for zone in file.zones.values() if zone.parts.intersection(gpus)]
     # With several exhausts, only the user knows which GPUs each one feels.
     can_stand_in = len(exhausts) == 1 and len(gpus) <= levels.GPUS_PER_EXHAUST
     if board.has_loop or not can_stand_in or all(zone.feed_lost for zone in zones):

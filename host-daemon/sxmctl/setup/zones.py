@@ -3,7 +3,7 @@
 from sxmctl import levels
 from sxmctl.boardfile.model import BoardFile, Zone
 from sxmctl.setup.interview import free_name
-from sxmctl.setup.placement import gpu_parts, watched_by
+from sxmctl.setup.placement import gpu_parts
 
 
 def _fitted_gpus(file: BoardFile) -> list[str]:
@@ -11,7 +11,7 @@ def _fitted_gpus(file: BoardFile) -> list[str]:
 
 
 def fans_of(file: BoardFile, part: str) -> list[str]:
-    zones = (zone for name, zone in file.zones.items() if part in watched_by(file, name))
+    zones = (zone for zone in file.zones.values() if part in zone.parts)
     return sorted({fan for zone in zones for fan in zone.fans if file.fans[fan].fitted})
 
 
@@ -20,7 +20,7 @@ def gpu_zones(file: BoardFile) -> dict[str, set[str]]:
 
     A zone of several GPUs that each have their own as well is for something else, like case fans.
     """
-    watched = {name: watched_by(file, name) & set(gpu_parts(file)) for name in file.zones}
+    watched = {name: zone.parts & set(gpu_parts(file)) for name, zone in file.zones.items()}
     with_their_own = {part for parts in watched.values() if len(parts) == 1 for part in parts}
     return {
         name: parts for name, parts in watched.items() if len(parts) == 1 or parts - with_their_own
@@ -44,7 +44,8 @@ def assign(file: BoardFile, fans_by_part: dict[str, list[str]], earlier: BoardFi
     """A zone keeps its fans that have no PWM wire, and all if it follows more than GPUs."""
     _add_missing_zones(file)
     for name, parts in gpu_zones(file).items():
-        zone, is_mixed = file.zones[name], watched_by(file, name) != parts
+        zone = file.zones[name]
+        is_mixed = zone.parts != parts
         cooling = {fan for part in parts for fan in fans_by_part.get(part, ())}
         kept = {
             fan
@@ -62,7 +63,7 @@ def adopt_strays(file: BoardFile) -> list[str]:
     for zone in file.zones.values():
         zone.fans = [fan for fan in zone.fans if fan in file.fans]
     fitted = {name for name, part in file.parts.items() if part.fitted}
-    live = [zone for name, zone in file.zones.items() if watched_by(file, name) & fitted]
+    live = [zone for zone in file.zones.values() if zone.parts & fitted]
     strays = [
         name
         for name, fan in file.fans.items()

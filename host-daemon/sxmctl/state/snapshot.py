@@ -15,6 +15,7 @@ from sxmctl.boardfile.kinds import COOLANT, SUPPLY, kinds_among
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import ConflictError
 from sxmctl.link import replies
+from sxmctl.sensor_names import part_of, quantity_of
 from sxmctl.state import views
 from sxmctl.state.known_boards import KnownBoard
 from sxmctl.state.situation import Situation
@@ -76,7 +77,7 @@ class Identity:
                 return {
                     name
                     for name, zone in self.board_file.zones.items()
-                    if all(each.sensor.partition(".")[0] in coolants for each in zone.sources)
+                    if all(part_of(each.sensor) in coolants for each in zone.sources)
                 }
         return set()
 
@@ -209,7 +210,7 @@ def sensor_view(
         unit=views.unit_of(name),
         status="missing" if value is None else "ok",
         source=source,
-        quantity=name.partition(".")[2],
+        quantity=quantity_of(name),
         levels=levels,
         state=_sensor_state(value, levels),
     )

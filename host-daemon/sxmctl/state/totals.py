@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from pydantic import BaseModel, Field
 
+from sxmctl.sensor_names import part_of
 from sxmctl.state import views
 from sxmproto.catalogue.quantities import INPUT_POWER, INPUT_VOLTAGE, POWER
 
@@ -26,7 +27,7 @@ class Totals(BaseModel):
 def meters_of(sensors: Collection[str], supplies: Collection[str]) -> Meters:
     """`supplies` are the parts of that kind: the supplies themselves, and the meters on a feed."""
     units = [part for part in supplies if f"{part}.{INPUT_VOLTAGE.name}" in sensors]
-    others = sorted({name.partition(".")[0] for name in sensors}.difference(supplies))
+    others = sorted({part_of(name) for name in sensors}.difference(supplies))
     wanted: Meters = {
         "wall": [f"{part}.{INPUT_POWER.name}" for part in units],
         "feed": [f"{part}.{POWER.name}" for part in supplies if part not in units],
@@ -55,7 +56,7 @@ def board_total(
 def _lacking(board: views.Board) -> str:
     if not board.connected:
         return f"{board.name} (lost)"
-    parts = dict.fromkeys(name.partition(".")[0] for name in board.total_power.missing)
+    parts = dict.fromkeys(part_of(name) for name in board.total_power.missing)
     return f"{board.name} {', '.join(parts)}"
 
 

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Collection, Iterator
 
 from sxmctl.boardfile.kinds import GPU, INPUT, SUPPLY, kinds_among, of_kind
+from sxmctl.sensor_names import part_of
 from sxmctl.state.recordings import Recording, Trigger
 from sxmctl.state.situation import Situation
 from sxmctl.wording import listing
@@ -63,7 +64,7 @@ class Trends:
     def _feed(self) -> str:
         """The part that measures the 12 V feed."""
         sensors = of_kind(SUPPLY, quantities.VOLTAGE.name, self.recording.sensors, self._kinds)
-        return sensors[0].partition(".")[0] if sensors else INPUT
+        return part_of(sensors[0]) if sensors else INPUT
 
     def _series(self, part: str, quantity: Quantity) -> Series:
         values, until = self.recording.sensors.get(f"{part}.{quantity.name}", ()), self.fault.uptime
@@ -72,7 +73,7 @@ class Trends:
 
     def _parts_with(self, quantity: Quantity) -> list[str]:
         sensors = (name for name in self.recording.sensors if quantities.of(name) is quantity)
-        return [name.partition(".")[0] for name in sensors]
+        return [part_of(name) for name in sensors]
 
     def _volts(self) -> Series:
         """Leaves out the samples after a cut."""

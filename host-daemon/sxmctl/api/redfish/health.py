@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from sxmctl.api.redfish.schemas import Json
+from sxmctl.sensor_names import part_of
 from sxmctl.state import views
 from sxmproto.catalogue.faults import BY_NAME, POWER, Scope
 
@@ -45,7 +46,7 @@ def of_subsystem(view: views.Board, subsystem: str) -> Json:
 
 def _bears_on(fault: views.Fault, name: str, sensor: views.Sensor) -> bool:
     scope = _scope(fault)
-    if fault.part != name.partition(".")[0]:
+    if fault.part != part_of(name):
         return False
     if scope.missing:
         return sensor.value is None

@@ -8,6 +8,7 @@ from sxmctl.api.redfish.schemas import Json, collection, resource
 from sxmctl.api.redfish.uris import CHASSIS
 from sxmctl.boardfile import kinds
 from sxmctl.errors import NotFoundError
+from sxmctl.sensor_names import part_of
 from sxmctl.state import views
 from sxmctl.state.totals import Totals
 from sxmctl.wording import unknown
@@ -60,7 +61,7 @@ def names_in(view: views.Board, unit: str) -> list[str]:
 
 
 def physical_context(view: views.Board, name: str) -> str:
-    part = name.partition(".")[0]
+    part = part_of(name)
     if is_power_supply(view, part):
         return "PowerSupply"
     if is_pump(view, part):
@@ -89,7 +90,7 @@ def _sensor(request: Request) -> Json:
     if sensor.levels:
         levels = ((key, at) for key, at in sensor.levels if at is not None)
         payload["Thresholds"] = {_THRESHOLDS[key]: {"Reading": at} for key, at in levels}
-    if quantity is quantities.POWER and (gpu := view.gpus.get(name.partition(".")[0])):
+    if quantity is quantities.POWER and (gpu := view.gpus.get(part_of(name))):
         held = f"; held back: {gpu.held_reason or gpu.held_by}" if gpu.held_by else ""
         payload["Description"] = f"{gpu.name or 'GPU'} {gpu.uuid or gpu.pci}{held}"
     return payload

@@ -5,13 +5,14 @@ from sxmctl.boardfile.checks.walk import chips_of, fitted_gpus
 from sxmctl.boardfile.kinds import COOLANT, EXHAUST, GPU, INLET, part_kinds, sensors_of
 from sxmctl.boardfile.model import BoardFile, FeedLost, Zone
 from sxmctl.boardfile.problems import Findings
+from sxmctl.sensor_names import part_of
 from sxmctl.wording import unknown
 from sxmproto.catalogue import quantities
 
 
 def _source_problem(board: BoardFile, sensor: str) -> str | None:
     """Never suggests another part's sensor: that would leave this one unwatched."""
-    name = sensor.partition(".")[0]
+    name = part_of(sensor)
     if name not in board.parts:
         return unknown("part", name, board.parts)
     kind = part_kinds(board)[name]
@@ -28,7 +29,7 @@ def _crowding(board: BoardFile, sensor: str) -> str | None:
         if zone.feed_lost and zone.feed_lost.sensor == sensor
         for source in zone.sources
     ]
-    gpus = {source.sensor.partition(".")[0] for source in sources} & set(fitted_gpus(board))
+    gpus = {source.part for source in sources} & set(fitted_gpus(board))
     if len(gpus) <= levels.GPUS_PER_EXHAUST:
         return None
     return f"{sensor} can stand in for {levels.GPUS_PER_EXHAUST} GPUs at most, not {len(gpus)}"
@@ -42,11 +43,11 @@ def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str
         if chip.chip != "host"
         for sensor in sensors_of(chip, part, kinds[part])
     }
-    part = feed_lost.sensor.partition(".")[0]
+    part = part_of(feed_lost.sensor)
     if kinds.get(part) in (EXHAUST, COOLANT):
         return _source_problem(board, feed_lost.sensor) or _crowding(board, feed_lost.sensor)
     usable = [source.sensor for source in zone.sources if source.sensor in measured]
-    others = {each.sensor.partition(".")[0] for each in zone.sources} - {part}
+    others = zone.parts - {part}
     unseen = sorted(name for name in others if kinds.get(name) == GPU)
     if feed_lost.sensor in usable and unseen and kinds[part] in (INLET, GPU):
         return f"{feed_lost.sensor} does not feel {unseen[0]}'s heat, so it cannot stand in for it"
@@ -59,7 +60,7 @@ def _feed_lost_problem(board: BoardFile, zone: Zone, feed_lost: FeedLost) -> str
 
 def check_cooling(board: BoardFile) -> Findings:
     cooled = {
-        source.sensor.partition(".")[0]
+        source.part
         for zone in board.zones.values()
         if any(fan in board.fans and board.fans[fan].fitted for fan in zone.fans)
         for source in zone.sources

@@ -6,6 +6,7 @@ from sxmctl.boardfile.compiler import cooling, power, sensing, switch
 from sxmctl.boardfile.compiler.description import describe
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.model import BoardFile
+from sxmctl.sensor_names import quantity_of
 from sxmproto import plan, recording
 from sxmproto.catalogue import quantities
 from sxmproto.messages import pack_json
@@ -13,7 +14,7 @@ from sxmproto.plan.layout import Layout
 
 
 def _step_of(sensor: str) -> int:
-    return quantities.BY_NAME[sensor.partition(".")[2]].step
+    return quantities.BY_NAME[quantity_of(sensor)].step
 
 
 def compile_plan(board: BoardFile) -> bytes:

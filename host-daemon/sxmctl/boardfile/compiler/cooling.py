@@ -11,6 +11,7 @@ from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.kinds import COOLANT, EXHAUST, GPU, INLET, follows_only_coolant
 from sxmctl.boardfile.model import BoardFile, Gains, Source, Zone
 from sxmctl.levels import Levels
+from sxmctl.sensor_names import part_of, quantity_of
 from sxmproto.curve import FULL_DUTY
 from sxmproto.plan.cooling import (
     ControllerRow,
@@ -80,24 +81,20 @@ def sensor_levels(board: BoardFile) -> dict[str, Levels]:
     return found
 
 
-def _part_of(source: Source) -> str:
-    return source.sensor.partition(".")[0]
-
-
 def _is_coolant(source: Source, slots: SlotMap) -> bool:
-    return slots.kinds[_part_of(source)] == COOLANT
+    return slots.kinds[source.part] == COOLANT
 
 
 def _levels(source: Source, slots: SlotMap) -> Levels:
     given = source.warning, source.critical, source.power_down
-    return levels.levels_for(source.sensor.partition(".")[2], *given, _is_coolant(source, slots))
+    return levels.levels_for(quantity_of(source.sensor), *given, _is_coolant(source, slots))
 
 
 def _sources_of(zone: Zone, board: BoardFile, slots: SlotMap) -> list[Source]:
     """The zone's sources on fitted parts, and then the implicit ones that no zone lists."""
     listed = {each.sensor for other in board.zones.values() for each in other.sources}
-    own = [each for each in zone.sources if _part_of(each) in slots.parts]
-    gpus = [gpu for gpu in slots.gpus if gpu in map(_part_of, own)]
+    own = [each for each in zone.sources if each.part in slots.parts]
+    gpus = [gpu for gpu in slots.gpus if any(each.part == gpu for each in own)]
     implicit = [f"{gpu}.{quantity}" for gpu in gpus for quantity in levels.IMPLICIT_SOURCES]
     return own + [Source(sensor=each, required=False) for each in implicit if each not in listed]
 
@@ -128,7 +125,7 @@ def _serves_only_live_empty_sockets(fan: str, board: BoardFile, slots: SlotMap) 
     """True if the fan's wire follows nothing, and a GPU put under it would run unwatched."""
     wire = {fan, *board.wire_mates(fan)}
     zones = (zone for zone in board.zones.values() if wire & set(zone.fans))
-    parts = {_part_of(source) for zone in zones for source in zone.sources}
+    parts = {part for zone in zones for part in zone.parts}
     switched = {step.part for step in board.power.sequence} if board.power else set()
     has_live_socket = any(slots.kinds[part] == GPU for part in parts - switched)
     return has_live_socket and parts.isdisjoint(slots.parts)
@@ -159,7 +156,7 @@ def _source(source: Source, only_coolant: bool, slots: SlotMap) -> SourceRow:
     stretch = 1 if only_coolant else levels.stretch(critical, idle)
     return SourceRow(
         sensor=source.sensor,
-        part=slots.parts.index(_part_of(source)),
+        part=slots.parts.index(source.part),
         required=source.required,
         measured=slots.measured(source.sensor),
         fed=slots.of(source.sensor, HOST),
@@ -199,11 +196,11 @@ def _exhausts(board: BoardFile, slots: SlotMap) -> dict[str, ExhaustRow]:
     found: dict[str, ExhaustRow] = {}
     for zone in board.zones.values():
         sensor = zone.feed_lost.sensor if zone.feed_lost else ""
-        if slots.of(sensor) and slots.kinds[sensor.partition(".")[0]] in (EXHAUST, COOLANT):
+        if slots.of(sensor) and slots.kinds[part_of(sensor)] in (EXHAUST, COOLANT):
             gpus = found.setdefault(sensor, ExhaustRow(slots.measured(sensor), [])).gpus
             for gpu in slots.gpus:
                 row = FedGpuRow(fed(f"{gpu}.temperature"), fed(f"{gpu}.power"))
-                if gpu in map(_part_of, zone.sources) and row not in gpus:
+                if gpu in zone.parts and row not in gpus:
                     gpus.append(row)
     return found
 

@@ -9,11 +9,7 @@ from sxmproto.telemetry import to_milli
 
 
 def _fans_of(part: str, board: BoardFile, slots: SlotMap) -> list[str]:
-    zones = [
-        zone
-        for zone in board.zones.values()
-        if any(source.sensor.partition(".")[0] == part for source in zone.sources)
-    ]
+    zones = [zone for zone in board.zones.values() if part in zone.parts]
     return [fan for fan in slots.fans if any(fan in zone.fans for zone in zones)]
 
 

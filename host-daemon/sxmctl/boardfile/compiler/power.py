@@ -7,6 +7,7 @@ from sxmctl.boardfile.fields import expander_bit, gpio_number
 from sxmctl.boardfile.kinds import INPUT, feed_voltages
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.boardfile.power import Latch, Power
+from sxmctl.sensor_names import part_of
 from sxmproto.plan import power as rows
 
 # But for the sag, these are a judgement and not from a datasheet. Back-feed can hold a dead rail
@@ -39,7 +40,7 @@ def compile_section(board: BoardFile, slots: SlotMap) -> rows.Section:
         relay = _relay(power.cut, board, slots)
     elif power:
         control = _control(power, slots)
-    feed = next(iter(feed_voltages(board)), INPUT).partition(".")[0]
+    feed = part_of(next(iter(feed_voltages(board)), INPUT))
     mains, front = _mains(board, slots), panel.compile_row(board)
     return rows.Section(LEVELS, mains, overts, gpus, fuses, feed, front, control, relay)
 

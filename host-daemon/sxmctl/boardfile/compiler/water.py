@@ -4,13 +4,9 @@ from sxmctl.boardfile.chips import FlowMeter, LeakSensor
 from sxmctl.boardfile.compiler.layout import SlotMap
 from sxmctl.boardfile.fields import gpio_number
 from sxmctl.boardfile.kinds import COOLANT
-from sxmctl.boardfile.model import BoardFile, Zone
+from sxmctl.boardfile.model import BoardFile
 from sxmproto.plan.cooling import FlowRow, LeakRow, WaterRow
 from sxmproto.telemetry import to_milli
-
-
-def _parts_of(zone: Zone) -> set[str]:
-    return {source.sensor.partition(".")[0] for source in zone.sources}
 
 
 def loop_zones(board: BoardFile, slots: SlotMap) -> list[str]:
@@ -22,17 +18,15 @@ def loop_zones(board: BoardFile, slots: SlotMap) -> list[str]:
     pumps = {fan for fan in slots.fans if board.fans[fan].pump}
     if not (coolants or pumps):
         return []
-    wet = [
-        each for each in board.zones.values() if pumps & {*each.fans} or coolants & _parts_of(each)
-    ]
+    wet = [each for each in board.zones.values() if pumps & {*each.fans} or coolants & each.parts]
     fans = {fan for zone in wet for fan in zone.fans}
     found = [name for name, zone in board.zones.items() if zone in wet or fans & {*zone.fans}]
-    has_a_gpu = any(_parts_of(board.zones[name]) & {*slots.gpus} for name in found)
+    has_a_gpu = any(board.zones[name].parts & {*slots.gpus} for name in found)
     return found if has_a_gpu else list(board.zones)
 
 
 def water_cooled(board: BoardFile, slots: SlotMap) -> list[str]:
-    parts = {part for zone in loop_zones(board, slots) for part in _parts_of(board.zones[zone])}
+    parts = {part for zone in loop_zones(board, slots) for part in board.zones[zone].parts}
     return [gpu for gpu in slots.gpus if gpu in parts]
 
 

@@ -7,6 +7,7 @@ No other rail has a tolerance here, since no source for one was found. The board
 from collections.abc import Iterator
 
 from sxmctl.boardfile.kinds import GPU, INPUT, SUPPLY
+from sxmctl.sensor_names import part_of
 from sxmctl.state.checks import Check, ok, problem, skipped
 from sxmctl.state.selftest.watch import Seen, Series
 from sxmproto.catalogue.quantities import VOLTAGE
@@ -46,7 +47,7 @@ def _check_down(sensor: str, series: list[Series], low: float) -> Check:
 
 def check_rails(seen: Seen) -> Iterator[Check]:
     for sensor in seen.sensors_of(VOLTAGE.name):
-        part, series = sensor.partition(".")[0], seen.series(sensor)
+        part, series = part_of(sensor), seen.series(sensor)
         limits = _limits(seen, part, series)
         if not seen.is_steady:
             yield skipped(sensor, "the power is being switched, or its state is unknown")

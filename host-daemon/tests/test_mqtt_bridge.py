@@ -259,10 +259,12 @@ def test_a_board_of_an_earlier_run_is_offline_until_it_is_forgotten(host, home):
     assert not [each for each in host.broker.watch().latest if B in each]
 
 
-def test_a_refused_login_is_logged_once(host, home, caplog):
-    with host.publishing(password=PASSWORD + "x"):
+@pytest.mark.parametrize("extra", ["x", " "])
+def test_a_refused_login_is_logged_once(host, home, caplog, extra):
+    with host.publishing(password=PASSWORD + extra):
         eventually(lambda: host.broker.log().count("not authorised") > 3)
     assert len(caplog.records) == 1 and "check `username` and `password`" in caplog.text
+    assert ("ends with a space" in caplog.text) == (extra == " ")
 
 
 def test_a_connection_that_comes_and_goes_is_logged_once(host, broker, caplog):

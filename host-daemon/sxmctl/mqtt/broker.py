@@ -51,9 +51,11 @@ class _Unjoined(ThreadPoolExecutor):
         return future
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, password: str | None) -> str:
     if isinstance(error, MqttConnectError):
-        return f"refuses the connection ({error.rc}); check `username` and `password`"
+        is_padded = password and password != password.strip()
+        hint = ", which begins or ends with a space" if is_padded else ""
+        return f"refuses the connection ({error.rc}); check `username` and `password`{hint}"
     if isinstance(error, aiomqtt.MqttError):
         return f"is out of reach ({error}); check that it runs, and `host`, `port` and `tls`"
     return f"was left after an unexpected {error!r}"
@@ -99,7 +101,7 @@ class Broker:
             try:
                 await self._connect()
             except Exception as error:  # the daemon must go on, and so must this
-                self._report_failure(_cause(error))
+                self._report_failure(_cause(error, self._password))
             if time.monotonic() - began > _LAST_RETRY_S:
                 retry_s = _FIRST_RETRY_S
             await asyncio.to_thread(self._stopping.wait, retry_s)

@@ -134,3 +134,18 @@ def test_a_gpu_with_no_air_is_cut_at_its_first_fed_value_at_power_down(rig):
     while all(board.gpus("powered")):
         assert max(board.gpus("temperature")) < 89.5
         board.run_fed(1)
+
+
+@pytest.mark.parametrize("down_s", [9.3, 9.35, 9.4, 9.45, 9.5])
+def test_a_fan_that_the_test_of_another_stops_as_it_starts_has_not_stalled(rig, down_s):
+    """The 12 V returns just before a test of the unpowered fans takes the wire to 0%."""
+    board = rig("water", edits=ONE_WIRE)
+    for fan in board.board.fans.values():
+        fan.rotor.lag_s = 1.5
+    board.run_fed(4)
+    board.set_host(False)
+    board.run(down_s)
+    board.set_host(True)
+    board.run(2)
+    board.run_fed(7)
+    assert {event.kind for event in board.events()} == {"feed-lost"}

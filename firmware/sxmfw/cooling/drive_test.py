@@ -25,6 +25,10 @@ class DriveTest:
     def wants_opposite(self) -> bool:
         return self._phase in (_OPPOSITE, _OPPOSITE_AGAIN)
 
+    def may_have_slowed(self) -> bool:
+        """True from the opposite level on, since a measured speed lags by up to a second."""
+        return self._phase != _FULL
+
     def step(self, speed: int, recovered: bool, elapsed_ms: int) -> None:
         """`recovered`: full duty alone has brought a slow fan back, so the rest is not needed."""
         self._left_ms -= elapsed_ms

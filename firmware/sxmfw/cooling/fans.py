@@ -13,6 +13,7 @@ from sxmproto.curve import FULL_DUTY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sxmfw.cooling.drive_test import DriveTest
     from sxmfw.cooling.wires import Output, Tach
     from sxmfw.cooling.zones import Zone
     from sxmfw.faults.table import FaultTable
@@ -189,7 +190,11 @@ class Fan:
 
     def _is_stopped_by_a_test(self) -> bool:
         """Noise can pass for a recovery, so one that has just stalled gets no such excuse."""
-        return self.check.tries_opposite() and not self._retry_ms
+        test = self._test_of_its_wire()
+        return test is not None and test.may_have_slowed() and not self._retry_ms
+
+    def _test_of_its_wire(self) -> "DriveTest | None":
+        return self.check.test
 
     def _judge_turning(self, elapsed_ms: int) -> None:
         self._still_ms = 0

@@ -33,6 +33,12 @@ class SharedWire:
                 return fan
         return None
 
+    def test_in_control(self) -> "DriveTest | None":
+        """The running test, if it may take the wire to the opposite level for every fan."""
+        tester = self.tester()
+        is_running = tester is not None and tester.check.test is self._test
+        return self._test if is_running and self._test_has_the_wire else None
+
     def drive(self) -> None:
         """Call once each fan has put the duty that it asks for in its `duty`."""
         tester = self.tester()
@@ -106,6 +112,9 @@ class WiredFan(Fan):
 
     def on_its_wire(self) -> "list[Fan]":
         return list(self.wire.fans)
+
+    def _test_of_its_wire(self) -> "DriveTest | None":
+        return self.check.test or self.wire.test_in_control()
 
     def hold(self, duty: int | None, duration_ms: int) -> None:
         for fan in self.wire.fans:

@@ -16,13 +16,13 @@ LIMIT = 45
 def start(tmp_path):
     made = []
 
-    def make(profile="retrofit", seconds=0, **options):
+    def make(profile="retrofit", seconds=0, duty=LIMIT, idle_s=3, **options):
         """Four GPUs at 300 W, under the limit."""
         machine = Governed(tmp_path, profile, **options)
         made.append(machine)
         machine.run(2)
-        machine.set_fan_limit(LIMIT)
-        machine.run(3)
+        machine.set_fan_limit(duty)
+        machine.run(idle_s)
         machine.load(300, 300, 300, 300)
         machine.run(seconds)
         return machine
@@ -181,6 +181,27 @@ def test_a_frozen_sensor_cannot_talk_the_governor_into_cooking_a_gpu(start, froz
     is_much_slower = machine.gpus[0].watts < machine.gpus[1].watts - 40
     told = machine.faults().keys() & {"sensor-unresponsive", "sensor-implausible"}
     assert told or not is_much_slower
+
+
+@pytest.mark.parametrize(("idle_s", "frozen_at"), [(0, 3), (0, 45), (20, 45), (20, 90)])
+def test_a_reading_that_freezes_as_it_climbs_is_safe_under_the_lowest_limit(
+    start, idle_s, frozen_at
+):
+    """With so little air, a heatsink goes on warming for minutes."""
+    machine = start(seconds=frozen_at, duty=10, idle_s=idle_s)
+    machine.rig.inject("sensor-frozen", "gpu0")
+    assert extremes(machine, 260)[1] < 82
+    assert "sensor-unresponsive" in machine.raised() and "bad-mount" not in machine.raised()
+
+
+def test_a_frozen_reading_earns_no_watts_when_the_limit_ends(start):
+    machine = start(seconds=90, duty=10, idle_s=20)
+    machine.rig.inject("sensor-frozen", "gpu0")
+    machine.gpus[0].frozen["die"] = 70
+    machine.run(2)
+    machine.set_fan_limit(None)
+    assert extremes(machine, 70)[1] < 83
+    assert machine.power_caps() == [300] * 4
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def _with_heat(track: Track, fan_limits: Mapping[str, FanLimitInput], elapsed_s:
     if duties := [fan_limits[board].duty for board in track.gpu.boards if board in fan_limits]:
         heat = thermal.observe(track.heat, track.gpu, min(duties), elapsed_s)
         return replace(track, heat=heat, easing=None)
-    if easing := thermal.Easing(track.heat.allowed_watts) if track.heat else track.easing:
+    if easing := thermal.easing_from(track.heat) if track.heat else track.easing:
         return replace(track, heat=None, easing=thermal.ease(easing, track.gpu, elapsed_s))
     return track
 

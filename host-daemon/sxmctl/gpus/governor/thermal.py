@@ -48,6 +48,7 @@ class Easing:
     """The way back to full speed after a limit. At once, a warm heatsink would overheat the die."""
 
     allowed_watts: float
+    die: float | None = None  # its last reading
     lasted_s: float = 0
 
 
@@ -121,17 +122,27 @@ def allow(loop: ThermalLoop, gpu: GpuInput, most_carried_watts: float) -> Therma
     )
     if loop.unanswered_joules > _UNANSWERED_JOULES:
         allowed = min(allowed, loop.lasting_watts)
-    allowed = min(allowed, loop.still.test_watts or allowed)
+    if loop.still.test_watts is not None:
+        allowed = min(allowed, loop.still.test_watts)
     if abs(allowed - loop.allowed_watts) < _DEADBAND_WATTS:
         return loop
     return replace(loop, allowed_watts=max(round(allowed), 0))
 
 
+def easing_from(loop: ThermalLoop) -> Easing:
+    return Easing(loop.allowed_watts, loop.die)
+
+
 def ease(last: Easing, gpu: GpuInput, elapsed_s: float) -> Easing | None:
-    """Raises the allowance as the die and the memory cool. Returns None once that is done."""
+    """Raises the allowance as the die and the memory cool. Returns None once that is done.
+
+    A reading that stands still may be frozen, and earns nothing.
+    """
+    die = gpu.reading.temperature
     spare = min((each.celsius for each in gpu.margins if not each.is_slow), default=0)
     rise = _FAST_WATTS_PER_C * (spare - _FAST_RESERVE_C) * gpu.rated_watts / V100_WATTS
-    allowed = max(last.allowed_watts, min(gpu.reading.power or 0, last.allowed_watts) + rise)
+    earned = min(gpu.reading.power or 0, last.allowed_watts) + rise if die != last.die else 0
+    allowed = max(last.allowed_watts, earned)
     if allowed >= gpu.ceiling_watts or last.lasted_s >= _EASING_S:
         return None
-    return Easing(round(allowed), last.lasted_s + elapsed_s)
+    return Easing(round(allowed), die, last.lasted_s + elapsed_s)

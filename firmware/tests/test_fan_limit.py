@@ -30,7 +30,7 @@ def warm(board, watts=200, heatsink_c=50):
     board.load(watts)
     for gpu in board.board.gpus.values():
         gpu.module.heatsink_c = heatsink_c
-    board.run_fed(8)
+    board.run_fed(13)  # a limit waits until the heating checks know the air
     assert min(board.duties()) > 55
     return board
 

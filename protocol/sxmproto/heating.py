@@ -86,6 +86,10 @@ class HeatingCheck:
         """A die under a water block settles sooner, and cooler, than one under a heatsink."""
         self._watts_per_degree, self._absorbed_ms = _WATER_COOLED, _ABSORBED_BY_A_BLOCK_MS
 
+    def knows_its_air(self) -> bool:
+        """False for its first seconds, in which a loss of air would go unnoticed."""
+        return self._absorbed_air > 0 or (self._age_ms >= _FANS_SETTLE_MS and not self._air)
+
     def update(
         self,
         temperature: int | None,

@@ -3,7 +3,7 @@
 from sxmfw.common.readings import first, highest
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import cooling as reasons
-from sxmproto.heating import HeatingCheck
+from sxmproto.heating import IDLE_MW, HeatingCheck
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,6 +53,11 @@ class Thermometer:
                 self._reading.implausible = self.check.implausible
                 self._withheld = self._reading.value
             self._gpu.review()
+
+    def is_learning(self) -> bool:
+        """True while its GPU is under load, and its check could not yet see a loss of air."""
+        is_loaded = (first(self._powers) or 0) > IDLE_MW
+        return is_loaded and self._reading.value is not None and not self.check.knows_its_air()
 
     def withhold(self) -> None:
         """An implausible reading is missing to all but its check."""

@@ -28,6 +28,7 @@ class Cooling:
     """Each tick calls `measure`, `decide`, `drive` and `report`, in that order."""
 
     has_water = False
+    _limit_waits = False  # after a boot under load, until a frozen reading would be found
 
     def __init__(
         self,
@@ -140,6 +141,8 @@ class Cooling:
 
     def set_limit(self, duty: int | None) -> None:
         """The limit lapses unless it is set again. None ends it."""
+        if self.limit is None or self._limit_waits:
+            self._limit_waits = any(each.is_learning() for each in self._thermometers)
         self.limit, self._limit_ms = duty, FAN_LIMIT_MS
 
     def _pass_on_limit(self, elapsed_ms: int) -> None:
@@ -148,7 +151,7 @@ class Cooling:
         if self._limit_ms <= 0:
             self.limit, self._limit_ms = None, 0
         limit = self.limit
-        if limit is None or self._crossing.suspect:
+        if limit is None or self._limit_waits or self._crossing.suspect:
             limit = FULL_DUTY
         elif limit < _LOWEST_LIMIT:
             limit = _LOWEST_LIMIT

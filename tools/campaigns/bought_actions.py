@@ -86,6 +86,7 @@ class BoughtActions(BoughtRules):
                 self._expected_kinds.add("rolled-back")
         if kind in ("fan-controller-reset", "power-cut"):
             self._excuse_slow_fans(CONTROLLER_STARTS_S)
+            self._note_controller_reset()
         return kind, part
 
     def _apply(self, force=False):

@@ -10,6 +10,7 @@ from campaigns.scenario import FAN_TEST_S, WILD_C, Scenario
 CAUSE_LASTS_S = 6  # as a fed value does, or the finding that a fan has failed
 GAP_S = 0.45  # the simulated MCU takes 0.3 s to boot, and the checks are 0.1 s apart
 WATTS_LAG_S = 3
+_DEAD_MCU, _LOST_CONTROLLER = "a dead MCU with slow fans", "a lost fan controller with slow fans"
 
 
 def _gives_no_air(fan):
@@ -53,9 +54,9 @@ class BoughtRules(Scenario):
         slow = self._slow_sound_fans()
         is_dead = mcu.hung or mcu.in_bootloader
         dead_limit = 4.5 if board.controllers and mcu.in_bootloader else 2.5
-        self._limit("a dead MCU with slow fans", is_dead and slow, seconds, dead_limit)
+        self._limit(_DEAD_MCU, is_dead and slow, seconds, dead_limit)
         is_lost = self._is_controller_lost()
-        self._limit("a lost fan controller with slow fans", is_lost and slow, seconds, 4.5)
+        self._limit(_LOST_CONTROLLER, is_lost and slow, seconds, 4.5)
         running = 0 if is_lost else running
         coolant = self._coolant
         is_hot = coolant and "sensor-lost" not in coolant.damage and coolant.sensed_c >= 55.2
@@ -73,6 +74,10 @@ class BoughtRules(Scenario):
     def _is_controller_lost(self):
         controller = self.board.controllers.get("emc0")
         return controller and (controller.silent or self.board.buses["i2c1"].held_low)
+
+    def _note_controller_reset(self):
+        """The chip's watchdog starts anew."""
+        self._timers[_DEAD_MCU] = self._timers[_LOST_CONTROLLER] = 0
 
     def _excuse_slow_fans(self, seconds):
         """Those of an unwatched GPU, that is. A hot one has no excuse."""
@@ -98,9 +103,10 @@ class BoughtRules(Scenario):
         loop, pump = self.board.plumbing.loop, self.board.fans["pump"]
         return loop.blocked or _gives_no_air(pump)
 
-    def _has_no_air(self, name):
+    def _seems_to_have_no_air(self, name):
+        """A tach that gives only noise looks the same as a seized fan's."""
         fans = [self.board.fans[fan] for fan in self._cooling[name]]
-        return all(_gives_no_air(fan) for fan in fans if not fan.is_pump)
+        return all(_gives_no_air(fan) or fan.stray_hertz for fan in fans if not fan.is_pump)
 
     def _exhaust_can_help(self, name):
         """False if full duty would not cool the GPU either, or if nothing shows that it is hot."""
@@ -125,7 +131,7 @@ class BoughtRules(Scenario):
             if max(gpu.die_c, gpu.frozen.get("die", 0)) >= too_hot:
                 return True
             is_misread = celsius in (None, WILD_C) or gpu.frozen or name in self.bindings
-            if is_misread and (no_flow_shown or self._has_no_air(name)):
+            if is_misread and (no_flow_shown or self._seems_to_have_no_air(name)):
                 return True
         return False
 

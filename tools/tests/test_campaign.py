@@ -34,6 +34,24 @@ def test_a_reading_that_freezes_as_it_climbs_gets_air_under_a_sudden_low_limit()
     assert not campaign.play("bought", 30009)[0]
 
 
+def test_a_reading_that_freezes_just_after_a_boot_gets_air_under_a_low_limit():
+    assert not campaign.play("expander", 1370)[0]
+
+
+def test_glitches_on_a_fan_controllers_bus_do_not_put_off_the_cut_for_dead_fans():
+    assert not campaign.play("bought", 2708)[0]
+
+
+def test_a_fan_whose_power_comes_during_a_test_is_not_judged_by_its_first_speed():
+    assert not campaign.play("bought", 2833)[0]
+
+
+@pytest.mark.parametrize("seed", [1564, 2477])
+def test_what_no_firmware_could_do_better_is_not_held_against_the_board(seed):
+    """Every tach is noise with no feed; and a lost fan controller is reset, with its watchdog."""
+    assert not campaign.play("bought", seed)[0]
+
+
 def test_a_latch_that_the_button_is_clearing_is_not_held_against_the_board():
     """In this seed the file is read during the erase that clears it."""
     play("pcb", [20009])

@@ -11,6 +11,7 @@ _FULL, _OPPOSITE, _FULL_AGAIN, _OPPOSITE_AGAIN = 0, 1, 2, 3
 
 class DriveTest:
     is_hampered = False  # another fan on its wire kept the duty up, so it need not have slowed
+    seeks_life = False  # it began at rest, when nothing showed whether the fan had power
 
     def __init__(self, spin_up_ms: int, stall_speed: int, highest_possible: int) -> None:
         self.result: int | None = None
@@ -36,7 +37,9 @@ class DriveTest:
         self._lowest, self._highest = min(self._lowest, speed), max(self._highest, speed)
         is_faster = speed > full + full // 2 + self._stall_speed
         if self._phase == _FULL:
-            if timed_out and recovered:
+            # A fan whose power has just come is not yet at the speed that the rest would go by.
+            has_started = self.seeks_life and speed >= self._stall_speed
+            if has_started or (timed_out and recovered):
                 self.result = RECOVERED
             elif timed_out:
                 self.full_speed = self._lowest = self._highest = speed

@@ -137,6 +137,8 @@ class Fan:
 
     def _judge_speed(self, elapsed_ms: int, powered: bool | None) -> None:
         speed, duty = self._counted, self.duty.value
+        if speed is None and self.stalled and self.check.bridges_gap(elapsed_ms):
+            return
         if speed is None or powered is False or not duty or self.test_duty is not None:
             self.check.suspend()
         elif powered:

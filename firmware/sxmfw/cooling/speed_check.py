@@ -28,9 +28,12 @@ _FITS_AGAIN_MS = 2000
 _RETEST_MS = 60_000
 _MOST_TESTS, _QUIET_MS = 2, 120_000
 _LONG_TOO_SLOW_MS = 10_000
+_LONGEST_GAP_MS = 1000
 
 
 class SpeedCheck:
+    _gap_ms = 0
+
     def __init__(self, spin_up_ms: int, stall_speed: int) -> None:
         self.range = SpeedRange(spin_up_ms)
         self.test: DriveTest | None = None  # only while TESTING
@@ -64,6 +67,11 @@ class SpeedCheck:
         self._retest_ms = 0
         self._reset()
 
+    def bridges_gap(self, elapsed_ms: int) -> bool:
+        """Call for a stalled fan with no speed. A glitch must not undo its test."""
+        self._gap_ms = min(self._gap_ms + elapsed_ms, _LONGEST_GAP_MS)
+        return self._gap_ms < _LONGEST_GAP_MS
+
     def _reset(self) -> None:
         if self._state != _SUSPENDED:
             self._state, self.test, self.finding = _SUSPENDED, None, SOUND
@@ -75,6 +83,8 @@ class SpeedCheck:
         """Call for a fan that has power."""
         if self._state == _SUSPENDED:
             self._state = _WATCHING
+        if stalled:
+            self._gap_ms = 0
         self.range.update(speed, duty, elapsed_ms)
         self.range.sample(speed, duty, self._may_learn() and speed >= self._stall_speed)
         self._run_timers(speed, elapsed_ms)
@@ -102,7 +112,7 @@ class SpeedCheck:
             self._state, self.test = _TESTING, test
             self._step(test, speed, elapsed_ms, False)
         elif at_rest and self.may_test and not self._retest_ms:
-            self._begin(FULL_DUTY, False)
+            self._begin(FULL_DUTY, False).seeks_life = True
         self.wants_air = self._state == _TESTING
 
     def beware_of_heat(self, speed: int) -> None:
@@ -172,10 +182,11 @@ class SpeedCheck:
         elif self.finding == SLOW and self.may_test and not self._retest_ms:
             self._begin(FULL_DUTY, True)
 
-    def _begin(self, duty: int, was_slow: bool) -> None:
+    def _begin(self, duty: int, was_slow: bool) -> DriveTest:
         self.test = DriveTest(self._spin_up_ms, self._stall_speed, self.range.highest)
         self._state, self._odd_duty, self._was_slow = _TESTING, duty, was_slow
         self._retest_ms, self._too_slow_ms = _RETEST_MS, 0
+        return self.test
 
     def reverse(self) -> None:
         """Changes over between the board file's sense and the opposite one."""

@@ -69,6 +69,7 @@ class Channel:
         self.command, self.reply = bytes((first_register + _TACH,)), bytearray(2)
         self.wrong_read_backs = 0
         self._chip = chip
+        self._was_at_rest = False
         self._speeds, self._tick = [0] * RECENT_TICKS, 0
 
     def set_duty(self, duty: int) -> None:
@@ -91,7 +92,9 @@ class Channel:
         if not count:
             raise ChipError(reasons.IMPOSSIBLE_VALUE, self.command[0], 0)
         rpm = _COUNTS_A_MINUTE // (count * self.pulses_per_revolution) if count < _STOPPED else 0
-        self.speed = min(rpm, 1_000_000) * 1000  # stays a small integer
+        # One wrong bit must not bring a dead fan to life, so a start takes two samples.
+        self.speed = 0 if self._was_at_rest else min(rpm, 1_000_000) * 1000  # a small integer
+        self._was_at_rest = not rpm
 
 
 class Emc2305:

@@ -37,9 +37,7 @@ class DriveTest:
         self._lowest, self._highest = min(self._lowest, speed), max(self._highest, speed)
         is_faster = speed > full + full // 2 + self._stall_speed
         if self._phase == _FULL:
-            # A fan whose power has just come is not yet at the speed that the rest would go by.
-            has_started = self.seeks_life and speed >= self._stall_speed
-            if has_started or (timed_out and recovered):
+            if timed_out and recovered:
                 self.result = RECOVERED
             elif timed_out:
                 self.full_speed = self._lowest = self._highest = speed

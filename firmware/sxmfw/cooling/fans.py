@@ -27,6 +27,7 @@ _MARGIN = 5000
 _KICK_WITHOUT_TACH_MS = 2000
 _AT_REST_AFTER_MS = 3000
 _STARTED_AFTER_MS = 500
+_TACH_LAG_MS = 1000
 
 
 class Fan:
@@ -159,12 +160,16 @@ class Fan:
         self.is_settled = (
             self._turning_ms == _RECOVERED_AFTER_MS
             and not (self.stalled or self._kick_ms or self._retry_ms or self._raised_duty)
+            and not self._unsure_ms
             and self.check.is_calm()
         )
 
     def _judge_stall(self, elapsed_ms: int, powered: bool | None) -> None:
         unsure = powered is None and self.has_tach
-        self._unsure_ms = min(self._unsure_ms + elapsed_ms, _AT_REST_AFTER_MS) if unsure else 0
+        if unsure:
+            self._unsure_ms = min(self._unsure_ms + elapsed_ms, _AT_REST_AFTER_MS)
+        elif self._unsure_ms:  # once the 12 V is back, its measured speed goes on falling a little
+            self._unsure_ms = max(0, min(self._unsure_ms, _TACH_LAG_MS) - elapsed_ms)
         self._retry_ms = self._retry_ms and max(0, self._retry_ms - elapsed_ms)
         if (
             powered is False
@@ -177,8 +182,7 @@ class Fan:
                 self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif self.turning:
             self._judge_turning(elapsed_ms)
-        elif self._turning_ms and not self.stalled and (unsure or self._is_stopped_by_a_test()):
-            # It may have lost its 12 V, and so gets time to start.
+        elif self._turning_ms and not self.stalled and self._may_have_been_stopped():
             self._kick_ms, self._turning_ms = self._spin_up_ms, 0
         elif unsure or (self.has_tach and self._counted is None):
             pass
@@ -190,8 +194,13 @@ class Fan:
         elif self.has_tach:
             self._judge_still(elapsed_ms)
 
-    def _is_stopped_by_a_test(self) -> bool:
-        """Noise can pass for a recovery, so one that has just stalled gets no such excuse."""
+    def _may_have_been_stopped(self) -> bool:
+        """True if a loss of 12 V, or a test, may have stopped it. It then gets time to start.
+
+        Noise can pass for a recovery, so a test is no excuse for one that has just stalled.
+        """
+        if self._unsure_ms:
+            return True
         test = self._test_of_its_wire()
         return test is not None and test.may_have_slowed() and not self._retry_ms
 

@@ -195,6 +195,10 @@ class SpeedCheck:
 
     def _step(self, test: DriveTest, speed: int, elapsed_ms: int, powered: bool) -> None:
         turning, too_slow = speed >= self._stall_speed, speed < self.range.lowest
+        # A fan whose power has just come is not yet at the speed that the rest would go by.
+        if turning and test.seeks_life and not test.may_have_slowed():
+            self._state, self.test = _WATCHING, None
+            return
         test.step(speed, self._was_slow and turning and not too_slow, elapsed_ms)
         result = test.result
         if result is None:

@@ -194,6 +194,15 @@ def test_a_reading_that_freezes_as_it_climbs_is_safe_under_the_lowest_limit(
     assert "sensor-unresponsive" in machine.raised() and "bad-mount" not in machine.raised()
 
 
+def test_a_frozen_reading_is_safe_when_the_limit_is_then_lowered(start):
+    machine = start(seconds=40)
+    machine.rig.inject("sensor-frozen", "gpu0")
+    machine.run(15)
+    machine.set_fan_limit(10)
+    assert extremes(machine, 200)[1] < 82
+    assert "sensor-unresponsive" in machine.raised()
+
+
 def test_a_frozen_reading_earns_no_watts_when_the_limit_ends(start):
     machine = start(seconds=90, duty=10, idle_s=20)
     machine.rig.inject("sensor-frozen", "gpu0")

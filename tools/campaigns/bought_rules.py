@@ -33,7 +33,7 @@ class BoughtRules(Scenario):
         self._shown = None  # the kinds of fault in the last poll, if the host has one
         self._wall_watts = collections.deque()
         self._frozen_in_air = set()
-        self._job_may_run = False
+        self._job_may_run = self._has_misled_the_witnesses = False
 
     def _judge(self, seconds, running):
         running = running if self.mcu.uptime else 0
@@ -206,6 +206,8 @@ class BoughtRules(Scenario):
         can_hold = board.switching.standby and not self.mcu.in_bootloader
         has_lapsed = debt.must_be_open and not relay.driven and can_hold
         self._limit("a cut has lapsed", has_lapsed, seconds, GAP_S)
+        if relay.driven and board.switching.fans_on_own_supply and not board.supply.mains:
+            self._has_misled_the_witnesses = True  # it looks as if the relay had stopped the fans
         if self._shown is not None:
             is_reported = "cannot-cut-power" in self._shown
             is_heard = any(
@@ -214,7 +216,7 @@ class BoughtRules(Scenario):
             )
             has_failed = debt.must_be_open and relay.driven and is_heard
             self._limit("a failed cut is not reported", has_failed and not is_reported, running, 6)
-            is_false = is_reported and not board.supply.up
+            is_false = is_reported and not (board.supply.up or self._has_misled_the_witnesses)
             self._limit("a cut that took is reported as failed", is_false, running, 10)
 
     def _note_reset(self):

@@ -42,13 +42,25 @@ def test_glitches_on_a_fan_controllers_bus_do_not_put_off_the_cut_for_dead_fans(
     assert not campaign.play("bought", 2708)[0]
 
 
-def test_a_fan_whose_power_comes_during_a_test_is_not_judged_by_its_first_speed():
-    assert not campaign.play("bought", 2833)[0]
+def test_a_coasting_fan_whose_power_returns_just_as_it_stops_has_not_stalled():
+    assert not campaign.play("bought", 5923)[0]
 
 
-@pytest.mark.parametrize("seed", [1564, 2477])
+@pytest.mark.parametrize("seed", [2833, 3522])
+def test_a_fan_whose_power_comes_during_a_test_is_not_judged_by_its_first_speed(seed):
+    assert not campaign.play("bought", seed)[0]
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1564, id="every tach is noise, and there is no feed"),
+        pytest.param(2477, id="a lost fan controller is reset, and its watchdog with it"),
+        pytest.param(3161, id="a reading freezes as its watts fall, which is left to the host"),
+        pytest.param(3271, id="the mains stops the fans just as the relay opens"),
+    ],
+)
 def test_what_no_firmware_could_do_better_is_not_held_against_the_board(seed):
-    """Every tach is noise with no feed; and a lost fan controller is reset, with its watchdog."""
     assert not campaign.play("bought", seed)[0]
 
 

@@ -146,6 +146,8 @@ class BoughtActions(BoughtRules):
         if self._can_talk() and self._send("restart", "bootloader", True):
             self._resets += 2  # into it, and out of it
             self.run(0.5)
+            if not self.mcu.in_bootloader:  # a repair must not come just before it starts
+                self.run(1)
         return ("bootloader",)
 
     def _age(self):

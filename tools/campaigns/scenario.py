@@ -16,7 +16,7 @@ LIES = ("sensor-frozen", "sensor-detached", "fan-reversed", "fans-crossed", "bin
 RESETS = ("mcu-reset", "mcu-hang", "power-cut")
 FAN_TEST_S = 12  # a fan that has been in trouble may be tried at the opposite level this long after
 FEED_LASTS_S = 4.5
-WILD_C = 120
+WILD_C, _POWER_DOWN_C = 120, 88
 
 # Corrosion takes minutes to show, and a lost cable is a lost feed. Own supplies are no fault.
 _LEFT_OUT = ("unplug", "corroded-lugs", "fans-own-supply")
@@ -202,8 +202,8 @@ class Scenario(Rig):
         return (str(self.board.glitch),)
 
     def _send_a_wild_sample(self):
-        """Two in a row would be a reading that lasts."""
-        self._wild_sample = all(celsius < WILD_C for _, celsius in self._fed.values())
+        """After another that calls for a cut, it would be a reading that lasts."""
+        self._wild_sample = all(celsius < _POWER_DOWN_C for _, celsius in self._fed.values())
         return (f"a fed {WILD_C} C",)
 
     def _reset(self):

@@ -37,7 +37,7 @@ def test_the_daemon_starts_with_no_board_and_finds_it_later(lab, runtime):
     assert "no such port" in lab.run("status")
     assert "no board yet" in lab.run("fan", "auto", expect=1)
     Sim.start(lab, runtime)
-    assert daemon.board()["power"] == "on"
+    assert daemon.board(lambda board: board["power"] == "on")["connected"]
 
 
 def test_a_wrong_token_says_where_the_right_one_is(lab, daemon):

@@ -274,7 +274,7 @@ def test_a_badly_mounted_gpu_is_named_and_cleared(host, library, profile, watts)
     machine.run(200)
     assert [part for part, kind in machine.faults() if kind == "bad-mount"] == ["gpu2"]
     machine.rig.repair()
-    machine.run(200)
+    machine.run(320)  # the guard's second hold is twice as long
     assert [event.active for event in machine.events("bad-mount")] == [True, False]
 
 

@@ -422,6 +422,21 @@ def test_a_gap_in_the_mains_ends_as_the_policy_says(rig, profile, edits, gap, po
     assert {event.kind for event in board.events()} <= {"power-lost", "sensor-lost"}
 
 
+def test_policy_off_that_is_set_in_a_gap_in_the_mains_keeps_the_board_off(rig):
+    board = rig()
+    board.client.set_policy("on")
+    board.inject("mains-lost")
+    board.run(2)
+    board.client.set_policy("off")
+    board.run(2)
+    board.repair()
+    board.run(5)
+    assert not any(board.gpus("powered"))
+    board.client.power("on")
+    board.run(4)
+    assert board.gpus("powered") == ALL_ON
+
+
 def test_policy_on_waits_for_mains_that_come_after_standby_power(rig):
     board = rig(seconds=0)
     board.inject("mains-lost")

@@ -285,10 +285,10 @@ class Machine:
         state.no_12v_ticks = min(state.no_12v_ticks, _NO_12V_TICKS) + 1 if no_12v else 0
         if state.no_12v_ticks == _NO_12V_TICKS:
             state.phase, state.settled = NO_MAINS, 0
-            if inputs.policy == "off":
-                _ask(state, 0)
         elif state.phase != NO_MAINS or has_12v or not inputs.on:
             state.phase = self.heading(state, inputs)
+        if state.phase == NO_MAINS and inputs.policy == "off":  # also if it is set in the gap
+            _ask(state, 0)
 
     def _advance(self, state: State, inputs: Inputs, wanted: int, elapsed_ms: int) -> None:
         """Works on the first wanted step that has not settled."""

@@ -5,7 +5,7 @@ import math
 
 from campaigns.bought_variants import PUMP_MIN_DUTY
 from campaigns.relay_debt import PAUSE_S, RelayDebt
-from campaigns.scenario import FAN_TEST_S, WILD_C, Scenario
+from campaigns.scenario import FAN_TEST_S, POWER_DOWN_C, WILD_C, Scenario
 
 CAUSE_LASTS_S = 6  # as a fed value does, or the finding that a fan has failed
 GAP_S = 0.45  # the simulated MCU takes 0.3 s to boot, and the checks are 0.1 s apart
@@ -157,10 +157,10 @@ class BoughtRules(Scenario):
             require_cut("a seized pump and no flow", is_seized, 8)
         for name, gpu in board.gpus.items():
             celsius = self._fed_celsius(name)
-            is_hot = gpu.powered and gpu.die_c >= 88 and celsius is not None
+            is_hot = gpu.powered and gpu.die_c >= POWER_DOWN_C and celsius is not None
             is_fed_now = board.time - self._fed.get(name, (0, 0))[0] < 1.5
-            is_shown = is_hot and is_fed_now and (celsius >= 88 or not celsius)
-            require_cut(f"{name} at 88 C", is_shown, 6.5)
+            is_shown = is_hot and is_fed_now and (celsius >= POWER_DOWN_C or not celsius)
+            require_cut(f"{name} at {POWER_DOWN_C} C", is_shown, 6.5)
             is_exposed = gpu.powered and celsius is None and self._shows_no_cooling(name)
             require_cut(f"{name} with no cooling and no temperature", is_exposed, 20)
             if self._relay and not coolant:

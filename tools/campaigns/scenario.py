@@ -16,7 +16,7 @@ LIES = ("sensor-frozen", "sensor-detached", "fan-reversed", "fans-crossed", "bin
 RESETS = ("mcu-reset", "mcu-hang", "power-cut")
 FAN_TEST_S = 12  # a fan that has been in trouble may be tried at the opposite level this long after
 FEED_LASTS_S = 4.5
-WILD_C, _POWER_DOWN_C = 120, 88
+WILD_C, POWER_DOWN_C = 120, 88
 
 # Corrosion takes minutes to show, and a lost cable is a lost feed. Own supplies are no fault.
 _LEFT_OUT = ("unplug", "corroded-lugs", "fans-own-supply")
@@ -203,7 +203,7 @@ class Scenario(Rig):
 
     def _send_a_wild_sample(self):
         """After another that calls for a cut, it would be a reading that lasts."""
-        self._wild_sample = all(celsius < _POWER_DOWN_C for _, celsius in self._fed.values())
+        self._wild_sample = all(celsius < POWER_DOWN_C for _, celsius in self._fed.values())
         return (f"a fed {WILD_C} C",)
 
     def _reset(self):

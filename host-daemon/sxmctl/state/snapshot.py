@@ -15,7 +15,7 @@ from sxmctl.boardfile.kinds import COOLANT, SUPPLY, kinds_among
 from sxmctl.boardfile.model import BoardFile
 from sxmctl.errors import ConflictError
 from sxmctl.link import replies
-from sxmctl.sensor_names import part_of, quantity_of
+from sxmctl.sensor_names import quantity_of
 from sxmctl.state import views
 from sxmctl.state.known_boards import KnownBoard
 from sxmctl.state.situation import Situation
@@ -77,7 +77,7 @@ class Identity:
                 return {
                     name
                     for name, zone in self.board_file.zones.items()
-                    if all(part_of(each.sensor) in coolants for each in zone.sources)
+                    if zone.parts.issubset(coolants)
                 }
         return set()
 

@@ -25,7 +25,8 @@ from sxmtest import pcb_rig
 from sxmtest.rig import Rig, edited
 from sxmtest.supply_rig import HP, PMBUS, with_supplies
 
-LONG, SHORT = (15, 80, 100), (9, 10, 15)  # when the heap is locked, the board aged, and the end
+# When the heap is locked, the board aged, and the end. Slow fans have had their test by the first.
+LONG, SHORT = (25, 90, 110), (9, 10, 15)
 BOOT = b"import sys\nsys.path.insert(0, 'a')\nimport heap_probe"
 BOOT_S = 10  # at most; the probe takes seconds to find the objects on the emulated chip
 NOTHING = r"(\d+) ticks allocated nothing"

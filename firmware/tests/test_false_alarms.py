@@ -44,6 +44,7 @@ def run_healthy_board(rig, seed):
     board.connect()
     schedules = {name: loads(random.Random(chance.random())) for name in board.board.gpus}
     reset_at, found = chance.randrange(2 * SECONDS), []
+    stopped_s = dict.fromkeys(board.board.fans, 0)
     for half in range(2 * SECONDS):
         if half == reset_at:
             found += board.events()
@@ -53,7 +54,10 @@ def run_healthy_board(rig, seed):
         for name, schedule in schedules.items():
             board.load(next(schedule), name)
         board.run(0.5)
-        assert 0 not in board.duties()  # no fan is tested
+        for name, fan in board.board.fans.items():
+            stopped_s[name] += 0.5 * (fan.duty == 0)
+            # A slow fan could be a reversed one, and is tested once in each of the two boots.
+            assert stopped_s[name] <= (5 if fan.rotor.top_rpm < 8000 else 0)
     return found + board.events()
 
 

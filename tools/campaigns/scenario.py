@@ -15,6 +15,7 @@ from sxmtest.rig import Rig, install
 LIES = ("sensor-frozen", "sensor-detached", "fan-reversed", "fans-crossed", "bindings")
 RESETS = ("mcu-reset", "mcu-hang", "power-cut")
 FAN_TEST_S = 12  # a fan that has been in trouble may be tried at the opposite level this long after
+FIRST_TEST_S, UNTESTED_RPM = 2.7, 8000  # once in a boot, a slower fan is tried at no duty this long
 FEED_LASTS_S = 4.5
 WILD_C, POWER_DOWN_C = 120, 88
 
@@ -45,6 +46,7 @@ class Scenario(Rig):
         self._energy = None
         self._wild_sample = self._was_refused = self._may_print = False
         self._fan_trouble_at = dict.fromkeys(self.board.fans, -FAN_TEST_S)
+        self._first_test_s = collections.Counter()  # by boot and fan
         zones = document["zones"].values()
         self._cooling = {
             gpu: [
@@ -70,6 +72,9 @@ class Scenario(Rig):
         """A hang has a limit of its own, and an erase may add its length to any other."""
         mcu = self.mcu
         erasing, self._erases = mcu.erases != self._erases or mcu.erasing, mcu.erases
+        for name, fan in self.board.fans.items():
+            if fan.duty == 0 and not self._is_in_trouble(name):
+                self._first_test_s[mcu.boots, name] += 0 if mcu.hung or erasing else seconds
         self._judge(seconds, 0 if mcu.hung or erasing else seconds)
 
     def _judge(self, seconds, running):
@@ -91,8 +96,16 @@ class Scenario(Rig):
             damaged = fan.rotor.jammed or fan.rotor.slowed or fan.reversed or fan.stray_hertz
             if damaged or may_lack_power:
                 self._fan_trouble_at[name] = board.time
-        sound = [name for name, at in self._fan_trouble_at.items() if board.time - at > FAN_TEST_S]
-        return {name for name in sound if board.fans[name].duty < 0.999}
+        slow = (name for name, fan in board.fans.items() if fan.duty < 0.999)
+        return {name for name in slow if not (self._is_in_trouble(name) or self._is_on_test(name))}
+
+    def _is_in_trouble(self, name):
+        return self.board.time - self._fan_trouble_at[name] <= FAN_TEST_S
+
+    def _is_on_test(self, name):
+        fan = self.board.fans[name]
+        is_first = self._first_test_s[self.mcu.boots, name] <= FIRST_TEST_S
+        return fan.duty == 0 and fan.rotor.top_rpm < UNTESTED_RPM and is_first and not self.mcu.hung
 
     def _fed_celsius(self, name):
         """Returns None if the part's fed temperature has lapsed."""

@@ -38,6 +38,10 @@ def test_a_reading_that_freezes_just_after_a_boot_gets_air_under_a_low_limit():
     assert not campaign.play("expander", 1370)[0]
 
 
+def test_a_fan_that_reverses_before_it_has_shown_its_top_speed_is_found():
+    assert not campaign.play("pcb", 7760)[0]
+
+
 def test_glitches_on_a_fan_controllers_bus_do_not_put_off_the_cut_for_dead_fans():
     assert not campaign.play("bought", 2708)[0]
 

@@ -120,7 +120,7 @@ class SpeedCheck:
         if self.reversed:
             if not self.test and not self._retest_ms:
                 self._begin(FULL_DUTY, False)
-        elif self.test and not self._was_slow and self.range.is_fast(speed):
+        elif self.test and not self._was_slow and self.range.is_fast(self.test.full_speed or speed):
             self._state, self.test = _WATCHING, None
 
     def _may_learn(self) -> bool:
@@ -183,7 +183,8 @@ class SpeedCheck:
             self._begin(FULL_DUTY, True)
 
     def _begin(self, duty: int, was_slow: bool) -> DriveTest:
-        self.test = DriveTest(self._spin_up_ms, self._stall_speed, self.range.highest)
+        highest = self.range.highest_in_either_sense()
+        self.test = DriveTest(self._spin_up_ms, self._stall_speed, highest)
         self._state, self._odd_duty, self._was_slow = _TESTING, duty, was_slow
         self._retest_ms, self._too_slow_ms = _RETEST_MS, 0
         return self.test

@@ -8,6 +8,8 @@ from sxmproto.filters import low_pass
 
 _LOWEST_TOP = 1_000_000  # of any fan that could cool a GPU
 _USUAL_HIGHEST_TOP = 20_000_000  # a faster fan must first show that it follows its duty
+_HIGHEST_IDLE = 8_000_000  # many fans keep turning at no duty, at up to 40% of their top speed
+_HIGH_DUTY = 80_000
 _SAMPLE_MS = 950  # a second, less the ticks' jitter
 _STEADY_SAMPLES = 2
 _SAME_DUTY = 3000
@@ -27,12 +29,12 @@ class SpeedRange:
     def __init__(self, spin_up_ms: int) -> None:
         self.lowest = 0
         self.highest = _USUAL_HIGHEST_TOP
-        self.unexpected = False  # it has jumped, or has not followed a large rise in duty
+        self.unexpected = False  # it has jumped, has not followed its duty, or may be reversed
         self.calibrated = False
         self._lag_ms = spin_up_ms // 2
         self._best_speed, self._best_duty = 0, FULL_DUTY
         self._unjudged_up_to = 0
-        self._may_idle_fast = False
+        self._was_tested = False
         self.restart()
 
     def restart(self) -> None:
@@ -48,6 +50,18 @@ class SpeedRange:
         """Its best speed may have been seen at the wrong duty, so that now counts as full."""
         self.restart()
         self._best_duty = FULL_DUTY
+        if not self.calibrated:
+            self.highest = self.highest_in_either_sense()
+
+    def highest_in_either_sense(self) -> int:
+        """A reversed fan has not shown its top speed at a high duty."""
+        return max(self.highest, _USUAL_HIGHEST_TOP)
+
+    def may_be_reversed(self, speed: int) -> bool:
+        """True if this speed at a high duty could be the fan's lowest, for all that is known."""
+        if speed >= _HIGHEST_IDLE or self.calibrated or self._was_tested:
+            return False
+        return self._duty >= _HIGH_DUTY and self._lagged_duty >= _HIGH_DUTY
 
     def learn(self, speed: int, duty: int = FULL_DUTY) -> None:
         """Takes the speed as this fan's best. 0 forgets it."""
@@ -62,11 +76,11 @@ class SpeedRange:
         if was_slow:
             self._unjudged_up_to = min(max(self._unjudged_up_to, duty + _SAME_DUTY), FULL_DUTY // 2)
         else:
-            self._best_duty, self._may_idle_fast = FULL_DUTY, True
+            self._best_duty, self._was_tested = FULL_DUTY, True
 
     def is_fast(self, speed: int) -> bool:
         """True for a speed over this fan's best so far, and still that of a usual fan."""
-        return self._best_speed < speed <= _USUAL_HIGHEST_TOP
+        return self._best_speed < speed <= _USUAL_HIGHEST_TOP and not self.may_be_reversed(speed)
 
     def can_skip(self, speed: int, duty: int, elapsed_ms: int) -> bool:
         """True if the duty is the same, and the speed still fits what the last update found.
@@ -94,6 +108,7 @@ class SpeedRange:
             self._has_jumped(speed, duty)
             or (self.calibrated and self._stays_too_fast(speed, duty))
             or (reached >= self._best_duty + _MUCH_MORE_DUTY and not self._is_best(speed))
+            or self.may_be_reversed(speed)
         )
 
     def sample(self, speed: int, duty: int, may_learn: bool) -> None:
@@ -113,7 +128,7 @@ class SpeedRange:
 
     def _stays_too_fast(self, speed: int, duty: int) -> bool:
         """True if it is far faster than its calibration allows at that duty, and not slowing."""
-        if self._may_idle_fast or speed < self._last_speed - _TACH_STEP:
+        if self._was_tested or speed < self._last_speed - _TACH_STEP:
             return False
         usual = 400 + max(duty, self._last_duty) // 125  # thousandths of its top speed
         return self._last_speed > self._best_speed // 1000 * usual

@@ -74,6 +74,8 @@ def _calibrate(job: "Job", fans: "list[Fan]", progress: dict[str, int]) -> "Step
         _set_duty(fans, duty)
         yield from job.settle(fans, 10)  # one that has stalled goes on slowing, by far more
         for fan in fans:
+            if (fan.speed.value or 0) > job.result[fan.name]["top"] // 4 * 5:
+                raise RefusalError(reasons.FAN_IS_REVERSED, fan.name)
             if not fan.turning and fan not in stalled:
                 job.result[fan.name]["stall"] = lowest - _STEP
                 stalled.append(fan)

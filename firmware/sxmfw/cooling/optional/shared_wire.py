@@ -106,8 +106,8 @@ class WiredFan(Fan):
     is_at_odds = False  # it is reversed, and another fan on its wire is not
 
     def gives_air(self) -> bool:
-        speed = self.speed.value
-        is_slow = speed is not None and speed < self.check.range.lowest
+        speed, limits = self.speed.value, self.check.range
+        is_slow = speed is not None and (speed < limits.lowest or limits.may_be_reversed(speed))
         return self.turning and not (self.failed or is_slow)
 
     def on_its_wire(self) -> "list[Fan]":

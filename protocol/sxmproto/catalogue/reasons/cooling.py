@@ -36,6 +36,9 @@ PUMP_IS_NOT_STOPPED = reason(234, "{0} is a pump, and calibration would stop it"
 NO_FAN_TO_CALIBRATE = reason(
     235, "no fan has both a PWM wire and a tach, so none can be calibrated"
 )
+FAN_IS_REVERSED = reason(
+    236, "{0} speeds up as its duty falls; change its `inverted` in the board file first"
+)
 
 # Water. latches.json stores these by number, so a number must never change its meaning.
 UNDER_MIN_FLOW = reason(240, "under {0:milli} L/min")

@@ -1,0 +1,101 @@
+"""Reversed fans that keep turning at no duty, and the slow but sound fans that look like them."""
+
+import pytest
+
+ONE_WIRE = [("fan1: {pwm: GP7,", "fan1: {pwm: fan0,")]
+BOARDS = {
+    "one wire": ("retrofit", ONE_WIRE),
+    "relay": ("retrofit-relay", ()),
+    "openfan": ("openfan", ()),
+    "passive": ("passive", ()),
+}
+
+
+def reverse(board, name, floor):
+    """At no duty, the fan keeps that share of its top speed."""
+    rotor = board.board.fans[name].rotor
+    advance = rotor.advance
+    rotor.advance = lambda seconds, drive: advance(seconds, max(drive, floor))
+    board.inject("fan-reversed", name)
+
+
+def peak_under_load(board, seconds):
+    board.load(300)
+    peak = 0
+    for _ in range(seconds):
+        board.run_fed(1)
+        peak = max(peak, *board.gpus("temperature"))
+    return peak
+
+
+@pytest.mark.parametrize("floor", [0, 0.12, 0.3])
+@pytest.mark.parametrize("duty", [55, 70, 80, 92, 100])
+@pytest.mark.one_case_in(4)
+def test_a_reversed_fan_whose_low_speed_was_learned_as_its_best_is_found(rig, duty, floor):
+    board = rig("passive", seconds=1)
+    board.client.set_override("fan1", duty * 1000, 20_000)
+    reverse(board, "fan1", floor)
+    board.run(15)
+    assert (peak_under_load(board, 70) < 78, board.faults()) == (True, {("fan1", "fan-reversed")})
+
+
+@pytest.mark.parametrize("floor", [0.12, 0.3])
+@pytest.mark.parametrize("silent_s", [1, 20])
+@pytest.mark.parametrize("name", BOARDS)
+@pytest.mark.one_case_in(3)
+def test_reversed_fans_that_only_ever_get_a_high_duty_are_found(rig, name, silent_s, floor):
+    board = rig(BOARDS[name][0], edits=BOARDS[name][1], seconds=0)
+    fans = [f"fan{index}" for index in range(4)]
+    for fan in fans:
+        reverse(board, fan, floor)
+    board.run(silent_s)
+    board.connect()
+    assert peak_under_load(board, 70) < 82
+    assert board.faults() == {(fan, "fan-reversed") for fan in fans}
+
+
+def test_a_reversed_fan_is_found_after_a_reset_under_a_gpu_that_is_hot_already(rig):
+    board = rig("passive", seconds=8)
+    board.load(300, "gpu1")
+    board.board.gpus["gpu1"].module.heatsink_c = 60
+    board.run(2)
+    reverse(board, "fan1", 0.3)
+    board.reset()
+    board.time_until(lambda: ("fan1", "fan-reversed") in board.faults(), limit=12, step=0.25)
+    assert (peak_under_load(board, 30) < 87, board.gpus("power_losses")) == (True, [0] * 4)
+
+
+def test_calibration_does_not_store_a_reversed_fans_lowest_speed_as_its_top(rig):
+    board = rig("passive", seconds=1)
+    reverse(board, "fan1", 0.3)
+    board.run(15)
+    board.client.start_job("calibrate", ["fan1"])
+    while (job := board.state().job).state == "running":
+        board.run(2)
+    assert (job.state, "speeds up as its duty falls" in job.reason) == ("failed", True)
+    assert not board.state().fans["fan1"].learned
+
+
+@pytest.mark.parametrize("lag_s", [0.5, 1, 2])
+@pytest.mark.parametrize("top_rpm", [1200, 3000, 7000])
+@pytest.mark.parametrize("is_fed", [False, True])
+@pytest.mark.parametrize("name", BOARDS)
+@pytest.mark.one_case_in(7)
+def test_slow_sound_fans_lose_a_moment_of_air_and_raise_no_fault(rig, name, is_fed, top_rpm, lag_s):
+    board = rig(BOARDS[name][0], edits=BOARDS[name][1], seconds=0)
+    fans = board.board.fans.values()
+    for fan in fans:
+        fan.rotor.top_rpm, fan.rotor.lag_s = top_rpm, lag_s
+    board.run(2)
+    board.connect()
+    board.load(300)
+    stopped_s = dict.fromkeys(fans, 0)
+    for tenth in range(600):
+        if is_fed and tenth % 10 == 0:
+            board.feed()
+        board.run(0.1)
+        for fan in fans:
+            stopped_s[fan] += 0.1 * (fan.duty == 0)
+    assert max(stopped_s.values()) < 2.7
+    assert {event.kind for event in board.events()} <= (set() if is_fed else {"feed-lost"})
+    assert (max(board.gpus("temperature")) < 78, board.gpus("power_losses")) == (True, [0] * 4)

@@ -65,6 +65,18 @@ def test_a_reversed_fan_is_found_after_a_reset_under_a_gpu_that_is_hot_already(r
     assert (peak_under_load(board, 30) < 87, board.gpus("power_losses")) == (True, [0] * 4)
 
 
+@pytest.mark.parametrize("idle_s", [0, 20])
+def test_a_stored_calibration_that_was_made_while_reversed_cooks_nothing(rig, idle_s):
+    stored = b'{"version":1,"curves":{},"fans":{"fan1":{"top":3720000}}}'
+    board = rig("passive", files={"settings.json": stored}, seconds=0)
+    reverse(board, "fan1", 0.3)
+    board.load(42 if idle_s else 300)
+    board.run(1 + idle_s)
+    board.connect()
+    assert peak_under_load(board, 70) < 82
+    assert ("fan1", "fan-reversed") in board.faults()
+
+
 def test_calibration_does_not_store_a_reversed_fans_lowest_speed_as_its_top(rig):
     board = rig("passive", seconds=1)
     reverse(board, "fan1", 0.3)

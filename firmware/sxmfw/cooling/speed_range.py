@@ -58,8 +58,11 @@ class SpeedRange:
         return max(self.highest, _USUAL_HIGHEST_TOP)
 
     def may_be_reversed(self, speed: int) -> bool:
-        """True if this speed at a high duty could be the fan's lowest, for all that is known."""
-        if speed >= _HIGHEST_IDLE or self.calibrated or self._was_tested:
+        """True if this speed at a high duty could be the fan's lowest.
+
+        A calibration does not rule that out, since the fan may have been reversed for it too.
+        """
+        if speed >= _HIGHEST_IDLE or self._was_tested:
             return False
         return self._duty >= _HIGH_DUTY and self._lagged_duty >= _HIGH_DUTY
 

@@ -52,7 +52,8 @@ def test_a_load_shows_everywhere_and_speeds_up_that_gpus_fan(lab, runtime, profi
 def test_a_blown_fuse_is_named(lab, runtime, profile, program):
     sim, daemon = demo(lab, runtime, profile)
     sim.inject("fuse-blown", "gpu2")
-    board = daemon.board(lambda board: board["faults"])
+    others = "ok" if profile == "pex8749" else "unknown"  # once the whole supply is cut
+    board = daemon.board(lambda board: board["faults"] and board["fuses"]["gpu0"] == others)
     assert [(fault["part"], fault["kind"]) for fault in board["faults"]] == [("gpu2", "fuse-blown")]
     assert (board["health"], board["fuses"]["gpu2"]) == ("critical", "blown")
     assert daemon.metric("sxmctl_fuse_ok") == ([1, 1, 0, 1] if profile == "pex8749" else [0])

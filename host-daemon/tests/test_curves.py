@@ -77,7 +77,7 @@ def test_a_zone_says_why_its_fans_are_off_the_curve(serve):
 
 def test_a_pumps_minimum_is_not_the_zones_duty_and_another_zones_demand_is_named(serve):
     service = serve("water")
-    run_at(service, 70, 10)
+    run_at(service, 70, 20)  # past the test that slow fans get once
     zones = service.view()["zones"]
     assert "also serves the zone gpus" in zones["coolant"]["duty_reason"]
     service.write("PUT", "zones/gpus/curve", json={"points": [[75, 25], [80, 100]]})

@@ -29,7 +29,7 @@ class BoughtRules(Scenario):
         self._debt = RelayDebt()
         self._coolant = board.parts.get("coolant")
         self._has_exhaust = "out" in board.parts
-        self._cause_at = self._opened_at = self._slow_until = -math.inf
+        self._cause_at = self._opened_at = -math.inf
         self._shown = None  # the kinds of fault in the last poll, if the host has one
         self._wall_watts = collections.deque()
         self._frozen_in_air = set()

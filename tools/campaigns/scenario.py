@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import math
 
 from campaigns.fan_limit import LAPSES_S, FanLimit
 from sxmctl.boardfile.compiler import plan_files
@@ -47,6 +48,7 @@ class Scenario(Rig):
         self._wild_sample = self._was_refused = self._may_print = False
         self._fan_trouble_at = dict.fromkeys(self.board.fans, -FAN_TEST_S)
         self._first_test_s = collections.Counter()  # by boot and fan
+        self._slow_until = -math.inf  # the host has asked for slow fans until then
         zones = document["zones"].values()
         self._cooling = {
             gpu: [
@@ -73,7 +75,11 @@ class Scenario(Rig):
         mcu = self.mcu
         erasing, self._erases = mcu.erases != self._erases or mcu.erasing, mcu.erases
         for name, fan in self.board.fans.items():
-            if fan.duty == 0 and not self._is_in_trouble(name):
+            if (
+                fan.duty == 0
+                and not self._is_in_trouble(name)
+                and self.board.time > self._slow_until
+            ):
                 self._first_test_s[mcu.boots, name] += 0 if mcu.hung or erasing else seconds
         self._judge(seconds, 0 if mcu.hung or erasing else seconds)
 

@@ -62,6 +62,7 @@ def test_a_fan_whose_power_comes_during_a_test_is_not_judged_by_its_first_speed(
         pytest.param(2477, id="a lost fan controller is reset, and its watchdog with it"),
         pytest.param(3161, id="a reading freezes as its watts fall, which is left to the host"),
         pytest.param(3271, id="the mains stops the fans just as the relay opens"),
+        pytest.param(4906, id="a slow fan has its one test after a lease has stopped it"),
         pytest.param(7815, id="a wild sample is the next after those that caused a cut"),
         pytest.param(8460, id="the bootloader starts late, at the end of a storm"),
     ],

@@ -107,7 +107,7 @@ def test_slow_sound_fans_lose_a_moment_of_air_and_raise_no_fault(rig, name, is_f
             board.feed()
         board.run(0.1)
         for fan in fans:
-            stopped_s[fan] += 0.1 * (fan.duty == 0)
+            stopped_s[fan] += 0.1 * (fan.duty < 0.01)
     assert max(stopped_s.values()) < 2.7
     assert {event.kind for event in board.events()} <= (set() if is_fed else {"feed-lost"})
     assert (max(board.gpus("temperature")) < 78, board.gpus("power_losses")) == (True, [0] * 4)

@@ -25,6 +25,10 @@ _LEFT_OUT = ("unplug", "corroded-lugs", "fans-own-supply")
 FAULTS = (*damage.PART_FAULTS, *(kind for kind in damage.BOARD_FAULTS if kind not in _LEFT_OUT))
 
 
+def _has_no_duty(fan):
+    return fan.duty < 0.01  # a fan controller is never given quite 0
+
+
 class Scenario(Rig):
     """A subclass writes the board file to the folder first, and gives `play` and `_judge`."""
 
@@ -76,7 +80,7 @@ class Scenario(Rig):
         erasing, self._erases = mcu.erases != self._erases or mcu.erasing, mcu.erases
         for name, fan in self.board.fans.items():
             if (
-                fan.duty == 0
+                _has_no_duty(fan)
                 and not self._is_in_trouble(name)
                 and self.board.time > self._slow_until
             ):
@@ -111,7 +115,12 @@ class Scenario(Rig):
     def _is_on_test(self, name):
         fan = self.board.fans[name]
         is_first = self._first_test_s[self.mcu.boots, name] <= FIRST_TEST_S
-        return fan.duty == 0 and fan.rotor.top_rpm < UNTESTED_RPM and is_first and not self.mcu.hung
+        return (
+            _has_no_duty(fan)
+            and fan.rotor.top_rpm < UNTESTED_RPM
+            and is_first
+            and not self.mcu.hung
+        )
 
     def _fed_celsius(self, name):
         """Returns None if the part's fed temperature has lapsed."""

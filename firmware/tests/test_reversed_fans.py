@@ -2,7 +2,8 @@
 
 import pytest
 
-ONE_WIRE = [("fan1: {pwm: GP7,", "fan1: {pwm: fan0,")]
+from sxmtest.rig import ONE_WIRE
+
 BOARDS = {
     "one wire": ("retrofit", ONE_WIRE),
     "relay": ("retrofit-relay", ()),
@@ -19,8 +20,8 @@ def reverse(board, name, floor):
     board.inject("fan-reversed", name)
 
 
-def peak_under_load(board, seconds):
-    board.load(300)
+def peak_under_load(board, seconds, watts=300):
+    board.load(watts)
     peak = 0
     for _ in range(seconds):
         board.run_fed(1)
@@ -52,6 +53,49 @@ def test_reversed_fans_that_only_ever_get_a_high_duty_are_found(rig, name, silen
     board.connect()
     assert peak_under_load(board, 70) < 82
     assert board.faults() == {(fan, "fan-reversed") for fan in fans}
+
+
+@pytest.mark.parametrize("floor", [0, 0.12, 0.3])
+@pytest.mark.parametrize("sound_s", [0, 15])
+@pytest.mark.parametrize("name", ["fan0", "fan1"])
+@pytest.mark.one_case_in(3)
+def test_a_failsafe_does_not_stop_the_one_reversed_fan_on_a_wire(rig, name, sound_s, floor):
+    board = rig("retrofit", edits=ONE_WIRE, seconds=0)
+    board.run(sound_s)
+    reverse(board, name, floor)
+    board.load(150)
+    board.run(40)
+    board.connect()
+    assert board.duties()[:2] == pytest.approx([50, 50], abs=0.1)
+    assert peak_under_load(board, 60, watts=150) < 70
+    assert board.faults() == {(name, "fan-reversed")}
+
+
+@pytest.mark.parametrize("name", ["fan0", "fan1"])
+def test_of_two_slow_fans_on_a_wire_only_the_reversed_one_is_named(rig, name):
+    board = rig("retrofit", edits=ONE_WIRE, seconds=0)
+    for fan in board.board.fans.values():
+        fan.rotor.top_rpm = 5000
+    reverse(board, name, 0.12)
+    board.run(50)
+    board.connect()
+    assert board.duties()[:2] == pytest.approx([50, 50], abs=0.1)
+    assert {fault for fault in board.faults() if "fan" in fault[0]} == {(name, "fan-reversed")}
+
+
+@pytest.mark.parametrize("loaded", ["gpu0", "gpu1"])
+def test_a_wire_does_not_stay_at_half_duty_once_its_reversed_fan_is_replaced(rig, loaded):
+    board = rig("retrofit", edits=ONE_WIRE, seconds=0)
+    reverse(board, "fan0", 0)
+    board.run(30)
+    board.connect()
+    assert board.duties()[:2] == pytest.approx([50, 50], abs=0.1)
+    board.repair()
+    board.load(300, loaded)
+    board.board.gpus[loaded].module.heatsink_c = 67
+    board.run_fed(75)
+    assert min(board.duties()[:2]) > 70
+    assert {part for part, _ in board.faults()} <= {loaded}
 
 
 def test_a_reversed_fan_is_found_after_a_reset_under_a_gpu_that_is_hot_already(rig):

@@ -4,8 +4,8 @@ import pytest
 from pytest import approx
 
 from sxmctl.reasons import RefusedError
+from sxmtest.rig import ONE_WIRE
 
-ONE_WIRE = [("fan1: {pwm: GP7,", "fan1: {pwm: fan0,")]
 TACH_ONLY = [("fan1: {pwm: GP7, ", "fan1: {")]
 
 
@@ -15,14 +15,17 @@ def settled(rig, edits, seconds=12):
     return board
 
 
-def lowest_duty(board, fan, seconds):
-    lowest = 100
+def duties_over(board, fan, seconds):
+    """Five a second."""
     for _ in range(seconds):
         board.feed()
         for _ in range(5):
             board.run(0.2)
-            lowest = min(lowest, board.board.fans[fan].duty * 100)
-    return lowest
+            yield board.board.fans[fan].duty * 100
+
+
+def lowest_duty(board, fan, seconds):
+    return min(duties_over(board, fan, seconds))
 
 
 def finish(board):
@@ -59,7 +62,11 @@ def test_a_fault_is_its_own_fans_and_its_test_does_not_starve_the_other(rig, fau
     board.run_fed(30)
     before = board.duties()[1]
     board.inject(fault, "fan0")
-    assert lowest_duty(board, "fan1", 25) >= before - 3
+    dips = [duty for duty in duties_over(board, "fan1", 25) if duty < before - 3]
+    if fault == "tach-noise":
+        assert dips == []
+    else:  # only less duty shows that a fan which gives no air is not merely reversed
+        assert (min(dips), len(dips) * 0.2 <= 2.6) == (approx(30, abs=0.1), True)
     assert board.faults() == {("fan0", fault)}
 
 

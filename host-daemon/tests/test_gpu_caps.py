@@ -13,6 +13,7 @@ from sxmctl.cli import gpu as gpu_commands
 from sxmctl.errors import BadInputError, NotFoundError
 from sxmctl.gpus.mounts import MountCheck
 from sxmctl.gpus.steady import SteadyWindow
+from sxmtest.rig import ONE_WIRE
 
 GUARD = "guards: {caps: {watts: 150, clock: 900, hold_s: 20}}\n"
 
@@ -245,6 +246,18 @@ def test_the_guard_keeps_a_gpu_with_a_dead_fan_cooler(host, library):
     machine.rig.inject("fan-stall", "fan0")
     machine.run(5)
     assert machine.rig.gpus("power") == [150] * 4
+
+
+def test_the_guard_keeps_gpus_running_whose_fans_need_opposite_senses_of_one_wire(host, library):
+    machine = host(bindings(library.gpus), "retrofit-relay", follows=True, edits=ONE_WIRE)
+    machine.rig.load(300)
+    machine.run(30)
+    machine.rig.inject("fan-reversed", "fan0")
+    for _ in range(90):
+        machine.run(1)
+        assert max(machine.rig.gpus("temperature")) < 85
+    assert machine.rig.gpus("power_losses") == [0] * 4
+    assert (machine.rig.gpus("power")[0], ("fan0", "fan-stall") in machine.faults()) == (150, False)
 
 
 def test_the_command_runs_once_for_a_critical_fault_with_no_shell(host, tmp_path):

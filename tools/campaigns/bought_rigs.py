@@ -149,7 +149,7 @@ class BoughtScenario(BoughtActions):
         kind, part = self._lie() if is_lie else self._fault(kinds)
         wire = self.board.pwm_pin(part) if kind == "fan-reversed" else None
         shares_its_wire = wire and [*map(self.board.pwm_pin, self.board.fans)].count(wire) > 1
-        # A reversed pump stops at full duty, and no duty suits both senses on one wire.
+        # A reversed pump stops at full duty, and both senses on one wire get half duty.
         if kind in _LOSE_COOLING or shares_its_wire or (wire and part == "pump"):
             can_be_cut_in_time = self._relay and kind != "overtemperature"
             # Until a fan has been found dead, as after a reset, the feed must read 88 C for 5 s.

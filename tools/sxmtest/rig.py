@@ -23,6 +23,7 @@ SHARED_BLOWERS = (
     *((f"fans: [fan{n}]", "fans: [fan1, fan0]") for n in (0, 1)),
     *((f"fans: [fan{n}]", "fans: [fan3, fan2]") for n in (2, 3)),
 )
+ONE_WIRE = (("fan1: {pwm: GP7,", "fan1: {pwm: fan0,"),)
 ONLY_FED = (  # of `passive`
     ("      - {chip: tmp1075", "      # "),
     ("      - {sensor: gpu0.heatsink", "      # "),

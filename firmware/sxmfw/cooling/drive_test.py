@@ -10,7 +10,7 @@ _FULL, _OPPOSITE, _FULL_AGAIN, _OPPOSITE_AGAIN = 0, 1, 2, 3
 
 
 class DriveTest:
-    is_hampered = False  # another fan on its wire kept the duty up, so it need not have slowed
+    is_hampered = False  # another fan on its wire narrowed the steps, so it need not have slowed
     seeks_life = False  # it began at rest, when nothing showed whether the fan had power
 
     def __init__(self, spin_up_ms: int, stall_speed: int, highest_possible: int) -> None:
@@ -65,6 +65,6 @@ class DriveTest:
         if self.full_speed < self._stall_speed:  # it may still have been coasting
             return IGNORES if self._highest < self._stall_speed else INCONCLUSIVE
         fell = self.full_speed - self._lowest
-        if fell > self.full_speed // 2:
+        if fell > self.full_speed // (4 if self.is_hampered else 2):
             return FOLLOWS
         return WEAKLY_FOLLOWS if fell > self.full_speed // 8 or self.is_hampered else IGNORES

@@ -219,7 +219,8 @@ class SpeedCheck:
     def _conclude(self, test: DriveTest, speed: int) -> int:
         """The finding for a fan that is fast enough at the end of its test."""
         limits = self.range
-        if test.result == drive_test.FOLLOWS and not limits.calibrated and not self._was_slow:
+        is_known = limits.calibrated or self._was_slow or test.is_hampered
+        if test.result == drive_test.FOLLOWS and not is_known:
             limits.learn(min(speed, test.full_speed))  # the other may have been noise
         limits.accept(self._odd_duty, self._was_slow)
         self.odd_speed = speed

@@ -178,8 +178,10 @@ FAN_REVERSED = _fault(
     "fan-reversed",
     WARNING,
     "{part}, which cools {gpus}, slows down as its duty rises{detail}",
-    response="The board drives it the other way round, if no other fan on its wire prevents that.",
-    advice="Change its `inverted` in the board file.",
+    response="The board drives it the other way round. A sound fan on the same wire may then "
+    "leave each with only half duty.",
+    advice="Give it a PWM pin of its own if it is unlike the others on its wire, and change its "
+    "`inverted` in the board file.",
     scope=_SPEED,
 )
 TACH_NOISE = _fault(

@@ -2,7 +2,10 @@
 
 Each fan judges its own tach. The sense is the wire's, so a fan's drive test may take the wire to
 the opposite level only if no other fan is giving air. Otherwise the test slows the wire only as
-far as the other fans allow.
+far as the other fans allow, or to a low duty if the tested fan gives no air itself.
+
+A fan is *at odds* if its sense is the opposite of the wire's. Full duty would stop it, so the wire
+passes half duty only by as much as that fan can spare.
 """
 
 from sxmfw.cooling.fans import Fan
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
     from sxmfw.faults.table import FaultTable
 
 _CLEARLY_SLOWER = 60_000  # a fan that does not slow down at this duty ignores it
+_LOW_DUTY = 30_000  # a sound fan keeps turning, and a reversed one clearly speeds up
+_HALF_DUTY = FULL_DUTY // 2  # the same in either sense
 
 
 class SharedWire:
@@ -25,7 +30,7 @@ class SharedWire:
         self.reversed = False
         self._output = output
         self._test: DriveTest | None = None  # the last one that came to its opposite level
-        self._test_has_the_wire = False
+        self._test_ceiling = FULL_DUTY  # on that level; 0 if the test has the wire to itself
 
     def tester(self) -> "WiredFan | None":
         for fan in self.fans:
@@ -37,7 +42,10 @@ class SharedWire:
         """The running test, if it may take the wire to the opposite level for every fan."""
         tester = self.tester()
         is_running = tester is not None and tester.check.test is self._test
-        return self._test if is_running and self._test_has_the_wire else None
+        return self._test if is_running and not self._test_ceiling else None
+
+    def has_both_senses(self) -> bool:
+        return any(fan.check.reversed for fan in self.fans)
 
     def drive(self) -> None:
         """Call once each fan has put the duty that it asks for in its `duty`."""
@@ -45,7 +53,7 @@ class SharedWire:
         if tester and tester.check.test and tester.check.test.wants_opposite():
             duty = self._opposite_level(tester, tester.check.test)
         else:
-            duty = self._share_duty(None)
+            duty = self._share(self._duty_for_all_but(None), None)
         if self.reversed and self._all_have_failed():  # so the finding may have been wrong
             self.reverse()
         is_in_a_job = self.fans[0].test_duty is not None  # which shows the board file's sense
@@ -54,25 +62,43 @@ class SharedWire:
     def drive_full(self) -> None:
         self._output.set_duty(FULL_DUTY)
 
-    def _share_duty(self, left_out: "WiredFan | None") -> int:
-        duty = 0
+    def _duty_for_all_but(self, left_out: "WiredFan | None") -> int:
+        needed, bearable = 0, FULL_DUTY
         for fan in self.fans:
-            if fan is not left_out and (fan.duty.value or 0) > duty:
-                duty = fan.duty.value or 0
+            asked = 0 if fan is left_out else fan.duty.value or 0
+            if fan.is_at_odds():
+                bearable = min(bearable, FULL_DUTY - asked)
+            else:
+                needed = max(needed, asked)
+        return min(needed, max(bearable, _HALF_DUTY))
+
+    def _share(self, duty: int, left_out: "WiredFan | None") -> int:
+        """Tells each fan what the wire's duty amounts to for it, and returns that duty."""
         for fan in self.fans:
             if fan is not left_out:
-                fan.duty.value = duty
+                fan.duty.value = FULL_DUTY - duty if fan.is_at_odds() else duty
         return duty
 
     def _opposite_level(self, tester: "WiredFan", test: "DriveTest") -> int:
         if test is not self._test:
-            self._test, self._test_has_the_wire = test, not self._another_gives_air(tester)
-        if self._test_has_the_wire:
-            self._share_duty(None)
+            self._test, self._test_ceiling = test, self._ceiling_for(tester)
+        if not self._test_ceiling:
+            self._share(self._duty_for_all_but(None), None)
             return 0
-        duty = self._share_duty(tester)
-        test.is_hampered = test.is_hampered or duty > _CLEARLY_SLOWER
-        return duty
+        duty = FULL_DUTY if tester.is_at_odds() else self._duty_for_all_but(tester)
+        duty = min(duty, self._test_ceiling)
+        test.is_hampered = test.is_hampered or duty > _CLEARLY_SLOWER or self.has_both_senses()
+        return self._share(duty, tester)
+
+    def _ceiling_for(self, tester: "WiredFan") -> int:
+        """A failed fan puts every zone at full duty, which would hide that it is only reversed."""
+        if tester.is_at_odds():
+            return FULL_DUTY
+        if not self._another_gives_air(tester):
+            return 0
+        if tester.gives_air():
+            return FULL_DUTY
+        return max(_LOW_DUTY, *(fan.min_duty for fan in self.fans if fan is not tester))
 
     def _another_gives_air(self, tester: "WiredFan") -> bool:
         """A fan with no tach counts as doing what the tested one does."""
@@ -91,19 +117,25 @@ class SharedWire:
         self.reversed = not self.reversed
         for fan in self.fans:
             fan.check.range.reverse()
-            fan.is_settled = fan.is_at_odds = False
+            fan.is_settled = fan.check.reversed = False
 
-    def note_reversed(self, fan: "WiredFan") -> None:
-        """Call when the fan's test has found that it speeds up as the duty falls."""
-        if self._test_has_the_wire:
+    def note_reversed(self) -> None:
+        """Call when a fan's test has found that it speeds up as the wire's duty falls."""
+        if not self._test_ceiling or all(fan.check.reversed for fan in self.fans):
             self.reverse()
-        else:
-            fan.is_at_odds = True
+        elif self.reversed:  # the board file was right for that fan, so the others are at odds
+            self.reversed = False
+            for fan in self.fans:
+                fan.check.reversed = not fan.check.reversed
 
 
 class WiredFan(Fan):
+    """Its `check.reversed` is set only while another fan on its wire has the other sense."""
+
     wire: SharedWire
-    is_at_odds = False  # it is reversed, and another fan on its wire is not
+
+    def is_at_odds(self) -> bool:
+        return self.check.reversed and self.test_duty is None
 
     def gives_air(self) -> bool:
         speed, limits = self.speed.value, self.check.range
@@ -121,18 +153,18 @@ class WiredFan(Fan):
             Fan.hold(fan, duty, duration_ms)
 
     def forget_reversal(self) -> None:
-        self.is_at_odds = False
+        Fan.forget_reversal(self)
         if self.wire.reversed:
             self.wire.reverse()
 
     def judge(self, elapsed_ms: int, powered: bool | None) -> None:
         check, wire = self.check, self.wire
         check.may_test = check.may_test and wire.tester() is None
+        was_reversed = check.reversed
         Fan.judge(self, elapsed_ms, powered)
-        if check.reversed:
-            check.reversed = False
-            wire.note_reversed(self)
-        if wire.reversed or self.is_at_odds:
+        if check.reversed and not was_reversed:
+            wire.note_reversed()
+        if wire.reversed:
             self.is_settled = False
 
     def drive(self, elapsed_ms: int, board_is_off: bool) -> None:
@@ -140,12 +172,19 @@ class WiredFan(Fan):
         if self is self.wire.fans[-1]:
             self.wire.drive()
 
+    def _pin_duty(self, duty: int) -> int:
+        """The wire sets the pin. A wrong finding takes air from every GPU on it."""
+        is_free = self.wire.tester() in (None, self)
+        if is_free and any(zone.too_hot for fan in self.wire.fans for zone in fan.zones):
+            self.check.beware_of_heat(self._counted or 0)
+        return duty
+
     def drive_full(self) -> None:
         self.wire.drive_full()
 
     def report(self, faults: "FaultTable") -> None:
         Fan.report(self, faults)
-        if self.is_at_odds:
+        if self.check.reversed:
             faults.observe(self.name, kinds.FAN_REVERSED, (reasons.UNLIKE_ITS_WIRE,))
         elif self.wire.reversed:
             faults.observe(self.name, kinds.FAN_REVERSED)

@@ -71,16 +71,42 @@ def test_a_failsafe_does_not_stop_the_one_reversed_fan_on_a_wire(rig, name, soun
     assert board.faults() == {(name, "fan-reversed")}
 
 
-@pytest.mark.parametrize("name", ["fan0", "fan1"])
-def test_of_two_slow_fans_on_a_wire_only_the_reversed_one_is_named(rig, name):
-    board = rig("retrofit", edits=ONE_WIRE, seconds=0)
+@pytest.mark.parametrize("top_rpm", [5000, 12_400])
+@pytest.mark.parametrize("numbers", ["0", "3", "02", "123", "0123"])
+@pytest.mark.one_case_in(2)
+def test_one_test_finds_the_sense_of_every_fan_on_a_wire(rig, numbers, top_rpm):
+    edits = [(f"fan{n}: {{pwm: GP{6 + n},", f"fan{n}: {{pwm: fan0,") for n in (1, 2, 3)]
+    board = rig("retrofit", edits=edits, seconds=0)
     for fan in board.board.fans.values():
-        fan.rotor.top_rpm = 5000
-    reverse(board, name, 0.12)
-    board.run(50)
+        fan.rotor.top_rpm = top_rpm
+    for number in numbers:
+        reverse(board, f"fan{number}", 0)
+    board.run(40)
+    board.connect()
+    assert board.duties() == pytest.approx([100 if len(numbers) == 4 else 50] * 4, abs=0.1)
+    of_fans = {fault for fault in board.faults() if fault[0].startswith("fan")}
+    assert of_fans == {(f"fan{number}", "fan-reversed") for number in numbers}
+
+
+def test_a_wire_whose_fans_are_all_found_reversed_at_idle_gives_full_air_under_load(rig):
+    board = rig("retrofit", edits=ONE_WIRE)
+    board.run_fed(20)
+    for name in ("fan0", "fan1"):
+        reverse(board, name, 0)
+    board.run_fed(30)
+    assert peak_under_load(board, 70) < 78
+
+
+def test_a_reversed_wire_gets_its_sense_back_for_a_fan_that_is_replaced(rig):
+    board = rig("retrofit", edits=ONE_WIRE, seconds=0)
+    for name in ("fan0", "fan1"):
+        reverse(board, name, 0)
+    board.run(20)
+    board.board.fans["fan1"].reversed = False
+    board.run(20)
     board.connect()
     assert board.duties()[:2] == pytest.approx([50, 50], abs=0.1)
-    assert {fault for fault in board.faults() if "fan" in fault[0]} == {(name, "fan-reversed")}
+    assert {part for part, kind in board.faults() if kind == "fan-reversed"} == {"fan0"}
 
 
 @pytest.mark.parametrize("loaded", ["gpu0", "gpu1"])

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sxmfw.faults.table import FaultTable
 
 _CLEARLY_SLOWER = 60_000  # a fan that does not slow down at this duty ignores it
+_CLEAR_CHANGE = 200_000  # of a speed, in thousandths of an rpm
 _LOW_DUTY = 30_000  # a sound fan keeps turning, and a reversed one clearly speeds up
 _HALF_DUTY = FULL_DUTY // 2  # the same in either sense
 
@@ -54,6 +55,8 @@ class SharedWire:
             duty = self._opposite_level(tester, tester.check.test)
         else:
             duty = self._share(self._duty_for_all_but(None), None)
+        if tester and tester.check.test is self._test:
+            self._compare_with(tester)
         if self.reversed and self._all_have_failed():  # so the finding may have been wrong
             self.reverse()
         is_in_a_job = self.fans[0].test_duty is not None  # which shows the board file's sense
@@ -82,6 +85,9 @@ class SharedWire:
     def _opposite_level(self, tester: "WiredFan", test: "DriveTest") -> int:
         if test is not self._test:
             self._test, self._test_ceiling = test, self._ceiling_for(tester)
+            for fan in self.fans:
+                fan.speed_change()
+                fan.likeness = 0
         if not self._test_ceiling:
             self._share(self._duty_for_all_but(None), None)
             return 0
@@ -98,7 +104,15 @@ class SharedWire:
             return 0
         if tester.gives_air():
             return FULL_DUTY
-        return max(_LOW_DUTY, *(fan.min_duty for fan in self.fans if fan is not tester))
+        min_duty = max(fan.min_duty for fan in self.fans if fan is not tester)
+        return min(max(_LOW_DUTY, min_duty), _HALF_DUTY)
+
+    def _compare_with(self, tester: "WiredFan") -> None:
+        """Every fan gets the test's steps, so the test shows the sense of each."""
+        own = tester.speed_change()
+        for fan in self.fans:
+            if fan is not tester:
+                fan.likeness += fan.speed_change() * ((own > 0) - (own < 0))
 
     def _another_gives_air(self, tester: "WiredFan") -> bool:
         """A fan with no tach counts as doing what the tested one does."""
@@ -119,11 +133,18 @@ class SharedWire:
             fan.check.range.reverse()
             fan.is_settled = fan.check.reversed = False
 
-    def note_reversed(self) -> None:
-        """Call when a fan's test has found that it speeds up as the wire's duty falls."""
-        if not self._test_ceiling or all(fan.check.reversed for fan in self.fans):
+    def note_reversed(self, tester: "WiredFan") -> None:
+        """Call when the fan's test has found that it speeds up as the wire's duty falls."""
+        for fan in self.fans:
+            if abs(fan.likeness) > _CLEAR_CHANGE:
+                is_reversed = fan.likeness > 0
+            else:  # it is dead, or has no tach
+                is_reversed = fan.check.reversed or not self._test_ceiling
+            if fan is not tester and is_reversed != fan.check.reversed:
+                fan.check.reverse()
+        if all(fan.check.reversed for fan in self.fans):
             self.reverse()
-        elif self.reversed:  # the board file was right for that fan, so the others are at odds
+        elif self.reversed:  # the board file was right for those fans, so the others are at odds
             self.reversed = False
             for fan in self.fans:
                 fan.check.reversed = not fan.check.reversed
@@ -133,6 +154,13 @@ class WiredFan(Fan):
     """Its `check.reversed` is set only while another fan on its wire has the other sense."""
 
     wire: SharedWire
+    likeness = 0  # how far its speed moved with that of the last fan tested, less how far against
+    _compared_speed = 0
+
+    def speed_change(self) -> int:
+        """Since the last call."""
+        before, self._compared_speed = self._compared_speed, self._counted or 0
+        return self._compared_speed - before
 
     def is_at_odds(self) -> bool:
         return self.check.reversed and self.test_duty is None
@@ -163,7 +191,7 @@ class WiredFan(Fan):
         was_reversed = check.reversed
         Fan.judge(self, elapsed_ms, powered)
         if check.reversed and not was_reversed:
-            wire.note_reversed()
+            wire.note_reversed(self)
         if wire.reversed:
             self.is_settled = False
 

@@ -42,6 +42,11 @@ def test_a_fan_that_reverses_before_it_has_shown_its_top_speed_is_found():
     assert not campaign.play("pcb", 7760)[0]
 
 
+@pytest.mark.parametrize("seed", [208, 3457])
+def test_slow_sound_fans_on_one_wire_are_not_slowed_once_for_each(seed):
+    assert not campaign.play("bought", seed)[0]
+
+
 def test_glitches_on_a_fan_controllers_bus_do_not_put_off_the_cut_for_dead_fans():
     assert not campaign.play("bought", 2708)[0]
 

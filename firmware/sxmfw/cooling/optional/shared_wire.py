@@ -8,6 +8,7 @@ A fan is *at odds* if its sense is the opposite of the wire's. Full duty would s
 passes half duty only by as much as that fan can spare.
 """
 
+from sxmfw.cooling.drive_test import FOLLOWS
 from sxmfw.cooling.fans import Fan
 from sxmproto.catalogue import faults as kinds
 from sxmproto.catalogue.reasons import cooling as reasons
@@ -84,10 +85,8 @@ class SharedWire:
 
     def _opposite_level(self, tester: "WiredFan", test: "DriveTest") -> int:
         if test is not self._test:
+            self._compare_anew()
             self._test, self._test_ceiling = test, self._ceiling_for(tester)
-            for fan in self.fans:
-                fan.speed_change()
-                fan.likeness = 0
         if not self._test_ceiling:
             self._share(self._duty_for_all_but(None), None)
             return 0
@@ -107,12 +106,20 @@ class SharedWire:
         min_duty = max(fan.min_duty for fan in self.fans if fan is not tester)
         return min(max(_LOW_DUTY, min_duty), _HALF_DUTY)
 
+    def _compare_anew(self) -> None:
+        """A fan that kept step with a sound one in the last test need not slow the wire again."""
+        was_sound = self._test is not None and self._test.result == FOLLOWS
+        for fan in self.fans:
+            fan.has_followed = fan.has_followed or (was_sound and fan.likeness > _CLEAR_CHANGE)
+            fan.likeness = 0
+            fan.speed_change()
+
     def _compare_with(self, tester: "WiredFan") -> None:
         """Every fan gets the test's steps, so the test shows the sense of each."""
         own = tester.speed_change()
         for fan in self.fans:
-            if fan is not tester:
-                fan.likeness += fan.speed_change() * ((own > 0) - (own < 0))
+            change = own if fan is tester else fan.speed_change()
+            fan.likeness += change * ((own > 0) - (own < 0))
 
     def _another_gives_air(self, tester: "WiredFan") -> bool:
         """A fan with no tach counts as doing what the tested one does."""
@@ -133,14 +140,14 @@ class SharedWire:
             fan.check.range.reverse()
             fan.is_settled = fan.check.reversed = False
 
-    def note_reversed(self, tester: "WiredFan") -> None:
-        """Call when the fan's test has found that it speeds up as the wire's duty falls."""
+    def note_reversed(self) -> None:
+        """Call when a fan's test has found that it speeds up as the wire's duty falls."""
         for fan in self.fans:
             if abs(fan.likeness) > _CLEAR_CHANGE:
                 is_reversed = fan.likeness > 0
             else:  # it is dead, or has no tach
                 is_reversed = fan.check.reversed or not self._test_ceiling
-            if fan is not tester and is_reversed != fan.check.reversed:
+            if is_reversed != fan.check.reversed:
                 fan.check.reverse()
         if all(fan.check.reversed for fan in self.fans):
             self.reverse()
@@ -155,6 +162,7 @@ class WiredFan(Fan):
 
     wire: SharedWire
     likeness = 0  # how far its speed moved with that of the last fan tested, less how far against
+    has_followed = False  # a test of its wire has shown that it is sound
     _compared_speed = 0
 
     def speed_change(self) -> int:
@@ -167,7 +175,9 @@ class WiredFan(Fan):
 
     def gives_air(self) -> bool:
         speed, limits = self.speed.value, self.check.range
-        is_slow = speed is not None and (speed < limits.lowest or limits.may_be_reversed(speed))
+        is_slow = speed is not None and (
+            speed < limits.lowest or (limits.may_be_reversed(speed) and not self.has_followed)
+        )
         return self.turning and not (self.failed or is_slow)
 
     def on_its_wire(self) -> "list[Fan]":
@@ -191,7 +201,7 @@ class WiredFan(Fan):
         was_reversed = check.reversed
         Fan.judge(self, elapsed_ms, powered)
         if check.reversed and not was_reversed:
-            wire.note_reversed(self)
+            wire.note_reversed()
         if wire.reversed:
             self.is_settled = False
 

@@ -35,8 +35,20 @@ _UNLOADED_AFTER_S = 6
 _QUICK_FAN_S = 0.05  # a fan that settles at once shortens the jobs
 _PIECES_A_POLL = 4
 _FAN_LIMIT = 70_000  # it holds the fans back, and no level is reached while it lasts
+_DRIVE_TEST = "sxmfw.cooling.drive_test.DriveTest.step"
+_LONGEST_TESTS_S = 60
 
 Rows = Iterator[bool]  # whether each holds
+
+
+def _settle(run: ChipRun) -> None:
+    """Also waits out the test that each slow fan gets once a boot, which is no steady state."""
+    for _ in range(_LONGEST_TESTS_S // _SETTLING_S):
+        run.trace.take()
+        run.watch(_SETTLING_S)
+        if _DRIVE_TEST not in run.trace.take().costs:
+            return
+    raise TimeoutError(f"the fans were still being tested after {_LONGEST_TESTS_S} s")
 
 
 def _watch_ticks(run: ChipRun, seconds: float) -> Record:
@@ -78,7 +90,7 @@ def _measure_running(run: ChipRun, seconds: float) -> Rows:
         yield at_most("allocated by a control tick, B", _allocated(polled), 0)
     yield at_least("heap free after boot, kB", polled.free_bytes[0] / 1000, _FREE_KB)
     run.feeds = True
-    run.watch(_SETTLING_S)
+    _settle(run)
     fed = _watch_ticks(run, seconds)
     yield from _tick_rows(fed.periods, "fed: ")
     yield at_most("fed: allocated by a control tick, B", _allocated(fed), 0)

@@ -25,6 +25,9 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     # Run as a background job, pytest ignores Ctrl-C, and so would the commands that it starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The same goes for SIGHUP under nohup. A handler still spares pytest, and is not inherited.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     harness.forking = not config.getoption("thorough")
     for item in items:
         if item.name.endswith("rp2040]") or "[rp2040" in item.name:

@@ -1,11 +1,15 @@
 import collections
+import multiprocessing
 from types import SimpleNamespace
 
 from campaigns import soak
 
 
 def test_a_few_minutes_of_it():
-    assert soak.play(rounds=3, round_s=100) == []
+    # It weighs the whole process, so it gets one that no other test has used. Five rounds give
+    # each half two samples, so that one passing peak is no growth.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(soak.play, kwds={"rounds": 5, "round_s": 100}) == []
 
 
 def test_a_leak_is_growth_and_a_passing_peak_is_not():
